@@ -1,0 +1,1 @@
+//! The polyacc MLIR dialect, IR builders and pass registration.

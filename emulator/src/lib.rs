@@ -1,0 +1,1 @@
+//! A checking PTX emulator behind the CUDA driver API.

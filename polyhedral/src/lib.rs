@@ -1,0 +1,1 @@
+//! The polyhedral model, scheduler, GPU mapper and legality checker of polyacc.

@@ -1,0 +1,1 @@
+//! What code compiled by polyacc calls to reach a GPU.

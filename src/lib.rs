@@ -1,0 +1,1 @@
+//! A polyhedral compiler from MLIR affine dialect to NVIDIA GPUs.

@@ -1,0 +1,1 @@
+//! The polyacc and polyacc-opt commands.

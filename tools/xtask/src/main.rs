@@ -1,0 +1,2 @@
+//! Development tasks of polyacc.
+fn main() {}
