@@ -1,0 +1,225 @@
+//! The C interface. `include/polyacc_runtime.h` documents it and says how it may grow.
+//!
+//! # Safety
+//!
+//! Every function needs a session that [`polyacc_open`] returned on the same thread and that is
+//! not yet closed, NUL-terminated strings, and lists as long as their counts say.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::slice;
+use std::sync::atomic::AtomicU64;
+
+use crate::layout::HostBox;
+pub use crate::session::Session;
+use crate::transfer::Direction;
+
+/// The newest layout of [`Program`] that this runtime knows.
+pub const VERSION: i64 = 1;
+
+/// All of a file's kernels, for one architecture.
+#[repr(C)]
+pub struct Image {
+    /// `NN` of `sm_NN`.
+    pub arch: i64,
+    /// Machine code, or null.
+    pub cubin: *const c_void,
+    /// NUL-terminated PTX, or null.
+    pub ptx: *const c_char,
+}
+
+/// The device code of one compiled file.
+#[repr(C)]
+pub struct Program {
+    /// The [`VERSION`] that the file was compiled for.
+    pub abi_version: i64,
+    /// Starts as 0, then belongs to the runtime.
+    pub id: AtomicU64,
+    /// The length of `images`.
+    pub image_count: i64,
+    /// One image for each architecture.
+    pub images: *const Image,
+    /// The length of `kernel_names`.
+    pub kernel_count: i64,
+    /// The kernels that [`polyacc_launch`] names by position.
+    pub kernel_names: *const *const c_char,
+}
+
+/// One dimension of a box of elements.
+#[repr(C)]
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    /// The first index in the box.
+    pub origin: i64,
+    /// The number of indices in the box.
+    pub size: i64,
+    /// Of the host array in [`polyacc_touch`], of the device array in a copy.
+    pub extent: i64,
+    /// Of the host array, in elements.
+    pub stride: i64,
+}
+
+/// # Safety
+/// `first` points to `count` items, unless `count` is 0 or less.
+pub(crate) unsafe fn list<'a, T>(first: *const T, count: i64) -> &'a [T] {
+    match usize::try_from(count) {
+        // SAFETY: the caller's promise.
+        Ok(count @ 1..) => unsafe { slice::from_raw_parts(first, count) },
+        _ => &[],
+    }
+}
+
+/// Opens a session. Touches no driver.
+///
+/// # Safety
+/// `program`, all that it points to, and `name` are valid until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_open(
+    program: *const Program,
+    name: *const c_char,
+) -> Box<Session> {
+    // SAFETY: the caller's promise.
+    Box::new(unsafe { Session::open(crate::program::Program::new(program), CStr::from_ptr(name)) })
+}
+
+/// Declines the session if `condition` is 0.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_require(
+    session: &mut Session,
+    condition: i32,
+    reason: *const c_char,
+) {
+    // SAFETY: the caller's promise.
+    session.require(condition != 0, unsafe { CStr::from_ptr(reason) });
+}
+
+/// Declines the session if the box leaves its array, or overlaps where one side is written.
+///
+/// # Safety
+/// See [the module](self). `name` is valid until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_touch(
+    session: &mut Session,
+    name: *const c_char,
+    host: *const c_void,
+    element_bytes: i64,
+    rank: i64,
+    axes: *const Axis,
+    written: i32,
+) {
+    // SAFETY: the caller's promise.
+    let (name, axes) = unsafe { (CStr::from_ptr(name), list(axes, rank)) };
+    let host = host.cast_mut().cast();
+    session.touch(
+        name,
+        HostBox {
+            host,
+            element_bytes,
+            axes,
+        },
+        written != 0,
+    );
+}
+
+/// Reaches the device, and returns the architecture of the image in use, or 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_connect(session: &mut Session) -> i32 {
+    session.connect()
+}
+
+/// Returns a dense device array that lives until the session is closed.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_alloc(
+    session: &mut Session,
+    element_bytes: i64,
+    rank: i64,
+    extents: *const i64,
+    limit: i64,
+) -> u64 {
+    // SAFETY: the caller's promise.
+    session.alloc(element_bytes, unsafe { list(extents, rank) }, limit)
+}
+
+/// Copies a box from the host to the device.
+///
+/// # Safety
+/// See [the module](self). The box is readable until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_copy_in(
+    session: &mut Session,
+    host: *const c_void,
+    device: u64,
+    element_bytes: i64,
+    rank: i64,
+    axes: *const Axis,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (host, axes) = (host.cast_mut().cast(), list(axes, rank));
+        session.copy(
+            Direction::ToDevice,
+            HostBox {
+                host,
+                element_bytes,
+                axes,
+            },
+            device,
+        );
+    }
+}
+
+/// Queues a kernel.
+///
+/// # Safety
+/// See [the module](self). The arguments are those that the kernel takes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_launch(
+    session: &mut Session,
+    kernel: i64,
+    blocks: i64,
+    threads: i64,
+    argument_count: i64,
+    arguments: *const u64,
+) {
+    // SAFETY: the caller's promise.
+    unsafe { session.launch(kernel, blocks, threads, list(arguments, argument_count)) }
+}
+
+/// Copies a box from the device to the host, once every kernel has succeeded.
+///
+/// # Safety
+/// See [the module](self). The box is writable until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_copy_out(
+    session: &mut Session,
+    host: *mut c_void,
+    device: u64,
+    element_bytes: i64,
+    rank: i64,
+    axes: *const Axis,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (host, axes) = (host.cast(), list(axes, rank));
+        session.copy(
+            Direction::ToHost,
+            HostBox {
+                host,
+                element_bytes,
+                axes,
+            },
+            device,
+        );
+    }
+}
+
+/// Ends the session. Returns 1 if the device did the work, and 0 if the host must.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_close(session: Box<Session>) -> i32 {
+    session.close().into()
+}

@@ -1,0 +1,208 @@
+//! The JSON report that `POLYACC_REPORT` asks for, written when the process exits.
+
+use std::collections::BTreeMap;
+use std::ffi::c_int;
+use std::fmt::{self, Write};
+use std::sync::{Mutex, MutexGuard};
+use std::{fs, process};
+
+use crate::program::Program;
+use crate::settings::SETTINGS;
+use crate::transfer::Direction;
+use crate::{lock, problem};
+
+#[derive(Clone, Copy, Default)]
+struct KernelUsage {
+    launches: u64,
+    max_blocks: u64,
+    max_threads: u64,
+    milliseconds: f64,
+}
+
+impl KernelUsage {
+    fn add(&mut self, more: Self) {
+        self.launches += more.launches;
+        self.max_blocks = self.max_blocks.max(more.max_blocks);
+        self.max_threads = self.max_threads.max(more.max_threads);
+        self.milliseconds += more.milliseconds;
+    }
+}
+
+/// What one session did. Gathered apart from the report, so that launches take no lock.
+#[derive(Default)]
+pub(crate) struct Usage {
+    bytes_to_device: usize,
+    bytes_to_host: usize,
+    kernels: BTreeMap<usize, KernelUsage>,
+}
+
+impl Usage {
+    pub fn add_copy(&mut self, direction: Direction, bytes: usize) {
+        match direction {
+            Direction::ToDevice => self.bytes_to_device += bytes,
+            Direction::ToHost => self.bytes_to_host += bytes,
+        }
+    }
+
+    pub fn add_launch(&mut self, kernel: usize, blocks: u64, threads: u64) {
+        let launch = KernelUsage {
+            launches: 1,
+            max_blocks: blocks,
+            max_threads: blocks * threads,
+            milliseconds: 0.0,
+        };
+        self.kernels.entry(kernel).or_default().add(launch);
+    }
+
+    pub fn add_time(&mut self, kernel: usize, milliseconds: f64) {
+        self.kernels.entry(kernel).or_default().milliseconds += milliseconds;
+    }
+}
+
+struct Report {
+    /// The process that is to write the report; a forked child must not overwrite it.
+    owner: Option<u32>,
+    device: Option<String>,
+    bytes_to_device: usize,
+    bytes_to_host: usize,
+    host_fallbacks: Vec<String>,
+    kernels: Vec<(String, KernelUsage)>,
+    /// The kernel time of each session that reached the device, in order of closing.
+    session_milliseconds: Vec<f64>,
+}
+
+static REPORT: Mutex<Report> = Mutex::new(Report {
+    owner: None,
+    device: None,
+    bytes_to_device: 0,
+    bytes_to_host: 0,
+    host_fallbacks: Vec::new(),
+    kernels: Vec::new(),
+    session_milliseconds: Vec::new(),
+});
+
+pub(crate) fn is_wanted() -> bool {
+    SETTINGS.report.is_some()
+}
+
+pub(crate) fn add_fallback(reason: String) {
+    report().host_fallbacks.push(reason);
+}
+
+pub(crate) fn add_session(device: &str, program: Program, usage: &Usage) {
+    let mut report = report();
+    report.device.get_or_insert_with(|| device.to_owned());
+    report.bytes_to_device += usage.bytes_to_device;
+    report.bytes_to_host += usage.bytes_to_host;
+    let total = usage
+        .kernels
+        .values()
+        .fold(0.0, |sum, kernel| sum + kernel.milliseconds);
+    report.session_milliseconds.push(total);
+    for (&kernel, &more) in &usage.kernels {
+        let name = program.kernel_name(kernel).to_string_lossy();
+        match report.kernels.iter_mut().find(|(known, _)| *known == name) {
+            Some((_, sum)) => sum.add(more),
+            None => report.kernels.push((name.into_owned(), more)),
+        }
+    }
+}
+
+fn report() -> MutexGuard<'static, Report> {
+    // SAFETY: the signature is that of stdlib.h. glibc also runs the handler when the library
+    // that registered it is unloaded, so it never dangles.
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> c_int;
+    }
+    let mut report = lock(&REPORT);
+    if report.owner.is_none() && atexit(write) == 0 {
+        report.owner = Some(process::id());
+    }
+    report
+}
+
+extern "C" fn write() {
+    let report = lock(&REPORT);
+    if let Some(path) = &SETTINGS.report
+        && report.owner == Some(process::id())
+        && let Err(error) = fs::write(path, report.to_string())
+    {
+        problem::print(format_args!(
+            "polyacc: warning: cannot write {}: {error}",
+            path.display()
+        ));
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernels = self.kernels.iter().map(|(name, usage)| {
+            let KernelUsage {
+                launches,
+                max_blocks,
+                max_threads,
+                milliseconds,
+            } = usage;
+            format!(
+                "{{ \"name\": {}, \"launches\": {launches}, \"max_blocks\": {max_blocks}, \
+                 \"max_threads\": {max_threads}, \"milliseconds\": {milliseconds:.6} }}",
+                Quoted(name)
+            )
+        });
+        let sessions = self
+            .session_milliseconds
+            .iter()
+            .map(|time| format!("{time:.6}"));
+        writeln!(out, "{{\n  \"schema\": 1,")?;
+        writeln!(
+            out,
+            "  \"device\": {},",
+            Quoted(self.device.as_deref().unwrap_or("none"))
+        )?;
+        writeln!(out, "  \"bytes_to_device\": {},", self.bytes_to_device)?;
+        writeln!(out, "  \"bytes_to_host\": {},", self.bytes_to_host)?;
+        writeln!(
+            out,
+            "  \"host_fallbacks\": {},",
+            array(self.host_fallbacks.iter().map(|text| Quoted(text)))
+        )?;
+        writeln!(out, "  \"kernels\": {},", array(kernels))?;
+        writeln!(out, "  \"session_milliseconds\": {}\n}}", array(sessions))
+    }
+}
+
+fn array(items: impl Iterator<Item = impl fmt::Display>) -> String {
+    let lines: Vec<_> = items.map(|item| format!("\n    {item}")).collect();
+    if lines.is_empty() {
+        "[]".into()
+    } else {
+        format!("[{}\n  ]", lines.join(","))
+    }
+}
+
+/// A JSON string.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_char('"')?;
+        for character in self.0.chars() {
+            match character {
+                '"' | '\\' => write!(out, "\\{character}")?,
+                ..' ' => write!(out, "\\u{:04x}", u32::from(character))?,
+                _ => out.write_char(character)?,
+            }
+        }
+        out.write_char('"')
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_stay_data() {
+        assert_eq!(Quoted("a\"b\\c\né").to_string(), r#""a\"b\\c\u000aé""#);
+    }
+}
