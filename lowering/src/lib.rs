@@ -1,1 +1,16 @@
 //! The passes and pipelines of polyacc.
+//!
+//! Each pass is a module with one entry point, which has a row in `pipeline::PASSES`:
+//!
+//! ```text
+//! pub(crate) fn run<'c>(context: &'c Context, module: Op<'c>, options: &Options) -> Result<(), Failed>
+//! ```
+//!
+//! Passes read and build IR through [`polyacc_dialects::prelude`], and speak through MLIR's
+//! diagnostics.
+
+mod options;
+mod pipeline;
+
+pub use options::{Arch, FloatMode, OptionError, Options};
+pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_until, register};

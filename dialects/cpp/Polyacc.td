@@ -1,0 +1,214 @@
+// The polyacc dialect.
+//
+// No operation declares its side effects, so no upstream pass deletes, merges
+// or moves one.
+
+include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+def Polyacc_Dialect : Dialect {
+  let name = "polyacc";
+  let cppNamespace = "::polyacc";
+  let summary = "Polyhedral models of loop nests, and their offload to a GPU";
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let useDefaultTypePrinterParser = 1;
+}
+
+class Polyacc_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Polyacc_Dialect, mnemonic, traits>;
+
+def Scalar : AnyTypeOf<[AnyInteger, Index, AnyFloat], "integer, index or float">;
+def ScalarTypeAttr : TypeAttrOf<Scalar>;
+
+//===----------------------------------------------------------------------===//
+// The model of a static control part. Sets, relations and trees are isl text.
+//===----------------------------------------------------------------------===//
+
+def InScop : HasParent<"ScopOp">;
+def InStmt : PredOpTrait<"it is inside a 'polyacc.stmt'",
+    CPred<"$_op.getParentOfType<::polyacc::StmtOp>()">>;
+
+def Polyacc_ScopOp : Polyacc_Op<"scop",
+    [NoRegionArguments, NoTerminator, SingleBlock]> {
+  let summary = "A static control part: its model, and the code it came from";
+  let description = [{
+    Means what `original` means. `model` declares the parameters, arrays and
+    statements; `source_order` orders the statements' instances as `original`
+    does, and `schedule` is a better order, once one has been found.
+
+    The operation is no affine scope, so what is valid in `original` is valid
+    in any other region at the same place.
+  }];
+  let arguments = (ins StrAttr:$context_set, StrAttr:$source_order,
+                       OptionalAttr<StrAttr>:$schedule);
+  let regions = (region SizedRegion<1>:$model, SizedRegion<1>:$original);
+  let assemblyFormat = [{
+    `context` $context_set `source_order` $source_order (`schedule` $schedule^)?
+    attr-dict-with-keyword $model `original` $original
+  }];
+}
+
+def Polyacc_ParamOp : Polyacc_Op<"param", [InScop]> {
+  let summary = "Gives a value from above the name of an isl parameter";
+  let arguments = (ins StrAttr:$name, Index:$value);
+  let assemblyFormat = "$name $value attr-dict `:` type($value)";
+}
+
+def Polyacc_ArrayOp : Polyacc_Op<"array", [InScop]> {
+  let summary = "Gives a buffer from above the name of an isl tuple";
+  let description = [{
+    With `dead_after`, nothing reads what the SCoP leaves in the buffer.
+  }];
+  let arguments = (ins StrAttr:$name, MemRefOf<[Scalar]>:$host,
+                       UnitAttr:$dead_after);
+  let assemblyFormat = "$name $host attr-dict `:` type($host)";
+}
+
+def Polyacc_TemporaryOp : Polyacc_Op<"temporary", [InScop]> {
+  let summary = "An array that is born and dies in the SCoP";
+  let arguments = (ins StrAttr:$name,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$rank,
+                       ScalarTypeAttr:$element_type);
+  let assemblyFormat = "$name `rank` $rank attr-dict `:` $element_type";
+}
+
+def Polyacc_StmtOp : Polyacc_Op<"stmt", [InScop, NoTerminator, SingleBlock,
+    PredOpTrait<"its block arguments are indices", CPred<[{
+      $_op.getRegion(0).empty() ||
+      ::llvm::all_of($_op.getRegion(0).getArgumentTypes(),
+                     ::llvm::IsaPred<::mlir::IndexType>)
+    }]>>]> {
+  let summary = "A statement, run once for each point of its domain";
+  let description = [{
+    The block has one argument for each dimension of the domain. It may use
+    scalars from above the SCoP. An access under an `scf.if` is a may-access.
+  }];
+  let arguments = (ins StrAttr:$name, StrAttr:$domain);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$name $domain attr-dict-with-keyword $region";
+}
+
+def Polyacc_ReadOp : Polyacc_Op<"read", [InStmt]> {
+  let summary = "Reads the element that a relation maps this instance to";
+  let arguments = (ins StrAttr:$relation);
+  let results = (outs Scalar:$value);
+  let assemblyFormat = "$relation attr-dict `:` type($value)";
+}
+
+def Polyacc_WriteOp : Polyacc_Op<"write", [InStmt]> {
+  let summary = "Writes the element that a relation maps this instance to";
+  let arguments = (ins Scalar:$value, StrAttr:$relation);
+  let assemblyFormat = "$value $relation attr-dict `:` type($value)";
+}
+
+//===----------------------------------------------------------------------===//
+// Host code that drives the device.
+//===----------------------------------------------------------------------===//
+
+def Session : TypeDef<Polyacc_Dialect, "Session"> {
+  let mnemonic = "session";
+  let summary = "one attempt to run a SCoP on the device";
+  let description = [{
+    Once a session is declined or has failed, operations on it do nothing.
+  }];
+}
+
+def DevicePointer : LLVM_PointerInAddressSpace<1>;
+
+class OnePerDimension<string group> : PredOpTrait<
+    "'" # group # "' has one entry for each dimension of the host array",
+    CPred<"int64_t($" # group # ".size()) == " # Rank<"host">.result>>;
+
+def Polyacc_OpenOp : Polyacc_Op<"open"> {
+  let summary = "Starts a session, without touching the driver";
+  let arguments = (ins StrAttr:$name);
+  let results = (outs Session:$session);
+  let assemblyFormat = "$name attr-dict `:` qualified(type($session))";
+}
+
+def Polyacc_RequireOp : Polyacc_Op<"require"> {
+  let summary = "Declines the session unless a condition holds";
+  let arguments = (ins Session:$session, I1:$condition, StrAttr:$reason);
+  let assemblyFormat = "$session `,` $condition $reason attr-dict";
+}
+
+def Polyacc_TouchOp : Polyacc_Op<"touch", [AttrSizedOperandSegments,
+    OnePerDimension<"origin">, OnePerDimension<"sizes">]> {
+  let summary = "Declares the box of a host array that the SCoP touches";
+  let description = [{
+    Declines the session if a non-empty box leaves the array's dimensions, or
+    if a written box overlaps itself or another box.
+  }];
+  let arguments = (ins Session:$session, AnyMemRef:$host, Variadic<I64>:$origin,
+                       Variadic<I64>:$sizes, OptionalAttr<StrAttr>:$name,
+                       UnitAttr:$written);
+  let assemblyFormat = [{
+    $session `,` $host `from` ` ` `[` $origin `]` `sizes` ` ` `[` $sizes `]`
+    attr-dict `:` type($host)
+  }];
+}
+
+def Polyacc_ConnectOp : Polyacc_Op<"connect"> {
+  let summary = "Loads the driver and the kernels";
+  let description = [{
+    Gives NN of the sm_NN image in use, or 0 if the session is declined or
+    there is no usable device.
+  }];
+  let arguments = (ins Session:$session);
+  let results = (outs I32:$arch);
+  let assemblyFormat = "$session attr-dict `:` type($arch)";
+}
+
+def Polyacc_AllocOp : Polyacc_Op<"alloc"> {
+  let summary = "A dense row-major device array that lives until the close";
+  let description = [{
+    Declines the session if the array has more than `limit` elements.
+  }];
+  let arguments = (ins Session:$session, Variadic<I64>:$extents,
+                       ScalarTypeAttr:$element_type, I64Attr:$limit);
+  let results = (outs DevicePointer:$device);
+  let assemblyFormat = [{
+    $session `extents` ` ` `[` $extents `]` `of` $element_type `limit` $limit
+    attr-dict `:` qualified(type($device))
+  }];
+}
+
+class Polyacc_CopyOp<string mnemonic> : Polyacc_Op<mnemonic,
+    [AttrSizedOperandSegments, OnePerDimension<"origin">,
+     OnePerDimension<"sizes">, OnePerDimension<"extents">]> {
+  let arguments = (ins Session:$session, AnyMemRef:$host, Variadic<I64>:$origin,
+                       Variadic<I64>:$sizes, DevicePointer:$device,
+                       Variadic<I64>:$extents);
+  let assemblyFormat = [{
+    $session `,` $host `from` ` ` `[` $origin `]` `sizes` ` ` `[` $sizes `]`
+    `to` $device `extents` ` ` `[` $extents `]` attr-dict `:` type($host)
+  }];
+}
+
+def Polyacc_CopyInOp : Polyacc_CopyOp<"copy_in"> {
+  let summary = "Copies a box of a host array to the same device subscripts";
+}
+
+def Polyacc_CopyOutOp : Polyacc_CopyOp<"copy_out"> {
+  let summary = "Copies a box back, once every kernel has succeeded";
+}
+
+def Polyacc_LaunchOp : Polyacc_Op<"launch"> {
+  let summary = "Queues a kernel on a one-dimensional grid, unless it is empty";
+  let arguments = (ins Session:$session, I64:$blocks,
+                       Variadic<AnyTypeOf<[Scalar, DevicePointer]>>:$arguments,
+                       SymbolRefAttr:$kernel,
+                       ConfinedAttr<I32Attr, [IntPositive]>:$threads);
+  let assemblyFormat = [{
+    $session $kernel `blocks` $blocks `threads` $threads
+    `args` `(` ($arguments^ `:` type($arguments))? `)` attr-dict
+  }];
+}
+
+def Polyacc_CloseOp : Polyacc_Op<"close"> {
+  let summary = "Ends a session; false means that the host must do the work";
+  let arguments = (ins Session:$session);
+  let results = (outs I1:$done);
+  let assemblyFormat = "$session attr-dict `:` type($done)";
+}

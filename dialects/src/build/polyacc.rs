@@ -1,0 +1,182 @@
+//! The operations of the `polyacc` dialect. `cpp/Polyacc.td` says what each means.
+
+use super::Builder;
+use crate::ir::{Op, Value};
+use melior::ir::Type;
+
+/// A box of a host array. The lists hold an `i64` for each dimension.
+#[derive(Clone, Debug)]
+pub struct HostBox<'c> {
+    /// The memref.
+    pub host: Value<'c>,
+    /// The subscripts of the first element.
+    pub origin: Vec<Value<'c>>,
+    /// The number of elements.
+    pub sizes: Vec<Value<'c>>,
+}
+
+/// The model.
+impl<'c> Builder<'c> {
+    /// A `polyacc.scop` with two empty blocks: `entry(0)` is the model, `entry(1)` the original.
+    /// Its attributes are `context_set`, `source_order` and, later, `schedule`.
+    pub fn scop(self, context_set: &str, source_order: &str) -> Op<'c> {
+        let op = self.op("polyacc.scop").string("context_set", context_set);
+        let op = op.string("source_order", source_order).regions(2).build();
+        op.append_block(0, &[]);
+        op.append_block(1, &[]);
+        op
+    }
+
+    /// `polyacc.param`
+    pub fn param(self, name: &str, value: Value<'c>) -> Op<'c> {
+        let op = self.op("polyacc.param").string("name", name);
+        op.operands(&[value]).build()
+    }
+
+    /// `polyacc.array`
+    pub fn array(self, name: &str, host: Value<'c>, dead_after: bool) -> Op<'c> {
+        let op = self.op("polyacc.array").string("name", name);
+        op.flag("dead_after", dead_after).operands(&[host]).build()
+    }
+
+    /// `polyacc.temporary`
+    pub fn temporary(self, name: &str, rank: usize, element: Type<'c>) -> Op<'c> {
+        self.op("polyacc.temporary")
+            .string("name", name)
+            .attr("rank", self.i64_attr(rank as i64))
+            .attr("element_type", self.type_attr(element))
+            .build()
+    }
+
+    /// A `polyacc.stmt` with an empty body that takes `depth` indices.
+    pub fn stmt(self, name: &str, domain: &str, depth: usize) -> Op<'c> {
+        let op = self.op("polyacc.stmt").string("name", name);
+        let op = op.string("domain", domain).regions(1).build();
+        op.append_block(0, &vec![self.index_type(); depth]);
+        op
+    }
+
+    /// `polyacc.read`
+    pub fn read(self, relation: &str, element: Type<'c>) -> Value<'c> {
+        self.op("polyacc.read")
+            .string("relation", relation)
+            .value(element)
+    }
+
+    /// `polyacc.write`
+    pub fn write(self, value: Value<'c>, relation: &str) -> Op<'c> {
+        let op = self.op("polyacc.write").string("relation", relation);
+        op.operands(&[value]).build()
+    }
+}
+
+/// Host code.
+impl<'c> Builder<'c> {
+    /// `polyacc.open`
+    pub fn open(self, name: &str) -> Value<'c> {
+        let op = self.op("polyacc.open").string("name", name);
+        op.value(self.parse_type("!polyacc.session"))
+    }
+
+    /// `polyacc.require`
+    pub fn require(self, session: Value<'c>, condition: Value<'c>, reason: &str) {
+        let op = self.op("polyacc.require").string("reason", reason);
+        op.operands(&[session, condition]).build();
+    }
+
+    /// `polyacc.touch`
+    pub fn touch(self, session: Value<'c>, name: &str, part: &HostBox<'c>, written: bool) {
+        self.op("polyacc.touch")
+            .segments(&[&[session], &[part.host], &part.origin, &part.sizes])
+            .string("name", name)
+            .flag("written", written)
+            .build();
+    }
+
+    /// `polyacc.connect`
+    pub fn connect(self, session: Value<'c>) -> Value<'c> {
+        self.op("polyacc.connect")
+            .operands(&[session])
+            .value(self.int_type(32))
+    }
+
+    /// `polyacc.alloc`
+    pub fn alloc(
+        self,
+        session: Value<'c>,
+        extents: &[Value<'c>],
+        element: Type<'c>,
+        limit: i64,
+    ) -> Value<'c> {
+        self.op("polyacc.alloc")
+            .operands(&[session])
+            .operands(extents)
+            .attr("element_type", self.type_attr(element))
+            .attr("limit", self.i64_attr(limit))
+            .value(self.pointer_type(1))
+    }
+
+    /// `polyacc.copy_in`
+    pub fn copy_in(
+        self,
+        session: Value<'c>,
+        part: &HostBox<'c>,
+        device: Value<'c>,
+        extents: &[Value<'c>],
+    ) {
+        self.transfer("polyacc.copy_in", session, part, device, extents);
+    }
+
+    /// `polyacc.copy_out`
+    pub fn copy_out(
+        self,
+        session: Value<'c>,
+        part: &HostBox<'c>,
+        device: Value<'c>,
+        extents: &[Value<'c>],
+    ) {
+        self.transfer("polyacc.copy_out", session, part, device, extents);
+    }
+
+    fn transfer(
+        self,
+        name: &str,
+        session: Value<'c>,
+        part: &HostBox<'c>,
+        device: Value<'c>,
+        extents: &[Value<'c>],
+    ) {
+        let HostBox {
+            host,
+            origin,
+            sizes,
+        } = part;
+        let op = self.op(name);
+        op.segments(&[&[session], &[*host], origin, sizes, &[device], extents])
+            .build();
+    }
+
+    /// `polyacc.launch` of `@module::@kernel`.
+    pub fn launch(
+        self,
+        session: Value<'c>,
+        (module, kernel): (&str, &str),
+        blocks: Value<'c>,
+        threads: u32,
+        arguments: &[Value<'c>],
+    ) {
+        self.op("polyacc.launch")
+            .operands(&[session, blocks])
+            .operands(arguments)
+            .attr("kernel", self.symbol_attr(module, &[kernel]))
+            .attr("threads", self.int_attr(self.int_type(32), threads.into()))
+            .build();
+    }
+
+    /// `polyacc.close`
+    pub fn close(self, session: Value<'c>) -> Value<'c> {
+        self.op("polyacc.close")
+            .operands(&[session])
+            .value(self.int_type(1))
+    }
+}

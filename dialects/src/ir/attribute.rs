@@ -1,0 +1,160 @@
+//! Attributes and types as plain data.
+
+use super::Op;
+use crate::glue::{borrow, lend};
+use melior::ir::{Attribute, AttributeLike, Type, TypeLike};
+use mlir_sys::*;
+
+/// Attributes. A getter gives `None` if the attribute is absent or of another kind.
+impl<'c> Op<'c> {
+    /// An attribute, inherent or not.
+    pub fn attr(self, name: &str) -> Option<Attribute<'c>> {
+        unsafe { Attribute::from_option_raw(mlirOperationGetAttributeByName(self.raw, lend(name))) }
+    }
+
+    /// Whether it has an attribute, such as a unit attribute.
+    pub fn has_attr(self, name: &str) -> bool {
+        self.attr(name).is_some()
+    }
+
+    /// Adds or replaces an attribute.
+    pub fn set_attr(self, name: &str, value: impl Into<Attribute<'c>>) {
+        unsafe { mlirOperationSetAttributeByName(self.raw, lend(name), value.into().to_raw()) }
+    }
+
+    /// Removes an attribute, if it is there.
+    pub fn remove_attr(self, name: &str) {
+        unsafe { mlirOperationRemoveAttributeByName(self.raw, lend(name)) };
+    }
+
+    /// The attributes that are not part of the operation's definition, with their names.
+    pub fn discardable_attrs(self) -> Vec<(&'c str, Attribute<'c>)> {
+        (0..unsafe { mlirOperationGetNumDiscardableAttributes(self.raw) })
+            .filter_map(|position| unsafe {
+                let named = mlirOperationGetDiscardableAttribute(self.raw, position);
+                let name = str::from_utf8(borrow(mlirIdentifierStr(named.name))).ok()?;
+                Some((name, Attribute::from_raw(named.attribute)))
+            })
+            .collect()
+    }
+
+    /// A string attribute in UTF-8.
+    pub fn string(self, name: &str) -> Option<&'c str> {
+        let attr = self.attr(name).filter(AttributeLike::is_string)?;
+        str::from_utf8(unsafe { borrow(mlirStringAttrGetValue(attr.to_raw())) }).ok()
+    }
+
+    /// An integer attribute of at most 64 bits, sign-extended.
+    pub fn integer(self, name: &str) -> Option<i64> {
+        integer(self.attr(name)?)
+    }
+
+    /// An attribute that lists integers: see [`dense_integers`].
+    pub fn integers(self, name: &str) -> Option<Vec<i64>> {
+        dense_integers(self.attr(name)?)
+    }
+
+    /// A type attribute.
+    pub fn type_attr(self, name: &str) -> Option<Type<'c>> {
+        let attr = self.attr(name).filter(AttributeLike::is_type)?;
+        Some(unsafe { Type::from_raw(mlirTypeAttrGetValue(attr.to_raw())) })
+    }
+
+    /// A symbol reference: `@a::@b` gives `["a", "b"]`.
+    pub fn symbol(self, name: &str) -> Option<Vec<&'c str>> {
+        let raw = self.attr(name)?.to_raw();
+        if !unsafe { mlirAttributeIsASymbolRef(raw) } {
+            return None;
+        }
+        let nested = (0..unsafe { mlirSymbolRefAttrGetNumNestedReferences(raw) })
+            .map(|position| unsafe { mlirSymbolRefAttrGetNestedReference(raw, position) });
+        (std::iter::once(raw).chain(nested))
+            .map(|part| {
+                str::from_utf8(unsafe { borrow(mlirSymbolRefAttrGetRootReference(part)) }).ok()
+            })
+            .collect()
+    }
+
+    /// The elements of an array attribute.
+    pub fn array_attr(self, name: &str) -> Option<Vec<Attribute<'c>>> {
+        elements(self.attr(name)?)
+    }
+}
+
+fn elements(attr: Attribute<'_>) -> Option<Vec<Attribute<'_>>> {
+    let raw = attr.is_array().then(|| attr.to_raw())?;
+    (0..unsafe { mlirArrayAttrGetNumElements(raw) })
+        .map(|position| unsafe {
+            Attribute::from_option_raw(mlirArrayAttrGetElement(raw, position))
+        })
+        .collect()
+}
+
+fn integer(attr: Attribute) -> Option<i64> {
+    let raw = attr.is_integer().then(|| attr.to_raw())?;
+    let ty = attr.r#type();
+    let fits = ty.is_index()
+        || unsafe {
+            mlirIntegerTypeIsSignless(ty.to_raw()) && mlirIntegerTypeGetWidth(ty.to_raw()) <= 64
+        };
+    fits.then(|| unsafe { mlirIntegerAttrGetValueInt(raw) })
+}
+
+/// The integers in `[1, 2]`, `array<i32: 1, 2>`, `array<i64: 1, 2>` or `dense<[1, 2]>` of `i32`.
+pub fn dense_integers(attr: Attribute) -> Option<Vec<i64>> {
+    let raw = attr.to_raw();
+    unsafe {
+        if mlirAttributeIsADenseI32Array(raw) {
+            let positions = 0..mlirDenseArrayGetNumElements(raw);
+            Some(
+                positions
+                    .map(|at| mlirDenseI32ArrayGetElement(raw, at).into())
+                    .collect(),
+            )
+        } else if mlirAttributeIsADenseI64Array(raw) {
+            let positions = 0..mlirDenseArrayGetNumElements(raw);
+            Some(
+                positions
+                    .map(|at| mlirDenseI64ArrayGetElement(raw, at))
+                    .collect(),
+            )
+        } else if mlirAttributeIsADenseIntElements(raw) {
+            let element = mlirShapedTypeGetElementType(mlirAttributeGetType(raw));
+            let is_i32 = mlirTypeIsAInteger(element) && mlirIntegerTypeGetWidth(element) == 32;
+            let positions = 0..mlirElementsAttrGetNumElements(raw) as isize;
+            is_i32.then(|| {
+                positions
+                    .map(|at| mlirDenseElementsAttrGetInt32Value(raw, at).into())
+                    .collect()
+            })
+        } else {
+            elements(attr)?.into_iter().map(integer).collect()
+        }
+    }
+}
+
+/// The dimensions of a ranked memref, tensor or vector type; a dynamic one is `None`.
+pub fn shape(ty: Type) -> Option<Vec<Option<i64>>> {
+    let raw = ty.to_raw();
+    unsafe {
+        (ty.is_shaped() && mlirShapedTypeHasRank(raw)).then(|| {
+            (0..mlirShapedTypeGetRank(raw) as isize)
+                .map(|at| known(mlirShapedTypeGetDimSize(raw, at)))
+                .collect()
+        })
+    }
+}
+
+/// The strides of a memref type that has a strided layout; a dynamic one is `None`.
+pub fn strides(ty: Type) -> Option<Vec<Option<i64>>> {
+    let rank = shape(ty).filter(|_| ty.is_mem_ref())?.len();
+    let (mut strides, mut offset) = (vec![0; rank], 0);
+    let found = unsafe {
+        mlirMemRefTypeGetStridesAndOffset(ty.to_raw(), strides.as_mut_ptr(), &mut offset)
+    };
+    (found.value != 0).then(|| strides.into_iter().map(known).collect())
+}
+
+fn known(size: i64) -> Option<i64> {
+    (!unsafe { mlirShapedTypeIsDynamicSize(size) }).then_some(size)
+}

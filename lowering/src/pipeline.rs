@@ -1,0 +1,116 @@
+//! The table of passes, from which every front door builds the same pipeline.
+
+use crate::options::{self, Key, Options};
+use polyacc_dialects::pass::{self, Description, Settings};
+use polyacc_dialects::prelude::*;
+use std::ffi::OsString;
+use std::process::ExitCode;
+use std::sync::Once;
+
+/// A step of the pipeline. They run in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Stage {
+    /// `polyacc-raise`: loops carry no values.
+    Raise,
+    /// `polyacc-import`: each static control part is a `polyacc.scop`.
+    Import,
+    /// `polyacc-schedule`: each `polyacc.scop` has a new schedule tree.
+    Schedule,
+    /// `polyacc-to-gpu`: kernels are in `gpu.module`s, and host code drives them.
+    ToGpu,
+    /// `polyacc-to-cubin`: each `gpu.module` is a `gpu.binary`.
+    ToCubin,
+    /// `polyacc-to-llvm`: the whole module is in the LLVM dialect.
+    ToLlvm,
+}
+
+struct Pass {
+    stage: Stage,
+    name: &'static str,
+    summary: &'static str,
+    options: &'static [Key],
+    run: for<'c> fn(&'c Context, Op<'c>, &Options) -> Result<(), Failed>,
+}
+
+/// In the order of their stages.
+static PASSES: &[Pass] = &[];
+
+/// Makes upstream's passes, ours and `polyacc-pipeline` known by name. It may be called again.
+pub fn register() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        melior::utility::register_all_passes();
+        for pass in PASSES {
+            pass::register_pass(describe(pass.name, pass.summary, pass.options), pass);
+        }
+        let summary = "Offload affine loop nests to the GPU, and lower all to the LLVM dialect";
+        pass::register_pipeline(
+            describe("polyacc-pipeline", summary, options::KEYS),
+            |settings| Ok(pipeline(&Options::from_settings(settings)?)),
+        );
+    });
+}
+
+/// A context with every dialect and every translation to LLVM IR. Calls [`register`].
+///
+/// It has no thread pool, so diagnostics come in order, on the caller's thread.
+pub fn context() -> Context {
+    register();
+    let context = Context::new_with_threading(false);
+    polyacc_dialects::load_dialects(&context);
+    context
+}
+
+/// The whole pipeline as a list of passes on a module, with no `builtin.module(..)` around it.
+pub fn pipeline(options: &Options) -> String {
+    pipeline_until(options, Stage::ToLlvm)
+}
+
+/// The [`pipeline`] up to and including a stage.
+pub fn pipeline_until(options: &Options, last: Stage) -> String {
+    let passes = PASSES.iter().filter(|pass| pass.stage <= last);
+    Vec::from_iter(passes.map(|pass| pass.text(options))).join(",")
+}
+
+/// The main function of `polyacc-opt`. The first argument is the program's name.
+pub fn opt_main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    register();
+    pass::opt_main(arguments)
+}
+
+fn describe(name: &'static str, summary: &'static str, keys: &[Key]) -> Description {
+    let options = keys.iter().map(|key| (key.name, key.help)).collect();
+    Description {
+        name,
+        summary,
+        options,
+    }
+}
+
+impl Pass {
+    fn text(&self, options: &Options) -> String {
+        let settings = self.options.iter().filter_map(|key| {
+            let value = (key.get)(options);
+            (!value.is_empty()).then(|| format!("{}={value}", key.name))
+        });
+        format!("{}{{{}}}", self.name, Vec::from_iter(settings).join(" "))
+    }
+}
+
+impl pass::Pass for Pass {
+    fn check(&self, settings: &Settings) -> Result<(), String> {
+        Options::from_settings(settings).map(drop)
+    }
+
+    fn run<'c>(
+        &self,
+        context: &'c Context,
+        module: Op<'c>,
+        settings: &Settings,
+    ) -> Result<(), Failed> {
+        let _span = tracing::info_span!("pass", name = self.name).entered();
+        let options = Options::from_settings(settings).map_err(|error| module.error(error))?;
+        (self.run)(context, module, &options)
+    }
+}
