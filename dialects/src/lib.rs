@@ -10,6 +10,7 @@
 pub mod affine;
 mod build;
 mod glue;
+pub mod gpu;
 pub mod ir;
 pub mod pass;
 

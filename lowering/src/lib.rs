@@ -11,6 +11,12 @@
 
 mod options;
 mod pipeline;
+mod to_cubin;
+mod to_llvm;
+mod toolkit;
 
 pub use options::{Arch, FloatMode, OptionError, Options};
 pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_until, register};
+pub use to_cubin::{DeviceImage, KernelResources, device_images};
+pub use to_llvm::stock_pipeline;
+pub use toolkit::{MissingTool, Toolkit};

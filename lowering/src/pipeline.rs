@@ -34,7 +34,22 @@ struct Pass {
 }
 
 /// In the order of their stages.
-static PASSES: &[Pass] = &[];
+static PASSES: &[Pass] = &[
+    Pass {
+        stage: Stage::ToCubin,
+        name: "polyacc-to-cubin",
+        summary: "Compile each gpu.module to PTX and a cubin for each of its targets",
+        options: &[options::TOOLKIT],
+        run: crate::to_cubin::run,
+    },
+    Pass {
+        stage: Stage::ToLlvm,
+        name: "polyacc-to-llvm",
+        summary: "Lower sessions to calls of the runtime, and all host code to the LLVM dialect",
+        options: &[options::ONLY, options::C_INTERFACE],
+        run: crate::to_llvm::run,
+    },
+];
 
 /// Makes upstream's passes, ours and `polyacc-pipeline` known by name. It may be called again.
 pub fn register() {

@@ -10,14 +10,14 @@ const PTXAS: &str = "bin/ptxas";
 /// NVIDIA's layout, then Debian's, whose toolkit is rooted at `/usr`.
 const LIBDEVICE: [&str; 2] = [
     "nvvm/libdevice/libdevice.10.bc",
-    "lib/nvidia-cuda-toolkit/libdevice/libdevice.10.bc",
+    "lib/cuda/nvvm/libdevice/libdevice.10.bc",
 ];
 
 /// A CUDA toolkit that has everything polyacc needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Toolkit {
-    /// The folder that holds `bin` and `nvvm`.
+    /// The folder in which both parts were found.
     pub root: PathBuf,
     /// The PTX assembler.
     pub ptxas: PathBuf,
@@ -48,6 +48,11 @@ impl Toolkit {
     /// Where NVIDIA's wheels put the toolkit when `cargo xtask` installs them.
     pub fn cached_root() -> Option<PathBuf> {
         cached_root(&|name| env::var_os(name))
+    }
+
+    /// The folder that holds `nvvm`, which is what upstream's passes call the toolkit.
+    pub(crate) fn libdevice_root(&self) -> &Path {
+        self.libdevice.ancestors().nth(3).unwrap_or(&self.root)
     }
 
     fn first_complete(roots: Vec<PathBuf>) -> Result<Self, MissingTool> {

@@ -1,0 +1,177 @@
+//! `polyacc-to-cubin`: each `gpu.module` becomes a `gpu.binary` with PTX and a cubin for each target.
+//!
+//! Upstream's passes go as far as PTX. Asking them for the cubin too would run LLVM a second time
+//! and hide ptxas's statistics, so this pass runs ptxas itself, for all targets at once.
+
+mod arithmetic;
+mod image;
+mod ptxas;
+
+pub(crate) use arithmetic::lower_is_normal;
+pub(crate) use image::images_of;
+pub use image::{DeviceImage, KernelResources, device_images};
+
+use crate::{Arch, Options, Toolkit};
+use polyacc_dialects::gpu::Object;
+use polyacc_dialects::prelude::*;
+use std::thread;
+
+/// `convert-gpu-to-nvvm` sends math to libdevice; what that lacks is left for LLVM's intrinsics.
+const TO_NVVM: &str = "math-expand-ops{ops=clampf},expand-strided-metadata,lower-affine,\
+    convert-scf-to-cf,convert-gpu-to-nvvm,convert-math-to-llvm,convert-to-llvm,\
+    reconcile-unrealized-casts";
+
+pub(crate) fn run<'c>(
+    context: &'c Context,
+    module: Op<'c>,
+    options: &Options,
+) -> Result<(), Failed> {
+    let gpu_modules = module.find_all("gpu.module");
+    let Some(&first) = gpu_modules.first() else {
+        return Ok(());
+    };
+    let toolkit =
+        Toolkit::find(options.toolkit.as_deref()).map_err(|missing| first.error(missing))?;
+    for gpu_module in gpu_modules {
+        check_kernel_names(gpu_module)?;
+        complete_targets(context, gpu_module)?;
+        lower_to_nvvm(context, gpu_module)?;
+        let binary = compile_to_ptx(context, gpu_module, &toolkit)?;
+        let images = assemble(binary, &toolkit)?;
+        warn_of_spills(module, binary, &images);
+        image::store(context, binary, &images);
+    }
+    Ok(())
+}
+
+/// LLVM ends the process on a name that PTX does not allow.
+fn check_kernel_names(gpu_module: Op) -> Result<(), Failed> {
+    for kernel in gpu_module.find_all("gpu.func") {
+        let name = kernel.string("sym_name").unwrap_or_default();
+        let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$';
+        if matches!(name, "" | "_" | "$")
+            || name.starts_with(|c: char| c.is_ascii_digit())
+            || !name.chars().all(allowed)
+        {
+            return Err(kernel.error(format_args!("`{name}` is not a name that PTX allows")));
+        }
+    }
+    Ok(())
+}
+
+/// The oldest PTX that has the architecture, so that as many drivers as possible can load it, but
+/// no older than CUDA 12's.
+fn ptx_version(arch: Arch) -> Option<u32> {
+    match arch.number() {
+        75 | 80 | 86 | 87 | 89 | 90 => Some(80),
+        100 | 101 => Some(86),
+        120 => Some(87),
+        103 | 121 => Some(88),
+        88 | 110 => Some(90),
+        _ => None,
+    }
+}
+
+fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
+    let b = Builder::before(context, gpu_module);
+    let mut targets = Vec::new();
+    for target in gpu_module.array_attr("targets").unwrap_or_default() {
+        let arch = image::arch_of(target).ok_or_else(|| {
+            gpu_module.error(format_args!(
+                "{target} is not an #nvvm.target for sm_75 or later"
+            ))
+        })?;
+        let version = ptx_version(arch).ok_or_else(|| {
+            gpu_module.error(format_args!(
+                "{arch} is not an architecture that this release knows; choose an older one, whose PTX a newer card also runs"
+            ))
+        })?;
+        targets.push(b.parse_attr(&format!(
+            r#"#nvvm.target<O = 3, chip = "{arch}", features = "+ptx{version}">"#
+        )));
+    }
+    if targets.is_empty() {
+        return Err(gpu_module.error("the gpu.module has no target"));
+    }
+    gpu_module.set_attr("targets", b.array_attr(&targets));
+    Ok(())
+}
+
+fn lower_to_nvvm<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
+    arithmetic::forbid_approximations(context, gpu_module);
+    arithmetic::expand_powers(context, gpu_module);
+    lower_is_normal(context, gpu_module);
+    gpu_module.run_pipeline(TO_NVVM)?;
+    arithmetic::round_square_roots(context, gpu_module);
+    match crate::to_llvm::first_unlowered(gpu_module, &["llvm", "nvvm"]) {
+        Some(op) => Err(op.error(format_args!("cannot lower `{}` for the GPU", op.name()))),
+        None => Ok(()),
+    }
+}
+
+/// Replaces the `gpu.module` by a `gpu.binary` that holds PTX.
+fn compile_to_ptx<'c>(
+    context: &'c Context,
+    gpu_module: Op<'c>,
+    toolkit: &Toolkit,
+) -> Result<Op<'c>, Failed> {
+    let _span = tracing::info_span!("llvm").entered();
+    let root = toolkit.libdevice_root();
+    let Some(root) = root.to_str().filter(|root| !root.contains('"')) else {
+        return Err(gpu_module.error(format_args!(
+            "the toolkit's path {root:?} must be UTF-8 without double quotes"
+        )));
+    };
+    // Upstream's pass converts all the modules beside this one, and verifies the host code too.
+    let b = Builder::after(context, gpu_module);
+    let holder = b.op("builtin.module").regions(1).build();
+    gpu_module.move_to_end(holder.append_block(0, &[]));
+    let outcome = holder.run_pipeline(&format!(
+        r#"gpu-module-to-binary{{format=isa toolkit="{root}"}}"#
+    ));
+    let content = holder
+        .body()
+        .first()
+        .expect("the pass replaces the module or leaves it");
+    b.insert(content);
+    holder.erase();
+    outcome.map(|()| content)
+}
+
+fn assemble(binary: Op, toolkit: &Toolkit) -> Result<Vec<DeviceImage>, Failed> {
+    let _span = tracing::info_span!("ptxas").entered();
+    let objects = binary.array_attr("objects").unwrap_or_default();
+    let objects = objects.into_iter().filter_map(Object::from_attribute);
+    let sources = objects.filter_map(|object| {
+        Some((
+            image::arch_of(object.target)?,
+            String::from_utf8_lossy(object.bytes),
+        ))
+    });
+    thread::scope(|scope| {
+        let jobs = Vec::from_iter(sources.map(|(arch, ptx)| {
+            scope.spawn(move || ptxas::assemble(&toolkit.ptxas, arch, ptx.trim_end_matches('\0')))
+        }));
+        (jobs.into_iter())
+            .map(|job| {
+                job.join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
+            .collect::<Result<_, _>>()
+            .map_err(|error| binary.error(error))
+    })
+}
+
+fn warn_of_spills(module: Op, binary: Op, images: &[DeviceImage]) {
+    for image in images {
+        for kernel in image.kernels.iter().filter(|kernel| kernel.spill_bytes > 0) {
+            let symbol = vec![binary.string("sym_name").unwrap_or_default(), &kernel.name];
+            let mut launches = module.find_all("polyacc.launch").into_iter();
+            let launch = launches.find(|launch| launch.symbol("kernel").as_ref() == Some(&symbol));
+            launch.unwrap_or(binary).warning(format_args!(
+                "kernel {} spills {} bytes of registers on {}",
+                kernel.name, kernel.spill_bytes, image.arch
+            ));
+        }
+    }
+}

@@ -1,0 +1,342 @@
+//! The host operations of the `polyacc` dialect become the calls that
+//! `runtime/include/polyacc_runtime.h` declares.
+
+use super::data::{Globals, address_of};
+use crate::DeviceImage;
+use crate::to_cubin::images_of;
+use melior::ir::r#type::IntegerType;
+use polyacc_dialects::ir::{shape, strides};
+use polyacc_dialects::prelude::*;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// LLVM's number for hidden visibility. A library's calls then bind to the runtime that it was
+/// linked with, even if another library in the process has another release of it.
+const HIDDEN: i64 = 1;
+
+/// Lowers every session in the module, and takes the `gpu.binary`s into globals.
+pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Failed> {
+    if let Some(gpu_module) = module.find_all("gpu.module").first() {
+        return Err(gpu_module.error("polyacc-to-cubin must run before polyacc-to-llvm"));
+    }
+    let ops = Vec::from_iter(
+        module
+            .walk()
+            .into_iter()
+            .filter(|op| op.dialect() == "polyacc"),
+    );
+    if ops.is_empty() {
+        return Ok(());
+    }
+    let (images, kernels) = take_device_code(module)?;
+    let mut globals = Globals::new(context, module);
+    let mut lowering = Lowering {
+        context,
+        program: globals.program(&images, &kernels),
+        globals,
+        kernels,
+        scratch: HashMap::new(),
+        callees: BTreeMap::new(),
+    };
+    ops.into_iter().try_for_each(|op| lowering.lower(op))?;
+    lowering.declare_callees(module)
+}
+
+/// Erases the binaries. Returns their images, and the sorted names of the kernels that are launched.
+fn take_device_code<'c>(module: Op<'c>) -> Result<(Vec<DeviceImage>, Vec<&'c str>), Failed> {
+    let mut images = Vec::<DeviceImage>::new();
+    let mut defined = BTreeSet::new();
+    for binary in module.find_all("gpu.binary") {
+        for image in images_of(binary) {
+            if images.iter().any(|earlier| earlier.arch == image.arch) {
+                return Err(binary.error(format_args!(
+                    "there is more than one image for {}",
+                    image.arch
+                )));
+            }
+            let owner = binary.string("sym_name").unwrap_or_default();
+            defined.extend(
+                image
+                    .kernels
+                    .iter()
+                    .map(|kernel| (owner, kernel.name.clone())),
+            );
+            images.push(image);
+        }
+        binary.erase();
+    }
+    let mut launched = BTreeSet::new();
+    for launch in module.find_all("polyacc.launch") {
+        match launch.symbol("kernel").unwrap_or_default()[..] {
+            [owner, name] if defined.contains(&(owner, name.to_owned())) => launched.insert(name),
+            _ => return Err(launch.error("the launched kernel is in no gpu.binary")),
+        };
+    }
+    Ok((images, Vec::from_iter(launched)))
+}
+
+struct Lowering<'c> {
+    context: &'c Context,
+    globals: Globals<'c>,
+    program: String,
+    kernels: Vec<&'c str>,
+    /// Each function's one buffer for the lists that calls take, and its length in words. It is
+    /// allocated on entry, so that a launch in a loop does not grow the stack.
+    scratch: HashMap<Op<'c>, (Op<'c>, usize)>,
+    /// The type of each runtime function that is called.
+    callees: BTreeMap<String, Type<'c>>,
+}
+
+impl<'c> Lowering<'c> {
+    fn lower(&mut self, op: Op<'c>) -> Result<(), Failed> {
+        let b = Builder::before(self.context, op);
+        let operands = op.operands();
+        let (i32, i64) = (b.int_type(32), b.int_type(64));
+        let result = match op.name() {
+            "polyacc.open" => {
+                let arguments = [address_of(b, &self.program), self.text(op, "name")];
+                Some(self.call(op, &arguments, &[b.pointer_type(0)]).result(0))
+            }
+            "polyacc.require" => {
+                let condition = b.op("arith.extui").operands(&[operands[1]]).value(i32);
+                let arguments = [operands[0], condition, self.text(op, "reason")];
+                self.call(op, &arguments, &[]);
+                None
+            }
+            "polyacc.touch" => {
+                let (name, written) = (
+                    self.text(op, "name"),
+                    b.const_i32(op.has_attr("written").into()),
+                );
+                let [host, bytes, rank, axes] = self.host_box(op, None)?;
+                self.call(
+                    op,
+                    &[operands[0], name, host, bytes, rank, axes, written],
+                    &[],
+                );
+                None
+            }
+            "polyacc.connect" => Some(self.call(op, &operands, &[i32]).result(0)),
+            "polyacc.alloc" => {
+                let bytes = element_bytes(b, op, op.type_attr("element_type").unwrap_or(i64))?;
+                let [rank, extents] = self.list(op, &operands[1..])?;
+                let limit = b.const_i64(op.integer("limit").unwrap_or_default());
+                let address = self
+                    .call(op, &[operands[0], bytes, rank, extents, limit], &[i64])
+                    .result(0);
+                Some(convert(b, "llvm.inttoptr", address, op.result(0).ty()))
+            }
+            "polyacc.copy_in" | "polyacc.copy_out" => {
+                let segments = op.operand_segments();
+                let device = convert(b, "llvm.ptrtoint", segments[4][0], i64);
+                let [host, bytes, rank, axes] = self.host_box(op, Some(&segments[5]))?;
+                self.call(op, &[operands[0], host, device, bytes, rank, axes], &[]);
+                None
+            }
+            "polyacc.launch" => {
+                let name = op
+                    .symbol("kernel")
+                    .and_then(|symbol| symbol.last().copied());
+                let kernel = self.kernels.partition_point(|&kernel| Some(kernel) < name);
+                let threads = b.const_i64(op.integer("threads").unwrap_or_default());
+                let words: Result<Vec<_>, _> = operands[2..]
+                    .iter()
+                    .map(|&value| word(b, op, value))
+                    .collect();
+                let [count, words] = self.list(op, &words?)?;
+                self.call(
+                    op,
+                    &[
+                        operands[0],
+                        b.const_i64(kernel as i64),
+                        operands[1],
+                        threads,
+                        count,
+                        words,
+                    ],
+                    &[],
+                );
+                None
+            }
+            "polyacc.close" => {
+                let done = self.call(op, &operands, &[i32]).result(0);
+                Some(b.cmpi(Compare::Ne, done, b.const_i32(0)))
+            }
+            _ => return Err(op.error("polyacc-to-gpu must run before polyacc-to-llvm")),
+        };
+        op.replace_with(result.as_slice());
+        Ok(())
+    }
+
+    /// Calls the runtime function that has the name of `op`.
+    fn call(&mut self, op: Op<'c>, arguments: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
+        let b = Builder::before(self.context, op);
+        let callee = op.name().replace('.', "_");
+        let inputs = Vec::from_iter(arguments.iter().map(|argument| argument.ty()));
+        let result = results
+            .first()
+            .copied()
+            .unwrap_or_else(|| b.parse_type("!llvm.void"));
+        let call = (b.op("llvm.call").segments(&[arguments, &[]]))
+            .attr("callee", b.symbol_attr(&callee, &[]))
+            .attr("op_bundle_sizes", b.i32_array_attr(&[]))
+            .results(results)
+            .build();
+        self.callees.insert(
+            callee,
+            melior::dialect::llvm::r#type::function(result, &inputs, false),
+        );
+        call
+    }
+
+    fn declare_callees(&self, module: Op<'c>) -> Result<(), Failed> {
+        for op in module.body().ops() {
+            if let Some(name) = op
+                .string("sym_name")
+                .filter(|&name| self.callees.contains_key(name))
+            {
+                return Err(op.error(format_args!(
+                    "the name `{name}` belongs to polyacc's runtime"
+                )));
+            }
+        }
+        let b = Builder::at_end(self.context, module.body(), module.location());
+        for (name, &ty) in &self.callees {
+            (b.op("llvm.func").string("sym_name", name))
+                .attr("function_type", b.type_attr(ty))
+                .attr("visibility_", b.i64_attr(HIDDEN))
+                .regions(1)
+                .build();
+        }
+        Ok(())
+    }
+
+    /// A string attribute as a C string. Only the name of an array is optional.
+    fn text(&mut self, op: Op<'c>, attribute: &str) -> Value<'c> {
+        let symbol = self
+            .globals
+            .string(op.string(attribute).unwrap_or("an array"));
+        address_of(Builder::before(self.context, op), &symbol)
+    }
+
+    /// The address of element `[0]...[0]`, the element's size, the rank and the `polyacc_axis`
+    /// list of a touch or a copy. `extents` defaults to the host array's.
+    fn host_box(
+        &mut self,
+        op: Op<'c>,
+        extents: Option<&[Value<'c>]>,
+    ) -> Result<[Value<'c>; 4], Failed> {
+        let b = Builder::before(self.context, op);
+        let segments = op.operand_segments();
+        let (memref, origin, sizes) = (segments[1][0], &segments[2], &segments[3]);
+        let (Ok(ty), Some(shape), Some(_)) = (
+            MemRefType::try_from(memref.ty()),
+            shape(memref.ty()),
+            strides(memref.ty()),
+        ) else {
+            return Err(op.error(format_args!("{} has no strided layout", memref.ty())));
+        };
+        let rank = shape.len();
+        let as_i64 = |index| b.int_cast(index, b.int_type(64));
+        let metadata = (b.op("memref.extract_strided_metadata").operands(&[memref]))
+            .results(&[MemRefType::new(ty.element(), &[], None, ty.memory_space()).into()])
+            .results(&vec![b.index_type(); 1 + 2 * rank])
+            .build()
+            .results();
+        let (offset, host_extents, strides) = (metadata[1], &metadata[2..], &metadata[2 + rank..]);
+
+        let bytes = element_bytes(b, op, ty.element())?;
+        let aligned = convert(
+            b,
+            "memref.extract_aligned_pointer_as_index",
+            metadata[0],
+            b.index_type(),
+        );
+        let address = b.addi(as_i64(aligned), b.muli(as_i64(offset), bytes));
+        let extents = extents.unwrap_or(host_extents);
+        let axes =
+            (0..rank).flat_map(|d| [origin[d], sizes[d], extents[d], strides[d]].map(as_i64));
+        let [_, axes] = self.list(op, &Vec::from_iter(axes))?;
+        Ok([
+            convert(b, "llvm.inttoptr", address, b.pointer_type(0)),
+            bytes,
+            b.const_i64(rank as i64),
+            axes,
+        ])
+    }
+
+    /// Stores `i64`s in the function's buffer, and returns their number and their address.
+    fn list(&mut self, op: Op<'c>, words: &[Value<'c>]) -> Result<[Value<'c>; 2], Failed> {
+        let function = op
+            .ancestors()
+            .find(|op| op.is("func.func") || op.is("llvm.func"));
+        let function = function.ok_or_else(|| op.error("a session must be inside a function"))?;
+        let b = Builder::before(self.context, op);
+        let (pointer, word_type) = (b.pointer_type(0), b.type_attr(b.int_type(64)));
+        let (alloca, length) = self.scratch.entry(function).or_insert_with(|| {
+            let entry = Builder::at_start(self.context, function.body(), function.location());
+            let alloca = entry.op("llvm.alloca").operands(&[entry.const_i64(1)]);
+            (
+                alloca
+                    .attr("elem_type", word_type)
+                    .results(&[pointer])
+                    .build(),
+                1,
+            )
+        });
+        if let Some(count) = alloca
+            .operand(0)
+            .defining_op()
+            .filter(|_| words.len() > *length)
+        {
+            *length = words.len();
+            count.set_attr("value", b.i64_attr(words.len() as i64));
+        }
+        for (position, &word) in (0..).zip(words) {
+            let slot = (b.op("llvm.getelementptr").operands(&[alloca.result(0)]))
+                .attr("rawConstantIndices", b.i32_array_attr(&[position]))
+                .attr("elem_type", word_type)
+                .value(pointer);
+            b.op("llvm.store").operands(&[word, slot]).build();
+        }
+        Ok([b.const_i64(words.len() as i64), alloca.result(0)])
+    }
+}
+
+fn convert<'c>(b: Builder<'c>, name: &str, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+    b.op(name).operands(&[value]).value(to)
+}
+
+/// The width of a scalar type that can go to the device.
+fn bits(op: Op, ty: Type) -> Result<u32, Failed> {
+    match IntegerType::try_from(ty).map(|ty| ty.width()) {
+        Ok(width @ 1..=64) => Ok(width),
+        _ if ty.is_f16() || ty.is_bf16() => Ok(16),
+        _ if ty.is_f32() => Ok(32),
+        _ if ty.is_f64() || ty.is_index() => Ok(64),
+        _ => Err(op.error(format_args!("values of type {ty} cannot go to the device"))),
+    }
+}
+
+/// The distance between elements, which LLVM rounds up to a power of two.
+fn element_bytes<'c>(b: Builder<'c>, op: Op, ty: Type) -> Result<Value<'c>, Failed> {
+    Ok(b.const_i64(bits(op, ty)?.div_ceil(8).next_power_of_two().into()))
+}
+
+/// A kernel argument in the low bits of an `i64`.
+fn word<'c>(b: Builder<'c>, op: Op, value: Value<'c>) -> Result<Value<'c>, Failed> {
+    let (ty, i64) = (value.ty(), b.int_type(64));
+    if ty == b.pointer_type(1) {
+        return Ok(convert(b, "llvm.ptrtoint", value, i64));
+    }
+    let signless = b.int_type(bits(op, ty)?);
+    let value = match ty {
+        _ if ty == signless || ty.is_index() => b.int_cast(value, signless),
+        _ if ty.is_integer() => convert(b, "builtin.unrealized_conversion_cast", value, signless),
+        _ => convert(b, "arith.bitcast", value, signless),
+    };
+    Ok(if signless == i64 {
+        value
+    } else {
+        convert(b, "arith.extui", value, i64)
+    })
+}
