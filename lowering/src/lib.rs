@@ -9,8 +9,12 @@
 //! Passes read and build IR through [`polyacc_dialects::prelude`], and speak through MLIR's
 //! diagnostics.
 
+mod functions;
+mod import;
+mod loops;
 mod options;
 mod pipeline;
+mod raise;
 mod to_cubin;
 mod to_llvm;
 mod toolkit;

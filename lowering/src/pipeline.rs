@@ -36,6 +36,20 @@ struct Pass {
 /// In the order of their stages.
 static PASSES: &[Pass] = &[
     Pass {
+        stage: Stage::Raise,
+        name: "polyacc-raise",
+        summary: "Move the values that affine loops and conditions carry to rank-0 buffers",
+        options: &[options::ONLY],
+        run: crate::raise::run,
+    },
+    Pass {
+        stage: Stage::Import,
+        name: "polyacc-import",
+        summary: "Wrap each static control part in a polyacc.scop that models it",
+        options: &[options::ONLY],
+        run: crate::import::run,
+    },
+    Pass {
         stage: Stage::ToCubin,
         name: "polyacc-to-cubin",
         summary: "Compile each gpu.module to PTX and a cubin for each of its targets",

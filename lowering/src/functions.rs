@@ -1,0 +1,17 @@
+//! Which functions are offloaded.
+
+use crate::Options;
+use polyacc_dialects::prelude::*;
+
+/// The functions of `module` and of the modules in it that `options` select.
+pub(crate) fn selected<'c>(module: Op<'c>, options: &Options) -> Result<Vec<Op<'c>>, Failed> {
+    let mut functions = module.find_all("func.func");
+    functions.retain(|function| function.ancestors().all(|op| op.is("builtin.module")));
+    if let Some(only) = &options.only {
+        functions.retain(|function| function.string("sym_name") == Some(only));
+        if functions.is_empty() {
+            return Err(module.error(format_args!("there is no function `{only}` to offload")));
+        }
+    }
+    Ok(functions)
+}
