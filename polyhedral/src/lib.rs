@@ -1,1 +1,19 @@
-//! The polyhedral model, scheduler, GPU mapper and legality checker of polyacc.
+//! The polyhedral half of polyacc: the model of a static control part (SCoP), its dependences, its
+//! schedule, its mapping to a GPU and the checker that judges the mapping. It never sees MLIR.
+//!
+//! A [`Scop`] goes through [`optimise`] and then [`gpu::map`], which returns plain data
+//! ([`gpu::Program`]) for a code generator to spell out.
+
+mod check;
+pub mod code;
+mod dependences;
+mod expand;
+pub mod gpu;
+pub mod isl;
+mod schedule;
+mod scop;
+#[cfg(test)]
+mod testing;
+
+pub use schedule::{Optimised, optimise};
+pub use scop::{Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage};

@@ -1,0 +1,87 @@
+//! Conditions on integer expressions.
+
+use super::{Bindings, Expr};
+
+/// A condition. Evaluating one has no effect and cannot trap, so none needs to short-circuit.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Cond {
+    /// The first is at most the second.
+    AtMost(Expr, Expr),
+    /// The two are equal.
+    Equal(Expr, Expr),
+    /// The first is from 0 up to, but not including, the second, which is not negative.
+    Within(Expr, Expr),
+    /// All hold. With no operands, true.
+    All(Vec<Cond>),
+    /// At least one holds. With no operands, false.
+    Any(Vec<Cond>),
+}
+
+impl Cond {
+    pub(crate) const TRUE: Self = Self::All(Vec::new());
+
+    pub(crate) fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::joined(conditions, true, Self::All)
+    }
+
+    pub(crate) fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
+        Self::joined(conditions, false, Self::Any)
+    }
+
+    fn joined(
+        conditions: impl IntoIterator<Item = Self>,
+        neutral: bool,
+        join: fn(Vec<Self>) -> Self,
+    ) -> Self {
+        let mut operands = Vec::new();
+        for condition in conditions {
+            match condition.known() {
+                Some(value) if value != neutral => return condition,
+                None if !operands.contains(&condition) => operands.push(condition),
+                _ => {}
+            }
+        }
+        if operands.len() == 1 {
+            operands.remove(0)
+        } else {
+            join(operands)
+        }
+    }
+
+    /// The value, if no variable has a say in it.
+    pub fn known(&self) -> Option<bool> {
+        match self {
+            Self::AtMost(low, high) => (high - low).as_constant().map(|gap| gap >= 0),
+            Self::Equal(one, other) => (one - other).as_constant().map(|gap| gap == 0),
+            Self::Within(index, extent) => {
+                Some((0..extent.as_constant()?).contains(&index.as_constant()?))
+            }
+            Self::All(operands) => operands.is_empty().then_some(true),
+            Self::Any(operands) => operands.is_empty().then_some(false),
+        }
+    }
+
+    pub(crate) fn substitute(&self, bindings: &Bindings) -> Self {
+        let value = |expr: &Expr| expr.substitute(bindings);
+        let each = |condition: &Self| condition.substitute(bindings);
+        match self {
+            Self::AtMost(low, high) => Self::AtMost(value(low), value(high)),
+            Self::Equal(one, other) => Self::Equal(value(one), value(other)),
+            Self::Within(index, extent) => Self::Within(value(index), value(extent)),
+            Self::All(operands) => Self::all(operands.iter().map(each)),
+            Self::Any(operands) => Self::any(operands.iter().map(each)),
+        }
+    }
+
+    /// The expressions that it compares.
+    pub(crate) fn operands(&self) -> Vec<&Expr> {
+        match self {
+            Self::AtMost(one, other) | Self::Equal(one, other) | Self::Within(one, other) => {
+                vec![one, other]
+            }
+            Self::All(operands) | Self::Any(operands) => {
+                operands.iter().flat_map(Self::operands).collect()
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Code from isl's AST generator. Every isl parameter must be named after a [`Var`].
+
+use isl_rs::{ASTExpr, ASTExprOpType as Op, ASTExprType, ASTNode, ASTNodeType};
+
+use super::{Code, Cond, Expr, Node, Var, branch};
+use crate::isl::{AstBuild, Dim, Error, Map, PwAff, Result, Set, UnionMap, Val, node_type};
+
+/// One element of a schedule's domain.
+#[derive(Debug)]
+pub(crate) struct Call {
+    /// The number that [`callee`] was given.
+    pub(crate) number: usize,
+    pub(crate) arguments: Vec<Expr>,
+}
+
+/// The tuple name for a domain given to [`loops`].
+pub(crate) fn callee(number: usize) -> String {
+    format!("N{number}")
+}
+
+/// Code that visits the domain of `{ callee[i] -> [time] }` in order, given `context`.
+pub(crate) fn loops(schedule: &UnionMap, context: &Set) -> Result<Code<Call>> {
+    code(&AstBuild::new(context)?.loops(schedule)?)
+}
+
+/// Whether the parameters are in `set`, given that they are in `context`.
+pub(crate) fn condition(set: &Set, context: &Set) -> Result<Cond> {
+    let context = context.align_params(&set.get_space()?)?;
+    let set = set.align_params(&context.get_space()?)?;
+    cond(&AstBuild::new(&context)?.condition(&set.coalesce()?)?)
+}
+
+/// A function of the parameters. Where the function is undefined, the result is arbitrary.
+fn value(function: &PwAff) -> Result<Expr> {
+    let function = function.coalesce()?;
+    expr(&AstBuild::new(&function.domain()?.params()?.coalesce()?)?.value(&function)?)
+}
+
+/// The least and greatest value of one dimension of `set`, arbitrary where the set is empty.
+pub(crate) fn bounds(set: &Set, dim: u32) -> Result<(Expr, Expr)> {
+    let dim = dim.cast_signed();
+    Ok((value(&set.dim_min(dim)?)?, value(&set.dim_max(dim)?)?))
+}
+
+/// The outputs of the function `{ [t] -> [outputs] }`, in [`Var::Time`]. They hold on its domain.
+pub(crate) fn outputs(function: &Map) -> Result<Vec<Expr>> {
+    let inputs = function.dim(Dim::In)?;
+    let mut named = function.clone();
+    for dim in 0..inputs {
+        named = named.set_dim_name(Dim::In, dim, &Var::Time(dim).to_string())?;
+    }
+    let bound = named.move_dims(Dim::Param, named.dim(Dim::Param)?, Dim::In, 0, inputs)?;
+    let outputs = bound.as_pw_multi_aff()?;
+    (0..function.dim(Dim::Out)?.cast_signed())
+        .map(|output| value(&outputs.get_pw_aff(output)?.project_domain_on_params()?))
+        .collect()
+}
+
+fn unexpected(what: &str) -> Error {
+    Error::Failed(format!("isl generated {what}"))
+}
+
+fn operands(operation: &ASTExpr) -> Result<Vec<ASTExpr>> {
+    (0..operation.get_op_n_arg()?)
+        .map(|index| Ok(operation.get_op_arg(index)?))
+        .collect()
+}
+
+fn name(identifier: &ASTExpr) -> Result<String> {
+    Ok(identifier.get_id()?.get_name()?.to_owned())
+}
+
+fn var(identifier: &ASTExpr) -> Result<Var> {
+    let name = name(identifier)?;
+    Var::from_isl_name(&name).ok_or_else(|| unexpected(&format!("the unknown name `{name}`")))
+}
+
+fn positive(constant: &Expr) -> Result<i64> {
+    let value = constant.as_constant().filter(|&value| value > 0);
+    value.ok_or_else(|| unexpected("a divisor or step that is not a positive constant"))
+}
+
+fn expr(ast: &ASTExpr) -> Result<Expr> {
+    match ast.get_type()? {
+        ASTExprType::Id => return Ok(var(ast)?.into()),
+        ASTExprType::Int => {
+            let value = Val::of_literal(ast)?.to_integer()?;
+            return value
+                .map(Expr::from)
+                .ok_or_else(|| unexpected("a constant of over 52 bits"));
+        }
+        ASTExprType::Op | ASTExprType::Error => {}
+    }
+    let (operation, operands) = (ast.get_op_type()?, operands(ast)?);
+    if let (Op::Cond | Op::Select, [condition, then, otherwise]) = (operation, &operands[..]) {
+        return Ok(Expr::select(
+            cond(condition)?,
+            expr(then)?,
+            expr(otherwise)?,
+        ));
+    }
+    let values = operands.iter().map(expr).collect::<Result<Vec<_>>>()?;
+    Ok(match (operation, &values[..]) {
+        (Op::Min, _) => Expr::least(values),
+        (Op::Max, _) => Expr::greatest(values),
+        (Op::Minus, [operand]) => operand.clone() * -1,
+        (Op::Add, [one, other]) => one.clone() + other.clone(),
+        (Op::Sub, [one, other]) => one - other,
+        (Op::Mul, [one, other]) => match (one.as_constant(), other.as_constant()) {
+            (Some(factor), _) => other.clone() * factor,
+            (_, Some(factor)) => one.clone() * factor,
+            _ => return Err(unexpected("a product of variables")),
+        },
+        (Op::Div | Op::FdivQ | Op::PdivQ, [one, other]) => one.floor_div(positive(other)?),
+        // isl only ever compares a `ZdivR` with 0.
+        (Op::PdivR | Op::ZdivR, [one, other]) => one.modulo(positive(other)?),
+        _ => return Err(unexpected("an unknown integer operation")),
+    })
+}
+
+fn cond(ast: &ASTExpr) -> Result<Cond> {
+    if ast.get_type()? == ASTExprType::Int {
+        return Ok(Cond::AtMost(1.into(), expr(ast)?));
+    }
+    let (operation, operands) = (ast.get_op_type()?, operands(ast)?);
+    let [one, other] = &operands[..] else {
+        return Err(unexpected("a condition that is not binary"));
+    };
+    Ok(match operation {
+        Op::And | Op::AndThen => Cond::all([cond(one)?, cond(other)?]),
+        Op::Or | Op::OrElse => Cond::any([cond(one)?, cond(other)?]),
+        Op::Eq => Cond::Equal(expr(one)?, expr(other)?),
+        Op::Le => Cond::AtMost(expr(one)?, expr(other)?),
+        Op::Lt => Cond::AtMost(expr(one)?, expr(other)? + -1),
+        Op::Ge => Cond::AtMost(expr(other)?, expr(one)?),
+        Op::Gt => Cond::AtMost(expr(other)?, expr(one)? + -1),
+        _ => return Err(unexpected("an unknown comparison")),
+    })
+}
+
+fn code(node: &ASTNode) -> Result<Code<Call>> {
+    match node_type(node) {
+        ASTNodeType::For => counted_loop(node),
+        ASTNodeType::If => {
+            let otherwise = node
+                .if_has_else()?
+                .then(|| code(&node.if_get_else()?))
+                .transpose()?;
+            let then = code(&node.if_get_then()?)?;
+            Ok(branch(
+                cond(&node.if_get_cond()?)?,
+                then,
+                otherwise.unwrap_or_default(),
+            ))
+        }
+        ASTNodeType::Block => {
+            let children = node.block_get_children()?;
+            let mut all = Vec::new();
+            for index in 0..children.size()? {
+                all.extend(code(&children.get_at(index)?)?);
+            }
+            Ok(all)
+        }
+        ASTNodeType::User => {
+            let operands = operands(&node.user_get_expr()?)?;
+            let number = name(&operands[0])?
+                .strip_prefix('N')
+                .and_then(|n| n.parse().ok());
+            Ok(vec![Node::Leaf(Call {
+                number: number.ok_or_else(|| unexpected("an unknown statement"))?,
+                arguments: operands[1..].iter().map(expr).collect::<Result<_>>()?,
+            })])
+        }
+        ASTNodeType::Mark | ASTNodeType::Error => Err(unexpected("an unknown node")),
+    }
+}
+
+fn counted_loop(node: &ASTNode) -> Result<Code<Call>> {
+    let var = var(&node.for_get_iterator()?)?;
+    let first = expr(&node.for_get_init()?)?;
+    let body = code(&node.for_get_body()?)?;
+    if node.for_is_degenerate()? {
+        return Ok(std::iter::once(Node::Let(var, first)).chain(body).collect());
+    }
+    match cond(&node.for_get_cond()?)? {
+        Cond::AtMost(counter, last) if counter == var.into() && !last.mentions(var) => {
+            let step = positive(&expr(&node.for_get_inc()?)?)?;
+            Ok(vec![Node::For {
+                var,
+                first,
+                last,
+                step,
+                body,
+            }])
+        }
+        _ => Err(unexpected("a loop with no upper bound")),
+    }
+}

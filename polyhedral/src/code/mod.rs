@@ -1,0 +1,100 @@
+//! Generated code as plain data: integer expressions, conditions and structured control flow.
+
+mod cond;
+mod expr;
+pub(crate) mod from_isl;
+
+pub use cond::Cond;
+pub use expr::{Atom, Expr, Var};
+
+/// A sequence of statements whose leaves are of type `L`.
+pub type Code<L> = Vec<Node<L>>;
+
+/// One statement of generated code.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Node<L> {
+    /// Gives `var` a value for the rest of the enclosing sequence.
+    Let(Var, Expr),
+    /// A counted loop.
+    For {
+        /// The counter.
+        var: Var,
+        /// Its first value.
+        first: Expr,
+        /// The value that it does not pass.
+        last: Expr,
+        /// Its increment, which is positive.
+        step: i64,
+        /// What is repeated.
+        body: Code<L>,
+    },
+    /// Runs the first sequence if the condition holds, else the second.
+    If(Cond, Code<L>, Code<L>),
+    /// What the code is for.
+    Leaf(L),
+}
+
+/// `if condition { then } else { otherwise }`, decided now where it can be.
+pub(crate) fn branch<L>(condition: Cond, then: Code<L>, otherwise: Code<L>) -> Code<L> {
+    match condition.known() {
+        Some(true) => then,
+        Some(false) => otherwise,
+        None if then.is_empty() && otherwise.is_empty() => Vec::new(),
+        None => vec![Node::If(condition, then, otherwise)],
+    }
+}
+
+/// `if condition { body }`.
+pub(crate) fn guarded<L>(condition: Cond, body: Code<L>) -> Code<L> {
+    branch(condition, body, Vec::new())
+}
+
+/// Values for some variables.
+pub(crate) type Bindings = std::collections::BTreeMap<Var, Expr>;
+
+/// A copy of `code` with `bindings` substituted in its control flow, and each leaf expanded.
+pub(crate) fn instantiate<A, B>(
+    code: &Code<A>,
+    bindings: &Bindings,
+    leaf: &impl Fn(&A) -> Code<B>,
+) -> Code<B> {
+    let nested = |code| instantiate(code, bindings, leaf);
+    let copy = |node| match node {
+        &Node::Let(var, ref value) => vec![Node::Let(var, value.substitute(bindings))],
+        &Node::For {
+            var,
+            ref first,
+            ref last,
+            step,
+            ref body,
+        } => vec![Node::For {
+            var,
+            first: first.substitute(bindings),
+            last: last.substitute(bindings),
+            step,
+            body: nested(body),
+        }],
+        Node::If(condition, then, otherwise) => branch(
+            condition.substitute(bindings),
+            nested(then),
+            nested(otherwise),
+        ),
+        Node::Leaf(contents) => leaf(contents),
+    };
+    code.iter().flat_map(copy).collect()
+}
+
+/// Calls `visit` on each node, parents first.
+pub fn walk<'a, L>(code: &'a Code<L>, visit: &mut impl FnMut(&'a Node<L>)) {
+    for node in code {
+        visit(node);
+        match node {
+            Node::For { body, .. } => walk(body, visit),
+            Node::If(_, then, otherwise) => {
+                walk(then, visit);
+                walk(otherwise, visit);
+            }
+            Node::Let(..) | Node::Leaf(_) => {}
+        }
+    }
+}

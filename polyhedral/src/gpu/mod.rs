@@ -1,0 +1,182 @@
+//! Maps a scheduled SCoP to kernels and the host code that launches them.
+//!
+//! The steps are: `timeline` (the SCoP in the schedule's coordinates), `partition` (host loops and
+//! kernels), `plan` (blocks, threads, registers and shared tiles), the checker, and then `kernel`,
+//! `host` and `transfers`, which write the [`Program`].
+
+mod contraction;
+mod host;
+mod kernel;
+mod partition;
+mod plan;
+mod private;
+mod program;
+mod range;
+mod shape;
+mod shared;
+#[cfg(test)]
+mod tests;
+mod timeline;
+mod transfers;
+
+use std::collections::BTreeSet;
+
+pub use program::{
+    Address, DeviceArray, GridAxis, IndexWidth, Kernel, Operation, Place, Program, Register,
+    Window, Work,
+};
+
+use crate::check::check;
+use crate::dependences::Dependences;
+use crate::isl::{self, Budget, Schedule};
+use crate::scop::{ArrayId, Scop};
+use partition::Item;
+use plan::Plan;
+use timeline::Timeline;
+
+/// What the mapper needs to know of a GPU. Equal cards get the same program.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Card {
+    /// The shared memory that a block may use.
+    shared_bytes: i64,
+}
+
+impl Card {
+    /// The card whose architecture is `sm_<number>`.
+    pub fn of_arch(number: u32) -> Self {
+        // At most half of a multiprocessor's, so that two blocks overlap their barriers, and within
+        // the 48 KiB that a kernel can declare.
+        Self {
+            shared_bytes: if number < 80 { 32 << 10 } else { 48 << 10 },
+        }
+    }
+}
+
+/// Why a SCoP stays on the host.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// A GPU would run it on one thread.
+    #[error("no loop is parallel: each carries a dependence, or runs at most once")]
+    Sequential,
+    /// Its integers might not fit in 64 bits.
+    #[error("its bounds or subscripts are too large to compute with")]
+    Overflow,
+    /// The checker found a fault in the mapped schedule.
+    #[error("the checker rejects the mapping: {0}")]
+    Illegal(String),
+    /// An analysis gave up.
+    #[error(transparent)]
+    Isl(#[from] isl::Error),
+}
+
+/// Maps `scop` as `schedule` orders it, or failing that as the source does.
+pub fn map(
+    scop: &Scop,
+    schedule: Option<&Schedule>,
+    card: Card,
+    budget: Budget,
+) -> Result<Program, Refusal> {
+    let dependences = budget.spend("dependences", || Dependences::of(scop))?;
+    let mapper = Mapper {
+        scop,
+        dependences,
+        card,
+        budget,
+    };
+    let Some(schedule) = schedule else {
+        return mapper.map(&scop.source_order);
+    };
+    mapper.map(schedule).or_else(|refusal| {
+        let mut program = mapper.map(&scop.source_order)?;
+        program
+            .setbacks
+            .insert(0, format!("the loops keep their source order: {refusal}"));
+        Ok(program)
+    })
+}
+
+struct Mapper<'a> {
+    scop: &'a Scop,
+    dependences: Dependences,
+    card: Card,
+    budget: Budget,
+}
+
+impl Mapper<'_> {
+    fn map(&self, schedule: &Schedule) -> Result<Program, Refusal> {
+        let Self { scop, budget, .. } = *self;
+        let timeline = Timeline::new(scop, schedule, &self.dependences, budget)?;
+        let items = partition::partition(&timeline, budget)?;
+        if !items.iter().any(Item::is_parallel) {
+            return Err(Refusal::Sequential);
+        }
+        let launches = host::launches(&timeline, &items)?;
+
+        let (mut kernels, mut setbacks) = (Vec::new(), Vec::new());
+        let mut placements: Vec<_> = scop.statements.iter().map(|_| None).collect();
+        for launch in &launches {
+            let (plan, kernel) = self.kernel(&timeline, launch.region, &mut setbacks)?;
+            for (id, placement) in
+                budget.spend("placement", || plan.placements(&timeline, &launch.order))?
+            {
+                placements[id.0] = Some(placement);
+            }
+            kernels.push(kernel);
+        }
+        if let Some(violation) = budget.spend("check", || check(scop, &placements))? {
+            return Err(Refusal::Illegal(violation.to_string()));
+        }
+
+        let addressed = kernels
+            .iter()
+            .flat_map(|kernel| &kernel.arrays)
+            .map(|&(id, _)| id);
+        let arrays = addressed
+            .collect::<BTreeSet<ArrayId>>()
+            .into_iter()
+            .filter_map(|id| {
+                let array = || transfers::device_array(scop, &self.dependences, id);
+                budget.spend("transfers", array).transpose()
+            });
+        let work = timeline
+            .statements
+            .keys()
+            .map(|id| budget.spend("work", || transfers::work(scop, &scop.statements[id.0])));
+        let mut program = Program {
+            width: IndexWidth::Wide,
+            parameter_limit: 0,
+            arrays: arrays.collect::<isl::Result<_>>()?,
+            work: work.collect::<isl::Result<_>>()?,
+            host: budget.spend("host code", || host::code(&timeline, &launches))?,
+            kernels,
+            setbacks,
+        };
+        (program.width, program.parameter_limit) =
+            range::choose_width(&program).ok_or(Refusal::Overflow)?;
+        Ok(program)
+    }
+
+    fn kernel(
+        &self,
+        timeline: &Timeline,
+        region: &partition::Region,
+        setbacks: &mut Vec<String>,
+    ) -> isl::Result<(Plan, Kernel)> {
+        let build = |plan: &dyn Fn() -> isl::Result<Plan>| {
+            let plan = self.budget.spend("planning", plan)?;
+            let kernel = self
+                .budget
+                .spend("kernel code", || kernel::generate(timeline, &plan))?;
+            Ok((plan, kernel))
+        };
+        build(&|| Plan::tuned(timeline, region, self.card.shared_bytes)).or_else(
+            |error: isl::Error| {
+                setbacks.push(format!(
+                    "a kernel uses no shared memory or registers: {error}"
+                ));
+                build(&|| Plan::plain(timeline, region))
+            },
+        )
+    }
+}

@@ -1,0 +1,203 @@
+//! How large the integers of a program get, which decides their width and the run condition's
+//! limit on the parameters.
+
+use std::collections::BTreeMap;
+
+use super::program::{IndexWidth, Kernel, Program};
+use crate::code::{Atom, Code, Cond, Expr, Node, Var};
+
+/// An absolute value of at most `slope * M + constant`, where no parameter's passes `M`.
+#[derive(Debug, Clone, Copy, Default)]
+struct Bound {
+    slope: f64,
+    constant: f64,
+}
+
+impl Bound {
+    fn constant(value: i64) -> Self {
+        Self {
+            slope: 0.0,
+            constant: value.unsigned_abs() as f64,
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            slope: self.slope + other.slope,
+            constant: self.constant + other.constant,
+        }
+    }
+
+    fn times(self, factor: f64) -> Self {
+        Self {
+            slope: self.slope * factor,
+            constant: self.constant * factor,
+        }
+    }
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            slope: self.slope.max(other.slope),
+            constant: self.constant.max(other.constant),
+        }
+    }
+
+    /// The greatest `M` that keeps it within `ceiling`, if any does.
+    fn parameter_limit(self, ceiling: f64) -> Option<i64> {
+        // A little is kept back for rounding.
+        let room = ceiling * 0.999 - self.constant;
+        (room > 0.0).then(|| (room / self.slope.max(1.0)) as i64)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Ranges {
+    variables: BTreeMap<Var, Bound>,
+    /// Covers every value so far, partial sums included.
+    peak: Bound,
+}
+
+impl Ranges {
+    fn expr(&mut self, expr: &Expr) -> Bound {
+        let mut sum = Bound::constant(expr.constant());
+        for (atom, coefficient) in expr.terms() {
+            sum = sum.plus(self.atom(atom).times(coefficient.unsigned_abs() as f64));
+        }
+        self.peak = self.peak.or(sum);
+        sum
+    }
+
+    fn widest<'a>(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Bound {
+        exprs
+            .into_iter()
+            .fold(Bound::default(), |widest, expr| widest.or(self.expr(expr)))
+    }
+
+    fn cond(&mut self, condition: &Cond) {
+        self.widest(condition.operands());
+    }
+
+    fn atom(&mut self, atom: &Atom) -> Bound {
+        match atom {
+            Atom::Var(Var::Param(_)) => Bound {
+                slope: 1.0,
+                constant: 0.0,
+            },
+            Atom::Var(var) => self
+                .variables
+                .get(var)
+                .copied()
+                .unwrap_or(Bound::constant(i64::MAX)),
+            Atom::FloorDiv(operand, divisor) => {
+                self.peak = self.peak.or(Bound::constant(*divisor));
+                self.expr(operand)
+                    .times(1.0 / *divisor as f64)
+                    .plus(Bound::constant(1))
+            }
+            Atom::Mod(operand, divisor) => {
+                self.expr(operand);
+                Bound::constant(*divisor)
+            }
+            Atom::Min(operands) | Atom::Max(operands) => self.widest(operands),
+            Atom::Select(condition, then, otherwise) => {
+                self.cond(condition);
+                self.widest([then, otherwise])
+            }
+        }
+    }
+
+    /// Binds a variable that goes from `first` to `last` and may step once past it.
+    fn counter(&mut self, var: Var, first: &Expr, last: &Expr, step: i64) {
+        let bound = self.widest([first, last]);
+        self.peak = self.peak.or(bound.plus(Bound::constant(step)));
+        self.variables.insert(var, bound);
+    }
+
+    fn code<L>(&mut self, code: &Code<L>, leaf: &mut impl FnMut(&mut Self, &L)) {
+        for node in code {
+            match node {
+                Node::Let(var, value) => {
+                    let bound = self.expr(value);
+                    self.variables.insert(*var, bound);
+                }
+                Node::For {
+                    var,
+                    first,
+                    last,
+                    step,
+                    body,
+                } => {
+                    self.counter(*var, first, last, *step);
+                    self.code(body, leaf);
+                }
+                Node::If(condition, then, otherwise) => {
+                    self.cond(condition);
+                    self.code(then, leaf);
+                    self.code(otherwise, leaf);
+                }
+                Node::Leaf(contents) => leaf(self, contents),
+            }
+        }
+    }
+
+    /// The peak of one launch of `kernel`.
+    fn launch(&self, kernel: &Kernel) -> Bound {
+        let mut device = Self {
+            variables: self.variables.clone(),
+            peak: Bound::default(),
+        };
+        for &argument in &kernel.arguments {
+            device.expr(&argument.into());
+        }
+        device
+            .variables
+            .insert(Var::Thread, Bound::constant(kernel.threads.into()));
+        for axis in &kernel.grid {
+            device.expr(&(&axis.last - &axis.first + 1));
+            device.counter(axis.var, &axis.first, &axis.last, 0);
+        }
+        device.code(&kernel.body, &mut |ranges, operation| {
+            ranges.widest(operation.operands());
+        });
+        device.peak
+    }
+}
+
+/// The narrowest width that leaves the parameters a useful range, and that range.
+pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
+    /// With less room than this, 32 bits would send ordinary calls to the host.
+    const USEFUL_LIMIT: i64 = 1 << 24;
+    let mut host = Ranges::default();
+    for array in &program.arrays {
+        for window in std::iter::once(&array.touched).chain(&array.copy_out) {
+            host.widest(window.origin.iter().chain(&window.sizes));
+        }
+        for (dim, extent) in (0..).zip(&array.extents) {
+            let bound = host.expr(extent);
+            host.variables.insert(Var::Extent(array.id, dim), bound);
+        }
+    }
+    for work in &program.work {
+        host.cond(&work.runs);
+        host.widest(&work.extents);
+    }
+    let mut device = Bound::default();
+    host.code(&program.host, &mut |host, &kernel| {
+        device = device.or(host.launch(&program.kernels[kernel]));
+    });
+
+    let wide = host.peak.or(device).parameter_limit((1u64 << 62) as f64)?;
+    let known_to_be_huge = program.arrays.iter().any(|array| {
+        let extents = array
+            .extents
+            .iter()
+            .map(|extent| extent.as_constant().unwrap_or(1));
+        extents.fold(1, i64::saturating_mul) > IndexWidth::Narrow.element_limit()
+    });
+    Some(match device.parameter_limit(i32::MAX.into()) {
+        Some(narrow) if narrow >= USEFUL_LIMIT && !known_to_be_huge => {
+            (IndexWidth::Narrow, narrow.min(wide))
+        }
+        _ => (IndexWidth::Wide, wide),
+    })
+}

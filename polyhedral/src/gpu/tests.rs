@@ -1,0 +1,183 @@
+use super::*;
+use crate::code::{Expr, Node, walk};
+use crate::optimise;
+use crate::testing::scop;
+
+const BUDGET: Budget = Budget(3_000_000);
+const CUBE: &str = "S[i, j, k] : 0 <= i < p0 and 0 <= j < p1 and 0 <= k < p2";
+const SQUARE: &str = "S[i, j] : 0 <= i < p0 and 0 <= j < p1";
+
+fn try_map(statements: &[(&str, &str, &str)]) -> Result<Program, Refusal> {
+    let optimised = optimise(&scop(statements), BUDGET);
+    assert_eq!(optimised.setbacks, [""; 0]);
+    map(
+        &optimised.scop,
+        optimised.schedule.as_ref(),
+        Card::of_arch(90),
+        BUDGET,
+    )
+}
+
+fn mapped(statements: &[(&str, &str, &str)]) -> Program {
+    let program = try_map(statements).unwrap();
+    assert_eq!(program.setbacks, [""; 0]);
+    program
+}
+
+fn strategies(statements: &[(&str, &str, &str)]) -> Vec<String> {
+    mapped(statements)
+        .kernels
+        .into_iter()
+        .map(|kernel| kernel.strategy)
+        .collect()
+}
+
+fn operations(kernel: &Kernel) -> Vec<&Operation> {
+    let mut found = Vec::new();
+    walk(&kernel.body, &mut |node| {
+        if let Node::Leaf(operation) = node {
+            found.push(operation);
+        }
+    });
+    found
+}
+
+#[test]
+fn a_product_is_a_contraction_in_any_loop_order_and_transposition() {
+    for order in ["i, j, k", "k, j, i", "j, k, i"] {
+        for operands in ["A[i, k]; B[k, j]", "A[k, i]; B[j, k]"] {
+            let program = mapped(&[(CUBE, order, &format!("C[i, j] = {operands}; C[i, j]"))]);
+            let [kernel] = &program.kernels[..] else {
+                panic!("{order}: several kernels")
+            };
+            assert_eq!(
+                kernel.strategy,
+                "contraction: tiles of 128x128, 8x8 per thread; shared: A, B; registers: C"
+            );
+            for operation in operations(kernel) {
+                if let Operation::Load(registers, Address::Shared(..)) = operation {
+                    assert_eq!(registers.len(), 4, "{order}, {operands}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn a_scaling_shares_the_registers_of_its_product() {
+    let scaling = (
+        "T[i, j] : 0 <= i < p0 and 0 <= j < p1",
+        "i, 0, j, 0",
+        "C[i, j] = C[i, j]",
+    );
+    let found = strategies(&[
+        scaling,
+        (CUBE, "i, 1, k, j", "C[i, j] = A[i, k]; B[k, j]; C[i, j]"),
+    ]);
+    assert!(
+        matches!(&found[..], [only] if only.starts_with("contraction")),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn points_that_take_different_steps_get_no_register_tile() {
+    let domain = "S[i, j, k] : 0 <= i < p0 and 0 <= j < p1 and 0 <= k <= i";
+    let found = strategies(&[(domain, "i, j, k", "C[i, j] = A[i, k]; B[k, j]; C[i, j]")]);
+    assert_eq!(
+        found,
+        ["parallel: tiles of 32x8; shared: B, A; registers: C"]
+    );
+}
+
+#[test]
+fn neighbouring_threads_take_neighbouring_elements() {
+    for body in ["B[i, j] = A[i, j]", "B[j, i] = A[j, i]"] {
+        let program = mapped(&[(SQUARE, "i, j", body)]);
+        let Operation::Compute { places, .. } = operations(&program.kernels[0])[0] else {
+            panic!()
+        };
+        let Place::Memory(address) = &places[0] else {
+            panic!("not in memory")
+        };
+        let lane = Expr::from(crate::code::Var::Thread).modulo(32);
+        assert!(
+            !(&address.indices()[1] - &lane).mentions(crate::code::Var::Thread),
+            "{body}"
+        );
+    }
+}
+
+#[test]
+fn only_a_scattered_matrix_is_staged_for_a_vector_product() {
+    let by_rows = strategies(&[(SQUARE, "i, j", "y[i] = A[i, j]; y[i]")]);
+    assert_eq!(by_rows, ["parallel: tiles of 64; shared: A; registers: y"]);
+    let by_columns = strategies(&[(SQUARE, "i, j", "y[j] = A[i, j]; y[j]")]);
+    assert_eq!(by_columns, ["parallel: tiles of 64; registers: y"]);
+}
+
+#[test]
+fn a_reused_scalar_needs_no_device_memory() {
+    let program = mapped(&[
+        ("R[i] : 0 <= i < p0", "i, 0, 0", "dead[] ="),
+        (SQUARE, "i, 1, j", "dead[] = dead[]; A[j, i]"),
+        ("T[i] : 0 <= i < p0", "i, 2, 0", "y[i] = dead[]"),
+    ]);
+    assert_eq!((program.kernels.len(), program.arrays.len()), (1, 2));
+}
+
+#[test]
+fn an_array_is_copied_in_unless_its_box_is_surely_overwritten() {
+    for (body, copy_in) in [
+        ("B[i, j] =", false),
+        ("B[i, j] ?=", true),
+        ("B[i, 2j] =", true),
+    ] {
+        let program = mapped(&[(SQUARE, "i, j", body)]);
+        assert_eq!(program.arrays[0].copy_in, copy_in, "{body}");
+        assert!(program.arrays[0].copy_out.is_some());
+    }
+}
+
+#[test]
+fn a_recurrence_stays_on_the_host() {
+    let refusal = try_map(&[("S[i] : 1 <= i < p0", "i", "A[i] = A[i - 1]")]).unwrap_err();
+    assert!(matches!(refusal, Refusal::Sequential), "{refusal}");
+}
+
+#[test]
+fn indices_widen_for_an_array_that_is_known_to_be_huge() {
+    let width = |domain| mapped(&[(domain, "i, j", "A[i, j] =")]).width;
+    assert_eq!(width(SQUARE), IndexWidth::Narrow);
+    assert_eq!(
+        width("S[i, j] : 0 <= i < 70000 and 0 <= j < 70000"),
+        IndexWidth::Wide
+    );
+}
+
+#[test]
+fn an_illegal_schedule_gives_way_to_the_source_order() {
+    let scop = scop(&[(SQUARE, "i, j", "A[i + 1, j] = A[i, j]")]);
+    let backwards = format!(
+        r#"{{ domain: "[p0, p1] -> {{ {SQUARE} }}",
+              child: {{ schedule: "[{{ S[i, j] -> [(-i)] }}, {{ S[i, j] -> [(j)] }}]" }} }}"#
+    );
+    let schedule = Schedule::parse(&backwards).unwrap();
+    let program = map(&scop, Some(&schedule), Card::of_arch(90), BUDGET).unwrap();
+    assert!(
+        program.setbacks[0].contains("two accesses to A are swapped"),
+        "{:?}",
+        program.setbacks
+    );
+}
+
+#[test]
+fn a_spent_budget_is_a_refusal_and_leaves_isl_usable() {
+    let scop = scop(&[(SQUARE, "i, j", "B[i, j] = A[i, j]")]);
+    let refusal = map(&scop, None, Card::of_arch(90), Budget(10)).unwrap_err();
+    assert!(
+        matches!(refusal, Refusal::Isl(isl::Error::OutOfBudget)),
+        "{refusal}"
+    );
+    assert!(map(&scop, None, Card::of_arch(90), BUDGET).is_ok());
+}

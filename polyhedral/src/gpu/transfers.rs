@@ -1,0 +1,112 @@
+//! What a SCoP needs on the device: array extents, copies, and enough work to be worth them.
+
+use super::program::{DeviceArray, Window, Work};
+use super::shape::SECTOR_BYTES;
+use crate::code::{Expr, from_isl};
+use crate::dependences::Dependences;
+use crate::isl::{Dim, Result, Set};
+use crate::scop::{AccessKind, ArrayId, Scop, Statement, Storage};
+
+/// `None` if no instance touches the array.
+pub(super) fn device_array(
+    scop: &Scop,
+    dependences: &Dependences,
+    id: ArrayId,
+) -> Result<Option<DeviceArray>> {
+    let array = &scop.arrays[id.0];
+    let elements = |select: fn(AccessKind) -> bool| {
+        let accesses = scop
+            .accesses()
+            .filter(|(_, access)| access.array == id && select(access.kind));
+        let union = Set::union_of(accesses.map(|(s, access)| s.domain.apply(&access.function)))?;
+        union.map_or(Ok(None), |set| {
+            Result::Ok((!set.is_empty()?).then_some(set))
+        })
+    };
+    let Some(touched) = elements(|_| true)? else {
+        return Ok(None);
+    };
+    let written = elements(AccessKind::writes)?;
+    let returned = written.as_ref().filter(|_| array.storage == Storage::Live);
+
+    let mut live_in = false;
+    for reads in dependences.live_in.maps()? {
+        live_in |= reads.name(Dim::Out)?.as_ref() == Some(&array.name) && !reads.is_empty()?;
+    }
+    // The copy out takes a whole box, so whatever the SCoP might leave unwritten in it must go in
+    // first. A scalar's box is never empty, even when nothing runs.
+    let fills_its_box = match (returned, elements(|kind| kind == AccessKind::MustWrite)?) {
+        (None, _) => true,
+        (Some(all), Some(surely)) => {
+            array.rank > 0 && surely.is_box()? && all.is_subset(&surely)?
+        }
+        (Some(_), None) => false,
+    };
+
+    let window = bounding_box(scop, &touched)?;
+    let mut extents: Vec<_> = window
+        .origin
+        .iter()
+        .zip(&window.sizes)
+        .map(|(o, s)| o.clone() + s.clone())
+        .collect();
+    if let Some(row) = extents.last_mut() {
+        // Whole sectors, so that every row is aligned for the widest load.
+        let unit = (SECTOR_BYTES / i64::from(array.element_bytes)).max(1);
+        *row = (row.clone() + (unit - 1)).floor_div(unit) * unit;
+    }
+    Ok(Some(DeviceArray {
+        id,
+        extents,
+        written: written.is_some(),
+        copy_in: array.storage != Storage::Temporary && (live_in || !fills_its_box),
+        copy_out: returned.map(|set| bounding_box(scop, set)).transpose()?,
+        touched: window,
+    }))
+}
+
+/// Bounds each convex piece alone and leaves the union to run time, since the exact parametric
+/// bounds of a union have a case for every combination of its pieces.
+fn bounding_box(scop: &Scop, elements: &Set) -> Result<Window> {
+    let mut pieces = Vec::new();
+    for piece in elements.pieces()? {
+        if !piece.is_empty()? {
+            pieces.push((from_isl::condition(&piece.params()?, &scop.context)?, piece));
+        }
+    }
+    let mut window = Window {
+        origin: Vec::new(),
+        sizes: Vec::new(),
+    };
+    for dim in 0..elements.dim(Dim::Set)? {
+        let mut bounds = Vec::new();
+        for (exists, piece) in &pieces {
+            bounds.push((exists, from_isl::bounds(piece, dim)?));
+        }
+        let end = Expr::greatest(bounds.iter().map(|&(exists, (_, ref high))| {
+            Expr::select(exists.clone(), high.clone() + 1, 0.into())
+        }));
+        // An empty piece must not lower the origin.
+        let absent = if bounds.len() == 1 {
+            0.into()
+        } else {
+            end.clone()
+        };
+        let origin = Expr::least(bounds.iter().map(|&(exists, (ref low, _))| {
+            Expr::select(exists.clone(), low.clone(), absent.clone())
+        }));
+        window.sizes.push(&end - &origin);
+        window.origin.push(origin);
+    }
+    Ok(window)
+}
+
+pub(super) fn work(scop: &Scop, statement: &Statement) -> Result<Work> {
+    let domain = statement.domain.rough_hull()?;
+    let extent = |dim| from_isl::bounds(&domain, dim).map(|(low, high)| &high - &low + 1);
+    Ok(Work {
+        runs: from_isl::condition(&domain.params()?, &scop.context)?,
+        operations: statement.operations,
+        extents: (0..statement.depth()?).map(extent).collect::<Result<_>>()?,
+    })
+}

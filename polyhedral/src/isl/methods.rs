@@ -1,0 +1,260 @@
+//! The isl operations that polyacc uses.
+
+use super::{
+    BasicSet, Dim, Map, Operand, Outcome, PwAff, PwMultiAff, Result, Schedule, ScheduleConstraints,
+    Set, Space, UnionAccessInfo, UnionFlow, UnionMap, UnionPwMultiAff, UnionSet, Val,
+};
+
+/// Operations for which isl takes ownership of every object.
+macro_rules! consuming {
+    ($($type:ident { $($name:ident($($operand:ident: $operand_type:ty),*) -> $result:ty;)* })*) => {$(
+        impl $type {$(
+            pub(crate) fn $name(&self, $($operand: $operand_type),*) -> Result<$result> {
+                Ok(Outcome::from_raw(isl_rs::$type::$name(self.raw()?, $($operand.raw()?),*)?))
+            }
+        )*}
+    )*};
+}
+
+/// Operations for which isl only reads its objects.
+macro_rules! reading {
+    ($($type:ident { $($name:ident($(&$other:ident)? $($operand:ident: $operand_type:ty)?) -> $result:ty;)* })*) => {$(
+        impl $type {$(
+            pub(crate) fn $name(&self, $($other: &Self)? $($operand: $operand_type)?) -> Result<$result> {
+                Ok(Outcome::from_raw(self.0.$name($(&$other.0)? $($operand)?)?))
+            }
+        )*}
+    )*};
+}
+
+consuming! {
+    Set {
+        add_dims(kind: Dim, count: u32) -> Set;
+        align_params(model: &Space) -> Set;
+        apply(map: &Map) -> Set;
+        coalesce() -> Set;
+        dim_max(position: i32) -> PwAff;
+        dim_max_val(position: i32) -> Val;
+        dim_min(position: i32) -> PwAff;
+        dim_min_val(position: i32) -> Val;
+        eliminate(kind: Dim, first: u32, count: u32) -> Set;
+        equate(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Set;
+        fix_si(kind: Dim, position: u32, value: i32) -> Set;
+        intersect(other: &Set) -> Set;
+        params() -> Set;
+        remove_divs() -> Set;
+        sample() -> BasicSet;
+        set_dim_name(kind: Dim, position: u32, name: &str) -> Set;
+        simple_hull() -> BasicSet;
+        to_union_set() -> UnionSet;
+        union(other: &Set) -> Set;
+    }
+    BasicSet {
+        to_set() -> Set;
+    }
+    Map {
+        apply_domain(other: &Map) -> Map;
+        apply_range(other: &Map) -> Map;
+        as_pw_multi_aff() -> PwMultiAff;
+        coalesce() -> Map;
+        deltas() -> Set;
+        domain() -> Set;
+        eliminate(kind: Dim, first: u32, count: u32) -> Map;
+        equate(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Map;
+        intersect(other: &Map) -> Map;
+        intersect_domain(set: &Set) -> Map;
+        lex_gt_map(other: &Map) -> Map;
+        lex_lt_map(other: &Map) -> Map;
+        move_dims(to: Dim, to_position: u32, from: Dim, from_position: u32, count: u32) -> Map;
+        order_lt(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Map;
+        range() -> Set;
+        reverse() -> Map;
+        set_dim_name(kind: Dim, position: u32, name: &str) -> Map;
+        set_tuple_name(kind: Dim, name: &str) -> Map;
+        subtract(other: &Map) -> Map;
+        union(other: &Map) -> Map;
+        wrap() -> Set;
+    }
+    PwAff {
+        coalesce() -> PwAff;
+        domain() -> Set;
+        project_domain_on_params() -> PwAff;
+    }
+    UnionSet {
+        union(other: &UnionSet) -> UnionSet;
+    }
+    UnionMap {
+        coalesce() -> UnionMap;
+        domain() -> UnionSet;
+        domain_factor_domain() -> UnionMap;
+        domain_map_union_pw_multi_aff() -> UnionPwMultiAff;
+        factor_domain() -> UnionMap;
+        intersect_domain(set: &UnionSet) -> UnionMap;
+        range_factor_range() -> UnionMap;
+        subtract(other: &UnionMap) -> UnionMap;
+        union(other: &UnionMap) -> UnionMap;
+    }
+    UnionAccessInfo {
+        compute_flow() -> UnionFlow;
+        set_kill(kills: &UnionMap) -> UnionAccessInfo;
+        set_may_source(sources: &UnionMap) -> UnionAccessInfo;
+        set_schedule(schedule: &Schedule) -> UnionAccessInfo;
+    }
+    Schedule {
+        pullback_union_pw_multi_aff(function: &UnionPwMultiAff) -> Schedule;
+    }
+    ScheduleConstraints {
+        compute_schedule() -> Schedule;
+        set_coincidence(dependences: &UnionMap) -> ScheduleConstraints;
+        set_context(context: &Set) -> ScheduleConstraints;
+        set_proximity(dependences: &UnionMap) -> ScheduleConstraints;
+        set_validity(dependences: &UnionMap) -> ScheduleConstraints;
+    }
+}
+
+reading! {
+    Set {
+        dim(kind: Dim) -> u32;
+        get_space() -> Space;
+        is_box() -> bool;
+        is_empty() -> bool;
+        is_equal(&other) -> bool;
+        is_params() -> bool;
+        is_subset(&other) -> bool;
+    }
+    Map {
+        dim(kind: Dim) -> u32;
+        is_disjoint(&other) -> bool;
+        is_empty() -> bool;
+        is_injective() -> bool;
+        is_single_valued() -> bool;
+        is_subset(&other) -> bool;
+    }
+    PwMultiAff {
+        get_pw_aff(position: i32) -> PwAff;
+    }
+    UnionFlow {
+        get_full_may_dependence() -> UnionMap;
+        get_may_dependence() -> UnionMap;
+        get_may_no_source() -> UnionMap;
+    }
+    Schedule {
+        get_map() -> UnionMap;
+    }
+}
+
+impl Set {
+    /// The convex pieces whose union this is.
+    pub(crate) fn pieces(&self) -> Result<Vec<Self>> {
+        let list = self.0.get_basic_set_list()?;
+        (0..list.size()?)
+            .map(|index| BasicSet::from_raw(list.get_at(index)?).to_set())
+            .collect()
+    }
+
+    /// A convex superset that is cheap to work with.
+    pub(crate) fn rough_hull(&self) -> Result<Self> {
+        self.remove_divs()?.simple_hull()?.to_set()
+    }
+
+    /// The relation from each element of `self` to each of `range`.
+    pub(crate) fn cross(&self, range: &Self) -> Result<Map> {
+        let map = isl_rs::Map::from_domain_and_range(self.raw()?, range.raw()?)?;
+        Ok(Outcome::from_raw(map))
+    }
+
+    pub(crate) fn name(&self) -> Result<Option<String>> {
+        let named = self.0.has_tuple_name()?;
+        Ok(named
+            .then(|| self.0.get_tuple_name())
+            .transpose()?
+            .map(str::to_owned))
+    }
+
+    pub(crate) fn parameter_names(&self) -> Result<Vec<String>> {
+        (0..self.dim(Dim::Param)?)
+            .map(|position| Ok(self.0.get_dim_name(Dim::Param, position)?.to_owned()))
+            .collect()
+    }
+
+    /// The union of `sets`, which share a space, or `None` if there are none.
+    pub(crate) fn union_of(sets: impl IntoIterator<Item = Result<Self>>) -> Result<Option<Self>> {
+        let union = sets.into_iter().reduce(|union, set| union?.union(&set?));
+        union.map(|union| union?.coalesce()).transpose()
+    }
+}
+
+impl Map {
+    /// The name of the range's tuple, if it has one.
+    pub fn range_name(&self) -> Result<Option<String>> {
+        self.name(Dim::Out)
+    }
+
+    /// The name of the domain (`Dim::In`) or range (`Dim::Out`).
+    pub(crate) fn name(&self, side: Dim) -> Result<Option<String>> {
+        let named = self.0.has_tuple_name(side)?;
+        Ok(named
+            .then(|| self.0.get_tuple_name(side))
+            .transpose()?
+            .map(str::to_owned))
+    }
+}
+
+impl UnionMap {
+    pub(crate) fn empty() -> Result<Self> {
+        Self::parse("{ }")
+    }
+
+    pub(crate) fn maps(&self) -> Result<Vec<Map>> {
+        let list = self.0.get_map_list()?;
+        (0..list.size()?)
+            .map(|index| Ok(Outcome::from_raw(list.get_at(index)?)))
+            .collect()
+    }
+
+    pub(crate) fn union_of(maps: impl IntoIterator<Item = Result<Map>>) -> Result<Self> {
+        let mut union = Self::empty()?.raw()?;
+        for map in maps {
+            union = union.add_map(map?.raw()?)?;
+        }
+        Ok(Self::from_raw(union))
+    }
+}
+
+impl UnionSet {
+    pub(crate) fn unwrap(&self) -> Result<UnionMap> {
+        Ok(UnionMap::from_raw(self.raw()?.unwrap()?))
+    }
+}
+
+impl UnionAccessInfo {
+    pub(crate) fn from_sink(sinks: &UnionMap) -> Result<Self> {
+        Ok(Self::from_raw(isl_rs::UnionAccessInfo::from_sink(
+            sinks.raw()?,
+        )?))
+    }
+}
+
+impl ScheduleConstraints {
+    pub(crate) fn on_domain(domain: &UnionSet) -> Result<Self> {
+        Ok(Self::from_raw(isl_rs::ScheduleConstraints::on_domain(
+            domain.raw()?,
+        )?))
+    }
+}
+
+impl Val {
+    /// The value, if it is an integer small enough to compute with.
+    pub(crate) fn to_integer(&self) -> Result<Option<i64>> {
+        const LIMIT: f64 = (1u64 << 52) as f64;
+        if self.0.is_int()? && self.0.get_d()?.abs() < LIMIT {
+            Ok(Some(self.0.get_num_si()?))
+        } else {
+            Ok(None)
+        }
+    }
+
+    pub(crate) fn of_literal(literal: &isl_rs::ASTExpr) -> Result<Self> {
+        Ok(Self::from_raw(literal.get_val()?))
+    }
+}
