@@ -15,7 +15,10 @@ mod loops;
 mod options;
 mod pipeline;
 mod raise;
+mod schedule;
+mod scop;
 mod to_cubin;
+mod to_gpu;
 mod to_llvm;
 mod toolkit;
 

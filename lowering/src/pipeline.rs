@@ -50,6 +50,25 @@ static PASSES: &[Pass] = &[
         run: crate::import::run,
     },
     Pass {
+        stage: Stage::Schedule,
+        name: "polyacc-schedule",
+        summary: "Expand scalars, and give each SCoP a schedule with outer parallel loops",
+        options: &[options::ISL_BUDGET],
+        run: crate::schedule::run,
+    },
+    Pass {
+        stage: Stage::ToGpu,
+        name: "polyacc-to-gpu",
+        summary: "Turn each SCoP into kernels, and host code behind a run condition",
+        options: &[
+            options::ARCH,
+            options::FP,
+            options::MIN_COMPUTE,
+            options::ISL_BUDGET,
+        ],
+        run: crate::to_gpu::run,
+    },
+    Pass {
         stage: Stage::ToCubin,
         name: "polyacc-to-cubin",
         summary: "Compile each gpu.module to PTX and a cubin for each of its targets",

@@ -1,0 +1,213 @@
+//! A kernel as a `gpu.func`.
+
+use super::control;
+use super::integers::Scope;
+use super::memory::{Memory, shared_type};
+use super::statement::{Inliner, captures, literal};
+use crate::options::FloatMode;
+use crate::scop::Model;
+use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::ArrayId;
+use polyacc_polyhedral::code::{Expr, Var};
+use polyacc_polyhedral::gpu::{GridAxis, IndexWidth, Kernel, Operation, Program};
+
+/// What the runtime's allocations are aligned to.
+const ARRAY_ALIGNMENT: u32 = 256;
+/// The widest access to shared memory.
+const SHARED_ALIGNMENT: u32 = 16;
+
+/// What a launch passes to a kernel, in this order.
+pub(super) struct Signature<'c> {
+    pub arrays: Vec<ArrayId>,
+    /// Evaluated on the host, and passed as `index_type`.
+    pub integers: Vec<Expr>,
+    pub index_type: Type<'c>,
+    pub scalars: Vec<Value<'c>>,
+}
+
+pub(super) fn tile_count(axis: &GridAxis) -> Expr {
+    &axis.last - &axis.first + 1
+}
+
+/// The value on the host of one of [`Kernel::arguments`].
+fn on_host(program: &Program, var: Var) -> Expr {
+    let extent = program.arrays.iter().find_map(|array| match var {
+        Var::Extent(id, dim) if id == array.id => Some(array.extents[dim as usize].clone()),
+        _ => None,
+    });
+    extent.unwrap_or(var.into())
+}
+
+impl<'c> Signature<'c> {
+    fn new(
+        builder: Builder<'c>,
+        program: &Program,
+        kernel: &Kernel,
+        captured: &[Value<'c>],
+    ) -> Self {
+        let variables = kernel.arguments.iter().map(|&var| on_host(program, var));
+        let origins = kernel.grid.iter().map(|axis| axis.first.clone());
+        // The slowest digit of the block's number needs no radix.
+        let radices = kernel.grid.iter().rev().skip(1).map(tile_count);
+        let mut integers = Vec::new();
+        for expr in variables.chain(origins).chain(radices) {
+            if expr.as_constant().is_none() && !integers.contains(&expr) {
+                integers.push(expr);
+            }
+        }
+        Self {
+            arrays: kernel.arrays.iter().map(|&(id, _)| id).collect(),
+            integers,
+            index_type: builder.int_type(if program.width == IndexWidth::Narrow {
+                32
+            } else {
+                64
+            }),
+            scalars: captured
+                .iter()
+                .copied()
+                .filter(|&value| literal(value).is_none())
+                .collect(),
+        }
+    }
+
+    fn types(&self, builder: Builder<'c>) -> Vec<Type<'c>> {
+        let pointers = self.arrays.iter().map(|_| builder.pointer_type(1));
+        let integers = self.integers.iter().map(|_| self.index_type);
+        pointers
+            .chain(integers)
+            .chain(self.scalars.iter().map(|value| value.ty()))
+            .collect()
+    }
+}
+
+/// Builds the `gpu.func`, at the location of its first statement.
+pub(super) fn define<'c>(
+    builder: Builder<'c>,
+    name: &str,
+    model: &Model<'c>,
+    (program, kernel): (&Program, &Kernel),
+    fp: FloatMode,
+) -> Signature<'c> {
+    let statements = Vec::from_iter(kernel.statements.iter().map(|id| model.statements[id.0]));
+    let builder = builder.at(statements[0].location());
+    let captured = captures(statements);
+    let signature = Signature::new(builder, program, kernel, &captured);
+    let body = declare(builder, name, model, kernel, signature.types(builder));
+    let (builder, arguments) = (builder.in_block(body), body.arguments());
+    let (pointers, rest) = arguments.split_at(signature.arrays.len());
+    let (integers, rest) = rest.split_at(signature.integers.len());
+    let (scalars, shared) = rest.split_at(signature.scalars.len());
+
+    let mut scope = Scope::exact(builder, signature.index_type);
+    let passed = |expr: Expr| match signature.integers.iter().position(|other| *other == expr) {
+        Some(position) => integers[position],
+        None => builder.const_int(signature.index_type, expr.constant()),
+    };
+    for &var in &kernel.arguments {
+        scope.bind(var, passed(on_host(program, var)));
+    }
+    scope.bind(Var::Thread, hardware_id(&scope, "gpu.thread_id"));
+    let mut digits = hardware_id(&scope, "gpu.block_id");
+    for (position, axis) in kernel.grid.iter().enumerate() {
+        let mut digit = digits;
+        if position + 1 < kernel.grid.len() {
+            let radix = passed(tile_count(axis));
+            (digit, digits) = (builder.remui(digits, radix), builder.divui(digits, radix));
+        }
+        scope.bind(axis.var, scope.add(passed(axis.first.clone()), digit));
+    }
+
+    let mut values = ValueMap::default();
+    values.insert_all(&signature.scalars, scalars);
+    for op in captured.into_iter().filter_map(literal) {
+        builder.clone_op(op, &mut values);
+    }
+    let memory = Memory::new(&mut scope, model, kernel, pointers, shared);
+    let inliner = Inliner {
+        memory: &memory,
+        captured: values,
+        fp,
+    };
+    control::emit(
+        &mut scope,
+        &kernel.body,
+        &|scope, operation| match operation {
+            Operation::Compute {
+                statement,
+                iterators,
+                places,
+            } => {
+                inliner.instance(scope, model.statements[statement.0], iterators, places);
+            }
+            Operation::Load(registers, address) => memory.load_registers(scope, registers, address),
+            Operation::Store(registers, address) => {
+                memory.store_registers(scope, registers, address)
+            }
+            Operation::Clear(registers) => {
+                registers
+                    .iter()
+                    .for_each(|&register| memory.clear(scope.builder, register));
+            }
+            Operation::Barrier => drop(scope.builder.op("gpu.barrier").build()),
+        },
+    );
+    builder.op("gpu.return").build();
+    signature
+}
+
+/// Returns the body, whose arguments are `types` and then the shared buffers.
+fn declare<'c>(
+    builder: Builder<'c>,
+    name: &str,
+    model: &Model<'c>,
+    kernel: &Kernel,
+    mut types: Vec<Type<'c>>,
+) -> Block<'c> {
+    let pointer = |&(_, written): &(ArrayId, bool)| {
+        let access = if written { "" } else { ", llvm.readonly" };
+        builder.parse_attr(&format!(
+            "{{llvm.noalias, llvm.align = {ARRAY_ALIGNMENT}{access}}}"
+        ))
+    };
+    let mut argument_attributes = Vec::from_iter(kernel.arrays.iter().map(pointer));
+    argument_attributes.resize(types.len(), builder.parse_attr("{}"));
+    let aligned = builder.parse_attr(&format!("{{llvm.align = {SHARED_ALIGNMENT}}}"));
+    let function = builder
+        .op("gpu.func")
+        .string("sym_name", name)
+        .attr(
+            "function_type",
+            builder.type_attr(builder.function_type(&types, &[])),
+        )
+        .attr("arg_attrs", builder.array_attr(&argument_attributes))
+        .attr(
+            "workgroup_attributions",
+            builder.i64_attr(kernel.shared.len() as i64),
+        )
+        .attr(
+            "workgroup_attrib_attrs",
+            builder.array_attr(&vec![aligned; kernel.shared.len()]),
+        )
+        .attr(
+            "known_block_size",
+            builder.i32_array_attr(&[kernel.threads.cast_signed(), 1, 1]),
+        )
+        .flag("gpu.kernel", true)
+        .string("polyacc.strategy", &kernel.strategy)
+        .regions(1)
+        .build();
+    let buffer = |&(array, length): &(ArrayId, i64)| {
+        shared_type(builder, model.arrays[array.0].element, length)
+    };
+    types.extend(kernel.shared.iter().map(buffer));
+    function.append_block(0, &types)
+}
+
+fn hardware_id<'c>(scope: &Scope<'c>, name: &str) -> Value<'c> {
+    let builder = scope.builder;
+    let id = builder
+        .op(name)
+        .attr("dimension", builder.parse_attr("#gpu<dim x>"));
+    builder.int_cast(id.value(builder.index_type()), scope.ty)
+}

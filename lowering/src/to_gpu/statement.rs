@@ -1,0 +1,102 @@
+//! Copies of a statement's body in a kernel.
+
+use super::integers::Scope;
+use super::memory::Memory;
+use crate::options::FloatMode;
+use crate::scop::accesses;
+use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::code::Expr;
+use polyacc_polyhedral::gpu::Place;
+
+/// The values from above that `statements` use, in the order of their first use.
+pub(super) fn captures<'c>(statements: impl IntoIterator<Item = Op<'c>>) -> Vec<Value<'c>> {
+    let mut captured = Vec::new();
+    for statement in statements {
+        for value in statement.walk().into_iter().flat_map(Op::operands) {
+            if !value.is_defined_in(statement) && !captured.contains(&value) {
+                captured.push(value);
+            }
+        }
+    }
+    captured
+}
+
+/// The operation that makes `value` from nothing, which a kernel can repeat.
+pub(super) fn literal(value: Value) -> Option<Op> {
+    let is_literal = |op: &Op| {
+        matches!(
+            op.name(),
+            "arith.constant" | "llvm.mlir.undef" | "ub.poison"
+        )
+    };
+    value.defining_op().filter(is_literal)
+}
+
+pub(super) struct Inliner<'a, 'c> {
+    pub memory: &'a Memory<'a, 'c>,
+    /// The kernel's copy of each captured value.
+    pub captured: ValueMap<'c>,
+    pub fp: FloatMode,
+}
+
+impl<'c> Inliner<'_, 'c> {
+    pub fn instance(
+        &self,
+        scope: &mut Scope<'c>,
+        statement: Op<'c>,
+        iterators: &[Expr],
+        places: &[Place],
+    ) {
+        let builder = scope.builder;
+        let mut values = self.captured.clone();
+        for (argument, iterator) in statement.body().arguments().into_iter().zip(iterators) {
+            if argument.is_used() {
+                values.insert(
+                    argument,
+                    builder.int_cast(scope.value(iterator), argument.ty()),
+                );
+            }
+        }
+        let accesses = accesses(statement);
+        let mut rewrite = |here: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>| {
+            let Some(position) = accesses.iter().position(|&access| access == op) else {
+                return self.float_operation(here, op, values);
+            };
+            // What is computed under a condition must not be reused after it.
+            let mut guarded = (here.block() != builder.block()).then(|| scope.nested(here));
+            scope.builder = builder.at(op.location());
+            let scope = guarded.as_mut().unwrap_or(scope);
+            match op.results()[..] {
+                [result] => values.insert(
+                    result,
+                    self.memory.read(scope, &places[position], result.ty()),
+                ),
+                _ => self
+                    .memory
+                    .write(scope, &places[position], values.lookup(op.operand(0))),
+            }
+            true
+        };
+        for op in statement.body().ops() {
+            builder.clone_with(op, &mut values, &mut rewrite);
+        }
+        scope.builder = builder;
+    }
+
+    /// Copies `op` if it has fast-math flags. `--fp` alone decides them: the source's could
+    /// otherwise select approximate instructions.
+    fn float_operation(&self, builder: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>) -> bool {
+        if !op.has_attr("fastmath") {
+            return false;
+        }
+        let fusable = matches!(op.name(), "arith.mulf" | "arith.addf" | "arith.subf");
+        let flags = if fusable && self.fp == FloatMode::Reorder {
+            "contract"
+        } else {
+            "none"
+        };
+        let flags = builder.parse_attr(&format!("#arith.fastmath<{flags}>"));
+        builder.clone_op(op, values).set_attr("fastmath", flags);
+        true
+    }
+}
