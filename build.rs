@@ -1,0 +1,63 @@
+//! Builds the files that the crate embeds: the runtime archive, the emulated driver and the launcher.
+//!
+//! Stable Cargo cannot depend on such artefacts, so this runs Cargo again, in a folder of its own.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+/// Each package's folder, which is also the end of its name, and the file that it gives.
+const ARTEFACTS: [(&str, &str); 3] = [
+    ("runtime", "libpolyacc_runtime.a"),
+    ("emulator", "libpolyacc_emulator.so"),
+    ("launcher", "polyacc-launcher"),
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    let target = env::var("TARGET")?;
+    // OUT_DIR is PROFILE/build/PACKAGE-HASH/out. One folder per profile serves builds and lints alike.
+    let folder = out.ancestors().nth(3).unwrap_or(&out).join("embedded");
+
+    let mut cargo = Command::new(env::var("CARGO")?);
+    cargo
+        .args(["build", "--release", "--target", &target, "--target-dir"])
+        .arg(&folder);
+    // Under `cargo clippy` the wrapper would lint these packages a second time.
+    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
+    // The outer build holds the lock of a configured build folder.
+    cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
+    for (package, _) in ARTEFACTS {
+        cargo.args(["--package", &format!("polyacc-{package}")]);
+        for input in ["Cargo.toml", "build.rs", "src"] {
+            let input = Path::new(package).join(input);
+            if input.exists() {
+                println!("cargo::rerun-if-changed={}", input.display());
+            }
+        }
+    }
+    if !cargo.status()?.success() {
+        return Err("cannot build the runtime, the emulator and the launcher".into());
+    }
+    for (_, file) in ARTEFACTS {
+        fs::copy(
+            folder.join(&target).join("release").join(file),
+            out.join(file),
+        )?;
+    }
+
+    println!("cargo::rustc-env=POLYACC_HOST_TRIPLE={target}");
+    println!("cargo::rustc-env=POLYACC_LLVM_LIBDIR={}", llvm_libdir()?);
+    Ok(())
+}
+
+/// Where the MLIR that is linked keeps its runner utilities, found as mlir-sys finds MLIR.
+fn llvm_libdir() -> Result<String, Box<dyn Error>> {
+    println!("cargo::rerun-if-env-changed=MLIR_SYS_220_PREFIX");
+    let bin = env::var_os("MLIR_SYS_220_PREFIX").map(|prefix| Path::new(&prefix).join("bin"));
+    let answer = Command::new(bin.unwrap_or_default().join("llvm-config"))
+        .arg("--libdir")
+        .output()?;
+    Ok(String::from_utf8(answer.stdout)?.trim().to_owned())
+}

@@ -1,0 +1,30 @@
+//! The child process in which polyacc runs compiled code. The library of this package describes it.
+
+mod call;
+mod device;
+mod library;
+mod probe;
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
+    let result = match arguments.as_slice() {
+        [verb] if verb.as_os_str() == "device" => device::describe(),
+        [verb, library, call, reply] if verb.as_os_str() == "call" => {
+            call::perform(library, call, reply)
+        }
+        _ => Err("usage: polyacc-launcher device | call LIBRARY CALL REPLY".into()),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}

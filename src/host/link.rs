@@ -1,0 +1,89 @@
+//! Links an object and the runtime into a shared library, with the system's C compiler.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::embedded::{RUNTIME, RUNTIME_NAME};
+use crate::error::{Error, Result};
+use crate::files::Scratch;
+
+/// Links `object` into `NAME.so` in `scratch`, and returns that path.
+pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathBuf> {
+    let library = scratch.path(&format!("{name}.so"));
+    let mut cc = Command::new("cc");
+    cc.arg("-shared").arg("-o").arg(&library);
+    cc.arg(scratch.provide(&format!("{name}.o"), object)?);
+    cc.arg(scratch.provide(RUNTIME_NAME, RUNTIME)?);
+    // The library exports the source's functions alone, and they call each other even where libc
+    // has a function of the same name.
+    cc.args([
+        "-Wl,--exclude-libs,ALL",
+        "-Wl,-Bsymbolic",
+        "-Wl,--gc-sections",
+        "-Wl,--strip-debug",
+    ]);
+    // The runtime's exit handlers and thread-local data must outlive a `dlclose`.
+    cc.args([
+        "-Wl,-z,nodelete",
+        "-Wl,--as-needed",
+        "-lm",
+        "-ldl",
+        "-lpthread",
+        "-lgcc",
+    ]);
+    if let Ok(folder) = runner_utilities() {
+        cc.args(RUNNER_UTILITIES.map(|name| folder.join(name)));
+        let mut path = OsString::from("-rpath=");
+        path.push(folder);
+        cc.arg("-Xlinker").arg(path);
+    }
+    output_of(&mut cc)?;
+    Ok(library)
+}
+
+const RUNNER_UTILITIES: [&str; 2] = ["libmlir_c_runner_utils.so", "libmlir_runner_utils.so"];
+
+/// The folder of the libraries behind `vector.print` and `printMemrefF32`.
+pub(crate) fn runner_utilities() -> Result<&'static Path> {
+    let folder = Path::new(env!("POLYACC_LLVM_LIBDIR"));
+    match RUNNER_UTILITIES
+        .iter()
+        .find(|name| !folder.join(name).exists())
+    {
+        None => Ok(folder),
+        Some(name) => Err(Error::MissingTool(format!(
+            "{name} is not in {}; programs that print need it (Debian: apt-get install libmlir-22-dev)",
+            folder.display()
+        ))),
+    }
+}
+
+/// The first line of `cc --version`.
+pub(crate) fn compiler_version() -> Result<String> {
+    let text = output_of(Command::new("cc").arg("--version"))?;
+    Ok(text.lines().next().unwrap_or_default().to_owned())
+}
+
+fn output_of(cc: &mut Command) -> Result<String> {
+    let output = cc
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Error::MissingTool(
+                "cc is not on PATH; install a C compiler (Debian: apt-get install gcc libc6-dev)"
+                    .into(),
+            ),
+            _ => Error::io("run", "cc")(error),
+        })?;
+    if !output.status.success() {
+        let said = String::from_utf8_lossy(&output.stderr);
+        return Err(Error::Host(format!(
+            "cc failed ({}):\n{}",
+            output.status,
+            said.trim_end()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,8 @@
+//! Host code: from the LLVM dialect to an object, and from there to a shared library.
+
+mod ffi;
+mod link;
+mod module;
+
+pub(crate) use link::{compiler_version, link, runner_utilities};
+pub(crate) use module::HostModule;

@@ -1,0 +1,109 @@
+//! What a run did on its device.
+
+use std::io;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// What a run did on its device. `docs/commands.md` defines each field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The version of the JSON form.
+    pub schema: u32,
+    /// `emulator`, `none`, or the GPU's name.
+    pub device: String,
+    /// The bytes copied to the device.
+    pub bytes_to_device: u64,
+    /// The bytes copied back.
+    pub bytes_to_host: u64,
+    /// The reason, each time that an offloaded region ran on the host instead.
+    pub host_fallbacks: Vec<String>,
+    /// The kernels that were launched.
+    pub kernels: Vec<KernelReport>,
+}
+
+/// The launches of one kernel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct KernelReport {
+    /// The kernel's name.
+    pub name: String,
+    /// How often it was launched.
+    pub launches: u64,
+    /// The blocks of its largest launch.
+    pub max_blocks: u64,
+    /// The threads of its largest launch.
+    pub max_threads: u64,
+    /// What the emulator counted.
+    #[serde(flatten)]
+    pub counters: Option<Counters>,
+    /// Its time on a GPU.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub milliseconds: Option<f64>,
+}
+
+/// The emulator's counters, summed over a kernel's launches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Counters {
+    /// PTX instructions, one per warp.
+    pub instructions: u64,
+    /// The longest chain of instructions.
+    pub span: u64,
+    /// Float operations of active lanes, a multiply-add counting two.
+    pub flops: u64,
+    /// The part of `flops` done by `mma`.
+    pub mma_flops: u64,
+    /// Distinct 32-byte sectors per warp request to global or local memory.
+    pub global_sectors: u64,
+    /// The passes that shared accesses would take with no bank conflict.
+    pub shared_requests: u64,
+    /// The passes that they take.
+    pub shared_wavefronts: u64,
+}
+
+/// The file that the emulator leaves behind.
+#[derive(Deserialize)]
+pub(crate) struct EmulatorReport {
+    #[serde(flatten)]
+    pub report: Report,
+    /// The checks that failed.
+    pub errors: Vec<String>,
+}
+
+impl Report {
+    /// The report of a run that never used `device`.
+    pub(crate) fn idle(device: &str) -> Self {
+        Self {
+            schema: 1,
+            device: device.to_owned(),
+            bytes_to_device: 0,
+            bytes_to_host: 0,
+            host_fallbacks: Vec::new(),
+            kernels: Vec::new(),
+        }
+    }
+
+    /// The launches of all kernels.
+    pub fn launches(&self) -> u64 {
+        self.kernels.iter().map(|kernel| kernel.launches).sum()
+    }
+
+    /// The report as the commands write it.
+    pub fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("a report has only string keys") + "\n"
+    }
+}
+
+/// Reads a report, if the child got so far as to write one.
+pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let parsed = match std::fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),
+    };
+    parsed.map(Some).map_err(Error::io("read", path))
+}

@@ -1,0 +1,178 @@
+//! The scalar types that cross a call, and their values as bytes.
+
+use std::fmt;
+
+/// An integer of at most 64 bits, an index or a float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scalar {
+    Integer { bits: u32 },
+    Index,
+    Float(Float),
+}
+
+/// The float types, from the least precise to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Float {
+    BF16,
+    F16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    pub fn bits(self) -> u32 {
+        match self {
+            Self::Integer { bits } => bits,
+            Self::Float(Float::BF16 | Float::F16) => 16,
+            Self::Float(Float::F32) => 32,
+            Self::Float(Float::F64) | Self::Index => 64,
+        }
+    }
+
+    /// The bytes that it takes in memory.
+    pub fn size(self) -> usize {
+        self.bits().div_ceil(8).next_power_of_two() as usize
+    }
+
+    pub fn as_float(self) -> Option<Float> {
+        match self {
+            Self::Float(float) => Some(float),
+            _ => None,
+        }
+    }
+
+    /// `bits` without what lies above the type's width.
+    pub fn truncate(self, bits: u64) -> u64 {
+        bits & (u64::MAX >> (64 - self.bits()))
+    }
+
+    /// The largest value of an integer type. Only `i1` is taken as unsigned.
+    pub fn largest(self) -> i64 {
+        (i64::MAX >> (64 - self.bits())).max(1)
+    }
+
+    /// The bits of element `position` of `bytes`.
+    pub fn read(self, bytes: &[u8], position: usize) -> u64 {
+        let mut word = [0; 8];
+        word[..self.size()].copy_from_slice(&bytes[position * self.size()..][..self.size()]);
+        self.truncate(u64::from_le_bytes(word))
+    }
+
+    pub fn write(self, bytes: &mut [u8], position: usize, bits: u64) {
+        let word = self.truncate(bits).to_le_bytes();
+        bytes[position * self.size()..][..self.size()].copy_from_slice(&word[..self.size()]);
+    }
+
+    /// The bits of a decimal number, if it is one that the type can hold.
+    pub fn parse(self, text: &str) -> Option<u64> {
+        if let Self::Float(float) = self {
+            return text.parse().ok().map(|value| float.encode(value));
+        }
+        let value: i128 = match text {
+            "true" if self.bits() == 1 => 1,
+            "false" if self.bits() == 1 => 0,
+            _ => text.parse().ok()?,
+        };
+        // MLIR's integers have no sign, so both readings are allowed.
+        let range = -(1 << (self.bits() - 1))..1 << self.bits();
+        range.contains(&value).then(|| self.truncate(value as u64))
+    }
+
+    pub fn format(self, bits: u64) -> String {
+        let unused = 64 - self.bits();
+        match self {
+            Self::Float(Float::F64) => format!("{:?}", f64::from_bits(bits)),
+            Self::Float(float) => format!("{:?}", float.decode(bits) as f32),
+            Self::Integer { bits: 1 } => (bits & 1).to_string(),
+            _ => ((bits as i64) << unused >> unused).to_string(),
+        }
+    }
+}
+
+// IEEE binary16.
+const HALF_FRACTION_BITS: i32 = 10;
+const HALF_LEAST_EXPONENT: i32 = -14;
+const HALF_INFINITY: u64 = 0x7c00;
+
+impl Float {
+    /// The bits of the nearest value.
+    pub fn encode(self, value: f64) -> u64 {
+        let single = (value as f32).to_bits();
+        match self {
+            Self::F64 => value.to_bits(),
+            Self::F32 => single.into(),
+            Self::BF16 => (u64::from(single) + 0x7fff + u64::from(single >> 16 & 1)) >> 16,
+            Self::F16 if value.is_nan() => HALF_INFINITY | 0x200,
+            Self::F16 => {
+                let exponent = (value.abs().log2().floor() as i32).clamp(HALF_LEAST_EXPONENT, 16);
+                let significand = value.abs() * 2_f64.powi(HALF_FRACTION_BITS - exponent);
+                // The significand's leading one carries into the exponent's field.
+                let field = ((exponent - HALF_LEAST_EXPONENT) as u64) << HALF_FRACTION_BITS;
+                let magnitude = field.saturating_add(significand.round_ties_even() as u64);
+                u64::from(value.is_sign_negative()) << 15 | magnitude.min(HALF_INFINITY)
+            }
+        }
+    }
+
+    pub fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::F64 => f64::from_bits(bits),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
+            Self::F16 => {
+                let fraction = (bits & 0x3ff) as f64 / 1024.0;
+                let magnitude = match (bits >> HALF_FRACTION_BITS & 0x1f) as i32 {
+                    0 => fraction * 2_f64.powi(HALF_LEAST_EXPONENT),
+                    0x1f if fraction == 0.0 => f64::INFINITY,
+                    0x1f => f64::NAN,
+                    field => (1.0 + fraction) * 2_f64.powi(field - 1 + HALF_LEAST_EXPONENT),
+                };
+                if bits & 0x8000 == 0 {
+                    magnitude
+                } else {
+                    -magnitude
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Index => f.write_str("index"),
+            Self::Integer { bits } => write!(f, "i{bits}"),
+            Self::Float(Float::BF16) => f.write_str("bf16"),
+            Self::Float(_) => write!(f, "f{}", self.bits()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_finite_16_bit_float_survives_a_round_trip() {
+        for float in [Float::F16, Float::BF16] {
+            for bits in (0..=0xffff).filter(|&bits| float.decode(bits).is_finite()) {
+                assert_eq!(float.encode(float.decode(bits)), bits);
+            }
+        }
+        assert_eq!(Float::F16.decode(0x7bff), 65504.0);
+        assert_eq!(Float::F16.encode(0.1), 0x2e66);
+        assert_eq!(Float::F16.encode(-1e9), 0xfc00);
+        assert_eq!(Float::BF16.encode(0.1), 0x3dcd);
+    }
+
+    #[test]
+    fn integers_are_parsed_within_their_width() {
+        let byte = Scalar::Integer { bits: 8 };
+        assert_eq!(byte.parse("-128"), Some(0x80));
+        assert_eq!(byte.parse("255"), Some(0xff));
+        assert_eq!(byte.parse("256"), None);
+        assert_eq!(byte.parse("1.5"), None);
+        assert_eq!(byte.format(0xff), "-1");
+        assert_eq!(Scalar::Index.parse("-1"), Some(u64::MAX));
+    }
+}

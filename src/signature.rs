@@ -1,0 +1,146 @@
+//! What a function takes and returns, in the terms needed to call it from outside.
+
+use melior::ir::r#type::{FunctionType, IntegerType};
+use polyacc_dialects::ir::shape;
+use polyacc_dialects::prelude::*;
+use polyacc_launcher::Returns;
+
+use crate::scalar::{Float, Scalar};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Signature {
+    pub arguments: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+}
+
+/// A scalar, or a ranked memref of them.
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter {
+    pub element: Scalar,
+    pub shape: Option<Shape>,
+}
+
+/// A memref's type. `None` stands for `?`.
+#[derive(Clone, Debug)]
+pub(crate) struct Shape {
+    pub sizes: Vec<Option<i64>>,
+    /// Absent for the identity layout.
+    pub strided: Option<Strided>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Strided {
+    pub offset: Option<i64>,
+    pub strides: Vec<Option<i64>>,
+}
+
+/// MLIR's mark for a size, stride or offset that is known only at run time.
+pub(crate) const DYNAMIC: i64 = i64::MIN;
+
+impl Signature {
+    /// The signature of a `func.func`, or the first type in it that cannot cross a call.
+    pub fn of(function: Op) -> Result<Self, String> {
+        let r#type = function
+            .type_attr("function_type")
+            .and_then(|r#type| FunctionType::try_from(r#type).ok());
+        let r#type = r#type.expect("a verified function has a function type");
+        let parameter = |r#type: Type| Parameter::of(r#type).ok_or_else(|| r#type.to_string());
+        let inputs = (0..r#type.input_count()).flat_map(|index| r#type.input(index));
+        let results = (0..r#type.result_count()).flat_map(|index| r#type.result(index));
+        Ok(Self {
+            arguments: inputs.map(parameter).collect::<Result<_, _>>()?,
+            results: results.map(parameter).collect::<Result<_, _>>()?,
+        })
+    }
+
+    /// The arguments and then the results.
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+        self.arguments.iter().chain(&self.results)
+    }
+
+    pub fn takes_array_of(&self, wanted: impl Fn(Scalar) -> bool) -> bool {
+        self.arguments
+            .iter()
+            .any(|argument| argument.shape.is_some() && wanted(argument.element))
+    }
+
+    pub fn returns(&self) -> Vec<Returns> {
+        let returns = |result: &Parameter| match &result.shape {
+            None => Returns::Scalar,
+            Some(shape) => Returns::Array {
+                rank: shape.sizes.len(),
+                element_size: result.element.size(),
+            },
+        };
+        self.results.iter().map(returns).collect()
+    }
+}
+
+impl Parameter {
+    fn of(r#type: Type) -> Option<Self> {
+        let Ok(memref) = MemRefType::try_from(r#type) else {
+            return Some(Self {
+                element: scalar(r#type)?,
+                shape: None,
+            });
+        };
+        let strided = if is_identity(memref) {
+            None
+        } else {
+            Some(strided(memref)?)
+        };
+        Some(Self {
+            element: scalar(memref.element())?,
+            shape: Some(Shape {
+                sizes: shape(r#type)?,
+                strided,
+            }),
+        })
+    }
+}
+
+pub(crate) fn scalar(r#type: Type) -> Option<Scalar> {
+    if let Ok(integer) = IntegerType::try_from(r#type) {
+        let bits = integer.width();
+        return (1..=64).contains(&bits).then_some(Scalar::Integer { bits });
+    }
+    let candidates = [
+        (r#type.is_index(), Scalar::Index),
+        (r#type.is_bf16(), Scalar::Float(Float::BF16)),
+        (r#type.is_f16(), Scalar::Float(Float::F16)),
+        (r#type.is_f32(), Scalar::Float(Float::F32)),
+        (r#type.is_f64(), Scalar::Float(Float::F64)),
+    ];
+    candidates
+        .into_iter()
+        .find_map(|(matches, scalar)| matches.then_some(scalar))
+}
+
+fn is_identity(memref: MemRefType) -> bool {
+    // SAFETY: the attribute is asked for its map only if it holds one.
+    memref.layout().is_affine_map()
+        && unsafe {
+            mlir_sys::mlirAffineMapIsIdentity(mlir_sys::mlirAffineMapAttrGetValue(
+                memref.layout().to_raw(),
+            ))
+        }
+}
+
+/// melior's own accessor does not say when a layout has no strides.
+fn strided(memref: MemRefType) -> Option<Strided> {
+    let mut strides = vec![0; memref.rank()];
+    let mut offset = 0;
+    // SAFETY: there is room for one stride per dimension.
+    let found = unsafe {
+        mlir_sys::mlirMemRefTypeGetStridesAndOffset(
+            memref.to_raw(),
+            strides.as_mut_ptr(),
+            &mut offset,
+        )
+    };
+    let known = |value| (value != DYNAMIC).then_some(value);
+    (found.value != 0).then(|| Strided {
+        offset: known(offset),
+        strides: strides.into_iter().map(known).collect(),
+    })
+}

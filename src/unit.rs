@@ -1,0 +1,233 @@
+//! A source as an MLIR module: parsing, running passes, and collecting what they say.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use melior::ir::Module;
+use melior::ir::attribute::StringAttribute;
+use melior::ir::operation::OperationLike;
+use melior::ir::operation::{OperationMutLike, OperationRefMut, WalkOrder, WalkResult};
+use polyacc_dialects::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::{Diagnostic, Position, Severity, Source};
+
+/// The alignment that the bytecode reader may ask of its buffer, for the sake of resource blobs.
+const BYTECODE_ALIGNMENT: usize = 4096;
+
+/// Receives warnings and remarks.
+pub(crate) type Listener = dyn Fn(&Diagnostic) + Send + Sync;
+
+/// The MLIR context of one request.
+pub(crate) struct Session<'s> {
+    context: Context,
+    source: &'s Source,
+    listener: &'s Listener,
+    pending: Arc<Mutex<Vec<Diagnostic>>>,
+}
+
+impl<'s> Session<'s> {
+    pub fn new(source: &'s Source, listener: &'s Listener) -> Self {
+        let context = polyacc_lowering::context();
+        let pending = Arc::new(Mutex::new(Vec::new()));
+        let (queue, file) = (Arc::clone(&pending), source.name.clone());
+        // The listener is called later, where a panic of its own would not cross C++ frames.
+        context.attach_diagnostic_handler(move |diagnostic| {
+            let diagnostic = Diagnostic::from_mlir(&diagnostic, &file);
+            queue
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(diagnostic);
+            true
+        });
+        Self {
+            context,
+            source,
+            listener,
+            pending,
+        }
+    }
+
+    /// Parses and verifies the source.
+    pub fn parse(&self) -> Result<Unit<'_>> {
+        if self.source.bytes.trim_ascii().is_empty() {
+            return Err(self.error("the file is empty"));
+        }
+        let module = parse_bytes(&self.context, &self.source.bytes);
+        let mut module = self.conclude(module, "the file does not parse")?;
+        module
+            .as_operation_mut()
+            .walk_mut(WalkOrder::PreOrder, |operation| {
+                self.name_the_file(operation);
+                WalkResult::Advance
+            });
+        Ok(Unit {
+            session: self,
+            module,
+        })
+    }
+
+    /// The C API cannot name the buffer that it parses, so locations get their file afterwards.
+    fn name_the_file(&self, op: OperationRefMut) {
+        if op.location().is_file_line_col_range() {
+            let Position { file, line, column } = Position::of(op.location(), &self.source.name);
+            let location = Location::new(&self.context, &file, line, column);
+            // SAFETY: the operation is alive, and belongs to the location's context.
+            unsafe { mlir_sys::mlirOperationSetLocation(op.to_raw(), location.to_raw()) };
+        }
+    }
+
+    /// Ends a step that gave `value`: errors are returned, and the listener gets the rest.
+    fn conclude<T>(&self, value: Option<T>, unexplained: &str) -> Result<T> {
+        let pending =
+            std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
+        let (errors, others): (Vec<_>, Vec<_>) = pending
+            .into_iter()
+            .partition(|diagnostic| diagnostic.severity == Severity::Error);
+        others.iter().for_each(self.listener);
+        if !errors.is_empty() {
+            return Err(Error::Source(errors));
+        }
+        value.ok_or_else(|| self.error(unexplained))
+    }
+
+    fn error(&self, message: impl Into<String>) -> Error {
+        let position = Position::start_of(&self.source.name);
+        Error::Source(vec![Diagnostic::new(Severity::Error, position, message)])
+    }
+}
+
+/// melior's parser takes neither bytecode nor text in another encoding than UTF-8.
+fn parse_bytes<'c>(context: &'c Context, bytes: &[u8]) -> Option<Module<'c>> {
+    let mut buffer = vec![0_u8; BYTECODE_ALIGNMENT + bytes.len() + 1];
+    let start = buffer.as_ptr().align_offset(BYTECODE_ALIGNMENT);
+    buffer[start..][..bytes.len()].copy_from_slice(bytes);
+    let text = mlir_sys::MlirStringRef {
+        data: buffer[start..].as_ptr().cast(),
+        length: bytes.len(),
+    };
+    // SAFETY: a zero follows the text, as the lexer expects, and the module keeps no pointer into it.
+    unsafe { Module::from_option_raw(mlir_sys::mlirModuleCreateParse(context.to_raw(), text)) }
+}
+
+/// A module on its way through the compiler.
+pub(crate) struct Unit<'c> {
+    session: &'c Session<'c>,
+    module: Module<'c>,
+}
+
+impl<'c> Unit<'c> {
+    pub fn context(&self) -> &'c Context {
+        &self.session.context
+    }
+
+    /// The `builtin.module`.
+    pub fn op(&self) -> Op<'_> {
+        Op::from(&self.module)
+    }
+
+    pub fn duplicate(&self) -> Self {
+        let copy = (*self.module.as_operation()).clone();
+        let module = Module::from_operation(copy).expect("a module's copy is a module");
+        Self {
+            session: self.session,
+            module,
+        }
+    }
+
+    /// Runs passes, given as a list separated by commas.
+    pub fn run(&mut self, passes: &str) -> Result<()> {
+        let succeeded = self.op().run_pipeline(passes).ok();
+        self.conclude(succeeded, "a pass failed without saying why")
+    }
+
+    /// Appends the top-level operations of `text`, which is the compiler's own.
+    pub fn append(&mut self, text: &str) -> Result<()> {
+        let extra = self.conclude(
+            Module::parse(self.context(), text),
+            "cannot parse generated code",
+        )?;
+        for op in Op::from(&extra).body().ops() {
+            op.move_to_end(self.op().body());
+        }
+        Ok(())
+    }
+
+    /// The top-level functions that have a body.
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        let ops = self.op().body().ops().into_iter();
+        ops.filter(|op| op.is("func.func") && op.entry(0).is_some())
+            .map(|op| Function {
+                op,
+                name: op.string("sym_name").unwrap_or_default(),
+                is_public: op
+                    .string("sym_visibility")
+                    .is_none_or(|visibility| visibility == "public"),
+            })
+    }
+
+    pub fn function(&self, name: &str) -> Result<Function<'_>> {
+        self.functions()
+            .find(|function| function.name == name)
+            .ok_or_else(|| {
+                let defined: Vec<_> = self.functions().map(|function| function.name).collect();
+                let defined = if defined.is_empty() {
+                    "none".into()
+                } else {
+                    defined.join(", ")
+                };
+                self.error_at(
+                    self.op(),
+                    format!("no function named '{name}'; the file defines {defined}"),
+                )
+            })
+    }
+
+    /// Drops the functions that `roots` never call, so that those need not even compile.
+    pub fn keep_reachable(&mut self, roots: &[&str]) -> Result<()> {
+        for function in self.functions() {
+            let visibility = if roots.contains(&function.name) {
+                "public"
+            } else {
+                "private"
+            };
+            function.op.set_attr(
+                "sym_visibility",
+                StringAttribute::new(self.context(), visibility),
+            );
+        }
+        self.run("symbol-dce")
+    }
+
+    pub fn position(&self, op: Op) -> Position {
+        Position::of(op.location(), &self.session.source.name)
+    }
+
+    pub fn warn(&self, op: Op, message: impl Into<String>) {
+        (self.session.listener)(&Diagnostic::new(
+            Severity::Warning,
+            self.position(op),
+            message,
+        ));
+    }
+
+    pub fn error_at(&self, op: Op, message: impl Into<String>) -> Error {
+        Error::Source(vec![Diagnostic::new(
+            Severity::Error,
+            self.position(op),
+            message,
+        )])
+    }
+
+    /// Ends a step in which MLIR may have spoken. `unexplained` is the error if it failed in silence.
+    pub fn conclude<T>(&self, value: Option<T>, unexplained: &str) -> Result<T> {
+        self.session.conclude(value, unexplained)
+    }
+}
+
+/// A `func.func` with a body.
+#[derive(Clone, Copy)]
+pub(crate) struct Function<'a> {
+    pub op: Op<'a>,
+    pub name: &'a str,
+    pub is_public: bool,
+}
