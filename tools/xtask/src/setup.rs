@@ -1,0 +1,163 @@
+//! Installs what is missing: system packages by apt, and NVIDIA's tools and the linters by pip.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::Result;
+use crate::shell::{self, ask, command, run};
+
+/// Where Debian's packages put LLVM and MLIR.
+const DEBIAN_LLVM: &str = "/usr/lib/llvm-22";
+
+#[rustfmt::skip]
+const LLVM_PACKAGES: [&str; 7] = [
+    "libmlir-22-dev", "mlir-22-tools", "llvm-22-dev", "llvm-22-tools", "libpolly-22-dev",
+    "libclang-22-dev", "clang-22",
+];
+
+/// LLVM's static libraries need the three libraries, and isl is built by the autotools.
+#[rustfmt::skip]
+const BUILD_PACKAGES: [&str; 9] = [
+    "libzstd-dev", "zlib1g-dev", "libxml2-dev", "g++", "make", "autoconf", "automake", "libtool",
+    "python3",
+];
+
+/// ptxas and libdevice.
+const CUDA_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88"];
+const LINT_WHEELS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
+
+const ELSEWHERE: &str = "\
+polyacc needs LLVM, MLIR and libclang 22 with their headers, static libraries and tools (lit and
+FileCheck among them); the development files of zstd, zlib and libxml2; a C++ compiler, make,
+autoconf, automake and libtool; and Python 3 with pip. Set MLIR_SYS_220_PREFIX and
+TABLEGEN_220_PREFIX to LLVM's prefix, and LIBCLANG_PATH to the folder that holds libclang.";
+
+/// Provides what building needs.
+pub fn system() -> Result {
+    let llvm = shell::llvm()?;
+    if has("apt-get") && has("dpkg-query") {
+        // Whoever names another LLVM has brought their own.
+        let llvm_packages = if llvm == Path::new(DEBIAN_LLVM) {
+            &LLVM_PACKAGES[..]
+        } else {
+            &[]
+        };
+        apt(&[llvm_packages, &BUILD_PACKAGES].concat()).map_err(|error| {
+            format!("{error}\nIf your release has no LLVM 22, add the repository of apt.llvm.org.\n{ELSEWHERE}")
+        })?;
+    }
+    let files =
+        ["bin/llvm-config", "bin/mlir-tblgen", "include/mlir-c/IR.h"].map(|file| llvm.join(file));
+    let files = files
+        .iter()
+        .filter(|file| !file.exists())
+        .map(|file| file.display().to_string());
+    let programs = ["c++", "make", "autoconf", "automake", "libtoolize"].into_iter();
+    let missing =
+        Vec::from_iter(files.chain(programs.filter(|program| !has(program)).map(String::from)));
+    if !missing.is_empty() {
+        return Err(format!("cannot find {}\n{ELSEWHERE}", missing.join(", ")).into());
+    }
+    Ok(())
+}
+
+/// Provides ptxas and libdevice, unless the `polyacc` that was built finds a toolkit.
+pub fn toolkit() -> Result {
+    if ask(shell::polyacc()?.arg("doctor")).is_none() {
+        pip(&shell::cache()?.join("cuda"), &CUDA_WHEELS)?;
+        run(shell::polyacc()?.arg("doctor"))?;
+    }
+    Ok(())
+}
+
+/// Provides rustfmt, clippy, ruff and mypy, and returns the folder that holds the last two.
+pub fn linters() -> Result<PathBuf> {
+    for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
+        if ask(shell::cargo().args([subcommand, "--version"])).is_none() {
+            run(command("rustup").args(["component", "add", component]))?;
+        }
+    }
+    // mypy is compiled for one version of Python.
+    let python =
+        ask(command("python3").args(["-c", "import sys; print(sys.implementation.cache_tag)"]));
+    let folder = shell::cache()?.join(format!(
+        "lint-{}",
+        python.ok_or("cannot run python3")?.trim()
+    ));
+    let installed = |wheel: &&str| {
+        folder
+            .join(wheel.replace("==", "-") + ".dist-info")
+            .is_dir()
+    };
+    if !LINT_WHEELS.iter().all(installed) {
+        pip(&folder, &LINT_WHEELS)?;
+    }
+    Ok(folder)
+}
+
+fn has(program: &str) -> bool {
+    ask(command(program).arg("--version")).is_some()
+}
+
+/// Installs those of `packages` that are not installed.
+fn apt(packages: &[&str]) -> Result {
+    let installed = |package: &str| {
+        let status = ask(command("dpkg-query").args([
+            "--show",
+            "--showformat=${db:Status-Status}\n",
+            package,
+        ]));
+        status.is_some_and(|status| status.lines().any(|line| line == "installed"))
+    };
+    let missing = Vec::from_iter(packages.iter().filter(|package| !installed(package)));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    // One unreachable repository fails the update, and need not be one that holds these packages.
+    if let Err(error) = run(apt_get().arg("update")) {
+        eprintln!("xtask: warning: {error}");
+    }
+    run(apt_get()
+        .args(["install", "--yes", "--no-install-recommends"])
+        .args(missing))
+}
+
+fn apt_get() -> Command {
+    let is_root = ask(command("id").arg("-u")).is_some_and(|id| id.trim() == "0");
+    let mut apt_get = command(if is_root { "env" } else { "sudo" });
+    if !is_root {
+        apt_get.arg("env");
+    }
+    apt_get.args([
+        "DEBIAN_FRONTEND=noninteractive",
+        "apt-get",
+        "-qq",
+        "-o",
+        "DPkg::Lock::Timeout=300",
+    ]);
+    apt_get
+}
+
+/// Installs `wheels` into a folder of their own, which leaves the user's Python as it was.
+fn pip(folder: &Path, wheels: &[&str]) -> Result {
+    if ask(command("python3").args(["-m", "pip", "--version"])).is_none() {
+        if !has("apt-get") {
+            return Err(format!(
+                "Python 3 with pip is needed to install {}",
+                wheels.join(" and ")
+            )
+            .into());
+        }
+        apt(&["python3-pip"])?;
+    }
+    let mut pip = command("python3");
+    pip.args([
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--disable-pip-version-check",
+        "--upgrade",
+    ]);
+    run(pip.arg("--target").arg(folder).args(wheels))
+}
