@@ -169,3 +169,49 @@ fn internal_error(entry: &Entry, panic: &(dyn Any + Send)) -> String {
         .unwrap_or("panic");
     format!("internal error in {}: {message}", entry.description.name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use melior::ir::{Location, Module};
+    use std::sync::mpsc;
+
+    struct Panics;
+
+    impl Pass for Panics {
+        fn check(&self, _: &Settings) -> Result<(), String> {
+            Ok(())
+        }
+
+        fn run<'c>(&self, _: &'c Context, _: Op<'c>, settings: &Settings) -> Result<(), Failed> {
+            panic!("{settings:?}")
+        }
+    }
+
+    #[test]
+    fn a_panic_becomes_a_located_error() {
+        let description = Description {
+            name: "panics",
+            summary: "",
+            options: vec![("unset", ""), ("set", "")],
+        };
+        register_pass(description, &Panics);
+        let context = Context::new_with_threading(false);
+        crate::load_dialects(&context);
+        let (sender, diagnostics) = mpsc::channel();
+        context.attach_diagnostic_handler(move |diagnostic| {
+            let text = format!("{}: {diagnostic}", diagnostic.location());
+            sender.send(text).is_ok()
+        });
+
+        let module = Module::new(Location::new(&context, "f.mlir", 2, 3));
+        assert_eq!(
+            Op::from(&module).run_pipeline("panics{set=a,b}"),
+            Err(Failed)
+        );
+        assert_eq!(
+            Vec::from_iter(diagnostics.try_iter()),
+            [r#"loc("f.mlir":2:3): internal error in panics: [("set", "a,b")]"#]
+        );
+    }
+}

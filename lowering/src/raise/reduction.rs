@@ -26,25 +26,21 @@ impl<'c> Reduction<'c> {
             ty.is_float()
                 .then(|| FloatAttribute::new(b.context(), ty, value).into())
         };
-        let bits = IntegerType::try_from(ty).map_or(64, |ty| ty.width());
-        let spare_bits = 64u32.checked_sub(bits).filter(|&spare| spare < 64)?;
-        let int = |value| (!ty.is_float()).then(|| b.int_attr(ty, value));
+        let is_signless = IntegerType::try_from(ty).is_ok_and(|ty| ty.is_signless());
+        let int = |value| is_signless.then(|| b.int_attr(ty, value));
         let (operation, identity) = match kind {
             0 => ("arith.addf", float(0.0)),
             1 => ("arith.addi", int(0)),
             2 => ("arith.andi", int(-1)),
             4 => ("arith.maximumf", float(f64::NEG_INFINITY)),
             5 => ("arith.maxnumf", float(f64::NAN)),
-            6 => ("arith.maxsi", int(i64::MIN >> spare_bits)),
-            7 => ("arith.maxui", int(0)),
             8 => ("arith.minimumf", float(f64::INFINITY)),
             9 => ("arith.minnumf", float(f64::NAN)),
-            10 => ("arith.minsi", int(i64::MAX >> spare_bits)),
-            11 => ("arith.minui", int(-1)),
             12 => ("arith.mulf", float(1.0)),
             13 => ("arith.muli", int(1)),
             14 => ("arith.ori", int(0)),
             15 => ("arith.xori", int(0)),
+            // Integer minima and maxima verify only on types with a sign, which `arith` refuses.
             _ => return None,
         };
         Some(Self {
