@@ -33,7 +33,9 @@ for name in ("HOME", "XDG_CACHE_HOME", "POLYACC_CUDA_HOME", "CUDA_HOME", "CUDA_P
 config.substitutions.append(("%llvm_lib", str(llvm / "lib")))
 
 # Tests on third-party programs say `REQUIRES: corpus`, and are reported as unsupported without it.
-corpus = Path(os.environ.get("POLYACC_CORPUS", tests.parent.parent / "shared" / "corpus"))
+corpus = Path(
+    os.environ.get("POLYACC_CORPUS", tests.parent.parent / "shared" / "corpus")
+)
 if corpus.is_dir():
     config.available_features.add("corpus")
     config.substitutions.append(("%corpus", str(corpus.resolve())))
