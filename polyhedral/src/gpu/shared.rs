@@ -247,9 +247,12 @@ pub(super) fn choose(
 ) -> Vec<Tile> {
     /// A copy passes through registers.
     const MAX_BYTES_PER_THREAD: i64 = 288;
+    if shape.threads() < WARP {
+        return Vec::new();
+    }
     let spans: Vec<_> = shape.0.iter().map(|axis| axis.span()).chain(step).collect();
     let is_known = |dim| region.host.contains(&dim) || spans.iter().any(|span| span.dim == dim);
-    let (point, lanes) = (&shape.points()[0], shape.threads().min(WARP));
+    let (point, lanes) = (&shape.points()[0], WARP);
     let requests = shape.threads() / lanes * step.map_or(1, |step| step.size);
 
     let (mut seen, mut candidates, mut traffic) = (Vec::new(), Vec::new(), 0);
