@@ -26,9 +26,6 @@ mod transfer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// The C header that declares [`abi`].
-pub const HEADER: &str = include_str!("../include/polyacc_runtime.h");
-
 /// Ignores poisoning: a panic in the runtime aborts at the C boundary, so none can be observed.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
