@@ -52,3 +52,6 @@ pub use report::{Counters, KernelReport, Report};
 pub use run::{Failure, Outcome, emulate};
 pub use source::Source;
 pub use verify::{Request, Verdict, Verification};
+
+#[doc(hidden)]
+pub use verify::workload::{Instance, Workload};

@@ -53,14 +53,23 @@ impl Scalar {
 
     /// The bits of element `position` of `bytes`.
     pub fn read(self, bytes: &[u8], position: usize) -> u64 {
-        let mut word = [0; 8];
-        word[..self.size()].copy_from_slice(&bytes[position * self.size()..][..self.size()]);
-        self.truncate(u64::from_le_bytes(word))
+        // Copies of a constant length are several times as fast, and arrays can be large.
+        self.truncate(match self.size() {
+            1 => bytes[position].into(),
+            2 => u16::from_le_bytes(bytes.as_chunks().0[position]).into(),
+            4 => u32::from_le_bytes(bytes.as_chunks().0[position]).into(),
+            _ => u64::from_le_bytes(bytes.as_chunks().0[position]),
+        })
     }
 
     pub fn write(self, bytes: &mut [u8], position: usize, bits: u64) {
-        let word = self.truncate(bits).to_le_bytes();
-        bytes[position * self.size()..][..self.size()].copy_from_slice(&word[..self.size()]);
+        let bits = self.truncate(bits);
+        match self.size() {
+            1 => bytes[position] = bits as u8,
+            2 => bytes.as_chunks_mut().0[position] = (bits as u16).to_le_bytes(),
+            4 => bytes.as_chunks_mut().0[position] = (bits as u32).to_le_bytes(),
+            _ => bytes.as_chunks_mut().0[position] = bits.to_le_bytes(),
+        }
     }
 
     /// The bits of a decimal number, if it is one that the type can hold.

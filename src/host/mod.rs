@@ -1,5 +1,6 @@
 //! Host code: from the LLVM dialect to an object, and from there to a shared library.
 
+mod bfloat;
 mod ffi;
 mod link;
 mod module;

@@ -39,6 +39,7 @@ pub(crate) struct HostModule {
 impl HostModule {
     /// Translates a unit that is all in the LLVM dialect.
     pub fn translate(unit: &mut Unit) -> Result<Self> {
+        super::bfloat::provide_rounding(unit)?;
         let machine = target_machine()?;
         // SAFETY: the machine is alive, and the string is the caller's to free.
         let layout = unsafe {

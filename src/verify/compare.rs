@@ -43,7 +43,13 @@ impl Expected {
         let mut scales = Vec::new();
         for (index, (parameter, value)) in signature.parameters().zip(&answer).enumerate() {
             let element = parameter.element;
-            let written = (0..length(element, value)).filter_map(|position| {
+            let is_unchanged = arguments.get(index) == Some(value);
+            let positions = 0..if is_unchanged {
+                0
+            } else {
+                length(element, value)
+            };
+            let written = positions.filter_map(|position| {
                 let bits = element.read(value.bytes(), position);
                 let before = arguments
                     .get(index)

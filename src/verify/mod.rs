@@ -11,6 +11,7 @@ mod probe;
 mod search;
 mod sizes;
 mod tolerance;
+pub(crate) mod workload;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -3,6 +3,7 @@
 //! Upstream's `generate-runtime-verification` aborts at the first bad access and says neither which
 //! argument was too small nor by how much. These checks report both, to hooks in the launcher.
 
+use polyacc_dialects::affine::{Expr, Map};
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_launcher::{Call, Check, LOOP_HOOK, MISS_HOOK, Reply};
@@ -20,11 +21,24 @@ pub(super) struct Probe<'s> {
     callable: Callable<'s>,
     /// Where each check's operation came from.
     sites: Vec<Position>,
+    /// Whether the values of floats can decide what is accessed.
+    pub floats_steer: bool,
 }
 
 impl<'s> Probe<'s> {
     pub fn build(mut unit: Unit, entry: &str, scratch: &'s Scratch) -> Result<Self> {
         unit.run("convert-linalg-to-loops,lower-affine")?;
+        let steering = [
+            "arith.cmpf",
+            "arith.fptosi",
+            "arith.fptoui",
+            "arith.bitcast",
+        ];
+        let floats_steer = unit
+            .op()
+            .walk()
+            .iter()
+            .any(|op| steering.contains(&op.name()));
         let mut sites = Vec::new();
         for op in unit.op().walk().into_iter().skip(1) {
             let site = Site {
@@ -40,6 +54,7 @@ impl<'s> Probe<'s> {
         Ok(Self {
             callable: Callable::build(unit, entry, scratch, "probe")?,
             sites,
+            floats_steer,
         })
     }
 
@@ -95,6 +110,8 @@ impl<'c> Site<'c> {
             "memref.store" | "memref.atomic_rmw" => self.element(op, 1),
             "vector.load" => self.vector(op.result(0).ty(), &op.operands()),
             "vector.store" => self.vector(op.operand(0).ty(), &op.operands()[1..]),
+            "vector.transfer_read" => self.transfer(op, op.result(0).ty(), 0),
+            "vector.transfer_write" => self.transfer(op, op.operand(0).ty(), 1),
             "memref.subview" => {
                 let [offsets, sizes, strides] = self.view_operands(op)?;
                 for dimension in 0..sizes.len() {
@@ -161,6 +178,34 @@ impl<'c> Site<'c> {
         for (dimension, &subscript) in subscripts.iter().enumerate().rev() {
             let width = b.const_index(widths.pop().flatten().unwrap_or(1));
             self.view(memref, dimension, subscript, width, b.const_index(1));
+        }
+        Some(())
+    }
+
+    /// A transfer masks the dimensions that its vector runs along, unless they are `in_bounds`.
+    fn transfer(self, op: Op<'c>, vector: Type<'c>, position: usize) -> Option<()> {
+        let b = self.builder;
+        let operands = op.operand_segments();
+        let memref = operands[position][0];
+        scalar(MemRefType::try_from(memref.ty()).ok()?.element())?;
+        let along = Map::read(op.attr("permutation_map")?)?.results;
+        let (widths, in_bounds) = (shape(vector)?, op.array_attr("in_bounds")?);
+        for (dimension, &subscript) in operands[position + 1].iter().enumerate() {
+            let width = match along
+                .iter()
+                .position(|axis| *axis == Expr::Input(dimension))
+            {
+                None => 1,
+                Some(axis) if in_bounds[axis].to_string() == "true" => widths[axis].unwrap_or(1),
+                Some(_) => continue,
+            };
+            self.view(
+                memref,
+                dimension,
+                subscript,
+                b.const_index(width),
+                b.const_index(1),
+            );
         }
         Some(())
     }

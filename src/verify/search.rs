@@ -8,7 +8,7 @@ use polyacc_launcher::{Call, Reply, Value};
 
 use super::compare::Expected;
 use super::input::{self, Floats, Input};
-use super::sizes::{Fit, Order, Sizer};
+use super::sizes::{Order, Sizer};
 use super::tolerance::Tolerance;
 use crate::child::Callable;
 use crate::error::Result;
@@ -62,10 +62,20 @@ impl Search<'_> {
             &Floats::ALL[..1]
         };
         let (mut best, mut refusal) = (None, None);
+        let mut fit = self.sizer.fit(order, kinds[0])?;
         for &floats in kinds {
-            let trial = match self.sizer.fit(order, floats)? {
-                Ok(fit) => self.trial(fit)?,
-                Err(reason) => Err(reason),
+            if floats != kinds[0] && self.sizer.probe.floats_steer {
+                fit = self.sizer.fit(order, floats)?;
+            }
+            let trial = match &fit {
+                Ok(fit) => self.trial(
+                    Input {
+                        floats,
+                        ..fit.input.clone()
+                    },
+                    fit.iterations,
+                )?,
+                Err(reason) => Err(reason.clone()),
             };
             match trial {
                 Ok(trial) if trial.is_well_conditioned() => return Ok(Ok(trial)),
@@ -76,7 +86,7 @@ impl Search<'_> {
         Ok(best.ok_or(refusal.unwrap_or_default()))
     }
 
-    fn trial(&self, Fit { input, iterations }: Fit) -> Result<Result<Trial, String>> {
+    fn trial(&self, input: Input, iterations: u64) -> Result<Result<Trial, String>> {
         let signature = self.sizer.signature;
         let call = input.to_call(signature);
         let expected = self.answer(&call)?.and_then(|answer| {

@@ -1,0 +1,9 @@
+//! The `polyacc` command, used as a user would. No GPU is needed.
+
+mod cases;
+mod commands;
+mod linking;
+mod polybench;
+mod products;
+mod support;
+mod verify;

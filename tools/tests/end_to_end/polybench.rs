@@ -1,0 +1,78 @@
+//! The 30 PolyBench kernels, as their producer wrote them. They are not part of the repository.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use crate::support::{Folder, for_each, found, programs, project};
+
+/// Runs `test` on a folder with each file as its input, and on the name of the file's kernel.
+fn for_each_kernel(test: impl Fn(&Folder, &str) + Sync) {
+    let corpus =
+        std::env::var_os("POLYACC_CORPUS").map_or(project("../shared/corpus"), PathBuf::from);
+    let polybench = corpus.join("polybench");
+    if !polybench.is_dir() {
+        // Written past the harness, which would swallow the output of a test that passes.
+        writeln!(
+            std::io::stderr(),
+            "skipped: no {}; set POLYACC_CORPUS",
+            polybench.display()
+        )
+        .unwrap();
+        return;
+    }
+    let files = programs(&polybench);
+    assert_eq!(files.len(), 30);
+    for_each(files, |file| {
+        let folder = Folder::with_input(file);
+        let source = folder.read("input.mlir");
+        let kernel = source
+            .split(['@', '('])
+            .find(|word| word.ends_with("_kernel"));
+        test(&folder, kernel.unwrap());
+    });
+}
+
+#[test]
+fn each_assembles_without_spills() {
+    for_each_kernel(|folder, kernel| {
+        for arch in ["sm_80", "sm_90"] {
+            folder
+                .polyacc(&format!(
+                    "compile input.mlir --only {kernel} --arch {arch} -o out.ptx"
+                ))
+                .succeeds();
+            let log = folder
+                .command(
+                    found("ptxas"),
+                    &format!("-v -arch {arch} out.ptx -o out.cubin"),
+                )
+                .succeeds();
+            let log = log
+                .says(&format!("entry function '{kernel}_0' for '{arch}'"))
+                .says("spill")
+                .stderr;
+            for line in log.lines().filter(|line| line.contains("spill")) {
+                assert!(
+                    line.contains(" 0 bytes spill stores, 0 bytes spill loads"),
+                    "{log}"
+                );
+            }
+        }
+    });
+}
+
+/// `verify` picks odd sizes that differ, inside larger arrays, and compares the margins too.
+#[test]
+fn each_runs_on_the_emulator_and_matches_stock_mlir() {
+    for_each_kernel(|folder, kernel| {
+        let output = folder
+            .polyacc("verify input.mlir --device emulator --report report.json")
+            .succeeds();
+        let summary = output.prints(&format!("{kernel}: passed")).stdout;
+        let report = folder.report();
+        assert!(
+            report.is_parallel() && report.fallbacks().is_empty(),
+            "{summary}"
+        );
+    });
+}
