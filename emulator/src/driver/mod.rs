@@ -1,0 +1,159 @@
+//! The CUDA driver API.
+//!
+//! [`exports`] maps each C symbol to a safe function on the one [`Driver`], which a lock guards.
+//! Work on a stream waits in a [`Queue`] and runs inside the call that needs it to be done.
+
+mod abi;
+mod context;
+mod copy;
+mod device;
+mod exports;
+mod launch;
+mod memory;
+mod module;
+mod queue;
+mod status;
+mod stream;
+
+use crate::card::{CARDS, Card};
+use crate::exec::Engine;
+use crate::memory::GlobalMemory;
+use crate::report::Report;
+use queue::Queue;
+use status::{Error, Status};
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{env, io, process, thread};
+
+/// Stands for a context, module, function, stream or event. Handles are never reused.
+type Handle = usize;
+
+struct Driver {
+    card: Card,
+    engine: Engine,
+    memory: GlobalMemory,
+    queue: Queue,
+    contexts: context::Contexts,
+    modules: BTreeMap<Handle, module::Module>,
+    functions: BTreeMap<Handle, module::Function>,
+    streams: BTreeMap<Handle, stream::Stream>,
+    events: BTreeMap<Handle, stream::Event>,
+    last_handle: Handle,
+    report: Report,
+    report_path: Option<PathBuf>,
+    /// The report has been saved for the last time, unless later exit handlers call us.
+    is_exiting: bool,
+}
+
+static DRIVER: Mutex<Option<Driver>> = Mutex::new(None);
+/// The process that called `cuInit`. As with a real driver, a child of `fork` cannot carry on.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+fn lock() -> Option<MutexGuard<'static, Option<Driver>>> {
+    // In a child, the lock may be held by a thread that no longer exists.
+    let is_ours = [0, process::id()].contains(&OWNER.load(Relaxed));
+    is_ours.then(|| DRIVER.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// What this process has done on the emulated card so far.
+pub fn report() -> Report {
+    let report = lock().and_then(|driver| Some(driver.as_ref()?.report.clone()));
+    report.unwrap_or_default()
+}
+
+fn print_error(message: &str) {
+    // One write keeps the line whole, and a closed stderr is no reason to fail.
+    _ = io::stderr().write_all(format!("polyacc-emulator: error: {message}\n").as_bytes());
+}
+
+fn init(flags: u32) -> Status {
+    if flags != 0 {
+        return Err(Error::InvalidValue);
+    }
+    let mut driver = lock().ok_or(Error::NotInitialized)?;
+    if driver.is_none() {
+        driver.insert(Driver::from_environment()?).save_report();
+        OWNER.store(process::id(), Relaxed);
+        abi::at_exit(finish);
+    }
+    Ok(())
+}
+
+extern "C" fn finish() {
+    _ = with_driver(|driver| {
+        driver.drain_at_exit();
+        driver.is_exiting = true;
+        Ok(())
+    });
+}
+
+fn with_driver(call: impl FnOnce(&mut Driver) -> Status) -> Status {
+    let mut guard = lock().ok_or(Error::NotInitialized)?;
+    let driver = guard.as_mut().ok_or(Error::NotInitialized)?;
+    let status = catch_unwind(AssertUnwindSafe(|| call(driver))).unwrap_or_else(|_| {
+        Err(driver.fail(Error::Unknown, "internal error in the emulator".into()))
+    });
+    if driver.is_exiting {
+        driver.save_report();
+    }
+    status
+}
+
+impl Driver {
+    fn from_environment() -> Status<Self> {
+        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
+        let arch = variable("POLYACC_EMULATOR_ARCH").unwrap_or_else(|| "sm_90".into());
+        let card = arch.to_str().and_then(Card::named).ok_or_else(|| {
+            let known = CARDS.map(|card| format!("sm_{}", card.arch)).join(", ");
+            print_error(&format!(
+                "POLYACC_EMULATOR_ARCH is {arch:?}, not one of {known}"
+            ));
+            Error::NoDevice
+        })?;
+        // The program may change its folder before it exits.
+        let report_path = variable("POLYACC_EMULATOR_REPORT").map(std::path::absolute);
+        Ok(Self {
+            card,
+            engine: Engine::new(thread::available_parallelism().map_or(1, usize::from)),
+            memory: GlobalMemory::default(),
+            queue: Queue::default(),
+            contexts: context::Contexts::default(),
+            modules: BTreeMap::new(),
+            functions: BTreeMap::new(),
+            streams: BTreeMap::new(),
+            events: BTreeMap::new(),
+            last_handle: context::PRIMARY,
+            report: Report::default(),
+            report_path: report_path.and_then(Result::ok),
+            is_exiting: false,
+        })
+    }
+
+    fn new_handle(&mut self) -> Handle {
+        self.last_handle += 16;
+        self.last_handle
+    }
+
+    /// Reports a failed check, and passes on the error that the call returns for it.
+    fn fail(&mut self, error: Error, message: String) -> Error {
+        print_error(&message);
+        self.report.errors.push(message);
+        // The program may well abort now.
+        self.save_report();
+        error
+    }
+
+    fn save_report(&mut self) {
+        if let Some(path) = &self.report_path
+            && let Err(error) = self.report.save(path)
+        {
+            print_error(&format!("cannot write {}: {error}", path.display()));
+            self.report_path = None;
+        }
+    }
+}

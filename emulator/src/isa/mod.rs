@@ -1,0 +1,129 @@
+//! What instructions mean: each is decoded once, into a closure or a transfer of control.
+//!
+//! [`fast`] has vectorised versions of the common spellings. The other modules give the meaning of
+//! every form, a lane at a time.
+
+mod access;
+mod async_copy;
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod decoder;
+mod fast;
+mod floating;
+mod integer;
+mod matrix;
+mod moves;
+mod special;
+mod warp;
+
+pub use async_copy::AsyncCopies;
+pub use control::Barrier;
+pub use special::{Position, Special};
+
+use crate::fault::Checked;
+use crate::lanes::{Condition, Mask, Registers, Slot};
+use crate::load::{Rows, ir};
+use crate::memory::Port;
+use crate::ptx;
+use decoder::{Decoded, Decoder, Problem};
+
+/// What an instruction acts on.
+pub struct Machine<'m> {
+    pub registers: &'m mut Registers,
+    pub port: Port<'m>,
+    pub copies: &'m mut AsyncCopies,
+    /// The warp's clock, in instructions.
+    pub clock: u64,
+}
+
+/// Runs an instruction for the lanes in a mask, which is never empty.
+pub type Action = Box<dyn Fn(&mut Machine<'_>, Mask) -> Checked + Send + Sync>;
+
+pub enum Op {
+    Run(Action),
+    /// May be what a loop waits on, so other threads must get a turn now and then.
+    Poll(Action),
+    /// Waits for all the live lanes that the slot's mask names.
+    Collective(Slot, Action),
+    /// `bar.warp.sync`: a collective that lanes may reach at different instructions.
+    WarpBarrier(Slot),
+    Barrier(Barrier),
+    Branch(usize),
+    /// `brx.idx`
+    Switch(Slot, Box<[usize]>),
+    /// A branch that the layout added. It is not counted.
+    Jump(usize),
+    Exit,
+}
+
+pub struct Instruction {
+    pub op: Op,
+    pub guard: Option<Condition>,
+    /// For each active lane.
+    pub flops: u32,
+    pub line: u32,
+}
+
+impl Instruction {
+    pub fn synthetic(op: Op) -> Self {
+        Self {
+            op,
+            guard: None,
+            flops: 0,
+            line: 0,
+        }
+    }
+}
+
+/// What the instructions of one kernel are decoded against.
+pub struct Context<'k> {
+    pub rows: &'k mut Rows,
+    pub register_types: &'k [ptx::Type],
+    pub block_starts: &'k [usize],
+    pub dynamic_shared: u64,
+    /// `NN` of the module's `sm_NN`.
+    pub target: u32,
+    pub has_atomics: bool,
+}
+
+pub fn decode(
+    source: &ir::Instruction<'_>,
+    context: &mut Context<'_>,
+) -> Result<Instruction, ptx::Error> {
+    let decoded = Decoder::run(source, context, fast::decode)
+        .or_else(|_| Decoder::run(source, context, decode_any));
+    decoded.map_err(|problem| {
+        let opcode = source.opcode;
+        let message = match problem {
+            Problem::Unknown => format!("unknown instruction `{opcode}`"),
+            Problem::Operands => format!("the operands of `{opcode}` do not fit it"),
+            Problem::NeedsTarget(target) => format!("`{opcode}` needs sm_{target} or later"),
+        };
+        ptx::Error::new(source.line, message)
+    })
+}
+
+fn decode_any(d: &mut Decoder<'_, '_>) -> Decoded {
+    match d.mnemonic {
+        "add" | "sub" | "mul" | "mad" | "div" | "abs" | "neg" | "min" | "max" if !d.is_float() => {
+            integer::decode(d)
+        }
+        "addc" | "subc" | "madc" | "mul24" | "mad24" | "rem" | "sad" | "dp4a" => integer::decode(d),
+        "add" | "sub" | "mul" | "mad" | "fma" | "div" | "rcp" | "sqrt" | "rsqrt" | "sin"
+        | "cos" | "tanh" | "ex2" | "lg2" | "abs" | "neg" | "min" | "max" | "copysign" => {
+            floating::decode(d)
+        }
+        "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "popc" | "clz"
+        | "bfind" | "brev" | "bfe" | "bfi" | "bmsk" | "szext" | "prmt" => bits::decode(d),
+        "setp" | "set" | "selp" | "testp" => compare::decode(d),
+        "cvt" => convert::decode(d),
+        "mov" | "cvta" | "isspacep" => moves::decode(d),
+        "ld" | "ldu" | "st" | "atom" | "red" | "membar" | "fence" | "prefetch" => access::decode(d),
+        "cp" => async_copy::decode(d),
+        "shfl" | "vote" | "match" | "redux" | "activemask" => warp::decode(d),
+        "mma" | "ldmatrix" => matrix::decode(d),
+        _ => control::decode(d),
+    }
+}

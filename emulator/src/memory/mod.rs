@@ -1,0 +1,25 @@
+//! The card's memories, and the checks and counters on every access to them.
+//!
+//! All memory is made of `AtomicU32` words with relaxed accesses. They cost what plain ones do,
+//! and a kernel with a race cannot make the emulator's own behaviour undefined.
+
+mod buffer;
+mod global;
+mod port;
+mod race;
+mod segment;
+mod traffic;
+
+pub use buffer::Buffer;
+pub use global::{Allocation, GlobalMemory, Placement};
+pub use port::{Place, Places, Port, Request, Space};
+pub use race::{Access, MAX_WORKERS, Order, Shadow};
+pub use segment::Segment;
+
+use std::sync::atomic::AtomicU32;
+
+/// Makes the first `bytes` of `memory` exist and hold poison.
+pub fn refresh(memory: &mut Vec<AtomicU32>, bytes: usize) {
+    memory.clear();
+    memory.resize_with(bytes.div_ceil(4), || AtomicU32::new(crate::lanes::POISON));
+}
