@@ -67,10 +67,37 @@ def Polyacc_ArrayOp : Polyacc_Op<"array", [InScop]> {
 
 def Polyacc_TemporaryOp : Polyacc_Op<"temporary", [InScop]> {
   let summary = "An array that is born and dies in the SCoP";
+  let description = [{
+    Its size follows from its accesses. `cells` counts its leading subscripts
+    that only tell loop iterations apart.
+  }];
   let arguments = (ins StrAttr:$name,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$rank,
-                       ScalarTypeAttr:$element_type);
+                       ScalarTypeAttr:$element_type,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$cells);
   let assemblyFormat = "$name `rank` $rank attr-dict `:` $element_type";
+}
+
+def Polyacc_ForbidOp : Polyacc_Op<"forbid", [InScop]> {
+  let summary = "The model holds only for parameters that make a set empty";
+  let arguments = (ins StrAttr:$set, StrAttr:$reason);
+  let assemblyFormat = "$set $reason attr-dict";
+}
+
+def Polyacc_AssumeOp : Polyacc_Op<"assume", [InScop]> {
+  let summary = "The model holds only if a condition from above is true";
+  let arguments = (ins I1:$condition, StrAttr:$reason);
+  let assemblyFormat = "$condition $reason attr-dict";
+}
+
+def Polyacc_KillOp : Polyacc_Op<"kill", [InScop]> {
+  let summary = "A phantom statement that leaves a whole array undefined";
+  let description = [{
+    It has a place in the schedule like a statement. `array` names a
+    `polyacc.array` or a `polyacc.temporary`.
+  }];
+  let arguments = (ins StrAttr:$name, StrAttr:$domain, StrAttr:$array);
+  let assemblyFormat = "$name $domain `array` $array attr-dict";
 }
 
 def Polyacc_StmtOp : Polyacc_Op<"stmt", [InScop, NoTerminator, SingleBlock,
@@ -89,17 +116,34 @@ def Polyacc_StmtOp : Polyacc_Op<"stmt", [InScop, NoTerminator, SingleBlock,
   let assemblyFormat = "$name $domain attr-dict-with-keyword $region";
 }
 
-def Polyacc_ReadOp : Polyacc_Op<"read", [InStmt]> {
-  let summary = "Reads the element that a relation maps this instance to";
-  let arguments = (ins StrAttr:$relation);
-  let results = (outs Scalar:$value);
-  let assemblyFormat = "$relation attr-dict `:` type($value)";
+class Polyacc_AccessOp<string mnemonic> : Polyacc_Op<mnemonic, [InStmt,
+    PredOpTrait<"it has one subscript for each indirect dimension", CPred<[{
+      $subscripts.size() == getIndirect().value_or(::llvm::ArrayRef<int64_t>()).size()
+    }]>>]> {
+  let description = [{
+    The subscripts of the `indirect` dimensions depend on data: they are the
+    operands, and the relation only bounds them. `reduction` names the operator
+    of the reduction whose accumulator is accessed.
+  }];
+  dag element = (ins StrAttr:$relation, Variadic<Index>:$subscripts,
+                     OptionalAttr<DenseI64ArrayAttr>:$indirect,
+                     OptionalAttr<StrAttr>:$reduction);
+  string elementFormat = [{
+    $relation (`at` `(` $subscripts^ `)`)? attr-dict `:` type($value)
+  }];
 }
 
-def Polyacc_WriteOp : Polyacc_Op<"write", [InStmt]> {
+def Polyacc_ReadOp : Polyacc_AccessOp<"read"> {
+  let summary = "Reads the element that a relation maps this instance to";
+  let arguments = element;
+  let results = (outs Scalar:$value);
+  let assemblyFormat = elementFormat;
+}
+
+def Polyacc_WriteOp : Polyacc_AccessOp<"write"> {
   let summary = "Writes the element that a relation maps this instance to";
-  let arguments = (ins Scalar:$value, StrAttr:$relation);
-  let assemblyFormat = "$value $relation attr-dict `:` type($value)";
+  let arguments = !con((ins Scalar:$value), element);
+  let assemblyFormat = "$value" # elementFormat;
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,6 +1,6 @@
 //! The operations of the `polyacc` dialect. `cpp/Polyacc.td` says what each means.
 
-use super::Builder;
+use super::{Builder, OpBuilder};
 use crate::ir::{Op, Value};
 use melior::ir::Type;
 
@@ -56,17 +56,72 @@ impl<'c> Builder<'c> {
         op
     }
 
+    /// `polyacc.kill`
+    pub fn kill(self, name: &str, domain: &str, array: &str) -> Op<'c> {
+        let op = self.op("polyacc.kill").string("name", name);
+        op.string("domain", domain).string("array", array).build()
+    }
+
+    /// `polyacc.forbid`
+    pub fn forbid(self, set: &str, reason: &str) -> Op<'c> {
+        let op = self.op("polyacc.forbid").string("set", set);
+        op.string("reason", reason).build()
+    }
+
+    /// `polyacc.assume`
+    pub fn assume(self, condition: Value<'c>, reason: &str) -> Op<'c> {
+        let op = self.op("polyacc.assume").string("reason", reason);
+        op.operands(&[condition]).build()
+    }
+
     /// `polyacc.read`
     pub fn read(self, relation: &str, element: Type<'c>) -> Value<'c> {
-        self.op("polyacc.read")
-            .string("relation", relation)
-            .value(element)
+        self.read_at(relation, &[], element)
     }
 
     /// `polyacc.write`
     pub fn write(self, value: Value<'c>, relation: &str) -> Op<'c> {
-        let op = self.op("polyacc.write").string("relation", relation);
-        op.operands(&[value]).build()
+        self.write_at(value, relation, &[])
+    }
+
+    /// `polyacc.read`, with the dimension and the value of each data-dependent subscript.
+    pub fn read_at(
+        self,
+        relation: &str,
+        indirect: &[(usize, Value<'c>)],
+        element: Type<'c>,
+    ) -> Value<'c> {
+        self.access(self.op("polyacc.read"), relation, indirect)
+            .value(element)
+    }
+
+    /// `polyacc.write`, with the dimension and the value of each data-dependent subscript.
+    pub fn write_at(
+        self,
+        value: Value<'c>,
+        relation: &str,
+        indirect: &[(usize, Value<'c>)],
+    ) -> Op<'c> {
+        let op = self.op("polyacc.write").operands(&[value]);
+        self.access(op, relation, indirect).build()
+    }
+
+    fn access<'n>(
+        self,
+        op: OpBuilder<'c, 'n>,
+        relation: &str,
+        indirect: &[(usize, Value<'c>)],
+    ) -> OpBuilder<'c, 'n> {
+        let op = op.string("relation", relation);
+        if indirect.is_empty() {
+            return op;
+        }
+        let (dimensions, subscripts): (Vec<_>, Vec<_>) = indirect
+            .iter()
+            .map(|&(dimension, subscript)| (dimension as i64, subscript))
+            .unzip();
+        op.operands(&subscripts)
+            .attr("indirect", self.i64_array_attr(&dimensions))
     }
 }
 

@@ -35,6 +35,31 @@ func.func @model(%n: index, %A: memref<?xf64>) {
 
 // -----
 
+// Run conditions, kills, data-dependent subscripts and accumulators.
+// CHECK-LABEL: func @conditions
+// CHECK:      polyacc.temporary "T0" rank 1 {cells = 1 : i64} : f64
+// CHECK-NEXT: polyacc.forbid "[p0] -> { [] : p0 > 9 }" "too large"
+// CHECK-NEXT: polyacc.assume %{{.*}} "asserted"
+// CHECK-NEXT: polyacc.kill "K0" "{ K0[] }" array "T0"
+// CHECK:      %[[X:.*]] = polyacc.read "r" at(%[[J:.*]]) {indirect = array<i64: 0>, reduction = "add"} : f64
+// CHECK-NEXT: polyacc.write %[[X]] "r" at(%[[J]]) {indirect = array<i64: 0>} : f64
+func.func @conditions(%j: index, %ok: i1) {
+  polyacc.scop context "{ : }" source_order "old" {
+    polyacc.temporary "T0" rank 1 {cells = 1} : f64
+    polyacc.forbid "[p0] -> { [] : p0 > 9 }" "too large"
+    polyacc.assume %ok "asserted"
+    polyacc.kill "K0" "{ K0[] }" array "T0"
+    polyacc.stmt "S0" "{ S0[] }" {
+      %x = polyacc.read "r" at(%j) {indirect = array<i64: 0>, reduction = "add"} : f64
+      polyacc.write %x "r" at(%j) {indirect = array<i64: 0>} : f64
+    }
+  } original {
+  }
+  return
+}
+
+// -----
+
 // A session, with arrays of rank 2 and rank 0.
 // CHECK-LABEL: func @session
 // CHECK-SAME: (%[[A:.*]]: memref<?x?xf64>, %[[Z:.*]]: memref<i1>, %[[O:.*]]: i64, %[[N:.*]]: i64, %[[OK:.*]]: i1)
