@@ -90,7 +90,7 @@ impl Workload {
             reference,
             tolerance,
         };
-        let small = match well_conditioned_input(&search)? {
+        let small = match best_input(&search)? {
             Ok(input) => input,
             Err(reason) => return Ok(Err(reason)),
         };
@@ -133,16 +133,19 @@ fn library(scratch: &Scratch, name: &str) -> Result<Vec<u8>> {
     std::fs::read(&path).map_err(Error::io("read", path))
 }
 
-fn well_conditioned_input(search: &Search) -> Result<Result<Input, String>> {
-    let mut reason = "on every input tried, rounding alone can exceed the tolerance".to_owned();
+/// The first input that is well conditioned, else the best, else why none will do.
+fn best_input(search: &Search) -> Result<Result<Input, String>> {
+    let (mut best, mut refusal) = (None, None);
     for order in search.sizer.orders() {
         match search.best_trial(order)? {
             Ok(trial) if trial.is_well_conditioned() => return Ok(Ok(trial.input)),
-            Ok(_) => {}
-            Err(refusal) => reason = refusal,
+            Ok(trial) => best = Some(trial.or_better(best)),
+            Err(reason) => refusal = refusal.or(Some(reason)),
         }
     }
-    Ok(Err(reason))
+    Ok(best
+        .map(|trial| trial.input)
+        .ok_or(refusal.unwrap_or_default()))
 }
 
 /// `input` with its integers and dynamic dimensions multiplied, if their types hold the result.
