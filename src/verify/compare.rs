@@ -18,6 +18,7 @@ struct Part {
     scale: f64,
     /// Zero asks for the same bits.
     limit: f64,
+    is_written: bool,
 }
 
 #[derive(Default)]
@@ -40,58 +41,52 @@ impl Expected {
         iterations: u64,
     ) -> Result<Self, String> {
         let mut written_in_all = 0;
-        let mut scales = Vec::new();
-        for (index, (parameter, value)) in signature.parameters().zip(&answer).enumerate() {
-            let element = parameter.element;
-            let is_unchanged = arguments.get(index) == Some(value);
-            let positions = 0..if is_unchanged {
-                0
-            } else {
-                length(element, value)
+        let mut parts = Vec::new();
+        for (index, (parameter, value)) in signature.parameters().zip(answer).enumerate() {
+            let written = written(parameter.element, arguments.get(index), &value);
+            written_in_all += written.len();
+            let mut part = Part {
+                value,
+                scale: 0.0,
+                limit: 0.0,
+                is_written: !written.is_empty(),
             };
-            let written = positions.filter_map(|position| {
-                let bits = element.read(value.bytes(), position);
-                let before = arguments
-                    .get(index)
-                    .map(|before| element.read(before.bytes(), position));
-                (before != Some(bits)).then_some(bits)
-            });
-            let Some(float) = element.as_float() else {
-                written_in_all += written.count();
-                scales.push(None);
-                continue;
-            };
-            let sizes: Vec<_> = written.map(|bits| float.decode(bits).abs()).collect();
-            if !sizes.iter().all(|size| size.is_finite()) {
-                return Err(format!(
-                    "the reference is not finite on any input tried ({})",
-                    name(signature, index)
-                ));
+            if let Some(float) = parameter.element.as_float() {
+                let sizes: Vec<_> = written
+                    .into_iter()
+                    .map(|bits| float.decode(bits).abs())
+                    .collect();
+                if !sizes.iter().all(|size| size.is_finite()) {
+                    let name = name(signature, index);
+                    return Err(format!(
+                        "the reference is not finite on any input tried ({name})"
+                    ));
+                }
+                part.scale = median_of_nonzero(sizes);
             }
-            written_in_all += sizes.len();
-            // An array that the reference leaves alone must be left alone to the bit.
-            scales.push((!sizes.is_empty()).then(|| (float, median_of_nonzero(sizes))));
+            parts.push(part);
         }
         if written_in_all == 0 {
             return Err("the function changes no argument and returns nothing".into());
         }
-        let work = iterations as f64 / written_in_all as f64;
-        let parts = answer
-            .into_iter()
-            .zip(scales)
-            .map(|(value, scale)| match scale {
-                Some((float, scale)) => Part {
-                    value,
-                    scale,
-                    limit: tolerance.limit(float, work),
-                },
-                None => Part {
-                    value,
-                    scale: 0.0,
-                    limit: 0.0,
-                },
-            });
-        Ok(Self(parts.collect()))
+        // An array that the reference leaves alone must be left alone to the bit.
+        for (parameter, part) in signature.parameters().zip(&mut parts) {
+            if let Some(float) = parameter.element.as_float().filter(|_| part.is_written) {
+                part.limit = tolerance.limit(float, iterations as f64 / written_in_all as f64);
+            }
+        }
+        Ok(Self(parts))
+    }
+
+    /// The share of the tolerance used by what the reference wrote when given a nearby input.
+    pub fn sensitivity(&self, signature: &Signature, nearby: &[Value]) -> f64 {
+        let mut comparison = Comparison::default();
+        for ((parameter, part), got) in signature.parameters().zip(&self.0).zip(nearby) {
+            if part.is_written {
+                part.compare(parameter.element, got, &mut comparison);
+            }
+        }
+        comparison.strain
     }
 
     pub fn compare(&self, signature: &Signature, answer: &[Value]) -> Comparison {
@@ -195,6 +190,20 @@ fn length(element: Scalar, value: &Value) -> usize {
         Value::Scalar(_) => 1,
         Value::Array(_, bytes) => bytes.len() / element.size(),
     }
+}
+
+/// The bits of the elements of `after` that differ from those of `before`. A result has no before.
+fn written(element: Scalar, before: Option<&Value>, after: &Value) -> Vec<u64> {
+    if before == Some(after) {
+        return Vec::new();
+    }
+    let changed = |position| {
+        let bits = element.read(after.bytes(), position);
+        before
+            .is_none_or(|before| element.read(before.bytes(), position) != bits)
+            .then_some(bits)
+    };
+    (0..length(element, after)).filter_map(changed).collect()
 }
 
 fn median_of_nonzero(mut sizes: Vec<f64>) -> f64 {

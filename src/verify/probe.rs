@@ -40,9 +40,10 @@ impl<'s> Probe<'s> {
             .iter()
             .any(|op| steering.contains(&op.name()));
         let mut sites = Vec::new();
-        for op in unit.op().walk().into_iter().skip(1) {
+        for op in unit.functions().flat_map(|function| function.op.walk()) {
             let site = Site {
                 builder: Builder::before(unit.context(), op),
+                module: unit.op().body(),
                 number: sites.len(),
             };
             if site.guard(op).is_some() {
@@ -98,6 +99,8 @@ fn hook_caller(hook: &str, count: usize) -> String {
 #[derive(Clone, Copy)]
 struct Site<'c> {
     builder: Builder<'c>,
+    /// The module's body.
+    module: Block<'c>,
     number: usize,
 }
 
@@ -156,17 +159,55 @@ impl<'c> Site<'c> {
         let memref = operands[position];
         for (dimension, subscript) in operands[position + 1..].iter_mut().enumerate() {
             let misses = b.cmpi(Compare::Uge, *subscript, b.memref_dim(memref, dimension));
-            self.report(
-                misses,
-                Check::Element,
-                memref,
-                dimension,
-                b.addi(*subscript, b.const_index(1)),
-            );
+            b.if_then(misses, |builder| {
+                let site = Self { builder, ..self };
+                let size = builder.addi(*subscript, builder.const_index(1));
+                site.report(
+                    site.is_news(memref, dimension, *subscript),
+                    Check::Element,
+                    memref,
+                    dimension,
+                    size,
+                );
+            });
             *subscript = b.select(misses, b.const_index(0), *subscript);
         }
         op.set_operands(&operands);
         Some(())
+    }
+
+    /// Whether a miss goes further than the last that was reported here, which it then replaces.
+    /// With arrays far too small nearly every access misses, and a call for each would take minutes.
+    fn is_news(self, memref: Value<'c>, dimension: usize, subscript: Value<'c>) -> Value<'c> {
+        let b = self.builder;
+        let name = format!("{MISS_HOOK}_{}_{dimension}", self.number);
+        let r#type = b.parse_type("memref<2xindex>");
+        let global = Builder::at_start(b.context(), self.module, b.location()).op("memref.global");
+        let global = global
+            .string("sym_name", &name)
+            .string("sym_visibility", "private");
+        let zeros = b.parse_attr("dense<0> : tensor<2xindex>");
+        global
+            .attr("type", b.type_attr(r#type))
+            .attr("initial_value", zeros)
+            .build();
+
+        let last = b
+            .op("memref.get_global")
+            .attr("name", b.symbol_attr(&name, &[]))
+            .value(r#type);
+        let (base, [first, second]) = (
+            base_of(b, memref),
+            [0, 1].map(|index| [b.const_index(index)]),
+        );
+        let is_elsewhere = b.cmpi(Compare::Ne, base, b.memref_load(last, &first));
+        let is_further = b.cmpi(Compare::Ugt, subscript, b.memref_load(last, &second));
+        let is_news = b.binary("arith.ori", is_elsewhere, is_further);
+        b.if_then(is_news, |b| {
+            b.memref_store(base, last, &first);
+            b.memref_store(subscript, last, &second);
+        });
+        is_news
     }
 
     /// `access` is a memref and its subscripts. The vector covers the last dimensions.
@@ -352,10 +393,6 @@ impl<'c> Site<'c> {
         size: Value<'c>,
     ) {
         self.builder.if_then(condition, |b| {
-            let base = b
-                .op("memref.extract_aligned_pointer_as_index")
-                .operands(&[memref])
-                .value(b.index_type());
             let rank = shape(memref.ty()).map_or(0, |sizes| sizes.len());
             let extent = if dimension < rank {
                 b.memref_dim(memref, dimension)
@@ -363,7 +400,11 @@ impl<'c> Site<'c> {
                 size
             };
             let [rank, dimension] = [rank, dimension].map(|number| b.const_index(number as i64));
-            self.call_hook(b, check, [base, rank, dimension, extent, size]);
+            self.call_hook(
+                b,
+                check,
+                [base_of(b, memref), rank, dimension, extent, size],
+            );
         });
     }
 
@@ -378,4 +419,10 @@ impl<'c> Site<'c> {
             &[],
         );
     }
+}
+
+fn base_of<'c>(b: Builder<'c>, memref: Value<'c>) -> Value<'c> {
+    b.op("memref.extract_aligned_pointer_as_index")
+        .operands(&[memref])
+        .value(b.index_type())
 }

@@ -110,7 +110,7 @@ impl Search<'_> {
         let sensitivity = match widest.filter(|_| self.tolerance != Tolerance::Exact) {
             None => 0.0,
             Some(float) => match self.answer(&input::perturb(&call, signature, float))? {
-                Ok(nearby) => expected.compare(signature, &nearby).strain,
+                Ok(nearby) => expected.sensitivity(signature, &nearby),
                 Err(_) => f64::INFINITY,
             },
         };

@@ -126,6 +126,21 @@ func.func @logarithms(%n: index, %a: memref<?xf32>) {
   return
 }
 
+// Finite on any input, but the reciprocal of a sum that cancels magnifies its rounding.
+func.func @cancellation(%n: index, %a: memref<?x?xf32>, %b: memref<?x?xf32>) {
+  %one = arith.constant 1.0 : f32
+  affine.for %i = 0 to %n {
+    affine.for %j = 0 to %n {
+      %x = affine.load %a[%i, %j] : memref<?x?xf32>
+      %y = affine.load %a[%j, %i] : memref<?x?xf32>
+      %sum = arith.addf %x, %y : f32
+      %reciprocal = arith.divf %one, %sum : f32
+      affine.store %reciprocal, %b[%i, %j] : memref<?x?xf32>
+    }
+  }
+  return
+}
+
 // Private, with a scalar and a fresh array for results.
 func.func private @results(%a: memref<33x45xf64>) -> (f64, memref<45x33xf64>) {
   %transposed = memref.alloc() : memref<45x33xf64>

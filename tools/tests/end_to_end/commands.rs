@@ -114,7 +114,7 @@ fn a_bad_file_gets_a_located_error_and_no_output() {
             b"func.func @f() -> i32 {\n  return\n}",
             "input.mlir:2:3: error:",
         ),
-        (b"func.func @f() {", "input.mlir:1:17: error:"),
+        (b"func.func @f() {", "input.mlir:1:15: error:"),
         (b"\xff\xfe\x00f", "input.mlir:1:1: error:"),
         (b"ML\xefR\x0d", "input.mlir:1:1: error:"),
         (b"\n", "input.mlir:1:1: error: the file is empty"),

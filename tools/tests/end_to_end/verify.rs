@@ -16,6 +16,7 @@ fn inputs_are_found_for_each_kind_of_signature() {
         ("views", "(<50xf32>, <50xf32>, <1002xf32>, <2003xf32>)"),
         ("divisors_and_shifts", "integers in [1, 15]"),
         ("logarithms", "floats in [0.5, 1.5]"),
+        ("cancellation", "floats in [0.5, 1.5]"),
         ("results", "(<33x45xf64>)"),
     ];
     for_each(
@@ -98,7 +99,7 @@ fn a_wrong_kernel_is_caught() {
     verify()
         .env("POLYACC_CUDA_HOME", toolkit)
         .exits(1)
-        .prints("mismatch: argument 1 at [0] is ");
+        .prints("mismatch: argument 2 at [0] is ");
     assert_eq!(folder.report().total("launches"), 1);
 }
 
