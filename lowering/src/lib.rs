@@ -12,6 +12,7 @@
 mod functions;
 mod import;
 mod loops;
+mod operators;
 mod options;
 mod pipeline;
 mod raise;

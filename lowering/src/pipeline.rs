@@ -52,8 +52,8 @@ static PASSES: &[Pass] = &[
     Pass {
         stage: Stage::Schedule,
         name: "polyacc-schedule",
-        summary: "Expand scalars, and give each SCoP a schedule with outer parallel loops",
-        options: &[options::ISL_BUDGET],
+        summary: "Find reductions, expand reused storage, and schedule each SCoP for parallelism",
+        options: &[options::FP, options::ISL_BUDGET],
         run: crate::schedule::run,
     },
     Pass {

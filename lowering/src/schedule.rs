@@ -1,10 +1,14 @@
-//! `polyacc-schedule`: gives each SCoP a schedule tree with more outer parallelism.
+//! `polyacc-schedule`: finds each SCoP's reductions, removes its dead code, expands its reused
+//! storage, and gives it a schedule tree with more outer parallelism.
+
+mod reductions;
+mod write_back;
 
 use crate::options::Options;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::Budget;
-use polyacc_polyhedral::optimise;
+use polyacc_polyhedral::{Optimised, optimise};
 
 pub(crate) fn run<'c>(
     context: &'c Context,
@@ -13,20 +17,18 @@ pub(crate) fn run<'c>(
 ) -> Result<(), Failed> {
     for op in module.find_all("polyacc.scop") {
         let _span = tracing::info_span!("scop", at = %op.location()).entered();
-        let model = Model::read(op)?;
-        let optimised = optimise(&model.scop, Budget(options.isl_budget));
-        optimised
-            .setbacks
-            .iter()
-            .for_each(|setback| op.remark(setback));
-        model.redirect_accesses(context, &optimised.scop)?;
-        match optimised.schedule {
-            Some(schedule) => {
-                let tree = schedule.to_text().map_err(|error| op.error(error))?;
-                op.set_attr("schedule", Builder::before(context, op).string_attr(&tree));
-            }
-            None => op.remove_attr("schedule"),
+        for statement in op.find_all("polyacc.stmt") {
+            reductions::mark(Builder::before(context, op), statement, options.fp);
         }
+        let model = Model::read(op, options.fp)?;
+        let Optimised {
+            scop,
+            schedule,
+            setbacks,
+        } = optimise(&model.scop, Budget(options.isl_budget));
+        setbacks.iter().for_each(|setback| op.remark(setback));
+        write_back::apply(context, &model, &scop, schedule.as_ref())
+            .map_err(|error| op.error(error))?;
     }
     Ok(())
 }

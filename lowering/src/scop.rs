@@ -1,9 +1,13 @@
-//! Between a `polyacc.scop` and the polyhedral model.
+//! Reads a `polyacc.scop` into the polyhedral model.
 
+use crate::operators::atomic_operation;
+use crate::options::FloatMode;
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{Map, Schedule, Set};
-use polyacc_polyhedral::{Access, AccessKind, Array, ArrayId, Scop, Statement, Storage};
+use polyacc_polyhedral::{
+    Access, AccessKind, Array, ArrayId, Assumption, Kill, Operator, Parts, Scop, Statement, Storage,
+};
 
 /// A `polyacc.scop`, with the IR that each part of its model stands for.
 pub(crate) struct Model<'c> {
@@ -13,6 +17,8 @@ pub(crate) struct Model<'c> {
     pub parameters: Vec<Value<'c>>,
     pub arrays: Vec<Buffer<'c>>,
     pub statements: Vec<Op<'c>>,
+    /// Its `polyacc.assume` operations, which the polyhedral model cannot express.
+    pub conditions: Vec<Op<'c>>,
 }
 
 #[derive(Clone, Copy)]
@@ -24,8 +30,9 @@ pub(crate) struct Buffer<'c> {
 
 impl<'c> Model<'c> {
     /// Reports what is wrong with a model that was written or edited by hand.
-    pub fn read(op: Op<'c>) -> Result<Self, Failed> {
-        let (mut parameters, mut arrays, mut buffers, mut bodies) =
+    pub fn read(op: Op<'c>, fp: FloatMode) -> Result<Self, Failed> {
+        let (mut parameters, mut arrays, mut buffers) = (vec![], vec![], vec![]);
+        let (mut bodies, mut births, mut assumptions, mut conditions) =
             (vec![], vec![], vec![], vec![]);
         for part in op.body().ops() {
             match part.name() {
@@ -40,56 +47,46 @@ impl<'c> Model<'c> {
                     arrays.push(array);
                     buffers.push(buffer);
                 }
+                "polyacc.forbid" => assumptions.push(Assumption {
+                    forbidden: parsed(part, "set", Set::parse)?,
+                    reason: text(part, "reason")?.to_owned(),
+                }),
+                "polyacc.assume" => conditions.push(part),
+                "polyacc.kill" => births.push(part),
                 "polyacc.stmt" => bodies.push(part),
                 other => return Err(part.error(format!("`{other}` is no part of a SCoP's model"))),
             }
         }
         let statements = bodies
             .iter()
-            .map(|&body| statement(body, &arrays, &buffers));
-        let statements = statements.collect::<Result<_, _>>()?;
-        let context = parsed(op, "context_set", Set::parse)?;
-        let source_order = parsed(op, "source_order", Schedule::parse)?;
-        let scop = Scop::new(
-            parameters.len() as u32,
-            context,
+            .map(|&body| statement(body, &arrays, &buffers, fp));
+        let kills = births.into_iter().map(|birth| {
+            let array = array_named(birth, &arrays, text(birth, "array")?)?;
+            Ok(Kill {
+                domain: parsed(birth, "domain", Set::parse)?,
+                array,
+            })
+        });
+        let parts = Parts {
+            context: parsed(op, "context_set", Set::parse)?,
+            source_order: parsed(op, "source_order", Schedule::parse)?,
+            statements: statements.collect::<Result<_, _>>()?,
+            kills: kills.collect::<Result<_, _>>()?,
+            assumptions,
             arrays,
-            statements,
-            source_order,
-        );
+        };
         let schedule = op
             .has_attr("schedule")
             .then(|| parsed(op, "schedule", Schedule::parse));
         Ok(Self {
             op,
-            scop: scop.map_err(|error| op.error(error))?,
+            scop: Scop::new(parameters.len() as u32, parts).map_err(|error| op.error(error))?,
             schedule: schedule.transpose()?,
             parameters,
             arrays: buffers,
             statements: bodies,
+            conditions,
         })
-    }
-
-    /// Points the accesses to the temporaries that `rewritten` has gained, and declares those.
-    pub fn redirect_accesses(&self, context: &'c Context, rewritten: &Scop) -> Result<(), Failed> {
-        let mut declared = Vec::from_iter(0..self.arrays.len());
-        for (&body, statement) in self.statements.iter().zip(rewritten.statements()) {
-            for (op, access) in accesses(body).into_iter().zip(&statement.accesses) {
-                let ArrayId(id) = access.array;
-                if id < self.arrays.len() {
-                    continue;
-                }
-                let builder = Builder::before(context, self.statements[0]).at(op.location());
-                let relation = access.function.to_text().map_err(|error| op.error(error))?;
-                op.set_attr("relation", builder.string_attr(&relation));
-                if !declared.contains(&id) {
-                    declared.push(id);
-                    let array = &rewritten.arrays()[id];
-                    builder.temporary(&array.name, array.rank as usize, accessed_type(op));
-                }
-            }
-        }
-        Ok(())
     }
 }
 
@@ -99,7 +96,22 @@ pub(crate) fn accesses(statement: Op) -> Vec<Op> {
     statement.walk().into_iter().filter(is_access).collect()
 }
 
-fn accessed_type(access: Op) -> Type {
+/// The operands that are an access's data-dependent subscripts.
+pub(crate) fn subscripts(access: Op) -> Vec<Value> {
+    access
+        .operands()
+        .split_off(usize::from(access.is("polyacc.write")))
+}
+
+/// The dimension of each of its [`subscripts`].
+pub(crate) fn indirect_dimensions(access: Op) -> Vec<u32> {
+    let dimensions = access.integers("indirect").unwrap_or_default().into_iter();
+    dimensions
+        .map(|dimension| u32::try_from(dimension).unwrap_or(u32::MAX))
+        .collect()
+}
+
+pub(crate) fn accessed_type(access: Op) -> Type {
     access
         .results()
         .into_iter()
@@ -162,51 +174,94 @@ fn array(op: Op) -> Result<(Array, Buffer), Failed> {
         return Err(op.error("a kernel cannot hold an array of this type"));
     };
     let name = text(op, "name")?.to_owned();
+    let cells = u32::try_from(op.integer("cells").unwrap_or(0))
+        .ok()
+        .filter(|&cells| cells <= rank);
+    let cells = cells.ok_or_else(|| op.error("`cells` is not between 0 and the rank"))?;
     Ok((
         Array {
             name,
             rank,
             element_bytes,
             storage,
+            cells,
         },
         Buffer { element, host },
     ))
 }
 
-fn statement(body: Op, arrays: &[Array], buffers: &[Buffer]) -> Result<Statement, Failed> {
-    let access = |op: Op| {
-        let function = parsed(op, "relation", Map::parse)?;
-        let name = function
-            .range_name()
-            .map_err(|error| op.error(error))?
-            .unwrap_or_default();
-        let position = arrays.iter().position(|array| array.name == name);
-        let position = position.filter(|&position| buffers[position].element == accessed_type(op));
-        let array =
-            position.ok_or_else(|| op.error(format!("there is no array `{name}` of this type")))?;
-        let kind = match op.name() {
-            "polyacc.read" => AccessKind::Read,
-            _ if op.parent() == Some(body) => AccessKind::MustWrite,
-            _ => AccessKind::MayWrite,
-        };
-        Ok(Access {
-            array: ArrayId(array),
-            kind,
-            function,
-        })
+fn array_named(user: Op, arrays: &[Array], name: &str) -> Result<ArrayId, Failed> {
+    let position = arrays.iter().position(|array| array.name == name);
+    position
+        .map(ArrayId)
+        .ok_or_else(|| user.error(format!("there is no array `{name}`")))
+}
+
+fn access(op: Op, arrays: &[Array], buffers: &[Buffer], fp: FloatMode) -> Result<Access, Failed> {
+    let (function, ty) = (parsed(op, "relation", Map::parse)?, accessed_type(op));
+    let name = function
+        .range_name()
+        .map_err(|error| op.error(error))?
+        .unwrap_or_default();
+    let array = array_named(op, arrays, &name)?;
+    if buffers[array.0].element != ty {
+        return Err(op.error(format!("the elements of `{name}` have another type")));
+    }
+    let indirect = indirect_dimensions(op);
+    let always = op.parent().is_some_and(|parent| parent.is("polyacc.stmt"));
+    let kind = match op.name() {
+        "polyacc.read" => AccessKind::Read,
+        _ if always && indirect.is_empty() => AccessKind::MustWrite,
+        _ => AccessKind::MayWrite,
     };
-    let references = accesses(body);
+    let reduction = op.string("reduction").map(|name| {
+        let usable =
+            |&operator: &Operator| indirect.is_empty() || atomic_operation(operator, ty).is_some();
+        Operator::named(name)
+            .filter(usable)
+            .ok_or_else(|| op.error(format!("`{name}` is no reduction of this access")))
+    });
+    let reduction = reduction
+        .transpose()?
+        .filter(|_| fp == FloatMode::Reorder || !ty.is_float());
+    Ok(Access {
+        array,
+        kind,
+        function,
+        indirect,
+        reduction,
+    })
+}
+
+/// Whether `op` may run on arbitrary values. Upstream's `Pure` covers some divisions that trap.
+fn is_harmless(op: Op) -> bool {
+    match op.name() {
+        "polyacc.read" | "polyacc.write" => subscripts(op).is_empty(),
+        "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui" | "arith.floordivsi"
+        | "arith.ceildivsi" | "arith.ceildivui" => op
+            .operand(1)
+            .as_constant()
+            .is_some_and(|divisor| divisor > 0),
+        _ => op.is_pure() && op.blocks().is_empty(),
+    }
+}
+
+fn statement(
+    body: Op,
+    arrays: &[Array],
+    buffers: &[Buffer],
+    fp: FloatMode,
+) -> Result<Statement, Failed> {
     let contents = &body.walk()[1..];
-    let harmless = |op: &Op| references.contains(op) || op.is_pure() && op.blocks().is_empty();
     let statement = Statement {
         name: text(body, "name")?.to_owned(),
         domain: parsed(body, "domain", Set::parse)?,
-        accesses: references
-            .iter()
-            .map(|&op| access(op))
+        accesses: accesses(body)
+            .into_iter()
+            .map(|op| access(op, arrays, buffers, fp))
             .collect::<Result<_, _>>()?,
         operations: contents.len() as u32,
-        speculatable: contents.iter().all(harmless),
+        speculatable: contents.iter().copied().all(is_harmless),
     };
     if statement.depth().ok() != Some(body.body().arguments().len() as u32) {
         return Err(body.error("expected one block argument for each dimension of the domain"));

@@ -23,7 +23,7 @@ pub(crate) fn run<'c>(
     let mut families = families(module, &options.archs);
     for op in module.find_all("polyacc.scop") {
         let _span = tracing::info_span!("scop", at = %op.location()).entered();
-        let model = Model::read(op)?;
+        let model = Model::read(op, options.fp)?;
         let budget = Budget(options.isl_budget);
         let map =
             |family: &Family| gpu::map(&model.scop, model.schedule.as_ref(), family.card, budget);

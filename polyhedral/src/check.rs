@@ -1,12 +1,15 @@
 //! The legality checker: does a mapped schedule keep the source's order, with no race?
 //!
 //! It trusts nothing that the scheduler or the mapper worked out. It starts again from the accesses
-//! and takes every pair of instances that touch one element, one of them writing.
+//! and takes every pair of instances that touch one element, one of them writing. Two updates of
+//! an accumulator by one operator may swap, but not race.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::isl::{Error, Map, Result};
-use crate::scop::{ArrayId, Scop, Statement};
+use crate::declared;
+use crate::isl::{Error, Map, Result, UnionMap};
+use crate::scop::{Access, ArrayId, Scop, Statement};
 
 /// Where and when a statement's instances run. Each map is `{ Stmt[i] -> [coordinates] }`.
 pub(crate) struct Placement {
@@ -16,7 +19,8 @@ pub(crate) struct Placement {
     pub(crate) block: Map,
     /// So do the points of a block's tile, whichever threads own them.
     pub(crate) thread: Map,
-    /// A point's instances run in lexicographic order.
+    /// A point's instances run in lexicographic order. The threads that share a reduction count as
+    /// one, which takes the whole reduction in a single step.
     pub(crate) step: Map,
 }
 
@@ -74,9 +78,10 @@ pub(crate) fn check(scop: &Scop, placements: &[Option<Placement>]) -> Result<Opt
             });
         }
     }
+    let independent = declared::independent(scop)?;
     for earlier in &placed {
         for later in &placed {
-            if let Some(violation) = check_pair(scop, earlier, later)? {
+            if let Some(violation) = check_pair(scop, &independent, earlier, later)? {
                 return Ok(Some(violation));
             }
         }
@@ -100,26 +105,62 @@ fn runs_once<'a>(statement: &Statement, placement: Option<&'a Placement>) -> Res
     Ok(placement)
 }
 
-fn check_pair(scop: &Scop, earlier: &Placed, later: &Placed) -> Result<Option<Violation>> {
-    for (index, array) in scop.arrays.iter().enumerate() {
-        let Some(conflicts) = conflicts(ArrayId(index), earlier.statement, later.statement)? else {
-            continue;
-        };
-        let ordered = conflicts.intersect(&earlier.source_time.lex_lt_map(&later.source_time)?)?;
-        if let Some((fault, pairs)) = misplaced(ordered, earlier.placement, later.placement)? {
-            let instances = pairs.wrap()?.sample()?.to_set()?.to_text()?;
-            return Ok(Some(Violation {
-                fault,
-                array: array.name.clone(),
-                instances,
-            }));
+/// What two accesses to one element need.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Order,
+    Exclusion,
+}
+
+fn need(one: &Access, other: &Access) -> Option<Need> {
+    if !one.kind.writes() && !other.kind.writes() {
+        None
+    } else if one.reduction.is_none() || one.reduction != other.reduction {
+        Some(Need::Order)
+    } else {
+        (!one.is_atomic() || !other.is_atomic()).then_some(Need::Exclusion)
+    }
+}
+
+fn check_pair(
+    scop: &Scop,
+    independent: &UnionMap,
+    earlier: &Placed,
+    later: &Placed,
+) -> Result<Option<Violation>> {
+    let (first, second) = (earlier.statement, later.statement);
+    for array in BTreeSet::from_iter(first.accesses.iter().map(|access| access.array)) {
+        for need in [Need::Order, Need::Exclusion] {
+            let Some(conflicts) = conflicts(array, need, first, second)? else {
+                continue;
+            };
+            let mut pairs =
+                conflicts.intersect(&earlier.source_time.lex_lt_map(&later.source_time)?)?;
+            if declared::is_trusted(scop, array) {
+                pairs = pairs.subtract(&independent.between(&first.domain, &second.domain)?)?;
+            }
+            if let Some((fault, pairs)) =
+                misplaced(pairs, need, earlier.placement, later.placement)?
+            {
+                let instances = pairs.wrap()?.sample()?.to_set()?.to_text()?;
+                return Ok(Some(Violation {
+                    fault,
+                    array: scop.arrays[array.0].name.clone(),
+                    instances,
+                }));
+            }
         }
     }
     Ok(None)
 }
 
-/// `{ First[i] -> Second[j] }`: instances that touch one element of `array`, at least one writing.
-fn conflicts(array: ArrayId, first: &Statement, second: &Statement) -> Result<Option<Map>> {
+/// `{ First[i] -> Second[j] }`: instances that touch one element of `array` and have `wanted` need.
+fn conflicts(
+    array: ArrayId,
+    wanted: Need,
+    first: &Statement,
+    second: &Statement,
+) -> Result<Option<Map>> {
     let mut all: Option<Map> = None;
     for one in first.accesses.iter().filter(|access| access.array == array) {
         for other in second
@@ -127,7 +168,7 @@ fn conflicts(array: ArrayId, first: &Statement, second: &Statement) -> Result<Op
             .iter()
             .filter(|access| access.array == array)
         {
-            if one.kind.writes() || other.kind.writes() {
+            if need(one, other) == Some(wanted) {
                 let pairs = first
                     .touches(one)?
                     .apply_range(&second.touches(other)?.reverse()?)?;
@@ -138,9 +179,10 @@ fn conflicts(array: ArrayId, first: &Statement, second: &Statement) -> Result<Op
     all.map(|all| all.coalesce()).transpose()
 }
 
-/// The pairs whose first instance is not sure to run before the second.
+/// The pairs whose need is not sure to be met.
 fn misplaced(
     mut pairs: Map,
+    need: Need,
     first: &Placement,
     second: &Placement,
 ) -> Result<Option<(Fault, Map)>> {
@@ -154,18 +196,21 @@ fn misplaced(
             return Ok(None);
         }
         let together = one.apply_range(&other.reverse()?)?;
-        let wrong = match fault {
-            Fault::Reordered => pairs.intersect(&one.lex_gt_map(other)?)?,
-            _ => pairs.subtract(&together)?,
+        let wrong = match (fault, need) {
+            (Fault::Reordered, Need::Order) => Some(pairs.intersect(&one.lex_gt_map(other)?)?),
+            (Fault::Reordered, Need::Exclusion) => None,
+            _ => Some(pairs.subtract(&together)?),
         };
-        if !wrong.is_empty()? {
+        if let Some(wrong) = wrong
+            && !wrong.is_empty()?
+        {
             return Ok(Some((fault, wrong)));
         }
         if fault == Fault::Reordered {
             pairs = pairs.intersect(&together)?;
         }
     }
-    Ok((!pairs.is_empty()?).then_some((Fault::Simultaneous, pairs)))
+    Ok((need == Need::Order && !pairs.is_empty()?).then_some((Fault::Simultaneous, pairs)))
 }
 
 #[cfg(test)]
@@ -174,9 +219,16 @@ mod tests {
     use crate::testing::scop;
 
     /// Places `A[i][j] = A[i - 1][j]`, which is parallel in `j` alone.
-    fn verdict([launch, block, thread, step]: [&str; 4]) -> Result<Option<Violation>> {
+    fn verdict(placement: [&str; 4]) -> Result<Option<Violation>> {
+        verdict_on("A[i, j] = A[i - 1, j]", placement)
+    }
+
+    fn verdict_on(
+        body: &str,
+        [launch, block, thread, step]: [&str; 4],
+    ) -> Result<Option<Violation>> {
         let domain = "S[i, j] : 1 <= i < p0 and 0 <= j < p0";
-        let scop = scop(&[(domain, "i, j", "A[i, j] = A[i - 1, j]")]);
+        let scop = scop(&[(domain, "i, j", body)]);
         let map = |range: &str| Map::parse(&format!("{{ S[i, j] -> {range} }}")).unwrap();
         let placement = Placement {
             launch: map(launch),
@@ -210,6 +262,21 @@ mod tests {
             Some(Fault::RaceAcrossThreads)
         );
         assert_eq!(fault(["[]", "[j]", "[]", "[]"]), Some(Fault::Simultaneous));
+    }
+
+    #[test]
+    fn updates_may_swap_but_only_atomic_ones_may_race() {
+        let fault = |body, placement| {
+            verdict_on(body, placement)
+                .unwrap()
+                .map(|found| found.fault)
+        };
+        assert_eq!(fault("A[j] +=", ["[-i]", "[j]", "[]", "[]"]), None);
+        assert_eq!(
+            fault("A[j] +=", ["[]", "[j]", "[i]", "[]"]),
+            Some(Fault::RaceAcrossThreads)
+        );
+        assert_eq!(fault("A[?] +=", ["[]", "[j]", "[i]", "[]"]), None);
     }
 
     #[test]

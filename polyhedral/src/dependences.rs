@@ -1,21 +1,26 @@
 //! Dataflow analysis: which instances must stay in order, and which values cross the SCoP's edge.
 
-use crate::isl::Dim;
-use crate::isl::{Map, Result, Schedule, UnionAccessInfo, UnionFlow, UnionMap};
+use std::collections::BTreeSet;
+
+use crate::declared;
+use crate::isl::{Dim, Map, Result, Schedule, UnionAccessInfo, UnionFlow, UnionMap};
 use crate::scop::{Access, AccessKind, Scop, StmtId, Storage};
 
+/// Each relation is `{ Stmt[i] -> Stmt[j] }`. What follows by transitivity may be left out.
 pub(crate) struct Dependences {
-    /// `{ Stmt[i] -> Stmt[j] }`: `j` may read what `i` wrote.
+    /// `j` may read what `i` wrote.
     pub(crate) flow: UnionMap,
-    /// `{ Stmt[i] -> Stmt[j] }`: `j` may overwrite what `i` read or wrote.
+    /// `j` may overwrite or update what `i` read or wrote.
     pub(crate) false_: UnionMap,
-    /// `{ Stmt[i] -> Array[a] }`: reads whose value may come from outside the SCoP.
-    pub(crate) live_in: UnionMap,
+    /// Both update one accumulator with one operator. Either may go first, but not both at once.
+    pub(crate) commuting: UnionMap,
 }
 
 /// Where the values that some reads see come from.
 pub(crate) struct Flow {
-    /// `{ Stmt[i] -> Stmt[j] }`: `j` may read what `i` wrote.
+    /// `{ [Stmt[i] -> Write[]] -> [Stmt[j] -> Read[]] }`: the live ranges.
+    pub(crate) tagged: UnionMap,
+    /// `{ Stmt[i] -> Stmt[j] }`: the same, by statement.
     pub(crate) pairs: UnionMap,
     /// `{ Stmt[i] -> Array[a] }`: reads whose value may come from outside the SCoP.
     pub(crate) live_in: UnionMap,
@@ -43,18 +48,43 @@ fn must_write(access: &Access) -> bool {
 pub(crate) fn flow(scop: &Scop, select: impl Fn(&Access) -> bool) -> Result<Flow> {
     let reads = scop.tagged(|access| select(access) && !access.kind.writes())?;
     let writes = scop.tagged(|access| select(access) && access.kind.writes())?;
-    let must_writes = scop.tagged(|access| select(access) && must_write(access))?;
-    let untag = reads
-        .union(&writes)?
+    let kills = scop
+        .tagged(|access| select(access) && must_write(access))?
+        .union(&scop.tagged_kills()?)?;
+    let order = tagged_order(scop, &reads.union(&writes)?.union(&kills)?)?;
+    let flow = reaching(&reads, &writes, &kills, &order)?;
+    let tagged = flow.get_may_dependence()?;
+    Ok(Flow {
+        pairs: tagged.factor_domain()?.coalesce()?,
+        tagged,
+        live_in: flow.get_may_no_source()?.domain_factor_domain()?,
+    })
+}
+
+/// The source order, on the tagged instances that make `accesses`.
+fn tagged_order(scop: &Scop, accesses: &UnionMap) -> Result<Schedule> {
+    let untag = accesses
         .domain()?
         .unwrap()?
         .domain_map_union_pw_multi_aff()?;
-    let order = scop.source_order.pullback_union_pw_multi_aff(&untag)?;
-    let flow = reaching(&reads, &writes, &must_writes, &order)?;
-    Ok(Flow {
-        pairs: flow.get_may_dependence()?.factor_domain()?.coalesce()?,
-        live_in: flow.get_may_no_source()?.domain_factor_domain()?,
-    })
+    scop.source_order.pullback_union_pw_multi_aff(&untag)
+}
+
+/// `{ [Stmt[i] -> Read[]] -> [Stmt[j] -> Write[]] }`: the dependences that would keep the selected
+/// live ranges apart if each went through `storage`, which is `{ Array[a] -> Storage[s] }`.
+pub(crate) fn order(
+    scop: &Scop,
+    select: impl Fn(&Access) -> bool,
+    storage: &UnionMap,
+) -> Result<UnionMap> {
+    let reads = scop
+        .tagged(|access| select(access) && !access.kind.writes())?
+        .apply_range(storage)?;
+    let writes = scop
+        .tagged(|access| select(access) && access.kind.writes())?
+        .apply_range(storage)?;
+    let order = tagged_order(scop, &reads.union(&writes)?)?;
+    reaching(&writes, &reads, &UnionMap::empty()?, &order)?.get_may_dependence()
 }
 
 /// `{ Stmt[i] -> Array[a] }`: the selected writes whose value may be read after the SCoP.
@@ -71,19 +101,46 @@ pub(crate) fn live_out(scop: &Scop, select: impl Fn(&Access) -> bool) -> Result<
 
 impl Dependences {
     pub(crate) fn of(scop: &Scop) -> Result<Self> {
-        let Flow { pairs, live_in } = flow(scop, |_| true)?;
-        let writes = scop.relation(|access| access.kind.writes())?;
-        let (all, kills) = (scop.relation(|_| true)?, scop.relation(must_write)?);
-        let false_ = reaching(&writes, &all, &kills, &scop.source_order)?.get_may_dependence()?;
-        Ok(Self {
-            flow: pairs,
-            false_: false_.coalesce()?,
-            live_in,
-        })
+        let trusted = |access: &Access| declared::is_trusted(scop, access.array);
+        // A write hides what came before only if it stays in order with it.
+        let kills = scop.relation(|a| must_write(a) && a.reduction.is_none() && !trusted(a))?;
+        let independent = declared::independent(scop)?;
+        type Select<'a> = &'a dyn Fn(&Access) -> bool;
+        let pairs = |sink: Select, source: Select| {
+            let among = |select: Select| {
+                let sinks = scop.relation(|access| select(access) && sink(access))?;
+                let sources = scop.relation(|access| select(access) && source(access))?;
+                reaching(&sinks, &sources, &kills, &scop.source_order)?.get_may_dependence()
+            };
+            let doubtful = among(&trusted)?.subtract(&independent)?;
+            among(&|access| !trusted(access))?
+                .union(&doubtful)?
+                .coalesce()
+        };
+
+        let writes = |access: &Access| access.kind.writes();
+        let mut found = Self {
+            flow: pairs(
+                &|access| !writes(access) && access.reduction.is_none(),
+                &writes,
+            )?,
+            false_: pairs(
+                &|access| writes(access) && access.reduction.is_none(),
+                &|_| true,
+            )?,
+            commuting: UnionMap::empty()?,
+        };
+        for operator in BTreeSet::from_iter(scop.accesses().filter_map(|(_, a)| a.reduction)) {
+            let updates = |access: &Access| writes(access) && access.reduction == Some(operator);
+            let others = |access: &Access| access.reduction != Some(operator);
+            found.false_ = found.false_.union(&pairs(&updates, &others)?)?;
+            found.commuting = found.commuting.union(&pairs(&updates, &updates)?)?;
+        }
+        Ok(found)
     }
 
-    /// `{ Stmt[i] -> Stmt[j] }`: every pair that must keep its order, up to transitivity.
-    pub(crate) fn all(&self) -> Result<UnionMap> {
+    /// `{ Stmt[i] -> Stmt[j] }`: the pairs that must keep their order.
+    pub(crate) fn ordered(&self) -> Result<UnionMap> {
         self.flow.union(&self.false_)?.coalesce()
     }
 }
@@ -115,7 +172,10 @@ mod tests {
             "[p0] -> { S[i] -> S[i + 1] : 1 <= i < p0 - 1 }",
         );
         assert_same(&found.false_, "{ }");
-        assert_same(&found.live_in, "[p0] -> { S[1] -> A[0] : p0 > 1 }");
+        assert_same(
+            &flow(&scop, |_| true).unwrap().live_in,
+            "[p0] -> { S[1] -> A[0] : p0 > 1 }",
+        );
     }
 
     #[test]
@@ -147,5 +207,41 @@ mod tests {
             assert_same(&Dependences::of(&scop).unwrap().flow, flow);
             assert_same(&live_out(&scop, |_| true).unwrap(), live_out_writes);
         }
+    }
+
+    #[test]
+    fn updates_commute_with_each_other_but_not_with_a_reader_of_partial_sums() {
+        let scop = scop(&[
+            ("S[i] : 0 <= i < 4", "i, 0", "sum[] += A[i]"),
+            ("T[i] : i = 1", "i, 1", "B[i] = sum[]"),
+        ]);
+        let found = Dependences::of(&scop).unwrap();
+        assert_same(&found.commuting, "{ S[i] -> S[j] : 0 <= i < j < 4 }");
+        assert_same(
+            &found.ordered().unwrap(),
+            "{ S[i] -> T[1] : 0 <= i <= 1; T[1] -> S[j] : 2 <= j < 4 }",
+        );
+    }
+
+    #[test]
+    fn a_kill_ends_the_values_of_the_previous_iteration() {
+        let statements = [
+            ("kill[i] : 0 <= i < 4", "i, 0", "dead[] ="),
+            ("S[i] : 0 <= i < 4", "i, 1", "dead[] ?="),
+            ("T[i] : 0 <= i < 4", "i, 2", "B[i] = dead[]"),
+        ];
+        let found = flow(&scop(&statements), |_| true).unwrap();
+        assert_same(&found.pairs, "{ S[i] -> T[i] : 0 <= i < 4 }");
+        assert_same(&found.live_in, "{ }");
+    }
+
+    #[test]
+    fn a_scatter_is_independent_only_where_that_is_declared() {
+        let ordered = |time| {
+            let scop = scop(&[("S[i] : 0 <= i < 3", time, "A[?] ?=")]);
+            Dependences::of(&scop).unwrap().ordered().unwrap()
+        };
+        assert_same(&ordered("i"), "{ S[i] -> S[j] : 0 <= i < j < 3 }");
+        assert_same(&ordered("parallel i"), "{ }");
     }
 }

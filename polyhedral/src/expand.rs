@@ -1,51 +1,86 @@
-//! Scalar expansion: a scalar that is reused gets a cell for each of its independent values, which
-//! removes the false dependences that would serialise the loops around it. The GPU mapper turns
-//! the cells back into a register where one thread owns them.
+//! Expansion: storage that loop iterations reuse gets a cell for each of them, which removes the
+//! false dependences that would serialise the loops. The GPU mapper turns the cells back into a
+//! register or a private array where one thread owns them.
 
 use std::collections::BTreeSet;
 
 use crate::dependences::{by_statement, flow, live_out};
-use crate::isl::{Dim, Map, Result, tuple};
-use crate::scop::{Access, Array, ArrayId, Scop, StmtId, Storage};
+use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
+use crate::loops::{Loop, source_loops};
+use crate::scop::{
+    Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage, instance, numbered,
+};
 
-/// Statements that are joined, directly or not, by values that flow through one scalar.
+/// Statements that are joined, directly or not, by values that flow through one array.
 struct Web {
     statements: BTreeSet<StmtId>,
     /// `{ Stmt[i] -> Stmt[j] }`: the flow between them.
     flow: Vec<Map>,
+    /// `{ Stmt[i] -> Array[a] }`: its writes that may be read after the SCoP.
+    live_out: Vec<(StmtId, Map)>,
 }
 
-/// Moves each web whose values neither enter nor leave the SCoP to a temporary of its own.
-pub(crate) fn expand_scalars(scop: &Scop) -> Result<Scop> {
+/// Moves each web that no value enters, and that is worth it, to a temporary of its own.
+pub(crate) fn expand(scop: &Scop) -> Result<Scop> {
     let mut expanded = scop.clone();
-    for (index, array) in scop.arrays.iter().enumerate() {
-        let scalar = ArrayId(index);
-        let written = scop
-            .accesses()
-            .any(|(_, a)| a.array == scalar && a.kind.writes());
-        if array.rank == 0 && written {
-            for web in private_webs(scop, scalar)? {
-                give_cells(&mut expanded, scalar, &web)?;
+    let mut free_loops = None;
+    for array in (0..scop.arrays.len()).map(ArrayId) {
+        if !may_be_reused(scop, array)? {
+            continue;
+        }
+        for web in webs(scop, array)? {
+            let mut depths = steady_depths(scop, &web)?;
+            // A scalar's cells are cheap, and also part its unrelated uses. Anything else must free a loop.
+            if scop.arrays[array.0].rank > 0 || !web.live_out.is_empty() {
+                let loops = match &mut free_loops {
+                    Some(loops) => loops,
+                    unknown => unknown.insert(loops_without_flow(scop)?),
+                };
+                depths = blocked_depths(scop, array, &web, &depths, loops)?;
+                if depths.is_empty() {
+                    continue;
+                }
+            }
+            if let Some(rewritten) = give_cells(&expanded, array, &web, &depths)? {
+                expanded = rewritten;
             }
         }
     }
     Ok(expanded)
 }
 
-fn private_webs(scop: &Scop, scalar: ArrayId) -> Result<Vec<Web>> {
-    let of_scalar = |access: &Access| access.array == scalar;
-    let mut webs: Vec<Web> = (0..scop.statements.len())
-        .filter(|&index| scop.statements[index].accesses.iter().any(of_scalar))
-        .map(|index| Web {
-            statements: [StmtId(index)].into(),
-            flow: Vec::new(),
-        })
-        .collect();
-    let flow = flow(scop, of_scalar)?;
+/// Whether an element is overwritten, as opposed to updated or written once.
+fn may_be_reused(scop: &Scop, array: ArrayId) -> Result<bool> {
+    for (statement, access) in scop.accesses() {
+        let overwrites =
+            access.array == array && access.kind.writes() && access.reduction.is_none();
+        if overwrites
+            && (scop.arrays[array.0].rank == 0 || !statement.touches(access)?.is_injective()?)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(scop.kills.iter().any(|kill| kill.array == array))
+}
+
+fn webs(scop: &Scop, array: ArrayId) -> Result<Vec<Web>> {
+    let of_array = |access: &Access| access.array == array;
+    let mut webs = Vec::new();
+    for (index, statement) in scop.statements.iter().enumerate() {
+        if statement.accesses.iter().any(of_array) && !statement.never_runs()? {
+            webs.push(Web {
+                statements: [StmtId(index)].into(),
+                flow: Vec::new(),
+                live_out: Vec::new(),
+            });
+        }
+    }
+    let flow = flow(scop, of_array)?;
     for (source, sink, pairs) in by_statement(scop, &flow.pairs)? {
         let mut joined = Web {
             statements: BTreeSet::new(),
             flow: vec![pairs],
+            live_out: Vec::new(),
         };
         let touched = |web: &mut Web| [source, sink].iter().any(|id| web.statements.contains(id));
         for web in webs.extract_if(.., touched) {
@@ -54,68 +89,279 @@ fn private_webs(scop: &Scop, scalar: ArrayId) -> Result<Vec<Web>> {
         }
         webs.push(joined);
     }
-    for crossing in flow.live_in.union(&live_out(scop, of_scalar)?)?.maps()? {
-        if !crossing.is_empty()? {
-            let statement = scop.statement_named(crossing.name(Dim::In)?)?;
-            webs.retain(|web| !web.statements.contains(&statement));
+    for writes in live_out(scop, of_array)?.maps()? {
+        let id = scop.statement_named(writes.name(Dim::In)?)?;
+        if let Some(web) = webs.iter_mut().find(|web| web.statements.contains(&id))
+            && !writes.is_empty()?
+        {
+            web.live_out.push((id, writes));
+        }
+    }
+    // Last values are restored at the very end, which is in order only if they are one web's.
+    if webs.iter().filter(|web| !web.live_out.is_empty()).count() > 1 {
+        webs.retain(|web| web.live_out.is_empty());
+    }
+    for reads in flow.live_in.maps()? {
+        if !reads.is_empty()? {
+            let id = scop.statement_named(reads.name(Dim::In)?)?;
+            webs.retain(|web| !web.statements.contains(&id));
         }
     }
     webs.sort_by_key(|web| web.statements.first().copied());
     Ok(webs)
 }
 
-/// The subscripts of a web's cells: each loop along which none of its values flows. The last write
-/// before a read then has the same cell as the read, so the read sees the value that it saw before.
-fn cell_subscripts(scop: &Scop, web: &Web) -> Result<Vec<String>> {
-    let statements = || web.statements.iter().map(|id| &scop.statements[id.0]);
-    let shared_depth =
-        statements().try_fold(u32::MAX, |depth, s| s.depth().map(|d| d.min(depth)))?;
-    let mut subscripts = Vec::new();
-    'loops: for depth in 0..shared_depth.cast_signed() {
+/// The iterators along which none of a web's values flows. With those as subscripts, the last write
+/// before a read has the same cell as the read, so the read sees the value that it saw before.
+fn steady_depths(scop: &Scop, web: &Web) -> Result<Vec<u32>> {
+    let mut statements = web.statements.iter().map(|id| &scop.statements[id.0]);
+    let shared = statements.try_fold(u32::MAX, |depth, s| s.depth().map(|own| own.min(depth)))?;
+    let mut steady = Vec::new();
+    'depths: for depth in 0..shared {
         for pairs in &web.flow {
-            if !pairs.is_subset(&pairs.equate(Dim::In, depth, Dim::Out, depth)?)? {
+            let position = depth.cast_signed();
+            if !pairs.is_subset(&pairs.equate(Dim::In, position, Dim::Out, position)?)? {
+                continue 'depths;
+            }
+        }
+        steady.push(depth);
+    }
+    Ok(steady)
+}
+
+/// The loops that would be parallel, or reductions, but for reused storage.
+fn loops_without_flow(scop: &Scop) -> Result<Vec<Loop>> {
+    let flow = by_statement(
+        scop,
+        &flow(scop, |access| access.reduction.is_none())?.pairs,
+    )?;
+    let mut free = Vec::new();
+    'loops: for candidate in source_loops(scop)? {
+        for (source, sink, pairs) in &flow {
+            if candidate.carried(*source, *sink, pairs)?.is_some() {
                 continue 'loops;
             }
         }
+        free.push(candidate);
+    }
+    Ok(free)
+}
+
+/// Those of `depths` at which a free loop around the web writes an element of `array` again.
+fn blocked_depths(
+    scop: &Scop,
+    array: ArrayId,
+    web: &Web,
+    depths: &[u32],
+    free: &[Loop],
+) -> Result<Vec<u32>> {
+    let mut blocked = BTreeSet::new();
+    let around = |found: &&Loop| {
+        depths.contains(&found.depth) && web.statements.is_subset(&found.statements)
+    };
+    for &id in &web.statements {
+        let statement = &scop.statements[id.0];
+        for write in statement
+            .accesses
+            .iter()
+            .filter(|a| a.array == array && a.kind.writes())
+        {
+            let touches = statement.touches(write)?;
+            let rewrites = touches.apply_range(&touches.reverse()?)?;
+            for found in free.iter().filter(around) {
+                if found.carried(id, id, &rewrites)?.is_some() {
+                    blocked.insert(found.depth);
+                }
+            }
+        }
+    }
+    Ok(blocked.into_iter().collect())
+}
+
+/// `None` if the web's last values cannot be found again.
+fn give_cells(scop: &Scop, array: ArrayId, web: &Web, depths: &[u32]) -> Result<Option<Scop>> {
+    let original = &scop.arrays[array.0];
+    let name = unused_name(scop, &format!("{}_{}", original.name, scop.arrays.len()));
+    let mut subscripts = Vec::new();
+    for &depth in depths {
         // Device arrays start at 0. A loop with no constant minimum is left to the run condition.
         let mut shift = 0;
-        for statement in statements() {
-            let lowest = statement.domain.dim_min_val(depth)?.to_integer()?;
-            shift = shift.max(-lowest.unwrap_or(0));
+        for id in &web.statements {
+            let lowest = scop.statements[id.0]
+                .domain
+                .dim_min_val(depth.cast_signed())?;
+            shift = shift.max(-lowest.to_integer()?.unwrap_or(0));
         }
         subscripts.push(format!("i{depth} + {shift}"));
     }
-    Ok(subscripts)
-}
-
-fn give_cells(scop: &mut Scop, scalar: ArrayId, web: &Web) -> Result<()> {
-    let subscripts = cell_subscripts(scop, web)?;
-    let original = &scop.arrays[scalar.0];
-    let mut name = format!("{}_{}", original.name, scop.arrays.len());
-    while scop.arrays.iter().any(|array| array.name == name) {
-        name.push('_');
-    }
+    subscripts.extend((0..original.rank).map(|dim| format!("a{dim}")));
+    let element = format!("{}[{}]", original.name, numbered("a", original.rank));
     let cell = format!("{name}[{}]", tuple(&subscripts));
-    let cells = ArrayId(scop.arrays.len());
-    scop.arrays.push(Array {
-        name,
+    // `{ Stmt[i] -> Array[a] }` to `{ Stmt[i] -> Cells[i, a] }`
+    let in_cells = |id: StmtId, relation: &Map| {
+        let instance = instance(&scop.statements[id.0].domain)?;
+        let expand = Map::parse(&format!(
+            "{{ [{instance} -> {element}] -> [{instance} -> {cell}] }}"
+        ))?;
+        relation.wrap()?.apply(&expand)?.unwrap()
+    };
+
+    let mut rewritten = scop.clone();
+    let parts = rewritten.parts_mut();
+    let cells = ArrayId(parts.arrays.len());
+    parts.arrays.push(Array {
+        name: name.clone(),
         rank: subscripts.len() as u32,
         element_bytes: original.element_bytes,
         storage: Storage::Temporary,
+        cells: original.cells + depths.len() as u32,
     });
-    for id in &web.statements {
-        let statement = &mut scop.statements[id.0];
-        let function = Map::parse(&format!("{{ {} -> {cell} }}", statement.instance()?))?;
-        for access in statement
+    for &id in &web.statements {
+        for access in parts.statements[id.0]
             .accesses
             .iter_mut()
-            .filter(|access| access.array == scalar)
+            .filter(|a| a.array == array)
         {
             access.array = cells;
-            access.function = function.clone();
+            access.function = in_cells(id, &access.function)?;
         }
     }
+
+    let last = web
+        .live_out
+        .iter()
+        .map(|(id, writes)| in_cells(*id, writes)?.range());
+    let Some(last) = Set::union_of(last)? else {
+        return Ok(Some(rewritten));
+    };
+    let surely_written =
+        rewritten.elements(|a| a.array == cells && a.kind == AccessKind::MustWrite)?;
+    let cell = format!(
+        "{name}[{}]",
+        tuple(
+            depths
+                .iter()
+                .map(|d| format!("c{d}"))
+                .chain((0..original.rank).map(|d| format!("a{d}")))
+        )
+    );
+    let source = Map::parse(&format!("{{ {cell} -> {element} }}"))?
+        .intersect_domain(&last)?
+        .reverse()?;
+    if !surely_written.map_or(Ok(false), |written| last.is_subset(&written))?
+        || !source.is_single_valued()?
+    {
+        return Ok(None);
+    }
+    restore_last_values(&mut rewritten, array, cells, &source)?;
+    Ok(Some(rewritten))
+}
+
+/// Appends a statement that copies each element from its cell in `source`: `{ Array[a] -> Cells[c] }`.
+fn restore_last_values(
+    scop: &mut Scop,
+    array: ArrayId,
+    cells: ArrayId,
+    source: &Map,
+) -> Result<()> {
+    let Array {
+        name: array_name,
+        rank,
+        ..
+    } = &scop.arrays[array.0];
+    let name = unused_name(scop, &format!("Last_{array_name}"));
+    let subscripts = numbered("a", *rank);
+    let read = source.set_tuple_name(Dim::In, &name)?.coalesce()?;
+    let write = Map::parse(&format!(
+        "{{ {name}[{subscripts}] -> {array_name}[{subscripts}] }}"
+    ))?;
+    let domain = read.domain()?.coalesce()?;
+    let members = tuple((0..*rank).map(|dim| format!("{{ {name}[{subscripts}] -> [(a{dim})] }}")));
+    let loops = if *rank == 0 {
+        String::new()
+    } else {
+        format!(r#", child: {{ schedule: "[{members}]" }}"#)
+    };
+    let order = Schedule::parse(&format!(r#"{{ domain: "{}"{loops} }}"#, domain.to_text()?))?;
+
+    let access = |array, kind, function| Access {
+        array,
+        kind,
+        function,
+        indirect: Vec::new(),
+        reduction: None,
+    };
+    let accesses = vec![
+        access(cells, AccessKind::Read, read),
+        access(array, AccessKind::MustWrite, write),
+    ];
+    let parts = scop.parts_mut();
+    parts.source_order = parts.source_order.sequence(&order)?;
+    parts.statements.push(Statement {
+        name,
+        domain,
+        accesses,
+        operations: 2,
+        speculatable: true,
+    });
     Ok(())
+}
+
+fn unused_name(scop: &Scop, wanted: &str) -> String {
+    let mut name = wanted.to_owned();
+    while scop.arrays.iter().any(|a| a.name == name)
+        || scop.statements.iter().any(|s| s.name == name)
+    {
+        name.push('_');
+    }
+    name
+}
+
+/// Whether an expanded temporary should stay within one thread, because it is small enough to be
+/// private, or because its cells together would dwarf the SCoP's own arrays.
+fn should_stay_private(scop: &Scop, array: ArrayId) -> Result<bool> {
+    /// Stands in for a size that is not known.
+    const TYPICAL_EXTENT: f64 = 1024.0;
+    const SMALL: f64 = 32.0;
+    let volume = |array: ArrayId, first_dim: u32| {
+        let Some(elements) = scop.elements(|access| access.array == array)? else {
+            return Ok(0.0);
+        };
+        (first_dim..scop.arrays[array.0].rank).try_fold(1.0, |volume, dim| {
+            Result::Ok(
+                volume
+                    * elements
+                        .static_extent(dim)?
+                        .map_or(TYPICAL_EXTENT, |extent| extent as f64),
+            )
+        })
+    };
+    let Array { rank, cells, .. } = scop.arrays[array.0];
+    if cells == 0 || rank > cells && volume(array, cells)? <= SMALL {
+        return Ok(cells > 0);
+    }
+    let mut largest = TYPICAL_EXTENT;
+    for (index, _) in scop
+        .arrays
+        .iter()
+        .enumerate()
+        .filter(|(_, other)| other.cells == 0)
+    {
+        largest = largest.max(volume(ArrayId(index), 0)?);
+    }
+    Ok(volume(array, 0)? > 4.0 * largest)
+}
+
+/// The temporaries that [`should_stay_private`].
+pub(crate) fn private_temporaries(scop: &Scop) -> Result<Vec<ArrayId>> {
+    let arrays = (0..scop.arrays.len()).map(ArrayId);
+    arrays
+        .filter_map(|id| {
+            should_stay_private(scop, id)
+                .map(|stays| stays.then_some(id))
+                .transpose()
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -124,7 +370,7 @@ mod tests {
     use crate::testing::{assert_same, scop};
 
     fn writes_after_expansion(statements: &[(&str, &str, &str)]) -> crate::isl::UnionMap {
-        let expanded = expand_scalars(&scop(statements)).unwrap();
+        let expanded = expand(&scop(statements)).unwrap();
         expanded.relation(|access| access.kind.writes()).unwrap()
     }
 
@@ -146,11 +392,60 @@ mod tests {
     }
 
     #[test]
-    fn a_value_that_enters_or_leaves_stays_in_its_buffer() {
-        let enters = writes_after_expansion(&[("S[i] : 0 <= i < 8", "i", "dead[] = dead[]")]);
-        assert_same(&enters, "{ S[i] -> dead[] : 0 <= i < 8 }");
-        let leaves = writes_after_expansion(&[("S[i] : 0 <= i < 8", "i", "x[] =")]);
-        assert_same(&leaves, "{ S[i] -> x[] : 0 <= i < 8 }");
+    fn a_value_that_enters_stays_in_its_buffer() {
+        let writes = writes_after_expansion(&[("S[i] : 0 <= i < 8", "i", "dead[] = dead[]")]);
+        assert_same(&writes, "{ S[i] -> dead[] : 0 <= i < 8 }");
+    }
+
+    #[test]
+    fn a_scratch_row_that_is_read_afterwards_keeps_its_last_values() {
+        let expanded = expand(&scop(&[
+            (
+                "S[i, j] : 0 <= i < p0 and 0 <= j < 8",
+                "i, 0, j",
+                "row[j] = A[i, j]",
+            ),
+            (
+                "T[i, j] : 0 <= i < p0 and 0 <= j < 8",
+                "i, 1, j",
+                "A[i, j] = row[7 - j]",
+            ),
+        ]));
+        let expanded = expanded.unwrap();
+        let restored =
+            |access: &Access| access.function.name(Dim::In).unwrap().unwrap() == "Last_row";
+        assert_same(
+            &expanded.relation(restored).unwrap(),
+            "[p0] -> { Last_row[j] -> row_2[p0 - 1, j] : p0 > 0 and 0 <= j < 8; \
+                       Last_row[j] -> row[j] : p0 > 0 and 0 <= j < 8 }",
+        );
+    }
+
+    #[test]
+    fn an_array_is_not_expanded_along_a_loop_that_is_sequential_anyway() {
+        let writes = writes_after_expansion(&[
+            (
+                "S[t, j] : 0 <= t < 4 and 0 <= j < 8",
+                "t, 0, j",
+                "dead[j] = A[j]",
+            ),
+            (
+                "T[t, j] : 0 <= t < 4 and 0 <= j < 8",
+                "t, 1, j",
+                "A[j] = dead[7 - j]",
+            ),
+        ]);
+        assert_same(
+            &writes,
+            "{ S[t, j] -> dead[j] : 0 <= t < 4 and 0 <= j < 8; \
+                                T[t, j] -> A[j] : 0 <= t < 4 and 0 <= j < 8 }",
+        );
+    }
+
+    #[test]
+    fn a_last_value_that_may_not_be_written_prevents_expansion() {
+        let writes = writes_after_expansion(&[("S[i] : 0 <= i < 8", "i", "x[] ?=")]);
+        assert_same(&writes, "{ S[i] -> x[] : 0 <= i < 8 }");
     }
 
     #[test]

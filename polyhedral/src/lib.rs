@@ -6,14 +6,21 @@
 
 mod check;
 pub mod code;
+mod dead_code;
+mod declared;
 mod dependences;
 mod expand;
 pub mod gpu;
 pub mod isl;
+mod loops;
+mod reduction;
 mod schedule;
 mod scop;
 #[cfg(test)]
 mod testing;
 
+pub use reduction::{Operator, Order};
 pub use schedule::{Optimised, optimise};
-pub use scop::{Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage};
+pub use scop::{
+    Access, AccessKind, Array, ArrayId, Assumption, Kill, Parts, Scop, Statement, StmtId, Storage,
+};

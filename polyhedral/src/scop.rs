@@ -2,6 +2,7 @@
 
 use crate::code::Var;
 use crate::isl::{Dim, Error, Map, Result, Schedule, Set, UnionMap, UnionSet, tuple};
+use crate::reduction::Operator;
 
 /// A position in [`Scop::statements`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,6 +34,8 @@ pub struct Array {
     pub element_bytes: u32,
     /// Where it lives outside the SCoP.
     pub storage: Storage,
+    /// How many of its leading subscripts expansion added, to tell loop iterations apart.
+    pub cells: u32,
 }
 
 /// What an access does to its element.
@@ -59,8 +62,49 @@ pub struct Access {
     pub array: ArrayId,
     /// What happens to the element.
     pub kind: AccessKind,
-    /// `{ Stmt[i] -> Array[a] }`: the one element of each instance.
+    /// `{ Stmt[i] -> Array[a] }`: the one element of each instance, or with `indirect` subscripts
+    /// those that it may be.
     pub function: Map,
+    /// The dimensions whose subscripts depend on data.
+    pub indirect: Vec<u32>,
+    /// Set on a statement's only write, and on the reads of the same element, if all that the
+    /// statement does is to combine that element with a value that does not depend on it.
+    pub reduction: Option<Operator>,
+}
+
+impl Access {
+    /// Whether it updates an accumulator that data picks, which takes an atomic operation.
+    pub fn is_atomic(&self) -> bool {
+        self.reduction.is_some() && !self.indirect.is_empty()
+    }
+
+    /// `{ Stmt[i] -> [a] }`: the subscripts that do not depend on data.
+    pub(crate) fn affine_part(&self) -> Result<Map> {
+        let project = |function: Map, &dim: &u32| function.project_out(Dim::Out, dim, 1);
+        self.indirect
+            .iter()
+            .rev()
+            .try_fold(self.function.clone(), project)
+    }
+}
+
+/// A phantom statement after which every element of an array is undefined: the birth of a buffer.
+/// It has a place in the source order, and no code.
+#[derive(Clone)]
+pub struct Kill {
+    /// `{ Kill[i] }`
+    pub domain: Set,
+    /// The array.
+    pub array: ArrayId,
+}
+
+/// Something that the model takes for granted, and the run condition must check.
+#[derive(Clone)]
+pub struct Assumption {
+    /// It holds for the parameters that leave this set empty.
+    pub forbidden: Set,
+    /// What is wrong otherwise.
+    pub reason: String,
 }
 
 /// Code that runs once for each point of its domain.
@@ -89,52 +133,72 @@ impl Statement {
         self.domain.dim(Dim::Set)
     }
 
-    /// `Stmt[i0, i1]`.
-    pub(crate) fn instance(&self) -> Result<String> {
-        let iterators = tuple((0..self.depth()?).map(|depth| format!("i{depth}")));
-        Ok(format!("{}[{iterators}]", self.name))
+    /// Whether it has no instance.
+    pub fn never_runs(&self) -> Result<bool> {
+        self.domain.is_empty()
+    }
+
+    /// The write of a reduction.
+    pub fn accumulator(&self) -> Option<&Access> {
+        self.accesses
+            .iter()
+            .find(|access| access.reduction.is_some() && access.kind.writes())
     }
 }
 
-/// A static control part: statements whose domains and subscripts are affine in its parameters,
-/// which are named `p0`, `p1` and so on.
+/// `Name[x0, x1]`: an element of `set` in isl's notation.
+pub(crate) fn instance(set: &Set) -> Result<String> {
+    let name = set.name()?.unwrap_or_default();
+    Ok(format!("{name}[{}]", numbered("i", set.dim(Dim::Set)?)))
+}
+
+/// `x0, x1, x2`.
+pub(crate) fn numbered(prefix: &str, count: u32) -> String {
+    tuple((0..count).map(|number| format!("{prefix}{number}")))
+}
+
+/// What a [`Scop`] is made of.
 #[derive(Clone)]
-pub struct Scop {
-    pub(crate) context: Set,
-    pub(crate) arrays: Vec<Array>,
-    pub(crate) statements: Vec<Statement>,
-    pub(crate) source_order: Schedule,
+pub struct Parts {
+    /// What is known of the parameters, which are named `p0`, `p1` and so on.
+    pub context: Set,
+    /// What is assumed of them.
+    pub assumptions: Vec<Assumption>,
+    /// The arrays.
+    pub arrays: Vec<Array>,
+    /// The statements.
+    pub statements: Vec<Statement>,
+    /// The births of buffers.
+    pub kills: Vec<Kill>,
+    /// The order of statements and kills in the source. Its bands are their loops, and those marked
+    /// coincident are declared parallel.
+    pub source_order: Schedule,
+}
+
+/// A static control part: statements whose domains are affine in its parameters. Its [`Parts`] agree
+/// with each other.
+#[derive(Clone)]
+pub struct Scop(Parts);
+
+impl std::ops::Deref for Scop {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
 }
 
 impl Scop {
-    /// Checks that the parts agree with each other.
-    ///
-    /// `context` is what is known of the parameters, of which there are `parameters`.
-    pub fn new(
-        parameters: u32,
-        context: Set,
-        arrays: Vec<Array>,
-        statements: Vec<Statement>,
-        source_order: Schedule,
-    ) -> Result<Self> {
-        let scop = Self {
-            context,
-            arrays,
-            statements,
-            source_order,
-        };
+    /// Checks the parts of a SCoP that has `parameters` parameters.
+    pub fn new(parameters: u32, parts: Parts) -> Result<Self> {
+        let scop = Self(parts);
         scop.validate(parameters)?;
         Ok(scop)
     }
 
-    /// The arrays.
-    pub fn arrays(&self) -> &[Array] {
-        &self.arrays
-    }
-
-    /// The statements.
-    pub fn statements(&self) -> &[Statement] {
-        &self.statements
+    /// For rewrites, which must keep the parts in agreement.
+    pub(crate) fn parts_mut(&mut self) -> &mut Parts {
+        &mut self.0
     }
 
     fn validate(&self, parameters: u32) -> Result<()> {
@@ -152,6 +216,13 @@ impl Scop {
             "the context is not a set of parameters".into(),
         )?;
         declared(&self.context)?;
+        let forbidden = self
+            .assumptions
+            .iter()
+            .map(|assumption| &assumption.forbidden);
+        forbidden
+            .chain(self.kills.iter().map(|kill| &kill.domain))
+            .try_for_each(declared)?;
         let statement_names = self.statements.iter().map(|statement| &statement.name);
         let mut names = std::collections::BTreeSet::new();
         for name in statement_names.chain(self.arrays.iter().map(|array| &array.name)) {
@@ -169,8 +240,14 @@ impl Scop {
                     && function.dim(Dim::In)? == statement.depth()?
                     && function.name(Dim::Out)?.as_ref() == Some(&array.name)
                     && function.dim(Dim::Out)? == array.rank
-                    && function.is_single_valued()?
-                    && statement.domain.is_subset(&function.domain()?)?;
+                    && access.indirect.is_sorted_by(|one, next| one < next)
+                    && access.indirect.iter().all(|&dim| dim < array.rank)
+                    && access.affine_part()?.is_single_valued()?
+                    && if access.indirect.is_empty() {
+                        statement.domain.is_subset(&function.domain()?)?
+                    } else {
+                        access.kind != AccessKind::MustWrite
+                    };
                 let array = &array.name;
                 require(
                     fits,
@@ -254,10 +331,30 @@ impl Scop {
             .accesses()
             .enumerate()
             .filter(|(_, (_, access))| select(access));
-        UnionMap::union_of(selected.map(|(tag, (statement, access))| {
-            let instance = statement.instance()?;
-            let untag = Map::parse(&format!("{{ [{instance} -> R{tag}[]] -> {instance} }}"))?;
-            untag.apply_range(&statement.touches(access)?)
+        UnionMap::union_of(
+            selected.map(|(tag, (statement, access))| tag_with(tag, &statement.touches(access)?)),
+        )
+    }
+
+    /// `{ [Kill[i] -> Reference[]] -> Array[a] }`
+    pub(crate) fn tagged_kills(&self) -> Result<UnionMap> {
+        UnionMap::union_of(self.kills.iter().map(|kill| {
+            let Array { name, rank, .. } = &self.arrays[kill.array.0];
+            let elements = Set::parse(&format!("{{ {name}[{}] }}", numbered("a", *rank)))?;
+            tag_with(0, &kill.domain.cross(&elements)?)
         }))
     }
+
+    /// `{ Array[a] }`: what the selected accesses touch, unless that is nothing. They must all be to
+    /// one array.
+    pub(crate) fn elements(&self, select: impl Fn(&Access) -> bool) -> Result<Option<Set>> {
+        let selected = self.accesses().filter(|(_, access)| select(access));
+        let union = Set::union_of(selected.map(|(s, access)| s.domain.apply(&access.function)))?;
+        union.map_or(Ok(None), |set| Ok((!set.is_empty()?).then_some(set)))
+    }
+}
+
+fn tag_with(tag: usize, relation: &Map) -> Result<Map> {
+    let instance = instance(&relation.domain()?)?;
+    Map::parse(&format!("{{ [{instance} -> R{tag}[]] -> {instance} }}"))?.apply_range(relation)
 }

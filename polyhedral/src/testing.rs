@@ -1,57 +1,125 @@
 //! A short notation for SCoPs in tests.
 
 use crate::isl::{Dim, Map, Schedule, Set, UnionMap};
-use crate::scop::{Access, AccessKind, Array, ArrayId, Scop, Statement, Storage};
+use crate::reduction::Operator;
+use crate::scop::{Access, AccessKind, Array, ArrayId, Kill, Parts, Scop, Statement, Storage};
 
-/// Builds a SCoP from `(domain, source time, body)`. A body is `W[..] = R[..]; R[..]`, with `?=`
-/// for a may-write. Elements have 4 bytes, and arrays whose name starts with `dead` are dead after.
-pub(crate) fn scop(statements: &[(&str, &str, &str)]) -> Scop {
-    let mut arrays: Vec<Array> = Vec::new();
-    let (mut built, mut domains) = (Vec::new(), Vec::new());
-    for &(domain, _, body) in statements {
-        let instance = domain.split(" : ").next().unwrap();
+/// A domain, a source time and a body.
+type Line<'a> = (&'a str, &'a str, &'a str);
+
+/// Builds a SCoP.
+///
+/// - In a time, a number is a position in a sequence, and an iterator a loop, perhaps `parallel`.
+/// - A body is `W[..] = R[..]; R[..]`, with `?=` for a may-write and `+=` for a reduction. A last
+///   subscript of `?` depends on data. A statement named `kill` is one, of `W`.
+/// - Elements have 4 bytes, and arrays whose name starts with `dead` are dead afterwards.
+pub(crate) fn scop(lines: &[Line]) -> Scop {
+    let (mut arrays, mut statements, mut kills) = (Vec::new(), Vec::new(), Vec::new());
+    for &(text, _, body) in lines {
+        let domain = Set::parse(&braced(text)).unwrap();
         let (target, sources) = body.split_once('=').unwrap();
-        let write = match target.strip_suffix('?') {
-            Some(target) => (target, AccessKind::MayWrite),
-            None => (target, AccessKind::MustWrite),
+        let reduction = target.ends_with('+').then_some(Operator::Add);
+        let write = if target.contains('?') {
+            AccessKind::MayWrite
+        } else {
+            AccessKind::MustWrite
         };
+        let target = target.trim_end_matches(['?', '+']);
         let reads = sources
             .split(';')
             .filter(|source| !source.trim().is_empty());
         let references = reads
-            .map(|source| (source, AccessKind::Read))
-            .chain([write]);
-        let accesses = references.map(|(element, kind)| {
-            let function = Map::parse(&braced(&format!("{instance} -> {element}"))).unwrap();
+            .map(|source| (source, AccessKind::Read, None))
+            .chain(reduction.map(|_| (target, AccessKind::Read, reduction)))
+            .chain([(target, write, reduction)]);
+        let accesses = Vec::from_iter(references.map(|(element, kind, reduction)| {
+            let bounded = element.replace("?]", "any] : 0 <= any < 64");
+            let function =
+                Map::parse(&braced(&format!("{} -> {bounded}", instance(text)))).unwrap();
+            let indirect = element
+                .contains('?')
+                .then(|| function.dim(Dim::Out).unwrap() - 1);
+            let array = declare(&mut arrays, &function);
             Access {
-                array: declare(&mut arrays, &function),
+                array,
                 kind,
                 function,
+                indirect: indirect.into_iter().collect(),
+                reduction,
             }
-        });
-        built.push(Statement {
-            name: instance.split('[').next().unwrap().to_owned(),
-            domain: Set::parse(&braced(domain)).unwrap(),
-            accesses: accesses.collect(),
-            operations: 1,
-            speculatable: true,
-        });
-        domains.push(domain);
+        }));
+        match domain.name().unwrap().unwrap() {
+            name if name == "kill" => kills.push(Kill {
+                domain,
+                array: accesses[0].array,
+            }),
+            name => statements.push(Statement {
+                name,
+                domain,
+                accesses,
+                operations: 1,
+                speculatable: true,
+            }),
+        }
     }
-    let members = (0..statements[0].1.split(',').count()).map(|member| {
-        let parts = statements.iter().map(|(domain, time, _)| {
-            let instance = domain.split(" : ").next().unwrap();
-            format!("{instance} -> [({})]", time.split(',').nth(member).unwrap())
-        });
-        format!("{{ {} }}", parts.collect::<Vec<_>>().join("; "))
-    });
-    let tree = format!(
-        r#"{{ domain: "{}", child: {{ schedule: "[{}]" }} }}"#,
-        braced(&domains.join("; ")),
-        crate::isl::tuple(members)
-    );
+    let domains = braced(&Vec::from_iter(lines.iter().map(|line| line.0)).join("; "));
+    let source_order = Schedule::parse(&format!(
+        r#"{{ domain: "{domains}"{} }}"#,
+        subtree(lines, 0)
+    ))
+    .unwrap();
     let context = Set::parse(&braced(":")).unwrap();
-    Scop::new(3, context, arrays, built, Schedule::parse(&tree).unwrap()).unwrap()
+    Scop::new(
+        3,
+        Parts {
+            context,
+            assumptions: Vec::new(),
+            arrays,
+            statements,
+            kills,
+            source_order,
+        },
+    )
+    .unwrap()
+}
+
+fn instance(domain: &str) -> &str {
+    domain.split(" : ").next().unwrap()
+}
+
+/// The `child` entry for the times from position `level` on.
+fn subtree(lines: &[Line], level: usize) -> String {
+    let time = |line: &Line| line.1.split(", ").nth(level).map(str::to_owned);
+    let each = |lines: &[Line], part: &dyn Fn(&Line) -> String| {
+        Vec::from_iter(lines.iter().map(part)).join("; ")
+    };
+    let Some(first) = time(&lines[0]) else {
+        return String::new();
+    };
+    if first.parse::<u32>().is_err() {
+        let iterator = |line: &Line| time(line).unwrap().replace("parallel", "");
+        let member = each(lines, &|line| {
+            format!("{} -> [({})]", instance(line.0), iterator(line))
+        });
+        let flags = format!(
+            "permutable: 1, coincident: [{}]",
+            u8::from(first.starts_with("parallel"))
+        );
+        return format!(
+            r#", child: {{ schedule: "[{{ {member} }}]", {flags}{} }}"#,
+            subtree(lines, level + 1)
+        );
+    }
+    let children = lines
+        .chunk_by(|one, next| time(one) == time(next))
+        .map(|group| {
+            let filter = each(group, &|line| instance(line.0).to_owned());
+            format!(
+                r#"{{ filter: "{{ {filter} }}"{} }}"#,
+                subtree(group, level + 1)
+            )
+        });
+    format!(", child: {{ sequence: [{}] }}", crate::isl::tuple(children))
 }
 
 fn braced(contents: &str) -> String {
@@ -76,6 +144,7 @@ fn declare(arrays: &mut Vec<Array>, function: &Map) -> ArrayId {
                     rank,
                     element_bytes: 4,
                     storage,
+                    cells: 0,
                 });
                 arrays.len() - 1
             }),

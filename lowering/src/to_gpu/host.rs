@@ -8,6 +8,7 @@ use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::Var;
 use polyacc_polyhedral::gpu::{DeviceArray, Kernel, Program, Window, Work};
+use std::collections::BTreeMap;
 
 /// Runs the program of the device's family, if the run condition holds. Returns whether it did.
 pub(super) fn offload<'c>(
@@ -89,6 +90,16 @@ impl<'c> Host<'_, 'c> {
             let reason = format!("a size or offset is beyond {limit}, so indices might overflow");
             builder.require(self.session, fit, &reason);
         }
+        for &assume in &self.model.conditions {
+            builder.require(
+                self.session,
+                assume.operand(0),
+                assume.string("reason").unwrap_or_default(),
+            );
+        }
+        for (condition, reason) in &program.requirements {
+            builder.require(self.session, scope.condition(condition), reason);
+        }
         if min_compute > 0 {
             let reason = format!("the estimated work is below --min-compute {min_compute}");
             builder.require(
@@ -118,7 +129,7 @@ impl<'c> Host<'_, 'c> {
         ) {
             (Some(op), _) => format!("the array at {}", place(op.location())),
             (None, Some(position)) => format!("argument {position}"),
-            (None, None) => self.model.scop.arrays()[array.id.0].name.clone(),
+            (None, None) => self.model.scop.arrays[array.id.0].name.clone(),
         }
     }
 
@@ -139,26 +150,35 @@ impl<'c> Host<'_, 'c> {
 
     fn run(&self, scope: &mut Scope<'c>, family: &mut Family<'c>, program: &Program) {
         let (builder, session) = (scope.builder, self.session);
-        let mut devices = Vec::new();
+        let (mut devices, limit) = (Vec::new(), program.width.element_limit());
         for array in &program.arrays {
             let buffer = self.model.arrays[array.id.0];
-            if buffer.host.is_none() {
-                self.require_cells(scope, &array.touched);
+            match buffer.host {
+                Some(host) if array.by_value => {
+                    devices.push((array, builder.memref_load(host, &[]), Vec::new()));
+                    continue;
+                }
+                Some(_) => {}
+                None => self.require_cells(scope, &array.touched),
             }
             let extents = scope.values(&array.extents);
-            let device = builder.alloc(
-                session,
-                &extents,
-                buffer.element,
-                program.width.element_limit(),
-            );
-            if let Some(part) = self
-                .part(scope, array, &array.touched)
-                .filter(|_| array.copy_in)
+            let device = builder.alloc(session, &extents, buffer.element, limit);
+            if let Some(part) = array
+                .copy_in
+                .as_ref()
+                .and_then(|window| self.part(scope, array, window))
             {
                 builder.copy_in(session, &part, device, &extents);
             }
             devices.push((array, device, extents));
+        }
+
+        let mut scratch = BTreeMap::new();
+        for buffer in program.kernels.iter().filter_map(|kernel| kernel.scratch) {
+            let element = self.model.arrays[buffer.array.0].element;
+            let allocate =
+                || builder.alloc(session, &[scope.constant(buffer.length)], element, limit);
+            scratch.entry(buffer.statement).or_insert_with(allocate);
         }
 
         let kernels = Vec::from_iter(program.kernels.iter().map(|kernel| {
@@ -168,10 +188,16 @@ impl<'c> Host<'_, 'c> {
         }));
         control::emit(scope, &program.host, &|scope, &position| {
             let (builder, (kernel, name, signature)) = (scope.builder, &kernels[position]);
-            let used = devices
-                .iter()
-                .filter(|(array, ..)| signature.arrays.contains(&array.id));
-            let mut arguments = Vec::from_iter(used.map(|&(_, device, _)| device));
+            let passed = |id| {
+                devices
+                    .iter()
+                    .find(|(array, ..)| array.id == id)
+                    .map(|&(_, value, _)| value)
+            };
+            let mut arguments =
+                Vec::from_iter(kernel.arrays.iter().filter_map(|&(id, _)| passed(id)));
+            arguments.extend(kernel.scratch.map(|buffer| scratch[&buffer.statement]));
+            arguments.extend(kernel.values.iter().copied().filter_map(passed));
             for integer in scope.values(&signature.integers) {
                 arguments.push(builder.int_cast(integer, signature.index_type));
             }

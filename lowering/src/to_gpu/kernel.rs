@@ -2,7 +2,7 @@
 
 use super::control;
 use super::integers::Scope;
-use super::memory::{Memory, shared_type};
+use super::memory::{Arguments, Memory, shared_type};
 use super::statement::{Inliner, captures, literal};
 use crate::options::FloatMode;
 use crate::scop::Model;
@@ -16,9 +16,9 @@ const ARRAY_ALIGNMENT: u32 = 256;
 /// The widest access to shared memory.
 const SHARED_ALIGNMENT: u32 = 16;
 
-/// What a launch passes to a kernel, in this order.
+/// What a launch passes to a kernel, after its [`Kernel::arrays`], [`Kernel::scratch`] and
+/// [`Kernel::values`].
 pub(super) struct Signature<'c> {
-    pub arrays: Vec<ArrayId>,
     /// Evaluated on the host, and passed as `index_type`.
     pub integers: Vec<Expr>,
     pub index_type: Type<'c>,
@@ -56,7 +56,6 @@ impl<'c> Signature<'c> {
             }
         }
         Self {
-            arrays: kernel.arrays.iter().map(|&(id, _)| id).collect(),
             integers,
             index_type: builder.int_type(if program.width == IndexWidth::Narrow {
                 32
@@ -71,13 +70,13 @@ impl<'c> Signature<'c> {
         }
     }
 
-    fn types(&self, builder: Builder<'c>) -> Vec<Type<'c>> {
-        let pointers = self.arrays.iter().map(|_| builder.pointer_type(1));
-        let integers = self.integers.iter().map(|_| self.index_type);
-        pointers
-            .chain(integers)
-            .chain(self.scalars.iter().map(|value| value.ty()))
-            .collect()
+    fn types(&self, builder: Builder<'c>, model: &Model<'c>, kernel: &Kernel) -> Vec<Type<'c>> {
+        let mut types =
+            vec![builder.pointer_type(1); kernel.arrays.len() + kernel.scratch.iter().len()];
+        types.extend(kernel.values.iter().map(|id| model.arrays[id.0].element));
+        types.extend(self.integers.iter().map(|_| self.index_type));
+        types.extend(self.scalars.iter().map(|value| value.ty()));
+        types
     }
 }
 
@@ -93,9 +92,17 @@ pub(super) fn define<'c>(
     let builder = builder.at(statements[0].location());
     let captured = captures(statements);
     let signature = Signature::new(builder, program, kernel, &captured);
-    let body = declare(builder, name, model, kernel, signature.types(builder));
+    let body = declare(
+        builder,
+        name,
+        model,
+        kernel,
+        signature.types(builder, model, kernel),
+    );
     let (builder, arguments) = (builder.in_block(body), body.arguments());
-    let (pointers, rest) = arguments.split_at(signature.arrays.len());
+    let (arrays, rest) = arguments.split_at(kernel.arrays.len());
+    let (scratch, rest) = rest.split_at(kernel.scratch.iter().len());
+    let (by_value, rest) = rest.split_at(kernel.values.len());
     let (integers, rest) = rest.split_at(signature.integers.len());
     let (scalars, shared) = rest.split_at(signature.scalars.len());
 
@@ -123,7 +130,17 @@ pub(super) fn define<'c>(
     for op in captured.into_iter().filter_map(literal) {
         builder.clone_op(op, &mut values);
     }
-    let memory = Memory::new(&mut scope, model, kernel, pointers, shared);
+    let memory = Memory::new(
+        &mut scope,
+        model,
+        kernel,
+        Arguments {
+            arrays,
+            scratch,
+            values: by_value,
+            shared,
+        },
+    );
     let inliner = Inliner {
         memory: &memory,
         captured: values,
@@ -148,6 +165,17 @@ pub(super) fn define<'c>(
                 registers
                     .iter()
                     .for_each(|&register| memory.clear(scope.builder, register));
+            }
+            Operation::Identity(register, operator) => {
+                memory.reset(scope.builder, *register, *operator)
+            }
+            Operation::Combine {
+                operator,
+                into,
+                from,
+            } => memory.combine(scope, *operator, into, *from),
+            Operation::Exchange { into, from, mask } => {
+                memory.exchange(scope.builder, *into, *from, *mask)
             }
             Operation::Barrier => drop(scope.builder.op("gpu.barrier").build()),
         },

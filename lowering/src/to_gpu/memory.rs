@@ -1,22 +1,31 @@
-//! A kernel's loads and stores: global memory, shared memory and registers.
+//! A kernel's loads and stores: global, shared and local memory, and registers.
 //!
 //! Device arrays are bare pointers rather than memrefs, so that offsets keep the kernel's index
 //! width and every access states its alignment.
 
 use super::integers::Scope;
+use crate::operators;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::ArrayId;
-use polyacc_polyhedral::code::{Expr, Var};
+use polyacc_polyhedral::code::Var;
 use polyacc_polyhedral::gpu::{Address, IndexWidth, Kernel, Place, Register};
+use polyacc_polyhedral::{ArrayId, Operator};
 
 pub(super) struct Memory<'a, 'c> {
     model: &'a Model<'c>,
     kernel: &'a Kernel,
-    pointers: &'a [Value<'c>],
-    shared: &'a [Value<'c>],
+    arguments: Arguments<'a, 'c>,
     /// Stack slots, which LLVM turns into registers.
     slots: Vec<Value<'c>>,
+    locals: Vec<Value<'c>>,
+}
+
+/// A kernel's block arguments for the fields of [`Kernel`] that have these names.
+pub(super) struct Arguments<'a, 'c> {
+    pub arrays: &'a [Value<'c>],
+    pub scratch: &'a [Value<'c>],
+    pub values: &'a [Value<'c>],
+    pub shared: &'a [Value<'c>],
 }
 
 /// The type that stands for `element` in the LLVM dialect.
@@ -37,31 +46,34 @@ pub(super) fn shared_type<'c>(builder: Builder<'c>, element: Type<'c>, length: i
 }
 
 impl<'a, 'c> Memory<'a, 'c> {
-    /// `pointers` and `shared` are the values of [`Kernel::arrays`] and [`Kernel::shared`].
     pub fn new(
         scope: &mut Scope<'c>,
         model: &'a Model<'c>,
         kernel: &'a Kernel,
-        pointers: &'a [Value<'c>],
-        shared: &'a [Value<'c>],
+        arguments: Arguments<'a, 'c>,
     ) -> Self {
-        let mut memory = Self {
+        let builder = scope.builder;
+        let mut allocate = |(array, length): (ArrayId, i64)| {
+            let element = builder.type_attr(stored_type(builder, model.arrays[array.0].element));
+            let slot = builder
+                .op("llvm.alloca")
+                .operands(&[scope.constant(length)]);
+            slot.attr("elem_type", element)
+                .value(builder.pointer_type(0))
+        };
+        let slots = kernel
+            .registers
+            .iter()
+            .map(|&array| allocate((array, 1)))
+            .collect();
+        let locals = kernel.locals.iter().copied().map(allocate).collect();
+        Self {
             model,
             kernel,
-            pointers,
-            shared,
-            slots: Vec::new(),
-        };
-        let builder = scope.builder;
-        for &array in &kernel.registers {
-            let slot = builder.op("llvm.alloca").operands(&[scope.constant(1)]);
-            let slot = slot.attr(
-                "elem_type",
-                builder.type_attr(memory.stored(builder, array)),
-            );
-            memory.slots.push(slot.value(builder.pointer_type(0)));
+            arguments,
+            slots,
+            locals,
         }
-        memory
     }
 
     fn stored(&self, builder: Builder<'c>, array: ArrayId) -> Type<'c> {
@@ -72,6 +84,13 @@ impl<'a, 'c> Memory<'a, 'c> {
         match address {
             Address::Global(array, _) => *array,
             Address::Shared(buffer, _) => self.kernel.shared[*buffer].0,
+            Address::Local(buffer, _) => self.kernel.locals[*buffer].0,
+            Address::Scratch(_) => {
+                self.kernel
+                    .scratch
+                    .expect("a kernel lists its scratch buffer")
+                    .array
+            }
         }
     }
 
@@ -80,6 +99,10 @@ impl<'a, 'c> Memory<'a, 'c> {
         let value = match place {
             Place::Register(register) => self.get(scope.builder, *register),
             Place::Memory(address) => self.load(scope, address, 1),
+            Place::Value(array) => {
+                self.arguments.values[self.kernel.values.partition_point(|id| id < array)]
+            }
+            Place::Atomic(_, operator) => operators::identity(scope.builder, *operator, ty),
         };
         scope.builder.int_cast(value, ty)
     }
@@ -91,7 +114,39 @@ impl<'a, 'c> Memory<'a, 'c> {
         match place {
             Place::Register(register) => self.set(scope.builder, *register, value),
             Place::Memory(address) => self.store(scope, address, 1, value),
+            Place::Atomic(address, operator) => {
+                let (_, pointer, _) = self.access(scope, address, 1);
+                operators::combine_atomically(scope.builder, *operator, pointer[0], value);
+            }
+            Place::Value(_) => unreachable!("a scalar that is written does not go by value"),
         }
+    }
+
+    pub fn combine(&self, scope: &mut Scope<'c>, operator: Operator, into: &Place, from: Register) {
+        let term = self.get(scope.builder, from);
+        let total = self.read(scope, into, term.ty());
+        self.write(
+            scope,
+            into,
+            operators::combine(scope.builder, operator, total, term),
+        );
+    }
+
+    pub fn reset(&self, builder: Builder<'c>, register: Register, operator: Operator) {
+        let ty = self.stored(builder, self.kernel.registers[register.0]);
+        self.set(
+            builder,
+            register,
+            operators::identity(builder, operator, ty),
+        );
+    }
+
+    pub fn exchange(&self, builder: Builder<'c>, into: Register, from: Register, mask: u32) {
+        self.set(
+            builder,
+            into,
+            operators::exchange(builder, self.get(builder, from), mask),
+        );
     }
 
     pub fn load_registers(&self, scope: &mut Scope<'c>, registers: &[Register], address: &Address) {
@@ -195,12 +250,25 @@ impl<'a, 'c> Memory<'a, 'c> {
         count: usize,
     ) -> (&'static str, Vec<Value<'c>>, Attribute<'c>) {
         let builder = scope.builder;
-        let bytes = self.model.scop.arrays()[self.array(address).0].element_bytes;
+        let bytes = self.model.scop.arrays[self.array(address).0].element_bytes;
         let alignment = builder.i64_attr(i64::from(bytes) * count as i64);
         match address {
-            Address::Global(array, subscripts) => (
+            Address::Global(array, _) => {
+                let position = self.kernel.arrays.partition_point(|(id, _)| id < array);
+                (
+                    "llvm",
+                    vec![self.pointer(scope, self.arguments.arrays[position], address)],
+                    alignment,
+                )
+            }
+            Address::Local(buffer, _) => (
                 "llvm",
-                vec![self.pointer(scope, *array, subscripts)],
+                vec![self.pointer(scope, self.locals[*buffer], address)],
+                alignment,
+            ),
+            Address::Scratch(_) => (
+                "llvm",
+                vec![self.pointer(scope, self.arguments.scratch[0], address)],
                 alignment,
             ),
             Address::Shared(buffer, offset) => {
@@ -210,16 +278,15 @@ impl<'a, 'c> Memory<'a, 'c> {
                 let index = builder.addi(base, builder.const_index(offset.constant()));
                 (
                     if count == 1 { "memref" } else { "vector" },
-                    vec![self.shared[*buffer], index],
+                    vec![self.arguments.shared[*buffer], index],
                     alignment,
                 )
             }
         }
     }
 
-    fn pointer(&self, scope: &mut Scope<'c>, array: ArrayId, subscripts: &[Expr]) -> Value<'c> {
-        let position = self.kernel.arrays.iter().position(|&(id, _)| id == array);
-        let base = self.pointers[position.expect("a kernel lists the arrays that it addresses")];
+    fn pointer(&self, scope: &mut Scope<'c>, base: Value<'c>, address: &Address) -> Value<'c> {
+        let (array, subscripts) = (self.array(address), address.indices());
         let Some((last, outer)) = subscripts.split_last() else {
             return base;
         };

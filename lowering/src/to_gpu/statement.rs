@@ -3,9 +3,9 @@
 use super::integers::Scope;
 use super::memory::Memory;
 use crate::options::FloatMode;
-use crate::scop::accesses;
+use crate::scop::{accesses, indirect_dimensions, subscripts};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::Expr;
+use polyacc_polyhedral::code::{Expr, Var};
 use polyacc_polyhedral::gpu::Place;
 
 /// The values from above that `statements` use, in the order of their first use.
@@ -60,12 +60,18 @@ impl<'c> Inliner<'_, 'c> {
         let accesses = accesses(statement);
         let mut rewrite = |here: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>| {
             let Some(position) = accesses.iter().position(|&access| access == op) else {
-                return self.float_operation(here, op, values);
+                return self.flagged_operation(here, op, values);
             };
             // What is computed under a condition must not be reused after it.
             let mut guarded = (here.block() != builder.block()).then(|| scope.nested(here));
             scope.builder = builder.at(op.location());
             let scope = guarded.as_mut().unwrap_or(scope);
+            for (dimension, subscript) in indirect_dimensions(op).into_iter().zip(subscripts(op)) {
+                scope.bind(
+                    Var::Indirect(dimension),
+                    here.int_cast(values.lookup(subscript), scope.ty),
+                );
+            }
             match op.results()[..] {
                 [result] => values.insert(
                     result,
@@ -83,20 +89,27 @@ impl<'c> Inliner<'_, 'c> {
         scope.builder = builder;
     }
 
-    /// Copies `op` if it has fast-math flags. `--fp` alone decides them: the source's could
-    /// otherwise select approximate instructions.
-    fn float_operation(&self, builder: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>) -> bool {
-        if !op.has_attr("fastmath") {
-            return false;
-        }
+    /// Copies `op` if it has flags, and replaces them. `--fp` alone decides on fast math, since the
+    /// source's flags could select approximate instructions; and a reordered sum may overflow where
+    /// the source's does not.
+    fn flagged_operation(
+        &self,
+        builder: Builder<'c>,
+        op: Op<'c>,
+        values: &mut ValueMap<'c>,
+    ) -> bool {
         let fusable = matches!(op.name(), "arith.mulf" | "arith.addf" | "arith.subf");
-        let flags = if fusable && self.fp == FloatMode::Reorder {
-            "contract"
-        } else {
-            "none"
+        let (name, flags) = match (op.has_attr("fastmath"), op.has_attr("overflowFlags")) {
+            (true, _) if fusable && self.fp == FloatMode::Reorder => {
+                ("fastmath", "#arith.fastmath<contract>")
+            }
+            (true, _) => ("fastmath", "#arith.fastmath<none>"),
+            (_, true) => ("overflowFlags", "#arith.overflow<none>"),
+            _ => return false,
         };
-        let flags = builder.parse_attr(&format!("#arith.fastmath<{flags}>"));
-        builder.clone_op(op, values).set_attr("fastmath", flags);
+        builder
+            .clone_op(op, values)
+            .set_attr(name, builder.parse_attr(flags));
         true
     }
 }

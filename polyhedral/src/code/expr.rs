@@ -22,6 +22,8 @@ pub enum Var {
     Thread,
     /// The counter of a generated loop.
     Counter(u32),
+    /// The subscript that a statement computes from data, for this dimension of an access.
+    Indirect(u32),
 }
 
 impl Var {
@@ -42,6 +44,7 @@ impl fmt::Display for Var {
             Self::Extent(array, dim) => write!(formatter, "extent{}_{dim}", array.0),
             Self::Time(dim) => write!(formatter, "t{dim}"),
             Self::Tile(dim) => write!(formatter, "b{dim}"),
+            Self::Indirect(dim) => write!(formatter, "indirect{dim}"),
             Self::Thread => write!(formatter, "thread"),
             Self::Counter(number) => write!(formatter, "c{number}"),
         }

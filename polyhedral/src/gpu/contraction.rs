@@ -10,7 +10,7 @@ use super::plan::{Plan, Staging};
 use super::private::{self, Private};
 use super::shape::{Axis, Shape, Span, by_coalescing, vector_width};
 use super::shared::{self, Tile};
-use super::timeline::{Element, Timeline, static_extent};
+use super::timeline::{Element, Timeline};
 use crate::isl::{Result, Set};
 
 /// Threads along each of the tile's two axes.
@@ -65,11 +65,10 @@ impl Contraction {
             .iterators
             .iter()
             .chain(operands.iter().flat_map(|e| &e.subscripts));
-        let is_known = |var| !matches!(var, crate::code::Var::Time(dim) if !known.contains(&dim));
         if region.parallel.len() < 2
             || !timeline.scop.statements[id.0].speculatable
             || operands.len() > MAX_OPERANDS
-            || !exprs.all(|expr| expr.variables().into_iter().all(is_known))
+            || !exprs.all(|expr| Element::is_fixed(expr, &known))
             || !operands
                 .iter()
                 .all(|operand| shared::is_read_only(timeline, region, operand))
@@ -125,7 +124,7 @@ impl Contraction {
             .fold(4, i64::max);
         let run = vector_width(bytes);
         let axis = |dim, most_points: i64| {
-            let extent = static_extent(&timeline.statements[&statement].times, dim)?;
+            let extent = timeline.statements[&statement].times.static_extent(dim)?;
             let mut axis = Axis {
                 dim,
                 threads: THREADS,
@@ -145,7 +144,10 @@ impl Contraction {
             .rev()
             .filter(|&&dim| dim != self.column && dim != self.row);
         let batch = batch.map(|&dim| Axis::one_point_each(dim, 1));
-        let shape = Shape([column, row].into_iter().chain(batch).collect());
+        let shape = Shape {
+            lanes: 1,
+            axes: [column, row].into_iter().chain(batch).collect(),
+        };
 
         let step = Span {
             dim: self.step,
@@ -168,7 +170,9 @@ impl Contraction {
             region: region.clone(),
             shape,
             privates: self.privates,
+            locals: Vec::new(),
             staging,
+            team: None,
         }))
     }
 }
@@ -200,7 +204,11 @@ fn axes(
         let streams = operands
             .iter()
             .any(|operand| operand.depends_on(dim) && operand.depends_on(step));
-        if streams && static_extent(&times, dim)?.is_none_or(|extent| extent >= THREADS) {
+        if streams
+            && times
+                .static_extent(dim)?
+                .is_none_or(|extent| extent >= THREADS)
+        {
             dims.push(dim);
         }
     }

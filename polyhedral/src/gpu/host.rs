@@ -1,5 +1,7 @@
 //! The order of the launches, and the host loops that make them.
 
+use std::ops::Range;
+
 use super::partition::{Item, Region};
 use super::timeline::Timeline;
 use crate::code::from_isl;
@@ -46,8 +48,12 @@ pub(super) fn launches<'a>(timeline: &Timeline, items: &'a [Item]) -> Result<Vec
     found.into_iter().map(launch).collect()
 }
 
-/// Code that launches each kernel exactly when it has an instance to run.
-pub(super) fn code(timeline: &Timeline, launches: &[Launch]) -> Result<Code<usize>> {
+/// Code that launches each region's `kernels` exactly when it has an instance to run.
+pub(super) fn code(
+    timeline: &Timeline,
+    launches: &[Launch],
+    kernels: &[Range<usize>],
+) -> Result<Code<usize>> {
     let schedule = UnionMap::union_of(launches.iter().enumerate().map(|(kernel, launch)| {
         let host: Vec<_> = launch
             .region
@@ -69,6 +75,8 @@ pub(super) fn code(timeline: &Timeline, launches: &[Launch]) -> Result<Code<usiz
             .iter()
             .zip(&call.arguments);
         let bound = times.map(|(&dim, time)| Node::Let(Var::Time(dim), time.clone()));
-        bound.chain([Node::Leaf(call.number)]).collect()
+        bound
+            .chain(kernels[call.number].clone().map(Node::Leaf))
+            .collect()
     }))
 }

@@ -1,12 +1,14 @@
 //! Maps a scheduled SCoP to kernels and the host code that launches them.
 //!
 //! The steps are: `timeline` (the SCoP in the schedule's coordinates), `partition` (host loops and
-//! kernels), `plan` (blocks, threads, registers and shared tiles), the checker, and then `kernel`,
+//! kernels), `plan` (blocks, threads, registers and shared tiles, by the strategy of
+//! `contraction`, `team` or neither), the checker, and then `kernel`,
 //! `host` and `transfers`, which write the [`Program`].
 
 mod contraction;
 mod host;
 mod kernel;
+mod local;
 mod partition;
 mod plan;
 mod private;
@@ -14,6 +16,7 @@ mod program;
 mod range;
 mod shape;
 mod shared;
+mod team;
 #[cfg(test)]
 mod tests;
 mod timeline;
@@ -23,14 +26,14 @@ use std::collections::BTreeSet;
 
 pub use program::{
     Address, DeviceArray, GridAxis, IndexWidth, Kernel, Operation, Place, Program, Register,
-    Window, Work,
+    Scratch, Window, Work,
 };
 
 use crate::check::check;
 use crate::dependences::Dependences;
 use crate::isl::{self, Budget, Schedule};
 use crate::scop::{ArrayId, Scop};
-use partition::Item;
+
 use plan::Plan;
 use timeline::Timeline;
 
@@ -108,21 +111,22 @@ impl Mapper<'_> {
         let Self { scop, budget, .. } = *self;
         let timeline = Timeline::new(scop, schedule, &self.dependences, budget)?;
         let items = partition::partition(&timeline, budget)?;
-        if !items.iter().any(Item::is_parallel) {
+        if !partition::any_parallel(&timeline, &items, budget)? {
             return Err(Refusal::Sequential);
         }
         let launches = host::launches(&timeline, &items)?;
 
-        let (mut kernels, mut setbacks) = (Vec::new(), Vec::new());
+        let (mut kernels, mut ranges, mut setbacks) = (Vec::new(), Vec::new(), Vec::new());
         let mut placements: Vec<_> = scop.statements.iter().map(|_| None).collect();
         for launch in &launches {
-            let (plan, kernel) = self.kernel(&timeline, launch.region, &mut setbacks)?;
+            let (plan, generated) = self.kernels(&timeline, launch.region, &mut setbacks)?;
             for (id, placement) in
                 budget.spend("placement", || plan.placements(&timeline, &launch.order))?
             {
                 placements[id.0] = Some(placement);
             }
-            kernels.push(kernel);
+            ranges.push(kernels.len()..kernels.len() + generated.len());
+            kernels.extend(generated);
         }
         if let Some(violation) = budget.spend("check", || check(scop, &placements))? {
             return Err(Refusal::Illegal(violation.to_string()));
@@ -130,13 +134,13 @@ impl Mapper<'_> {
 
         let addressed = kernels
             .iter()
-            .flat_map(|kernel| &kernel.arrays)
-            .map(|&(id, _)| id);
+            .flat_map(|kernel| kernel.arrays.iter().map(|(id, _)| id).chain(&kernel.values))
+            .copied();
         let arrays = addressed
             .collect::<BTreeSet<ArrayId>>()
             .into_iter()
             .filter_map(|id| {
-                let array = || transfers::device_array(scop, &self.dependences, id);
+                let array = || transfers::device_array(&timeline, id);
                 budget.spend("transfers", array).transpose()
             });
         let work = timeline
@@ -146,9 +150,15 @@ impl Mapper<'_> {
         let mut program = Program {
             width: IndexWidth::Wide,
             parameter_limit: 0,
+            requirements: budget.spend("assumptions", || {
+                scop.assumptions
+                    .iter()
+                    .map(|each| transfers::requirement(scop, each))
+                    .collect()
+            })?,
             arrays: arrays.collect::<isl::Result<_>>()?,
             work: work.collect::<isl::Result<_>>()?,
-            host: budget.spend("host code", || host::code(&timeline, &launches))?,
+            host: budget.spend("host code", || host::code(&timeline, &launches, &ranges))?,
             kernels,
             setbacks,
         };
@@ -157,18 +167,18 @@ impl Mapper<'_> {
         Ok(program)
     }
 
-    fn kernel(
+    fn kernels(
         &self,
         timeline: &Timeline,
         region: &partition::Region,
         setbacks: &mut Vec<String>,
-    ) -> isl::Result<(Plan, Kernel)> {
+    ) -> isl::Result<(Plan, Vec<Kernel>)> {
         let build = |plan: &dyn Fn() -> isl::Result<Plan>| {
             let plan = self.budget.spend("planning", plan)?;
-            let kernel = self
+            let kernels = self
                 .budget
                 .spend("kernel code", || kernel::generate(timeline, &plan))?;
-            Ok((plan, kernel))
+            Ok((plan, kernels))
         };
         build(&|| Plan::tuned(timeline, region, self.card.shared_bytes)).or_else(
             |error: isl::Error| {

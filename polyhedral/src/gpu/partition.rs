@@ -1,7 +1,7 @@
 //! Cuts a schedule into host loops and kernels.
 //!
 //! Statements that depend on each other in a cycle stay together. If a dimension of time is
-//! parallel for them they become a kernel. Otherwise their outermost loop runs on the host, which
+//! parallel for them, or they are a reduction, they become a kernel. Otherwise their outermost loop runs on the host, which
 //! breaks some cycles, and the same is tried inside it. Neighbours that share their parallel
 //! dimensions are then fused. Parallelism is read from the dependences, not from the tree's flags,
 //! so any legal schedule can be mapped.
@@ -9,7 +9,8 @@
 use std::collections::BTreeSet;
 
 use super::contraction::Contraction;
-use super::timeline::{Edge, Timeline, varies};
+use super::team::Team;
+use super::timeline::{Edge, Link, Timeline, varies};
 use crate::isl::{Budget, Result, Set};
 use crate::scop::StmtId;
 
@@ -38,6 +39,8 @@ pub(super) struct Stage {
     pub(super) statements: Vec<StmtId>,
     /// The dimensions that order a point's instances, outermost first.
     pub(super) loops: Vec<u32>,
+    /// Whether any order of them would do.
+    pub(super) commutes: bool,
 }
 
 impl Region {
@@ -57,13 +60,15 @@ impl Region {
     }
 }
 
-impl Item {
-    pub(super) fn is_parallel(&self) -> bool {
-        match self {
-            Self::Loop(..) => true,
-            Self::Kernel(region) => !region.parallel.is_empty(),
-        }
-    }
+/// Whether anything in `items` runs on more than one thread.
+pub(super) fn any_parallel(timeline: &Timeline, items: &[Item], budget: Budget) -> Result<bool> {
+    let sequential = |item: &Item| match item {
+        Item::Kernel(region) if region.parallel.is_empty() => Ok(budget
+            .spend("parallelism", || Team::find(timeline, region))?
+            .is_none()),
+        _ => Ok(false),
+    };
+    Ok(!all(items, sequential)?)
 }
 
 pub(super) fn partition(timeline: &Timeline, budget: Budget) -> Result<Vec<Item>> {
@@ -101,8 +106,11 @@ impl Partitioner<'_> {
         let region = self
             .budget
             .spend("parallelism", || self.region(cycle, edges, host))?;
-        let stage = &region.stages[0];
-        if let (true, Some(&dim)) = (region.parallel.is_empty(), stage.loops.first()) {
+        let stage = region.stages[0].clone();
+        let kernel = Item::Kernel(region);
+        if let Some(&dim) = stage.loops.first()
+            && !any_parallel(self.timeline, std::slice::from_ref(&kernel), self.budget)?
+        {
             let remaining = self.budget.spend("parallelism", || {
                 let remaining = edges
                     .iter()
@@ -110,11 +118,11 @@ impl Partitioner<'_> {
                 remaining.collect::<Result<Vec<_>>>()
             })?;
             let body = self.split(&stage.statements, &remaining, &[host, &[dim]].concat())?;
-            if body.iter().any(Item::is_parallel) {
+            if any_parallel(self.timeline, &body, self.budget)? {
                 return Ok(Item::Loop(dim, body));
             }
         }
-        Ok(Item::Kernel(region))
+        Ok(kernel)
     }
 
     fn region(&self, statements: Vec<StmtId>, edges: &[Edge], host: &[u32]) -> Result<Region> {
@@ -138,7 +146,11 @@ impl Partitioner<'_> {
         Ok(Region {
             host: host.to_vec(),
             parallel,
-            stages: vec![Stage { statements, loops }],
+            stages: vec![Stage {
+                statements,
+                loops,
+                commutes: edges.iter().all(|edge| edge.link == Link::Exclusion),
+            }],
         })
     }
 
@@ -152,9 +164,13 @@ impl Partitioner<'_> {
         if first.parallel != second.parallel || fused.statements().count() > MAX_FUSED_STATEMENTS {
             return Ok(None);
         }
+        // Updates that commute may have swapped, so an edge can point either way.
         let joins = |edge: &&Edge| {
-            first.statements().any(|id| id == edge.source)
-                && second.statements().any(|id| id == edge.sink)
+            [first, second].iter().all(|region| {
+                region
+                    .statements()
+                    .any(|id| id == edge.source || id == edge.sink)
+            })
         };
         let between: Vec<_> = edges.iter().filter(joins).collect();
         if !all(&between, |edge| {
@@ -162,12 +178,11 @@ impl Partitioner<'_> {
         })? {
             return Ok(None);
         }
-        let contracts = |region| Ok(Contraction::find(self.timeline, region)?.is_some());
-        let pays = if !all([first, second], |region| {
-            contracts(region).map(|found: bool| !found)
-        })? {
-            // A contraction's register tile is worth more than a saved launch.
-            !between.is_empty() && contracts(&fused)?
+        let strategy = |region| self.strategy(region);
+        let special = strategy(first)?.max(strategy(second)?);
+        let pays = if special != Strategy::Plain {
+            // Such a strategy is worth more than a saved launch.
+            !between.is_empty() && special != Strategy::Spread && strategy(&fused)? == special
         } else {
             // Unrelated nests of different shapes would leave threads idle.
             fused.parallel.is_empty()
@@ -178,6 +193,28 @@ impl Partitioner<'_> {
         };
         Ok(pays.then_some(fused))
     }
+
+    fn strategy(&self, region: &Region) -> Result<Strategy> {
+        if Contraction::find(self.timeline, region)?.is_some() {
+            return Ok(Strategy::Contraction);
+        }
+        Ok(match Team::find(self.timeline, region)? {
+            Some(Team {
+                block_dim: Some(_), ..
+            }) => Strategy::Spread,
+            Some(_) => Strategy::Team,
+            None => Strategy::Plain,
+        })
+    }
+}
+
+/// What a region would become, in the order of what it has to lose from fusion.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Strategy {
+    Plain,
+    Team,
+    Spread,
+    Contraction,
 }
 
 fn all<T>(
@@ -197,10 +234,11 @@ fn cycles(statements: &[StmtId], edges: &[Edge]) -> Vec<Vec<StmtId>> {
     let ancestors = |statement: StmtId| {
         let (mut found, mut pending) = (BTreeSet::from([statement]), vec![statement]);
         while let Some(sink) = pending.pop() {
-            let sources = edges
-                .iter()
-                .filter(|edge| edge.sink == sink)
-                .map(|edge| edge.source);
+            let sources = edges.iter().filter_map(|edge| match edge.link {
+                Link::Order if edge.sink == sink => Some(edge.source),
+                Link::Tie if edge.source == sink => Some(edge.sink),
+                _ => None,
+            });
             pending.extend(sources.filter(|&source| found.insert(source)));
         }
         found

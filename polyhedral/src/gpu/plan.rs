@@ -1,10 +1,12 @@
 //! The decisions about one kernel, which both the code generator and the checker read.
 
 use super::contraction::Contraction;
+use super::local::{self, Local};
 use super::partition::Region;
 use super::private::{self, Private};
 use super::shape::{Shape, Span, by_coalescing};
 use super::shared::{self, Tile};
+use super::team::Team;
 use super::timeline::{Element, Timeline};
 use crate::check::Placement;
 use crate::isl::{Map, Result, Set};
@@ -19,6 +21,8 @@ pub(super) struct Plan {
     pub(super) privates: Vec<Private>,
     /// For each stage, how it uses shared memory.
     pub(super) staging: Vec<Option<Staging>>,
+    pub(super) locals: Vec<Local>,
+    pub(super) team: Option<Team>,
 }
 
 pub(super) struct Staging {
@@ -44,7 +48,24 @@ impl Plan {
             let stage = &region.stages[private.born];
             private.born < private.dies || !stage.loops.is_empty() || !private.has_address()
         });
-        let mut plan = Self::with_privates(timeline, region, privates)?;
+        let team = Team::find(timeline, region)?;
+        // What a team's lanes read cannot be in the first lane's registers.
+        let lanes_read = |element: &Element| {
+            let stages = team.iter().flat_map(|team| team.lane_dims.keys());
+            let mut references = timeline
+                .references(stages.flat_map(|&stage| region.stages[stage].statements.clone()));
+            references
+                .any(|reference| reference.element == *element && reference.reduction.is_none())
+        };
+        let spread = team.as_ref().is_some_and(|team| team.block_dim.is_some());
+        privates.retain(|private| !spread && !lanes_read(&private.element));
+        let mut plan = Self::with(timeline, region, privates, team)?;
+        if plan.team.is_some() {
+            return Ok(plan);
+        }
+        plan.locals = local::find(timeline, region)?;
+        plan.locals
+            .retain(|local| plan.privates.iter().all(|p| p.element.array != local.array));
         let mut room = shared_bytes;
         for (stage, staging) in region.stages.iter().zip(&mut plan.staging) {
             let step = stage.loops.first().map(|&dim| Span { dim, size: STEPS });
@@ -63,10 +84,15 @@ impl Plan {
 
     /// The cheapest plan to make: everything in global memory.
     pub(super) fn plain(timeline: &Timeline, region: &Region) -> Result<Self> {
-        Self::with_privates(timeline, region, Vec::new())
+        Self::with(timeline, region, Vec::new(), Team::find(timeline, region)?)
     }
 
-    fn with_privates(timeline: &Timeline, region: &Region, privates: Vec<Private>) -> Result<Self> {
+    fn with(
+        timeline: &Timeline,
+        region: &Region,
+        privates: Vec<Private>,
+        team: Option<Team>,
+    ) -> Result<Self> {
         let mut elements = Vec::new();
         for stage in &region.stages {
             for reference in timeline.references(stage.statements.iter().copied()) {
@@ -84,6 +110,7 @@ impl Plan {
             timeline,
             region,
             &by_coalescing(&region.parallel, &elements),
+            team.as_ref().map_or(1, |team| team.lanes),
         )?;
         let staging = region.stages.iter().map(|_| None).collect();
         Ok(Self {
@@ -91,6 +118,8 @@ impl Plan {
             shape,
             privates,
             staging,
+            locals: Vec::new(),
+            team,
         })
     }
 
@@ -101,7 +130,7 @@ impl Plan {
         launch: &Map,
     ) -> Result<Vec<(StmtId, Placement)>> {
         let tile = |Span { dim, size }| format!("floor(x{dim} / {size})");
-        let spans = || self.shape.0.iter().map(|axis| axis.span());
+        let spans = || self.shape.axes.iter().map(|axis| axis.span());
         let block = timeline.function(&spans().map(tile).collect::<Vec<_>>())?;
         let inside = spans().map(|Span { dim, size }| format!("x{dim} mod {size}"));
         let thread = timeline.function(&inside.collect::<Vec<_>>())?;
@@ -109,7 +138,10 @@ impl Plan {
         for (index, (stage, staging)) in self.region.stages.iter().zip(&self.staging).enumerate() {
             let mut order = vec![index.to_string()];
             order.extend(staging.as_ref().and_then(|staging| staging.step).map(tile));
-            order.extend(stage.loops.iter().map(|dim| format!("x{dim}")));
+            // A team keeps no order among the terms of a reduction.
+            if self.team.is_none() {
+                order.extend(stage.loops.iter().map(|dim| format!("x{dim}")));
+            }
             order.resize(timeline.dims as usize + 2, "0".into());
             let step = timeline.function(&order)?;
             for &id in &stage.statements {
@@ -135,13 +167,23 @@ impl Plan {
         let sizes = |size: fn(&super::shape::Axis) -> i64| {
             let sizes: Vec<_> = self
                 .shape
-                .0
+                .axes
                 .iter()
                 .map(|axis| size(axis).to_string())
                 .collect();
             sizes.join("x")
         };
-        let mut text = if self.shape.0.is_empty() {
+        let mut text = if let Some(Team {
+            lanes, block_dim, ..
+        }) = self.team
+        {
+            let blocks = if block_dim.is_some() {
+                ", in many blocks"
+            } else {
+                ""
+            };
+            format!("reduction: {lanes} threads for each result{blocks}")
+        } else if self.shape.axes.is_empty() {
             "one thread: no loop is parallel".to_owned()
         } else if self
             .staging
@@ -157,21 +199,38 @@ impl Plan {
         } else {
             format!("parallel: tiles of {}", sizes(|axis| axis.span().size))
         };
-        let shared = self
+        let tiles = self
             .staging
             .iter()
             .flatten()
-            .flat_map(|s| &s.tiles)
-            .map(|tile| &tile.element);
-        let private = self.privates.iter().map(|private| &private.element);
-        for (place, elements) in [
-            ("shared", shared.collect::<Vec<_>>()),
-            ("registers", private.collect()),
-        ] {
-            if !elements.is_empty() {
-                let names = elements
+            .flat_map(|staging| &staging.tiles);
+        let references = timeline.references(self.region.statements());
+        let atomic = references.filter(|r| r.kind.writes() && r.is_atomic());
+        for (place, arrays) in [
+            (
+                "shared",
+                Vec::from_iter(tiles.map(|tile| tile.element.array)),
+            ),
+            (
+                "registers",
+                self.privates
                     .iter()
-                    .map(|element| &timeline.scop.arrays[element.array.0].name);
+                    .map(|private| private.element.array)
+                    .collect(),
+            ),
+            (
+                "private",
+                self.locals.iter().map(|local| local.array).collect(),
+            ),
+            (
+                "atomic",
+                atomic.map(|reference| reference.element.array).collect(),
+            ),
+        ] {
+            if !arrays.is_empty() {
+                let names = arrays
+                    .iter()
+                    .map(|array| &timeline.scop.arrays[array.0].name);
                 text += &format!("; {place}: {}", crate::isl::tuple(names));
             }
         }

@@ -1,9 +1,10 @@
 //! Elements that a point keeps in a register.
 
+use super::local;
 use super::partition::Region;
 use super::timeline::{Element, Reference, Timeline};
-use crate::isl::{Dim, Map, Result, Set};
-use crate::scop::{AccessKind, Storage};
+use crate::isl::{Result, Set};
+use crate::scop::AccessKind;
 
 /// An element that stays the same throughout a point, and that the point reaches in no other way.
 #[derive(Clone)]
@@ -33,8 +34,7 @@ pub(super) fn find(timeline: &Timeline, region: &Region) -> Result<Vec<Private>>
     let point_dims = region.point_dims();
     let mut elements: Vec<&Element> = Vec::new();
     for Reference { element, .. } in timeline.references(region.statements()) {
-        let fixed =
-            (0..timeline.dims).all(|dim| point_dims.contains(&dim) || !element.depends_on(dim));
+        let fixed = element.is_fixed_by(&point_dims) && !timeline.is_value(element.array);
         if fixed && !elements.contains(&element) {
             elements.push(element);
         }
@@ -95,7 +95,11 @@ fn live_range(timeline: &Timeline, region: &Region, element: &Element) -> Result
         }
     }
     let writers = points(&earlier, AccessKind::writes)?;
-    let confined = confined_to_a_point(timeline, region, &earlier)?;
+    let mut of_array = timeline
+        .references(region.statements())
+        .filter(|r| r.element.array == element.array);
+    let confined = of_array.all(|reference| reference.element == *element)
+        && local::lifetime(timeline, region, element.array)?.is_some();
     Ok(Private {
         element: element.clone(),
         born: stages[0],
@@ -104,25 +108,4 @@ fn live_range(timeline: &Timeline, region: &Region, element: &Element) -> Result
         loaded: loaded && !confined,
         stored: (!confined && !writers.is_empty()?).then_some(writers),
     })
-}
-
-/// Whether `uses` are all the accesses to a temporary, and no two points share a cell of it.
-fn confined_to_a_point(timeline: &Timeline, region: &Region, uses: &[&Reference]) -> Result<bool> {
-    let array = uses[0].element.array;
-    let everywhere = timeline.references(timeline.statements.keys().copied());
-    if timeline.scop.arrays[array.0].storage != Storage::Temporary
-        || everywhere
-            .filter(|reference| reference.element.array == array)
-            .count()
-            != uses.len()
-    {
-        return Ok(false);
-    }
-    let touches = uses[1..]
-        .iter()
-        .try_fold(uses[0].touches.clone(), |all, r| all.union(&r.touches))?;
-    let sharing = touches.apply_range(&touches.reverse()?)?;
-    let same = |pairs: Map, dim: i32| pairs.equate(Dim::In, dim, Dim::Out, dim);
-    let mut point_dims = region.point_dims().into_iter().map(u32::cast_signed);
-    sharing.is_subset(&point_dims.try_fold(sharing.clone(), same)?)
 }

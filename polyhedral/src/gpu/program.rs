@@ -1,6 +1,7 @@
 //! A mapped SCoP, as plain data.
 
 use crate::code::{Code, Cond, Expr, Var};
+use crate::reduction::Operator;
 use crate::scop::{ArrayId, StmtId};
 
 /// Everything that a code generator needs to run a SCoP on a GPU.
@@ -11,7 +12,9 @@ pub struct Program {
     /// No integer overflows while every parameter is within plus or minus this. The host computes
     /// in 64 bits.
     pub parameter_limit: i64,
-    /// The arrays that need device memory.
+    /// What the run condition requires of the parameters, and what is wrong otherwise.
+    pub requirements: Vec<(Cond, String)>,
+    /// The arrays that kernels use.
     pub arrays: Vec<DeviceArray>,
     /// The terms of an estimate of the executed operations.
     pub work: Vec<Work>,
@@ -65,8 +68,10 @@ pub struct DeviceArray {
     pub touched: Window,
     /// Whether the SCoP writes to it.
     pub written: bool,
-    /// Whether `touched` is copied to the device first.
-    pub copy_in: bool,
+    /// Whether it is a scalar that kernels take as an argument, and so has no device memory.
+    pub by_value: bool,
+    /// The box that is copied to the device first.
+    pub copy_in: Option<Window>,
     /// The box that is copied back at the end.
     pub copy_out: Option<Window>,
 }
@@ -105,16 +110,33 @@ pub struct Kernel {
     pub grid: Vec<GridAxis>,
     /// Threads per block.
     pub threads: u32,
-    /// The device arrays that it addresses, and whether it writes them.
+    /// The device arrays that it addresses, in order, and whether it writes them.
     pub arrays: Vec<(ArrayId, bool)>,
+    /// The read-only scalars that it takes, in order.
+    pub values: Vec<ArrayId>,
+    /// The buffer through which two kernels pass partial results.
+    pub scratch: Option<Scratch>,
     /// The variables that it takes from the host.
     pub arguments: Vec<Var>,
     /// Its buffers in shared memory: the array whose elements each holds, and how many.
     pub shared: Vec<(ArrayId, i64)>,
+    /// Each thread's own buffers, likewise.
+    pub locals: Vec<(ArrayId, i64)>,
     /// For each [`Register`], the array whose element it holds.
     pub registers: Vec<ArrayId>,
     /// What each thread runs.
     pub body: Code<Operation>,
+}
+
+/// Device memory for the partial results of one reduction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Scratch {
+    /// The reduction.
+    pub statement: StmtId,
+    /// The array whose elements it holds.
+    pub array: ArrayId,
+    /// How many.
+    pub length: i64,
 }
 
 /// A thread's variable: a position in [`Kernel::registers`].
@@ -128,6 +150,10 @@ pub enum Address {
     Global(ArrayId, Vec<Expr>),
     /// In one of [`Kernel::shared`], by offset.
     Shared(usize, Expr),
+    /// In one of [`Kernel::locals`], by offset.
+    Local(usize, Expr),
+    /// In [`Kernel::scratch`], by offset.
+    Scratch(Expr),
 }
 
 /// Where a statement finds an element.
@@ -137,6 +163,11 @@ pub enum Place {
     Register(Register),
     /// In memory.
     Memory(Address),
+    /// In one of [`Kernel::values`].
+    Value(ArrayId),
+    /// In memory that other threads update too. A read gives the operator's identity, and a write
+    /// combines its value with the element atomically.
+    Atomic(Address, Operator),
 }
 
 /// A leaf of a kernel's body.
@@ -157,32 +188,60 @@ pub enum Operation {
     Store(Vec<Register>, Address),
     /// Sets registers to zero.
     Clear(Vec<Register>),
+    /// Sets a register to the operator's identity.
+    Identity(Register, Operator),
+    /// `into = into operator from`
+    Combine {
+        /// The operator.
+        operator: Operator,
+        /// The accumulator.
+        into: Place,
+        /// The term.
+        from: Register,
+    },
+    /// A warp shuffle, which every lane must reach.
+    Exchange {
+        /// Gets the value.
+        into: Register,
+        /// Has it, in the other lane.
+        from: Register,
+        /// The bits in which that lane's number differs.
+        mask: u32,
+    },
     /// Waits for the block's other threads.
     Barrier,
 }
 
 impl Address {
-    pub(crate) fn indices(&self) -> &[Expr] {
+    /// Its subscripts, or its offset.
+    pub fn indices(&self) -> &[Expr] {
         match self {
             Self::Global(_, subscripts) => subscripts,
-            Self::Shared(_, offset) => std::slice::from_ref(offset),
+            Self::Shared(_, offset) | Self::Local(_, offset) | Self::Scratch(offset) => {
+                std::slice::from_ref(offset)
+            }
         }
     }
 }
 
 impl Operation {
-    pub(crate) fn addresses(&self) -> Vec<&Address> {
+    pub(crate) fn places(&self) -> &[Place] {
         match self {
-            Self::Compute { places, .. } => places
-                .iter()
-                .filter_map(|place| match place {
-                    Place::Memory(address) => Some(address),
-                    Place::Register(_) => None,
-                })
-                .collect(),
-            Self::Load(_, address) | Self::Store(_, address) => vec![address],
-            Self::Clear(_) | Self::Barrier => Vec::new(),
+            Self::Compute { places, .. } => places,
+            Self::Combine { into, .. } => std::slice::from_ref(into),
+            _ => &[],
         }
+    }
+
+    pub(crate) fn addresses(&self) -> Vec<&Address> {
+        if let Self::Load(_, address) | Self::Store(_, address) = self {
+            return vec![address];
+        }
+        let address = |place| match place {
+            &Place::Memory(ref address) | &Place::Atomic(ref address, _) => Some(address),
+            Place::Register(_) | Place::Value(_) => None,
+        };
+        self.places().iter().filter_map(address).collect()
     }
 
     /// The expressions that it evaluates.

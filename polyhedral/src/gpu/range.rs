@@ -83,6 +83,8 @@ impl Ranges {
                 slope: 1.0,
                 constant: 0.0,
             },
+            // It is trusted to be within its array, whose size the runtime limits.
+            Atom::Var(Var::Indirect(_)) => Bound::default(),
             Atom::Var(var) => self
                 .variables
                 .get(var)
@@ -169,13 +171,19 @@ pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
     const USEFUL_LIMIT: i64 = 1 << 24;
     let mut host = Ranges::default();
     for array in &program.arrays {
-        for window in std::iter::once(&array.touched).chain(&array.copy_out) {
+        for window in std::iter::once(&array.touched)
+            .chain(&array.copy_in)
+            .chain(&array.copy_out)
+        {
             host.widest(window.origin.iter().chain(&window.sizes));
         }
         for (dim, extent) in (0..).zip(&array.extents) {
             let bound = host.expr(extent);
             host.variables.insert(Var::Extent(array.id, dim), bound);
         }
+    }
+    for (condition, _) in &program.requirements {
+        host.cond(condition);
     }
     for work in &program.work {
         host.cond(&work.runs);

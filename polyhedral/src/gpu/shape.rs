@@ -1,11 +1,13 @@
 //! How a tile of points is dealt out to the threads of a block.
 
 use super::partition::Region;
-use super::timeline::{Element, Timeline, static_extent};
+use super::timeline::{Element, Timeline};
 use crate::code::{Bindings, Expr, Var};
 use crate::isl::Result;
 
 pub(super) const WARP: i64 = 32;
+/// The threads of a block, unless there is a reason for fewer.
+pub(super) const BLOCK: i64 = 256;
 pub(super) const SECTOR_BYTES: i64 = 32;
 
 /// The most elements that one load or store moves.
@@ -67,21 +69,35 @@ impl Span {
     }
 }
 
-/// A block's axes. Neighbouring threads are neighbours along the first.
+/// A block's threads.
 #[derive(Debug, Clone)]
-pub(super) struct Shape(pub(super) Vec<Axis>);
+pub(super) struct Shape {
+    /// How many neighbouring threads share each point.
+    pub(super) lanes: i64,
+    /// Beyond that, neighbouring threads are neighbours along the first.
+    pub(super) axes: Vec<Axis>,
+}
 
 impl Shape {
-    /// One point for each thread. `dims` are the parallel dimensions, in the order of the axes.
-    pub(super) fn plain(timeline: &Timeline, region: &Region, dims: &[u32]) -> Result<Self> {
+    /// One point for every `lanes` threads. `dims` are the parallel dimensions, in the order of the axes.
+    pub(super) fn plain(
+        timeline: &Timeline,
+        region: &Region,
+        dims: &[u32],
+        lanes: i64,
+    ) -> Result<Self> {
         // Where each point is a long loop and there are few of them, small blocks fill more of a card.
         let few_points =
             dims.len() == 1 && region.stages.iter().any(|stage| !stage.loops.is_empty());
-        let mut spare = if few_points { 64 } else { 256 };
+        let mut spare = if few_points && lanes == 1 {
+            64
+        } else {
+            BLOCK / lanes
+        };
         let times = timeline.times(region.statements())?;
         let mut useful = Vec::new();
         for &dim in dims {
-            let extent = static_extent(&times, dim)?.unwrap_or(spare).min(spare);
+            let extent = times.static_extent(dim)?.unwrap_or(spare).min(spare);
             useful.push(extent.cast_unsigned().next_power_of_two().cast_signed());
         }
         let mut axes: Vec<_> = dims
@@ -96,23 +112,32 @@ impl Shape {
                 spare /= factor;
             }
         }
-        Ok(Self(axes))
+        Ok(Self { lanes, axes })
     }
 
     pub(super) fn threads(&self) -> i64 {
-        self.0.iter().map(|axis| axis.threads).product()
+        self.lanes * self.axes.iter().map(|axis| axis.threads).product::<i64>()
+    }
+
+    /// The thread's position among its point's lanes, and then along each axis.
+    fn position(&self) -> Vec<Expr> {
+        let sizes = std::iter::once(self.lanes).chain(self.axes.iter().map(|axis| axis.threads));
+        digits(&Var::Thread.into(), &Vec::from_iter(sizes))
+    }
+
+    pub(super) fn lane(&self) -> Expr {
+        self.position().swap_remove(0)
     }
 
     /// How many consecutive [`Self::points`] are neighbours along the first axis.
     pub(super) fn run(&self) -> usize {
-        self.0.first().map_or(1, |axis| axis.run as usize)
+        self.axes.first().map_or(1, |axis| axis.run as usize)
     }
 
     /// The points that a thread owns, as values for [`Var::Time`].
     pub(super) fn points(&self) -> Vec<Bindings> {
-        let sizes: Vec<_> = self.0.iter().map(|axis| axis.threads).collect();
         let mut points = vec![Bindings::new()];
-        for (axis, thread) in self.0.iter().zip(digits(&Var::Thread.into(), &sizes)) {
+        for (axis, thread) in self.axes.iter().zip(self.position().split_off(1)) {
             let first = axis.span().origin() + thread * axis.run;
             let offsets = (0..axis.run * axis.repeats)
                 .map(|owned| owned / axis.run * axis.threads * axis.run + owned % axis.run);

@@ -250,8 +250,18 @@ pub(super) fn choose(
     if shape.threads() < WARP {
         return Vec::new();
     }
-    let spans: Vec<_> = shape.0.iter().map(|axis| axis.span()).chain(step).collect();
-    let is_known = |dim| region.host.contains(&dim) || spans.iter().any(|span| span.dim == dim);
+    let spans: Vec<_> = shape
+        .axes
+        .iter()
+        .map(|axis| axis.span())
+        .chain(step)
+        .collect();
+    let known = Vec::from_iter(
+        spans
+            .iter()
+            .map(|span| span.dim)
+            .chain(region.host.iter().copied()),
+    );
     let (point, lanes) = (&shape.points()[0], WARP);
     let requests = shape.threads() / lanes * step.map_or(1, |step| step.size);
 
@@ -273,7 +283,7 @@ pub(super) fn choose(
         // Without a loop, caches serve reuse well enough; only a scattered read is worth a barrier.
         let scattered = per_request * SECTOR_BYTES > 2 * lanes * bytes.max(4);
         if (step.is_some() || scattered)
-            && (0..timeline.dims).all(|dim| is_known(dim) || !element.depends_on(dim))
+            && element.is_fixed_by(&known)
             && is_read_only(timeline, region, element)
             && let Some(tile) = Tile::new(timeline, element, &spans, shape, 1)
             && 2 * tile.fetched_sectors() <= requests * per_request

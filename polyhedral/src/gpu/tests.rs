@@ -134,7 +134,7 @@ fn an_array_is_copied_in_unless_its_box_is_surely_overwritten() {
         ("B[i, 2j] =", true),
     ] {
         let program = mapped(&[(SQUARE, "i, j", body)]);
-        assert_eq!(program.arrays[0].copy_in, copy_in, "{body}");
+        assert_eq!(program.arrays[0].copy_in.is_some(), copy_in, "{body}");
         assert!(program.arrays[0].copy_out.is_some());
     }
 }
@@ -180,4 +180,74 @@ fn a_spent_budget_is_a_refusal_and_leaves_isl_usable() {
         "{refusal}"
     );
     assert!(map(&scop, None, Card::of_arch(90), BUDGET).is_ok());
+}
+
+#[test]
+fn a_sum_takes_two_kernels_and_a_row_sum_a_warp_for_each_row() {
+    let sum = mapped(&[(SQUARE, "i, j", "s[] += A[i, j]")]);
+    assert_eq!(
+        Vec::from_iter(sum.kernels.iter().map(|kernel| kernel.grid.len())),
+        [1, 0]
+    );
+    assert!(
+        sum.kernels
+            .iter()
+            .all(|kernel| kernel.scratch.is_some() && kernel.threads == 256)
+    );
+    let by_rows = strategies(&[(SQUARE, "i, j", "y[i] += A[i, j]")]);
+    assert_eq!(
+        by_rows,
+        ["reduction: 32 threads for each result; registers: y"]
+    );
+    let by_columns = strategies(&[(SQUARE, "i, j", "y[j] += A[i, j]")]);
+    assert_eq!(by_columns, ["parallel: tiles of 64; registers: y"]);
+}
+
+#[test]
+fn a_sum_whose_partial_values_are_read_is_no_reduction() {
+    let refusal = try_map(&[
+        ("S[i] : 0 <= i < p0", "i, 0", "s[] += A[i]"),
+        ("T[i] : 0 <= i < p0", "i, 1", "B[i] = s[]"),
+    ]);
+    assert!(matches!(refusal, Err(Refusal::Sequential)));
+}
+
+#[test]
+fn a_histogram_uses_atomics() {
+    let found = strategies(&[("S[i] : 0 <= i < p0", "i", "H[?] += A[i]")]);
+    assert_eq!(found, ["parallel: tiles of 256; atomic: H"]);
+}
+
+#[test]
+fn a_small_scratch_array_becomes_private() {
+    let found = strategies(&[
+        (
+            "S[i, j] : 0 <= i < p0 and 0 <= j < 12",
+            "i, 0, j",
+            "dead[j] = A[j, i]",
+        ),
+        (
+            "T[i, j] : 0 <= i < p0 and 0 <= j < 12",
+            "i, 1, j",
+            "B[j, i] = dead[11 - j]; dead[j]",
+        ),
+    ]);
+    assert_eq!(found, ["parallel: tiles of 64; private: dead_3"]);
+}
+
+#[test]
+fn a_scalar_of_the_innermost_loop_is_never_stored_for_every_iteration() {
+    let domain = CUBE.replace("S[", "T[");
+    let program = mapped(&[
+        (CUBE, "i, j, k, 0", "dead[] = A[i, k]; B[k, j]"),
+        (&domain, "i, j, k, 1", "C[i, j] += dead[]"),
+    ]);
+    assert_eq!((program.kernels.len(), program.arrays.len()), (1, 3));
+}
+
+#[test]
+fn a_scalar_that_is_only_read_goes_by_value() {
+    let program = mapped(&[(SQUARE, "i, j", "B[i, j] = alpha[]")]);
+    assert!(program.arrays[0].by_value && program.arrays[0].copy_in.is_none());
+    assert_eq!(program.kernels[0].values, [ArrayId(0)]);
 }

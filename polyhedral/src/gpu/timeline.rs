@@ -4,9 +4,11 @@
 use std::collections::BTreeMap;
 
 use crate::code::{Expr, Var, from_isl};
-use crate::dependences::{Dependences, by_statement};
+use crate::dependences::{Dependences, by_statement, flow};
+use crate::expand::private_temporaries;
 use crate::isl::{Budget, Dim, Map, Result, Schedule, Set, tuple};
-use crate::scop::{AccessKind, ArrayId, Scop, Statement, StmtId};
+use crate::reduction::Operator;
+use crate::scop::{Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage};
 
 pub(super) struct Timeline<'a> {
     pub(super) scop: &'a Scop,
@@ -30,12 +32,26 @@ pub(super) struct Timed {
 
 pub(super) struct Reference {
     pub(super) kind: AccessKind,
+    pub(super) reduction: Option<Operator>,
     pub(super) element: Element,
     /// `{ [t] -> Array[a] }`
     pub(super) touches: Map,
 }
 
-/// An array element as a function of time. Equal elements are the same at every time.
+impl Reference {
+    pub(super) fn is_atomic(&self) -> bool {
+        let is_indirect = |subscript: &Expr| {
+            subscript
+                .variables()
+                .iter()
+                .any(|var| matches!(var, Var::Indirect(_)))
+        };
+        self.reduction.is_some() && self.element.subscripts.iter().any(is_indirect)
+    }
+}
+
+/// An array element as a function of time. Equal elements are the same at every time, unless they
+/// are indirect.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Element {
     pub(super) array: ArrayId,
@@ -44,10 +60,30 @@ pub(super) struct Element {
 }
 
 impl Element {
+    /// Whether `subscript` may change along `dim`.
+    fn changes(subscript: &Expr, dim: u32) -> bool {
+        let changes = |var| matches!(var, Var::Indirect(_)) || var == Var::Time(dim);
+        subscript.variables().into_iter().any(changes)
+    }
+
+    /// Whether `dims` decide `subscript`.
+    pub(super) fn is_fixed(subscript: &Expr, dims: &[u32]) -> bool {
+        subscript.variables().into_iter().all(|var| match var {
+            Var::Time(dim) => dims.contains(&dim),
+            other => !matches!(other, Var::Indirect(_)),
+        })
+    }
+
+    pub(super) fn is_fixed_by(&self, dims: &[u32]) -> bool {
+        self.subscripts
+            .iter()
+            .all(|subscript| Self::is_fixed(subscript, dims))
+    }
+
     pub(super) fn depends_on(&self, dim: u32) -> bool {
         self.subscripts
             .iter()
-            .any(|subscript| subscript.mentions(Var::Time(dim)))
+            .any(|subscript| Self::changes(subscript, dim))
     }
 
     /// How far it moves in memory for a step along `dim`, if it stays within a row.
@@ -55,11 +91,23 @@ impl Element {
         let Some((last, outer)) = self.subscripts.split_last() else {
             return Some(0);
         };
-        let same_row = !outer
-            .iter()
-            .any(|subscript| subscript.mentions(Var::Time(dim)));
-        last.stride(Var::Time(dim)).filter(|_| same_row)
+        let same_row = !outer.iter().any(|subscript| Self::changes(subscript, dim));
+        let stride = last
+            .stride(Var::Time(dim))
+            .filter(|&stride| stride != 0 || !Self::changes(last, dim));
+        stride.filter(|_| same_row)
     }
+}
+
+/// What an [`Edge`] asks of its two ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Link {
+    /// The source goes first.
+    Order,
+    /// They are updates of one accumulator, which may not run at once.
+    Exclusion,
+    /// They should stay in one loop, so that the temporary between them stays in one thread.
+    Tie,
 }
 
 /// The dependences from one statement to another.
@@ -67,6 +115,7 @@ impl Element {
 pub(super) struct Edge {
     pub(super) source: StmtId,
     pub(super) sink: StmtId,
+    pub(super) link: Link,
     /// `{ [sink's time - source's time] }`
     distances: Set,
 }
@@ -90,12 +139,17 @@ impl Timed {
         let instance = time.reverse()?;
         let references = statement.accesses.iter().map(|access| {
             let touches = instance.apply_range(&access.function)?;
+            let mut subscripts = from_isl::outputs(&instance.apply_range(&access.affine_part()?)?)?;
+            for &dim in &access.indirect {
+                subscripts.insert(dim as usize, Var::Indirect(dim).into());
+            }
             let element = Element {
                 array: access.array,
-                subscripts: from_isl::outputs(&touches)?,
+                subscripts,
             };
             Ok(Reference {
                 kind: access.kind,
+                reduction: access.reduction,
                 element,
                 touches,
             })
@@ -130,19 +184,33 @@ impl<'a> Timeline<'a> {
             }
         }
         let edges = budget.spend("distances", || {
-            let edge = |(source, sink, pairs): (StmtId, StmtId, Map)| {
-                let times = pairs.apply_domain(&statements[&source].time)?;
-                let distances = times.apply_range(&statements[&sink].time)?.deltas()?;
-                Ok(Edge {
-                    source,
-                    sink,
-                    distances,
-                })
+            let private = private_temporaries(scop)?;
+            let ties = flow(scop, |access| private.contains(&access.array))?.pairs;
+            let is_atomic = |id: StmtId| {
+                scop.statements[id.0]
+                    .accumulator()
+                    .is_some_and(Access::is_atomic)
             };
-            by_statement(scop, &dependences.all()?)?
-                .into_iter()
-                .map(edge)
-                .collect()
+            let mut edges = Vec::new();
+            for (link, relation) in [
+                (Link::Order, &dependences.ordered()?),
+                (Link::Exclusion, &dependences.commuting),
+                (Link::Tie, &ties),
+            ] {
+                for (source, sink, pairs) in by_statement(scop, relation)? {
+                    if link != Link::Exclusion || !is_atomic(source) || !is_atomic(sink) {
+                        let times = pairs.apply_domain(&statements[&source].time)?;
+                        let distances = times.apply_range(&statements[&sink].time)?.deltas()?;
+                        edges.push(Edge {
+                            source,
+                            sink,
+                            link,
+                            distances,
+                        });
+                    }
+                }
+            }
+            Ok(edges)
         })?;
         Ok(Self {
             scop,
@@ -154,6 +222,17 @@ impl<'a> Timeline<'a> {
 
     pub(super) fn element_bytes(&self, array: ArrayId) -> i64 {
         self.scop.arrays[array.0].element_bytes.into()
+    }
+
+    /// Whether `array` is a scalar that the SCoP only reads, which kernels take as an argument.
+    pub(super) fn is_value(&self, array: ArrayId) -> bool {
+        let Array { rank, storage, .. } = self.scop.arrays[array.0];
+        let written = || {
+            self.scop
+                .accesses()
+                .any(|(_, a)| a.array == array && a.kind.writes())
+        };
+        rank == 0 && storage != Storage::Temporary && !written()
     }
 
     pub(super) fn references(
@@ -245,11 +324,4 @@ pub(super) fn varies(times: &Set, fixed: &[u32], dim: u32) -> Result<bool> {
         pairs = pairs.equate(Dim::In, same, Dim::Out, same)?;
     }
     Ok(!pairs.is_empty()?)
-}
-
-/// How many values `dim` spans in `times`, if that has a bound for all parameters.
-pub(super) fn static_extent(times: &Set, dim: u32) -> Result<Option<i64>> {
-    let low = times.dim_min_val(dim.cast_signed())?.to_integer()?;
-    let high = times.dim_max_val(dim.cast_signed())?.to_integer()?;
-    Ok(low.zip(high).map(|(low, high)| high - low + 1))
 }

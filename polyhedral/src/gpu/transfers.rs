@@ -2,45 +2,47 @@
 
 use super::program::{DeviceArray, Window, Work};
 use super::shape::SECTOR_BYTES;
-use crate::code::{Expr, from_isl};
-use crate::dependences::Dependences;
+use super::timeline::Timeline;
+use crate::code::{Cond, Expr, from_isl};
+use crate::dependences::flow;
 use crate::isl::{Dim, Result, Set};
-use crate::scop::{AccessKind, ArrayId, Scop, Statement, Storage};
+use crate::scop::{AccessKind, ArrayId, Assumption, Scop, Statement, Storage};
 
 /// `None` if no instance touches the array.
-pub(super) fn device_array(
-    scop: &Scop,
-    dependences: &Dependences,
-    id: ArrayId,
-) -> Result<Option<DeviceArray>> {
+pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<Option<DeviceArray>> {
+    let scop = timeline.scop;
     let array = &scop.arrays[id.0];
-    let elements = |select: fn(AccessKind) -> bool| {
-        let accesses = scop
-            .accesses()
-            .filter(|(_, access)| access.array == id && select(access.kind));
-        let union = Set::union_of(accesses.map(|(s, access)| s.domain.apply(&access.function)))?;
-        union.map_or(Ok(None), |set| {
-            Result::Ok((!set.is_empty()?).then_some(set))
-        })
-    };
+    let elements =
+        |select: fn(AccessKind) -> bool| scop.elements(|a| a.array == id && select(a.kind));
     let Some(touched) = elements(|_| true)? else {
         return Ok(None);
     };
     let written = elements(AccessKind::writes)?;
     let returned = written.as_ref().filter(|_| array.storage == Storage::Live);
 
-    let mut live_in = false;
-    for reads in dependences.live_in.maps()? {
-        live_in |= reads.name(Dim::Out)?.as_ref() == Some(&array.name) && !reads.is_empty()?;
+    let by_value = timeline.is_value(id);
+    let mut needed = Vec::new();
+    if array.storage != Storage::Temporary && !by_value {
+        let live_in = flow(scop, |access| access.array == id)?.live_in;
+        needed.extend(live_in.maps()?.iter().map(|reads| reads.range()));
     }
     // The copy out takes a whole box, so whatever the SCoP might leave unwritten in it must go in
     // first. A scalar's box is never empty, even when nothing runs.
-    let fills_its_box = match (returned, elements(|kind| kind == AccessKind::MustWrite)?) {
-        (None, _) => true,
-        (Some(all), Some(surely)) => {
-            array.rank > 0 && surely.is_box()? && all.is_subset(&surely)?
+    if let Some(returned) = returned {
+        let surely = elements(|kind| kind == AccessKind::MustWrite)?.filter(|_| array.rank > 0);
+        if !surely.map_or(Ok(false), |surely| {
+            Result::Ok(surely.is_box()? && returned.is_subset(&surely)?)
+        })? {
+            needed.push(Ok(returned.clone()));
         }
-        (Some(_), None) => false,
+    }
+    let copy_in = match Set::union_of(needed)? {
+        Some(needed) if !needed.is_empty()? => {
+            // The exact set of a solver's inputs can have many pieces, and mostly the same box.
+            let simple = needed.pieces()?.len() <= touched.pieces()?.len();
+            Some(bounding_box(scop, if simple { &needed } else { &touched })?)
+        }
+        _ => None,
     };
 
     let window = bounding_box(scop, &touched)?;
@@ -59,7 +61,8 @@ pub(super) fn device_array(
         id,
         extents,
         written: written.is_some(),
-        copy_in: array.storage != Storage::Temporary && (live_in || !fills_its_box),
+        by_value,
+        copy_in,
         copy_out: returned.map(|set| bounding_box(scop, set)).transpose()?,
         touched: window,
     }))
@@ -109,4 +112,11 @@ pub(super) fn work(scop: &Scop, statement: &Statement) -> Result<Work> {
         operations: statement.operations,
         extents: (0..statement.depth()?).map(extent).collect::<Result<_>>()?,
     })
+}
+
+/// The condition under which an assumption holds.
+pub(super) fn requirement(scop: &Scop, assumption: &Assumption) -> Result<(Cond, String)> {
+    let broken = from_isl::condition(&assumption.forbidden.params()?, &scop.context)?;
+    let holds = Cond::Equal(Expr::select(broken, 1.into(), 0.into()), 0.into());
+    Ok((holds, assumption.reason.clone()))
 }

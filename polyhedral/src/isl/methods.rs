@@ -2,7 +2,7 @@
 
 use super::{
     BasicSet, Dim, Map, Operand, Outcome, PwAff, PwMultiAff, Result, Schedule, ScheduleConstraints,
-    Set, Space, UnionAccessInfo, UnionFlow, UnionMap, UnionPwMultiAff, UnionSet, Val,
+    ScheduleNode, Set, Space, UnionAccessInfo, UnionFlow, UnionMap, UnionPwMultiAff, UnionSet, Val,
 };
 
 /// Operations for which isl takes ownership of every object.
@@ -41,13 +41,16 @@ consuming! {
         equate(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Set;
         fix_si(kind: Dim, position: u32, value: i32) -> Set;
         intersect(other: &Set) -> Set;
+        intersect_params(parameters: &Set) -> Set;
         params() -> Set;
         remove_divs() -> Set;
         sample() -> BasicSet;
         set_dim_name(kind: Dim, position: u32, name: &str) -> Set;
         simple_hull() -> BasicSet;
+        subtract(other: &Set) -> Set;
         to_union_set() -> UnionSet;
         union(other: &Set) -> Set;
+        unwrap() -> Map;
     }
     BasicSet {
         to_set() -> Set;
@@ -67,6 +70,7 @@ consuming! {
         lex_lt_map(other: &Map) -> Map;
         move_dims(to: Dim, to_position: u32, from: Dim, from_position: u32, count: u32) -> Map;
         order_lt(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Map;
+        project_out(kind: Dim, first: u32, count: u32) -> Map;
         range() -> Set;
         reverse() -> Map;
         set_dim_name(kind: Dim, position: u32, name: &str) -> Map;
@@ -81,9 +85,13 @@ consuming! {
         project_domain_on_params() -> PwAff;
     }
     UnionSet {
+        affine_hull() -> UnionSet;
+        apply(map: &UnionMap) -> UnionSet;
+        intersect(other: &UnionSet) -> UnionSet;
         union(other: &UnionSet) -> UnionSet;
     }
     UnionMap {
+        apply_range(other: &UnionMap) -> UnionMap;
         coalesce() -> UnionMap;
         domain() -> UnionSet;
         domain_factor_domain() -> UnionMap;
@@ -91,6 +99,7 @@ consuming! {
         factor_domain() -> UnionMap;
         intersect_domain(set: &UnionSet) -> UnionMap;
         range_factor_range() -> UnionMap;
+        reverse() -> UnionMap;
         subtract(other: &UnionMap) -> UnionMap;
         union(other: &UnionMap) -> UnionMap;
     }
@@ -102,10 +111,15 @@ consuming! {
     }
     Schedule {
         pullback_union_pw_multi_aff(function: &UnionPwMultiAff) -> Schedule;
+        sequence(next: &Schedule) -> Schedule;
+    }
+    ScheduleNode {
+        child(position: i32) -> ScheduleNode;
     }
     ScheduleConstraints {
         compute_schedule() -> Schedule;
         set_coincidence(dependences: &UnionMap) -> ScheduleConstraints;
+        set_conditional_validity(condition: &UnionMap, dependences: &UnionMap) -> ScheduleConstraints;
         set_context(context: &Set) -> ScheduleConstraints;
         set_proximity(dependences: &UnionMap) -> ScheduleConstraints;
         set_validity(dependences: &UnionMap) -> ScheduleConstraints;
@@ -140,6 +154,15 @@ reading! {
     }
     Schedule {
         get_map() -> UnionMap;
+        get_root() -> ScheduleNode;
+    }
+    ScheduleNode {
+        get_domain() -> UnionSet;
+        n_children() -> u32;
+    }
+    UnionSet {
+        is_empty() -> bool;
+        is_subset(&other) -> bool;
     }
 }
 
@@ -155,6 +178,13 @@ impl Set {
     /// A convex superset that is cheap to work with.
     pub(crate) fn rough_hull(&self) -> Result<Self> {
         self.remove_divs()?.simple_hull()?.to_set()
+    }
+
+    /// How many values dimension `dim` spans, if that has a bound for all parameters.
+    pub(crate) fn static_extent(&self, dim: u32) -> Result<Option<i64>> {
+        let low = self.dim_min_val(dim.cast_signed())?.to_integer()?;
+        let high = self.dim_max_val(dim.cast_signed())?.to_integer()?;
+        Ok(low.zip(high).map(|(low, high)| high - low + 1))
     }
 
     /// The relation from each element of `self` to each of `range`.
@@ -205,6 +235,12 @@ impl UnionMap {
         Self::parse("{ }")
     }
 
+    /// The part that relates the instances of two statements, given by their domains.
+    pub(crate) fn between(&self, source: &Set, sink: &Set) -> Result<Map> {
+        let space = source.cross(sink)?.0.get_space()?;
+        Ok(Map::from_raw(self.0.extract_map(space)?))
+    }
+
     pub(crate) fn maps(&self) -> Result<Vec<Map>> {
         let list = self.0.get_map_list()?;
         (0..list.size()?)
@@ -221,7 +257,31 @@ impl UnionMap {
     }
 }
 
+impl ScheduleNode {
+    /// Whether each member is marked coincident. Only a band has members.
+    pub(crate) fn band_coincidence(&self) -> Result<Vec<bool>> {
+        if self.0.get_type()? != isl_rs::ScheduleNodeType::Band {
+            return Ok(Vec::new());
+        }
+        let members = 0..self.0.band_n_member()?;
+        members
+            .map(|member| Ok(self.0.band_member_get_coincident(member)?))
+            .collect()
+    }
+}
+
 impl UnionSet {
+    pub(crate) fn sets(&self) -> Result<Vec<Set>> {
+        let list = self.0.get_set_list()?;
+        (0..list.size()?)
+            .map(|index| Ok(Set::from_raw(list.get_at(index)?)))
+            .collect()
+    }
+
+    pub(crate) fn extract_set(&self, space: &Space) -> Result<Set> {
+        Ok(Set::from_raw(self.0.extract_set(space.raw()?)?))
+    }
+
     pub(crate) fn unwrap(&self) -> Result<UnionMap> {
         Ok(UnionMap::from_raw(self.raw()?.unwrap()?))
     }

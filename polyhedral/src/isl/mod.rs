@@ -67,6 +67,7 @@ objects! {
     pub(crate) PwAff;
     pub(crate) PwMultiAff;
     pub(crate) ScheduleConstraints;
+    pub(crate) ScheduleNode;
     pub(crate) Space;
     pub(crate) UnionAccessInfo;
     pub(crate) UnionFlow;

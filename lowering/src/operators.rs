@@ -1,0 +1,147 @@
+//! The operations of a parallel reduction: identities, combining, shuffles and atomics.
+
+use melior::ir::r#type::IntegerType;
+use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::{Operator, Order};
+
+fn bits(ty: Type) -> u32 {
+    match IntegerType::try_from(ty) {
+        Ok(integer) => integer.width(),
+        Err(_) => 8 * crate::scop::element_bytes(ty).unwrap_or(8),
+    }
+}
+
+/// The value that changes nothing when it is combined with another.
+pub(crate) fn identity<'c>(builder: Builder<'c>, operator: Operator, ty: Type<'c>) -> Value<'c> {
+    if ty.is_float() {
+        let value = match operator {
+            Operator::Multiply => 1.0,
+            Operator::Min(Order::NanLoses) | Operator::Max(Order::NanLoses) => f64::NAN,
+            Operator::Min(_) => f64::INFINITY,
+            Operator::Max(_) => f64::NEG_INFINITY,
+            // Adding +0 would turn a sum of -0 into +0.
+            _ => -0.0,
+        };
+        return builder.const_float(ty, value);
+    }
+    let lowest = i64::MIN >> (64 - bits(ty));
+    let value = match operator {
+        Operator::Multiply => 1,
+        Operator::Min(Order::Signed) => !lowest,
+        Operator::Max(Order::Signed) => lowest,
+        Operator::And | Operator::Min(_) => -1,
+        Operator::Add | Operator::Or | Operator::Xor | Operator::Max(_) => 0,
+    };
+    builder.const_int(ty, value)
+}
+
+pub(crate) fn combine<'c>(
+    builder: Builder<'c>,
+    operator: Operator,
+    total: Value<'c>,
+    term: Value<'c>,
+) -> Value<'c> {
+    let replaced_if = |predicate| {
+        let better = builder
+            .op("arith.cmpf")
+            .operands(&[term, total])
+            .attr("predicate", builder.i64_attr(predicate));
+        builder.select(better.value(builder.int_type(1)), term, total)
+    };
+    const ORDERED_GREATER: i64 = 2;
+    const ORDERED_LESS: i64 = 4;
+    let name = match operator {
+        Operator::Add if total.ty().is_float() => "arith.addf",
+        Operator::Add => "arith.addi",
+        Operator::Multiply if total.ty().is_float() => "arith.mulf",
+        Operator::Multiply => "arith.muli",
+        Operator::And => "arith.andi",
+        Operator::Or => "arith.ori",
+        Operator::Xor => "arith.xori",
+        Operator::Min(Order::Signed) => "arith.minsi",
+        Operator::Max(Order::Signed) => "arith.maxsi",
+        Operator::Min(Order::Unsigned) => "arith.minui",
+        Operator::Max(Order::Unsigned) => "arith.maxui",
+        Operator::Min(Order::NanWins) => "arith.minimumf",
+        Operator::Max(Order::NanWins) => "arith.maximumf",
+        Operator::Min(Order::NanLoses) => "arith.minnumf",
+        Operator::Max(Order::NanLoses) => "arith.maxnumf",
+        Operator::Min(Order::Incumbent) => return replaced_if(ORDERED_LESS),
+        Operator::Max(Order::Incumbent) => return replaced_if(ORDERED_GREATER),
+    };
+    builder.binary(name, total, term)
+}
+
+/// The `value` of the lane whose number differs in the bits of `mask`. A shuffle moves 32 bits.
+pub(crate) fn exchange<'c>(builder: Builder<'c>, value: Value<'c>, mask: u32) -> Value<'c> {
+    const WARP: i32 = 32;
+    let (ty, word) = (value.ty(), builder.int_type(32));
+    let cast = |name, value: Value<'c>, to| {
+        if value.ty() == to {
+            value
+        } else {
+            builder.op(name).operands(&[value]).value(to)
+        }
+    };
+    let shuffle = |part: Value<'c>| {
+        let operands = [
+            builder.int_cast(part, word),
+            builder.const_i32(mask.cast_signed()),
+            builder.const_i32(WARP),
+        ];
+        let op = builder
+            .op("gpu.shuffle")
+            .operands(&operands)
+            .results(&[word, builder.int_type(1)]);
+        op.attr("mode", builder.parse_attr("#gpu<shuffle_mode xor>"))
+            .build()
+            .result(0)
+    };
+    let raw = cast("arith.bitcast", value, builder.int_type(bits(ty)));
+    let moved = if bits(ty) <= 32 {
+        builder.int_cast(shuffle(raw), raw.ty())
+    } else {
+        let half = builder.const_i64(32);
+        let [low, high] = [raw, builder.shrui(raw, half)]
+            .map(|part| cast("arith.extui", shuffle(part), raw.ty()));
+        builder.ori(builder.shli(high, half), low)
+    };
+    cast("arith.bitcast", moved, ty)
+}
+
+/// The number of the `llvm.atomicrmw` operation, if the hardware has it.
+pub(crate) fn atomic_operation(operator: Operator, ty: Type) -> Option<i64> {
+    if bits(ty) < 32 {
+        return None;
+    }
+    Some(match operator {
+        Operator::Add if ty.is_float() => 11,
+        Operator::Add => 1,
+        Operator::And => 3,
+        Operator::Or => 5,
+        Operator::Xor => 6,
+        Operator::Max(Order::Signed) => 7,
+        Operator::Min(Order::Signed) => 8,
+        Operator::Max(Order::Unsigned) => 9,
+        Operator::Min(Order::Unsigned) => 10,
+        _ => return None,
+    })
+}
+
+pub(crate) fn combine_atomically<'c>(
+    builder: Builder<'c>,
+    operator: Operator,
+    pointer: Value<'c>,
+    term: Value<'c>,
+) {
+    const MONOTONIC: i64 = 2;
+    let operation =
+        atomic_operation(operator, term.ty()).expect("the model has only atomics that exist");
+    builder
+        .op("llvm.atomicrmw")
+        .operands(&[pointer, term])
+        .attr("bin_op", builder.i64_attr(operation))
+        .attr("ordering", builder.i64_attr(MONOTONIC))
+        .string("syncscope", "device")
+        .value(term.ty());
+}

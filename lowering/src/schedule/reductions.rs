@@ -1,0 +1,283 @@
+//! Recognises reductions in the bodies of statements.
+//!
+//! A statement is one if its only write stores `accumulator ⊕ term ⊕ ...` for one operator, where no
+//! term and no condition depends on the accumulator. Whether anything else sees a partial value is
+//! for dependence analysis to find.
+
+use crate::operators::atomic_operation;
+use crate::options::FloatMode;
+use crate::scop::{accessed_type, accesses, subscripts};
+use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::{Operator, Order};
+use std::collections::HashSet;
+
+/// Gives the accumulator's accesses a `reduction` attribute, if `statement` is a reduction.
+pub(super) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
+    let all = accesses(statement);
+    all.iter()
+        .for_each(|access| access.remove_attr("reduction"));
+    let [write] = Vec::from_iter(all.iter().copied().filter(|op| op.is("polyacc.write")))[..]
+    else {
+        return;
+    };
+    let ty = accessed_type(write);
+    if ty.is_float() && fp == FloatMode::Strict {
+        return;
+    }
+    let accumulator = Vec::from_iter(
+        all.into_iter()
+            .filter(|&access| same_element(access, write)),
+    );
+    let Some(operator) = Matcher::new(statement, &accumulator).statement(statement, write) else {
+        return;
+    };
+    if !subscripts(write).is_empty() {
+        if atomic_operation(operator, ty).is_none() {
+            return;
+        }
+        if ty.is_float() {
+            write.remark("this sum is scattered with atomics, so its last bits may differ from run to run; --fp strict keeps its order");
+        }
+    }
+    for access in accumulator {
+        access.set_attr("reduction", builder.string_attr(operator.name()));
+    }
+}
+
+fn same_element<'c>(one: Op<'c>, other: Op<'c>) -> bool {
+    one.string("relation") == other.string("relation") && subscripts(one) == subscripts(other)
+}
+
+/// The operator of a binary operation, and whether the accumulator may be either operand.
+fn binary_operator(op: Op) -> Option<(Operator, bool)> {
+    let operator = match op.name() {
+        "arith.subi" | "arith.subf" => return Some((Operator::Add, false)),
+        "arith.addi" | "arith.addf" => Operator::Add,
+        "arith.muli" | "arith.mulf" => Operator::Multiply,
+        "arith.andi" => Operator::And,
+        "arith.ori" => Operator::Or,
+        "arith.xori" => Operator::Xor,
+        "arith.minsi" => Operator::Min(Order::Signed),
+        "arith.maxsi" => Operator::Max(Order::Signed),
+        "arith.minui" => Operator::Min(Order::Unsigned),
+        "arith.maxui" => Operator::Max(Order::Unsigned),
+        "arith.minimumf" => Operator::Min(Order::NanWins),
+        "arith.maximumf" => Operator::Max(Order::NanWins),
+        "arith.minnumf" => Operator::Min(Order::NanLoses),
+        "arith.maxnumf" => Operator::Max(Order::NanLoses),
+        _ => return None,
+    };
+    Some((operator, true))
+}
+
+/// An inequality.
+struct Comparison {
+    /// Whether it holds when its left operand is the greater.
+    greater: bool,
+    order: Order,
+    /// What it gives for a NaN, if it can meet one.
+    on_nan: Option<bool>,
+}
+
+impl Comparison {
+    fn of(op: Op) -> Option<Self> {
+        // The predicates are numbered as in `arith`.
+        let (greater, order, on_nan) = match (op.name(), op.integer("predicate")?) {
+            ("arith.cmpi", predicate @ 2..=5) => (predicate >= 4, Order::Signed, None),
+            ("arith.cmpi", predicate @ 6..=9) => (predicate >= 8, Order::Unsigned, None),
+            ("arith.cmpf", predicate @ 2..=5) => (predicate <= 3, Order::Incumbent, Some(false)),
+            ("arith.cmpf", predicate @ 9..=12) => (predicate <= 10, Order::Incumbent, Some(true)),
+            _ => return None,
+        };
+        let flags = op
+            .attr("fastmath")
+            .map(|flags| flags.to_string())
+            .unwrap_or_default();
+        let no_nans = flags.contains("nnan") || flags.contains("<fast>");
+        Some(Self {
+            greater,
+            order,
+            on_nan: on_nan.filter(|_| !no_nans),
+        })
+    }
+}
+
+struct Matcher<'c> {
+    /// The values that depend on the accumulator.
+    tainted: HashSet<Value<'c>>,
+    /// The operations that have a part in the update.
+    matched: HashSet<Op<'c>>,
+    /// The values that are known to be `accumulator ⊕ ...`.
+    updates: HashSet<Value<'c>>,
+    operator: Option<Operator>,
+}
+
+impl<'c> Matcher<'c> {
+    fn new(statement: Op<'c>, accumulator: &[Op<'c>]) -> Self {
+        let updates = HashSet::from_iter(accumulator.iter().flat_map(|access| access.results()));
+        let (mut tainted, mut pending) = (updates.clone(), Vec::from_iter(updates.iter().copied()));
+        while let Some(value) = pending.pop() {
+            for user in value.users() {
+                let owner = user
+                    .parent()
+                    .filter(|&parent| user.is("scf.yield") && parent != statement);
+                pending.extend(
+                    owner
+                        .unwrap_or(user)
+                        .results()
+                        .into_iter()
+                        .filter(|&result| tainted.insert(result)),
+                );
+            }
+        }
+        Self {
+            tainted,
+            matched: HashSet::new(),
+            updates,
+            operator: None,
+        }
+    }
+
+    fn statement(mut self, statement: Op<'c>, write: Op<'c>) -> Option<Operator> {
+        let stored = write.operand(0);
+        if self.tainted.contains(&stored) {
+            self.update(stored)?;
+        } else {
+            // `if term > accumulator { accumulator = term }`
+            let guard = write
+                .parent()
+                .filter(|guard| guard.is("scf.if") && guard.results().is_empty())?;
+            let condition = guard.operand(0);
+            let kept = *condition
+                .defining_op()?
+                .operands()
+                .iter()
+                .find(|value| self.tainted.contains(value))?;
+            let in_then = guard.entry(0) == write.block();
+            self.extremum(
+                guard,
+                condition,
+                if in_then {
+                    [stored, kept]
+                } else {
+                    [kept, stored]
+                },
+            )?;
+        }
+        self.matched.insert(write);
+        let uses_accumulator = |op: &Op<'c>| {
+            op.operands()
+                .iter()
+                .any(|value| self.tainted.contains(value))
+        };
+        let contained = statement
+            .walk()
+            .into_iter()
+            .filter(uses_accumulator)
+            .all(|op| self.matched.contains(&op));
+        let address_is_free = !subscripts(write)
+            .iter()
+            .any(|value| self.tainted.contains(value));
+        self.operator.filter(|_| contained && address_is_free)
+    }
+
+    fn agree(&mut self, operator: Operator) -> Option<()> {
+        (*self.operator.get_or_insert(operator) == operator).then_some(())
+    }
+
+    /// Succeeds if `value` is `accumulator ⊕ ...`.
+    fn update(&mut self, value: Value<'c>) -> Option<()> {
+        if self.updates.contains(&value) {
+            return Some(());
+        }
+        let op = value
+            .defining_op()
+            .filter(|_| self.tainted.contains(&value))?;
+        let operands = op.operands();
+        let tainted = Vec::from_iter(
+            operands
+                .iter()
+                .map(|operand| self.tainted.contains(operand)),
+        );
+        match (op.name(), &tainted[..]) {
+            ("arith.select", _) => self.choice(op, [operands[1], operands[2]])?,
+            ("scf.if", _) if op.results().len() == 1 => {
+                let yields = [op.entry(0)?.terminator()?, op.entry(1)?.terminator()?];
+                self.matched.extend(yields);
+                self.choice(op, yields.map(|branch| branch.operand(0)))?;
+            }
+            ("math.fma", [false, false, true]) => {
+                self.agree(Operator::Add)?;
+                self.update(operands[2])?;
+            }
+            (_, &[left, right]) if left != right => {
+                let (operator, _) =
+                    binary_operator(op).filter(|&(_, commutes)| commutes || left)?;
+                self.agree(operator)?;
+                self.update(operands[usize::from(right)])?;
+            }
+            _ => return None,
+        }
+        self.matched.insert(op);
+        self.updates.insert(value);
+        Some(())
+    }
+
+    /// `op` gives the first alternative if its first operand holds, else the second.
+    fn choice(&mut self, op: Op<'c>, alternatives: [Value<'c>; 2]) -> Option<()> {
+        let condition = op.operand(0);
+        if self.tainted.contains(&condition) {
+            return self.extremum(op, condition, alternatives);
+        }
+        alternatives
+            .into_iter()
+            .try_for_each(|alternative| self.update(alternative))
+    }
+
+    /// A choice between the two sides of the comparison `condition`.
+    fn extremum(
+        &mut self,
+        op: Op<'c>,
+        condition: Value<'c>,
+        [then, otherwise]: [Value<'c>; 2],
+    ) -> Option<()> {
+        let compare = condition.defining_op()?;
+        let Comparison {
+            greater,
+            order,
+            on_nan,
+        } = Comparison::of(compare)?;
+        let (left, right) = (compare.operand(0), compare.operand(1));
+        let picks_left = same_value(then, left) && same_value(otherwise, right);
+        let picks_right = same_value(then, right) && same_value(otherwise, left);
+        let keeps_if_true = self.tainted.contains(&then);
+        // Partial results take other branches than the source does, so a branch may compute nothing.
+        let inert = op.walk()[1..]
+            .iter()
+            .all(|inner| inner.dialect() == "polyacc" || inner.is("scf.yield"));
+        if !(picks_left || picks_right)
+            || !inert
+            || keeps_if_true == self.tainted.contains(&otherwise)
+            // A NaN that displaces the accumulator makes the result depend on the order.
+            || on_nan.is_some_and(|holds| holds != keeps_if_true)
+        {
+            return None;
+        }
+        self.agree(if greater == picks_left {
+            Operator::Max(order)
+        } else {
+            Operator::Min(order)
+        })?;
+        self.matched.extend([op, compare]);
+        self.update(if keeps_if_true { then } else { otherwise })
+    }
+}
+
+/// Front ends often load a value once to compare it, and again to keep it.
+fn same_value<'c>(one: Value<'c>, other: Value<'c>) -> bool {
+    let read = |value: Value<'c>| value.defining_op().filter(|op| op.is("polyacc.read"));
+    one == other
+        || read(one)
+            .zip(read(other))
+            .is_some_and(|(one, other)| same_element(one, other))
+}
