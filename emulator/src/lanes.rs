@@ -33,9 +33,41 @@ pub fn first_lane(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % WARP_SIZE
 }
 
+// The next three are plain loops because the iterator and array versions are not always inlined,
+// and then are not vectorised.
+
 #[inline(always)]
 pub fn mask_where(mut holds: impl FnMut(usize) -> bool) -> Mask {
-    (0..WARP_SIZE).fold(0, |mask, lane| mask | Mask::from(holds(lane)) << lane)
+    let flags = per_lane(|lane| u8::from(holds(lane)));
+    let mut mask = 0;
+    for (index, &bytes) in flags.as_chunks().0.iter().enumerate() {
+        // The product gathers the low bits of eight bytes in its top byte.
+        let bits = u64::from_le_bytes(bytes).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        mask |= (bits as Mask) << (8 * index);
+    }
+    mask
+}
+
+#[inline(always)]
+pub fn per_lane<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> [T; WARP_SIZE] {
+    let mut values = [T::default(); WARP_SIZE];
+    for (lane, slot) in values.iter_mut().enumerate() {
+        *slot = value(lane);
+    }
+    values
+}
+
+#[inline(always)]
+pub fn for_each_lane(mask: Mask, mut visit: impl FnMut(usize)) {
+    if mask == ALL_LANES {
+        for lane in 0..WARP_SIZE {
+            visit(lane);
+        }
+    } else {
+        for lane in lanes(mask) {
+            visit(lane);
+        }
+    }
 }
 
 /// Where an operand is in the register file. Literals and special registers have slots too.

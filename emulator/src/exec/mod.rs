@@ -180,7 +180,7 @@ impl Engine {
         grid.work(first, 1)?;
         let left = launch.blocks() - 1;
         let is_large = first.counters.instructions.saturating_mul(left) > PARALLEL_INSTRUCTIONS;
-        let helpers = match is_large && !launch.kernel.has_atomics {
+        let helpers = match is_large && !launch.kernel.is_serial {
             true => others.len().min(left as usize - 1),
             false => 0,
         };

@@ -7,6 +7,7 @@
 use crate::fault::{Check, Checked, Fault};
 use crate::isa::{Barrier, Instruction, Machine, Op};
 use crate::lanes::{ALL_LANES, Mask, Slot, first_lane, lanes, mask_where};
+use crate::simd;
 
 /// How often a warp may poll before other threads get a turn.
 const POLLS_PER_TURN: u32 = 64;
@@ -115,9 +116,11 @@ impl Paths {
     ) -> Result<Option<Arrival>, Stop> {
         while let Some(mut pc) = self.first_ready() {
             let lanes = self.take(pc, State::Ready);
-            let arrival = self
-                .run_path(code, machine, &mut pc, lanes)
-                .map_err(|fault| (fault, pc))?;
+            let arrival = simd::widest(
+                #[inline(always)]
+                || self.run_path(code, machine, &mut pc, lanes),
+            )
+            .map_err(|fault| (fault, pc))?;
             if arrival.is_some() {
                 return Ok(arrival);
             }
@@ -126,6 +129,7 @@ impl Paths {
     }
 
     /// Runs `lanes` from `pc` until they split, wait, exit or catch up with others.
+    #[inline(always)]
     fn run_path(
         &mut self,
         code: &[Instruction],

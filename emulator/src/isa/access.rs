@@ -3,13 +3,13 @@
 use super::decoder::{Decoded, Decoder, Problem, action};
 use super::floating::{each_half, sum};
 use super::{Action, Machine, Op};
-use crate::fault::Checked;
+use crate::fault::{Check, Checked};
 use crate::float::{Format, Rounding};
-use crate::lanes::{Mask, Registers, Slot, WARP_SIZE, first_lane, lanes};
+use crate::lanes::{Mask, Registers, Slot, WARP_SIZE, first_lane, lanes, mask_where, per_lane};
 use crate::load::ir::Operand;
-use crate::memory::{Access, Places, Request, Space};
+use crate::memory::{Access, Place, Places, Request, Space};
 use crate::ptx::Type;
-use std::array;
+use crate::simd;
 
 pub type Addresses = [u64; WARP_SIZE];
 
@@ -65,10 +65,10 @@ impl Reference {
         let at = |base: u64| base.wrapping_add_signed(self.offset);
         if self.base.wide {
             let base = registers.view(self.base);
-            array::from_fn(|lane| at(base(lane)))
+            per_lane(|lane| at(base(lane)))
         } else {
             let base = registers.row(self.base.row);
-            array::from_fn(|lane| at(base[lane].into()))
+            per_lane(|lane| at(base[lane].into()))
         }
     }
 
@@ -88,15 +88,19 @@ impl Reference {
         &self,
         machine: &mut Machine<'_>,
         active: Mask,
-        transfer: impl FnOnce(&mut Registers, &Addresses, &Places<'_>),
+        transfer: impl FnOnce(&mut Registers, &Places<'_>),
     ) -> Checked {
-        let addresses = self.addresses(machine.registers);
-        let mut places = Places::default();
-        machine
-            .port
-            .resolve(self.request(&addresses, active), &mut places)?;
-        transfer(machine.registers, &addresses, &places);
-        Ok(())
+        simd::widest(
+            #[inline(always)]
+            || {
+                let (addresses, mut places) = (self.addresses(machine.registers), Places::new());
+                machine
+                    .port
+                    .resolve(self.request(&addresses, active), &mut places)?;
+                transfer(machine.registers, &places);
+                Ok(())
+            },
+        )
     }
 }
 
@@ -140,7 +144,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
         ("atom" | "red", _) => (atomic(d, space)?, d.mnemonic == "atom"),
         _ => return Err(Problem::Unknown),
     };
-    d.context.has_atomics = true;
+    d.context.is_serial = true;
     let releases = matches!(ordering, Some("release" | "acq_rel"));
     let run = action(move |machine, active| {
         if releases {
@@ -188,32 +192,33 @@ fn load(d: &mut Decoder<'_, '_>, space: Space, access: Access) -> Decoded<Action
     let (ty, count) = shape(d)?;
     let (slots, size) = (d.results(ty, count)?, ty.bytes());
     let from = Reference::decode(d, space, access, size * count)?;
-    let element = move |addresses: &Addresses, places: &Places<'_>, lane: usize, index: usize| {
-        ty.extend(places[lane].read(addresses[lane] as usize % 4 + index * size, size))
-    };
+    let element = move |place: Place<'_>, index| ty.extend(place.read(index, size));
     Ok(match word_rows(&slots, ty) {
         _ if from.is_uniform => action(move |machine, active| {
             let lane = first_lane(active);
-            from.with_places(machine, 1 << lane, |registers, addresses, places| {
+            from.with_places(machine, 1 << lane, |registers, places| {
                 for (index, &slot) in slots.iter().enumerate() {
-                    registers.broadcast(slot, active, element(addresses, places, lane, index));
+                    registers.broadcast(slot, active, element(places.of(lane), index));
                 }
             })
         }),
         Some(rows) => action(move |machine, active| {
-            from.with_places(machine, active, |registers, _, places| {
-                for (word, &row) in rows.iter().enumerate() {
-                    let row = registers.row_mut(row);
-                    lanes(active).for_each(|lane| row[lane] = places[lane].word(word));
-                }
-            })
+            from.with_places(
+                machine,
+                active,
+                #[inline(always)]
+                |registers, places| {
+                    for (word, &row) in rows.iter().enumerate() {
+                        let row = registers.row_mut(row);
+                        places.for_each(|lane, place| row[lane] = place.word(word));
+                    }
+                },
+            )
         }),
         None => action(move |machine, active| {
-            from.with_places(machine, active, |registers, addresses, places| {
+            from.with_places(machine, active, |registers, places| {
                 for (index, &slot) in slots.iter().enumerate() {
-                    for lane in lanes(active) {
-                        registers.set(slot, lane, element(addresses, places, lane, index));
-                    }
+                    places.for_each(|lane, place| registers.set(slot, lane, element(place, index)));
                 }
             })
         }),
@@ -225,26 +230,47 @@ fn store(d: &mut Decoder<'_, '_>, space: Space, access: Access) -> Decoded<Actio
     let size = ty.bytes();
     let to = Reference::decode(d, space, access, size * count)?;
     let slots = d.sources(ty, count)?;
-    Ok(match word_rows(&slots, ty) {
-        Some(rows) => action(move |machine, active| {
-            to.with_places(machine, active, |registers, _, places| {
+    let rows = word_rows(&slots, ty);
+    let values = slots.clone();
+    let write = move |machine: &mut Machine<'_>, active| {
+        to.with_places(machine, active, |registers, places| match &rows {
+            Some(rows) => {
                 for (word, &row) in rows.iter().enumerate() {
                     let row = registers.row(row);
-                    lanes(active).for_each(|lane| places[lane].set_word(word, row[lane]));
+                    places.for_each(|lane, place| place.set_word(word, row[lane]));
                 }
-            })
-        }),
-        None => action(move |machine, active| {
-            to.with_places(machine, active, |registers, addresses, places| {
+            }
+            None => {
                 for (index, &slot) in slots.iter().enumerate() {
-                    for lane in lanes(active) {
-                        let offset = addresses[lane] as usize % 4 + index * size;
-                        places[lane].write(offset, size, registers.get(slot, lane));
-                    }
+                    places.for_each(|lane, place| {
+                        place.write(index, size, registers.get(slot, lane))
+                    });
                 }
-            })
-        }),
-    })
+            }
+        })
+    };
+    Ok(action(move |machine, active| {
+        match write(machine, active) {
+            // Lanes that store one value at one address in one instruction make a single write, on
+            // which upstream's `gpu.all_reduce` relies. That is rare, so it is looked for only now.
+            Err(fault) if fault.check == Check::Race => {
+                let (addresses, counted) =
+                    (to.addresses(machine.registers), *machine.port.counters);
+                let value = |slot, lane| ty.extend(machine.registers.get(slot, lane));
+                let is_same = |a: usize, b: usize| {
+                    addresses[a] == addresses[b]
+                        && values.iter().all(|&slot| value(slot, a) == value(slot, b))
+                };
+                let repeats = mask_where(|lane| {
+                    lanes(active).any(|other| other < lane && is_same(other, lane))
+                });
+                write(machine, active & !repeats)?;
+                *machine.port.counters = counted;
+                Ok(())
+            }
+            outcome => outcome,
+        }
+    }))
 }
 
 /// The new contents of memory, from the type, the old contents and the operands.
@@ -277,7 +303,7 @@ fn update_named(name: &str) -> Option<Update> {
     })
 }
 
-/// Lanes take their turns in order. No other worker runs meanwhile: see `Kernel::has_atomics`.
+/// Lanes take their turns in order. No other worker runs meanwhile: see `Kernel::is_serial`.
 fn atomic(d: &mut Decoder<'_, '_>, space: Space) -> Decoded<Action> {
     let (name, update) = d
         .modifier(|name| Some((name, update_named(name)?)))
@@ -299,7 +325,8 @@ fn atomic(d: &mut Decoder<'_, '_>, space: Space) -> Decoded<Action> {
     let second = if name == "cas" { d.source(ty)? } else { first };
     let is_single = ty == Type::Float(Format::F32);
     Ok(action(move |machine, active| {
-        at.with_places(machine, active, |registers, addresses, places| {
+        let addresses = at.addresses(machine.registers);
+        at.with_places(machine, active, |registers, places| {
             for lane in lanes(active) {
                 // Single-precision sums in global memory flush subnormal numbers.
                 let flushes = is_single
@@ -312,10 +339,10 @@ fn atomic(d: &mut Decoder<'_, '_>, space: Space) -> Decoded<Action> {
                         bits
                     }
                 };
-                let offset = addresses[lane] as usize % 4;
-                let old = ty.extend(places[lane].read(offset, at.size));
+                let place = places.of(lane);
+                let old = ty.extend(place.read(0, at.size));
                 let [b, c] = [first, second].map(|slot| ty.extend(registers.get(slot, lane)));
-                places[lane].write(offset, at.size, flush(update(ty, flush(old), flush(b), c)));
+                place.write(0, at.size, flush(update(ty, flush(old), flush(b), c)));
                 registers.set(result, lane, old);
             }
         })

@@ -85,10 +85,8 @@ fn start(d: &mut Decoder<'_, '_>, cache: &str) -> Decoded {
             .map(|bytes| size.min(bytes as usize));
         let words = fetch(machine, active, from, &sizes)?;
         let addresses = to.addresses(machine.registers);
-        to.with_places(machine, active, |_, _, places| {
-            for lane in lanes(active) {
-                (0..size / 4).for_each(|word| places[lane].set_word(word, POISON));
-            }
+        to.with_places(machine, active, |_, places| {
+            places.for_each(|_, place| (0..size / 4).for_each(|word| place.set_word(word, POISON)));
         })?;
         let groups = machine.copies.committed;
         machine.copies.pending.push(Copy {
@@ -114,14 +112,14 @@ fn fetch(
     machine.port.check_alignment(reading)?;
     machine.port.count(reading);
 
-    let (mut words, mut places) = ([[0; 4]; WARP_SIZE], Places::default());
+    let (mut words, mut places) = ([[0; 4]; WARP_SIZE], Places::new());
     let whole = active & mask_where(|lane| sizes[lane] == from.size);
     machine
         .port
         .resolve_uncounted(from.request(&addresses, whole), &mut places)?;
-    for lane in lanes(whole) {
-        (0..from.size / 4).for_each(|word| words[lane][word] = places[lane].word(word));
-    }
+    places.for_each(|lane, place| {
+        (0..from.size / 4).for_each(|word| words[lane][word] = place.word(word));
+    });
     for lane in lanes(active & !whole) {
         for byte in 0..sizes[lane] {
             let address = [addresses[lane].wrapping_add(byte as u64); WARP_SIZE];
@@ -129,8 +127,9 @@ fn fetch(
                 size: 1,
                 ..from.request(&address, 1 << lane)
             };
+            let mut places = Places::new();
             machine.port.resolve_uncounted(request, &mut places)?;
-            words[lane][byte / 4] |= places[lane].word(0) & 0xFF << (byte % 4 * 8);
+            words[lane][byte / 4] |= places.of(lane).word(0) & 0xFF << (byte % 4 * 8);
         }
     }
     Ok(words)
@@ -139,17 +138,15 @@ fn fetch(
 /// Completes all but each lane's newest `in_flight` groups.
 fn land(machine: &mut Machine<'_>, active: Mask, in_flight: u64) -> Checked {
     let AsyncCopies { pending, committed } = &mut *machine.copies;
-    let mut places = Places::default();
     for copy in &mut *pending {
         let due = mask_where(|lane| committed[lane] - copy.groups[lane] > in_flight);
-        let landing = copy.lanes & active & due;
+        let (landing, mut places) = (copy.lanes & active & due, Places::new());
         machine
             .port
             .resolve_uncounted(copy.to.request(&copy.addresses, landing), &mut places)?;
-        for lane in lanes(landing) {
-            (0..copy.to.size / 4)
-                .for_each(|word| places[lane].set_word(word, copy.words[lane][word]));
-        }
+        places.for_each(|lane, place| {
+            (0..copy.to.size / 4).for_each(|word| place.set_word(word, copy.words[lane][word]));
+        });
         copy.lanes &= !landing;
     }
     pending.retain(|copy| copy.lanes != 0);

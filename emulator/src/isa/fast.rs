@@ -1,6 +1,6 @@
 //! The common spellings of arithmetic, computed for all 32 lanes at once on the host's vector unit.
 //!
-//! Nothing is defined only here: the tests hold each spelling to its general version.
+//! Nothing is defined only here: whatever this module declines, the general decoders take.
 
 use super::Op;
 use super::decoder::{Decoded, Decoder, Problem, action};

@@ -213,15 +213,15 @@ fn load_matrices(d: &mut Decoder<'_, '_>) -> Decoded<super::Action> {
         from.with_places(
             machine,
             ALL_LANES >> (WARP_SIZE - 8 * count),
-            |registers, _, places| {
-                for (slot, rows) in slots.iter().zip(places.chunks(8)) {
+            |registers, places| {
+                for (matrix, slot) in slots.iter().enumerate() {
                     let element = |row: usize, column: usize| {
                         let (row, column) = if is_transposed {
                             (column, row)
                         } else {
                             (row, column)
                         };
-                        rows[row].read(2 * column, 2) as u32 & 0xFFFF
+                        places.of(8 * matrix + row).read(column, 2) as u32 & 0xFFFF
                     };
                     *registers.row_mut(slot.row) = std::array::from_fn(|lane| {
                         let (row, column) = (lane / 4, lane % 4 * 2);

@@ -15,6 +15,7 @@ mod floating;
 mod integer;
 mod matrix;
 mod moves;
+mod print;
 mod special;
 mod warp;
 
@@ -85,7 +86,7 @@ pub struct Context<'k> {
     pub dynamic_shared: u64,
     /// `NN` of the module's `sm_NN`.
     pub target: u32,
-    pub has_atomics: bool,
+    pub is_serial: bool,
 }
 
 pub fn decode(
@@ -124,6 +125,7 @@ fn decode_any(d: &mut Decoder<'_, '_>) -> Decoded {
         "cp" => async_copy::decode(d),
         "shfl" | "vote" | "match" | "redux" | "activemask" => warp::decode(d),
         "mma" | "ldmatrix" => matrix::decode(d),
+        "vprintf" => print::decode(d),
         _ => control::decode(d),
     }
 }

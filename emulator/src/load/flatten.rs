@@ -400,6 +400,37 @@ impl<'s> Flattener<'s> {
         self.current = next;
     }
 
+    /// Makes a call of a function that the driver provides into one instruction.
+    fn system_call<'o>(
+        &mut self,
+        mut call: Instruction<'s>,
+        name: &str,
+        parameters: impl Iterator<Item = &'o ptx::Operand<'s>>,
+        frame: &mut Frame<'s>,
+    ) -> Result<()>
+    where
+        's: 'o,
+    {
+        match name {
+            "__assertfail" => call.opcode = "trap",
+            "vprintf" => {
+                call.opcode = "vprintf";
+                for parameter in parameters {
+                    let variable = self.operand(parameter, call.line, frame)?;
+                    call.operands.push(Operand::Address(variable.into(), 0));
+                }
+            }
+            _ => {
+                return Err(Error::new(
+                    call.line,
+                    format!("the module does not define `{name}`"),
+                ));
+            }
+        }
+        self.kernel.blocks[self.current].instructions.push(call);
+        Ok(())
+    }
+
     /// Makes `call` a branch to a copy of the callee, whose parameters are the caller's arguments.
     fn call(
         &mut self,
@@ -421,18 +452,7 @@ impl<'s> Flattener<'s> {
             .iter()
             .find(|found| found.name == name && !found.is_kernel)
         else {
-            if name != "__assertfail" {
-                return Err(Error::new(
-                    line,
-                    format!("the module does not define `{name}`"),
-                ));
-            }
-            let trap = Instruction {
-                opcode: "trap",
-                ..call
-            };
-            self.kernel.blocks[self.current].instructions.push(trap);
-            return Ok(());
+            return self.system_call(call, name, results.iter().chain(arguments), frame);
         };
         if self.callers.contains(&name) {
             return Err(Error::new(

@@ -36,8 +36,8 @@ pub struct Kernel {
     pub local: Segment,
     pub max_threads: u32,
     pub required_block: Option<[u32; 3]>,
-    /// Its results and counters may depend on the order of its blocks.
-    pub has_atomics: bool,
+    /// It uses atomics or prints, so its blocks run in order to give the same outcome every time.
+    pub is_serial: bool,
 }
 
 /// Allocates the module's variables under the name of `owner`, who frees them even on an error.
@@ -78,7 +78,7 @@ fn compile(
         block_starts: &starts,
         dynamic_shared: flat.dynamic_shared,
         target: module.header.target,
-        has_atomics: false,
+        is_serial: false,
     };
     let mut code = Vec::with_capacity(length);
     for (position, &block) in order.iter().enumerate() {
@@ -94,7 +94,7 @@ fn compile(
         name: function.name.into(),
         target: module.header.target,
         code,
-        has_atomics: context.has_atomics,
+        is_serial: context.is_serial,
         rows,
         parameters: flat.parameters,
         shared: flat.shared,

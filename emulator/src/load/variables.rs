@@ -36,7 +36,10 @@ pub fn allocate(
     }
     for (variable, address) in defined {
         if let Some(allocation) = memory.find(address) {
-            let place = Place::new(allocation.buffer.words(), 0, allocation.size);
+            let place = Place {
+                memory: allocation.buffer.words(),
+                offset: 0,
+            };
             initialize(variable, place, &addresses)?;
         }
     }
@@ -64,7 +67,7 @@ fn initialize(
                 (address.wrapping_add_signed(offset) & mask).unbounded_shr(mask.trailing_zeros())
             }
         };
-        place.write(index * size, size, value);
+        place.write(index, size, value);
     }
     Ok(())
 }

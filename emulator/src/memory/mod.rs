@@ -5,6 +5,7 @@
 
 mod buffer;
 mod global;
+mod place;
 mod port;
 mod race;
 mod segment;
@@ -12,7 +13,8 @@ mod traffic;
 
 pub use buffer::Buffer;
 pub use global::{Allocation, GlobalMemory, Placement};
-pub use port::{Place, Places, Port, Request, Space};
+pub use place::{Place, Places};
+pub use port::{Port, Request, Space};
 pub use race::{Access, MAX_WORKERS, Order, Shadow};
 pub use segment::Segment;
 

@@ -1,13 +1,12 @@
 //! A warp's way to memory: turns addresses into places, after checking and counting them.
 
 use super::race::{Access, Conflict, Order, Shadow};
-use super::{GlobalMemory, Placement, Segment, traffic};
+use super::{GlobalMemory, Placement, Places, Segment, traffic};
 use crate::fault::{Check, Checked, Fault};
-use crate::lanes::{Mask, WARP_SIZE, first_lane, lanes, mask_where};
+use crate::lanes::{Mask, WARP_SIZE, first_lane, lanes, mask_where, per_lane};
 use crate::report::Counters;
 use crate::simd;
 use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::Relaxed;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Space {
@@ -54,54 +53,36 @@ pub struct Request<'r> {
     pub active: Mask,
 }
 
-/// The words that one lane's access touches.
-#[derive(Clone, Copy, Default)]
-pub struct Place<'m>(&'m [AtomicU32]);
-
-impl<'m> Place<'m> {
+impl Request<'_> {
+    /// Two lanes at one address tell the race check all that more of them would.
     #[inline(always)]
-    pub fn new(memory: &'m [AtomicU32], offset: usize, size: usize) -> Self {
-        Self(&memory[offset / 4..][..size.div_ceil(4)])
-    }
-
-    #[inline(always)]
-    pub fn word(self, index: usize) -> u32 {
-        self.0[index].load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub fn set_word(self, index: usize, value: u32) {
-        self.0[index].store(value, Relaxed);
-    }
-
-    /// Reads up to 8 bytes, `offset` bytes into the first word. Bits above them mean nothing.
-    #[inline(always)]
-    pub fn read(self, offset: usize, size: usize) -> u64 {
-        let index = offset / 4;
-        match size {
-            8 => u64::from(self.word(index)) | u64::from(self.word(index + 1)) << 32,
-            _ => (self.word(index) >> (offset % 4 * 8)).into(),
-        }
-    }
-
-    /// Writes up to 8 bytes, `offset` bytes into the first word.
-    #[inline(always)]
-    pub fn write(self, offset: usize, size: usize, value: u64) {
-        if size >= 4 {
-            for index in 0..size / 4 {
-                self.set_word(offset / 4 + index, (value >> (32 * index)) as u32);
-            }
-            return;
-        }
-        // Another worker may be writing the rest of the word.
-        let shift = offset % 4 * 8;
-        let field = ((1 << (8 * size)) - 1) << shift;
-        let merge = |word: u32| Some(word & !field | (value as u32) << shift & field);
-        _ = self.0[offset / 4].fetch_update(Relaxed, Relaxed, merge);
+    fn lanes_to_check(&self, among: Mask) -> Mask {
+        let mut previous = *self.addresses;
+        previous[1..].copy_from_slice(&self.addresses[..WARP_SIZE - 1]);
+        let repeats =
+            mask_where(|lane| self.addresses[lane] == previous[lane]) & among & among << 1;
+        among & !(repeats & repeats << 1)
     }
 }
 
-pub type Places<'m> = [Place<'m>; WARP_SIZE];
+/// An allocation or a variable.
+struct Region<'m> {
+    address: u64,
+    size: usize,
+    memory: &'m [AtomicU32],
+    /// Where it starts in `memory`, in bytes, and how much further for each next lane.
+    offset: usize,
+    lane_stride: usize,
+    sharing: Sharing<'m>,
+}
+
+/// Which other threads can reach a region.
+#[derive(Clone, Copy)]
+enum Sharing<'m> {
+    Launch(&'m Shadow),
+    Block,
+    None,
+}
 
 pub struct Port<'m> {
     pub global: &'m GlobalMemory,
@@ -117,7 +98,7 @@ pub struct Port<'m> {
 }
 
 impl<'m> Port<'m> {
-    /// Checks and counts a request, and gives the place of each active lane.
+    /// Checks and counts a request, and adds the place of each active lane.
     pub fn resolve(&mut self, request: Request<'_>, places: &mut Places<'m>) -> Checked {
         if request.space == Space::Generic {
             return self.resolve_generic(request, places);
@@ -125,19 +106,18 @@ impl<'m> Port<'m> {
         simd::widest(
             #[inline(always)]
             || {
-                self.count(request);
                 // Constant sizes unroll the loops over words.
                 match request.size {
-                    4 => self.locate(Request { size: 4, ..request }, places),
-                    8 => self.locate(Request { size: 8, ..request }, places),
-                    16 => self.locate(
+                    4 => self.count_and_locate(Request { size: 4, ..request }, places),
+                    8 => self.count_and_locate(Request { size: 8, ..request }, places),
+                    16 => self.count_and_locate(
                         Request {
                             size: 16,
                             ..request
                         },
                         places,
                     ),
-                    _ => self.locate(request, places),
+                    _ => self.count_and_locate(request, places),
                 }
             },
         )
@@ -205,85 +185,102 @@ impl<'m> Port<'m> {
     }
 
     #[inline(always)]
-    fn locate(&self, request: Request<'_>, places: &mut Places<'m>) -> Checked {
+    fn count_and_locate(&mut self, request: Request<'_>, places: &mut Places<'m>) -> Checked {
+        self.count(request);
         self.check_alignment(request)?;
-        match request.space {
-            Space::Generic | Space::Global | Space::Const => self.locate_global(request, places),
-            Space::Shared => self.locate_shared(request, places),
-            Space::Local | Space::Argument => {
-                let stride = self.local.1.len() / WARP_SIZE * 4;
-                self.locate_private(request, self.local, stride, places)
-            }
-            Space::Param if request.access.writes() => {
-                Err(self.fault(Check::ReadOnly, request, first_lane(request.active)))
-            }
-            Space::Param => self.locate_private(request, self.parameters, 0, places),
-        }
-    }
-
-    #[inline(always)]
-    fn locate_global(&self, request: Request<'_>, places: &mut Places<'m>) -> Checked {
-        let Request {
-            addresses,
-            size,
-            access,
-            ..
-        } = request;
-        let visit = self.order.visit::<false>(access);
         let mut remaining = request.active;
-        // One round per allocation, which is nearly always one in all.
+        // One round for each allocation or variable, which is nearly always one in all.
         while remaining != 0 {
-            let lane = first_lane(remaining);
-            let allocation = (self.global.find(addresses[lane]))
-                .filter(|allocation| allocation.offset_of(addresses[lane], size).is_some())
-                .ok_or_else(|| self.fault(Check::OutOfBounds, request, lane))?;
-            if allocation.placement == Placement::Constant && access.writes() {
-                return Err(self.fault(Check::ReadOnly, request, lane));
+            let region = self.region(request, first_lane(remaining))?;
+            let address_bits = match region.sharing {
+                Sharing::Launch(_) => u64::MAX,
+                _ => u32::MAX.into(),
+            };
+            let distances = per_lane(|lane| {
+                (request.addresses[lane] & address_bits).wrapping_sub(region.address)
+            });
+            let inside = remaining
+                & mask_where(|lane| distances[lane] <= (region.size - request.size) as u64);
+            let offsets = per_lane(|lane| {
+                (region.offset + lane * region.lane_stride).wrapping_add(distances[lane] as usize)
+            });
+            match region.sharing {
+                Sharing::Launch(shadow) => {
+                    self.check_races::<false>(request, shadow, inside, &offsets)?
+                }
+                Sharing::Block => {
+                    self.check_races::<true>(request, self.shared_shadow, inside, &offsets)?
+                }
+                Sharing::None => {}
             }
-            let (words, shadow) = (allocation.buffer.words(), allocation.shadow());
-            let (start, last) = (allocation.address, (allocation.size - size) as u64);
-            let inside = remaining & mask_where(|lane| addresses[lane].wrapping_sub(start) <= last);
-            for lane in lanes(inside) {
-                let offset = (addresses[lane] - start) as usize;
-                shadow
-                    .record(&visit, self.warp * WARP_SIZE + lane, offset, size)
-                    .map_err(|conflict| self.race(request, lane, conflict))?;
-                places[lane] = Place::new(words, offset, size);
-            }
+            places.add(inside, region.memory, &offsets);
             remaining &= !inside;
         }
         Ok(())
     }
 
+    /// The allocation or variable that holds all of one lane's access.
     #[inline(always)]
-    fn locate_shared(&self, request: Request<'_>, places: &mut Places<'m>) -> Checked {
-        let (segment, words) = self.shared;
-        let visit = self.order.visit::<true>(request.access);
-        for lane in lanes(request.active) {
-            let offset = segment
-                .offset_of(request.addresses[lane] as u32, request.size)
-                .ok_or_else(|| self.fault(Check::OutOfBounds, request, lane))?;
-            self.shared_shadow
-                .record(&visit, self.warp * WARP_SIZE + lane, offset, request.size)
-                .map_err(|conflict| self.race(request, lane, conflict))?;
-            places[lane] = Place::new(words, offset, request.size);
-        }
-        Ok(())
+    fn region(&self, request: Request<'_>, lane: usize) -> Checked<Region<'m>> {
+        let address = request.addresses[lane];
+        let outside = || self.fault(Check::OutOfBounds, request, lane);
+        let read_only = || self.fault(Check::ReadOnly, request, lane);
+        let ((segment, memory), sharing, lane_stride) = match request.space {
+            Space::Shared => (self.shared, Sharing::Block, 0),
+            Space::Local | Space::Argument => (
+                self.local,
+                Sharing::None,
+                self.local.1.len() / WARP_SIZE * 4,
+            ),
+            Space::Param if request.access.writes() => return Err(read_only()),
+            Space::Param => (self.parameters, Sharing::None, 0),
+            Space::Generic | Space::Global | Space::Const => {
+                let found = self.global.find(address).ok_or_else(outside)?;
+                found.offset_of(address, request.size).ok_or_else(outside)?;
+                if found.placement == Placement::Constant && request.access.writes() {
+                    return Err(read_only());
+                }
+                return Ok(Region {
+                    address: found.address,
+                    size: found.size,
+                    memory: found.buffer.words(),
+                    offset: 0,
+                    lane_stride: 0,
+                    sharing: Sharing::Launch(found.shadow()),
+                });
+            }
+        };
+        let (address, extent) = segment
+            .find(address as u32, request.size)
+            .ok_or_else(outside)?;
+        Ok(Region {
+            address,
+            size: extent.len(),
+            memory,
+            offset: extent.start,
+            lane_stride,
+            sharing,
+        })
     }
 
-    /// Memory that no other thread writes; each lane's starts `stride` bytes after the last.
-    fn locate_private(
+    #[inline(always)]
+    fn check_races<const SHARED: bool>(
         &self,
         request: Request<'_>,
-        (segment, words): (&Segment, &'m [AtomicU32]),
-        stride: usize,
-        places: &mut Places<'m>,
+        shadow: &Shadow,
+        among: Mask,
+        offsets: &[usize; WARP_SIZE],
     ) -> Checked {
-        for lane in lanes(request.active) {
-            let offset = segment
-                .offset_of(request.addresses[lane] as u32, request.size)
-                .ok_or_else(|| self.fault(Check::OutOfBounds, request, lane))?;
-            places[lane] = Place::new(words, lane * stride + offset, request.size);
+        let visit = self.order.visit::<SHARED>(request.access, self.warp);
+        for lane in lanes(request.lanes_to_check(among)) {
+            shadow
+                .record(
+                    &visit,
+                    self.warp * WARP_SIZE + lane,
+                    offsets[lane],
+                    request.size,
+                )
+                .map_err(|conflict| self.race(request, lane, conflict))?;
         }
         Ok(())
     }

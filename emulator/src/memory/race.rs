@@ -43,8 +43,8 @@ const TIME: u32 = 25;
 
 pub const MAX_WORKERS: usize = 1 << (TIME - WORKER);
 
-/// Marks a word whose bytes have cells of their own.
-const SPLIT: u64 = u64::MAX;
+/// Marks a word whose bytes have cells of their own. No access has time zero.
+const SPLIT: u64 = 1;
 
 impl Access {
     #[inline(always)]
@@ -140,6 +140,11 @@ impl Meetings {
     }
 
     #[inline(always)]
+    fn latest(&self) -> u64 {
+        self.of_some.last().map_or(self.of_all, |&(_, time)| time)
+    }
+
+    #[inline(always)]
     fn met_since(&self, time: u64, a: usize, b: usize) -> bool {
         let both = 1 << a | 1 << b;
         time < self.of_all
@@ -217,28 +222,48 @@ impl Order {
                 .is_some_and(|times| times.contains(&cell.time()))
     }
 
-    /// Prepares the checks for one request to shared or else global memory.
+    /// Prepares the checks for one warp's request to shared or else global memory.
     #[inline(always)]
-    pub fn visit<const SHARED: bool>(&self, access: Access) -> Visit<'_, SHARED> {
+    pub fn visit<const SHARED: bool>(&self, access: Access, warp: usize) -> Visit<'_, SHARED> {
         let kind = access.kind();
-        let (level, since) = match SHARED {
-            true => (
-                BLOCK,
-                self.warps
-                    .of_some
-                    .last()
-                    .map_or(self.warps.of_all, |met| met.1),
-            ),
-            false => (LAUNCH, self.launch_start),
+        let pattern = |since: u64, level: u32| Pattern {
+            least: since << TIME,
+            fields: (CONFLICT | SEVERAL) << level,
+            values: (kind | SEVERAL) << level,
         };
+        let mut settled_in_warp = pattern(self.warps.latest().max(self.lanes[warp].latest()), WARP);
+        settled_in_warp.fields |= (1 << TIME) - ((WARP_SIZE as u64) << THREAD);
+        settled_in_warp.values |= self.worker << WORKER | ((warp * WARP_SIZE) as u64) << THREAD;
+        // Other warps or blocks may have made other kinds of access.
+        settled_in_warp.fields |= SEVERAL << BLOCK | SEVERAL << LAUNCH;
+        if access == Access::NonCoherentRead {
+            settled_in_warp.fields |= WRITES << LAUNCH;
+        }
         Visit {
             order: self,
             access,
             kind,
             first: self.now << TIME | self.worker << WORKER | kind << WARP | kind << BLOCK | kind,
-            settled_since: since << TIME,
-            settled_level: (kind | SEVERAL) << level,
+            settled: match SHARED {
+                true => pattern(self.warps.latest(), BLOCK),
+                false => pattern(self.launch_start, LAUNCH),
+            },
+            settled_in_warp,
         }
+    }
+}
+
+/// The cells that are recent enough and have given values in given fields.
+struct Pattern {
+    least: u64,
+    fields: u64,
+    values: u64,
+}
+
+impl Pattern {
+    #[inline(always)]
+    fn matches(&self, cell: u64) -> bool {
+        (cell & self.fields == self.values) & (cell >= self.least)
     }
 }
 
@@ -249,19 +274,13 @@ pub struct Visit<'a, const SHARED: bool> {
     kind: u64,
     /// The cell after a first access, less the thread.
     first: u64,
-    settled_since: u64,
-    settled_level: u64,
+    /// Cells in which several others have made such an access already, so that one more changes
+    /// nothing. These shortcuts match neither a write nor [`SPLIT`].
+    settled: Pattern,
+    settled_in_warp: Pattern,
 }
 
 impl<const SHARED: bool> Visit<'_, SHARED> {
-    /// Whether several others have made such an access already, so that one more changes nothing.
-    /// Never so for a write or for [`SPLIT`].
-    #[inline(always)]
-    fn is_settled(&self, cell: u64) -> bool {
-        let level = (CONFLICT | SEVERAL) << if SHARED { BLOCK } else { LAUNCH };
-        cell >= self.settled_since && (cell & level == self.settled_level) && cell != SPLIT
-    }
-
     /// The cell after an access by `thread`.
     #[inline(always)]
     fn step(&self, cell: Cell, thread: usize) -> Result<u64, Conflict> {
@@ -321,7 +340,7 @@ impl<const SHARED: bool> Visit<'_, SHARED> {
     fn update(&self, cell: &AtomicU64, thread: usize) -> Result<bool, Conflict> {
         loop {
             let old = cell.load(Acquire);
-            if self.is_settled(old) {
+            if self.settled.matches(old) || self.settled_in_warp.matches(old) {
                 return Ok(true);
             }
             if old == SPLIT {

@@ -4,6 +4,8 @@
 //! it is. Banks and alignment are those of the packed layout, yet running off the end of one
 //! variable does not lead into the next.
 
+use std::ops::Range;
+
 const STRIDE_BITS: u32 = 20;
 const MAX_VARIABLES: usize = (1 << (32 - STRIDE_BITS)) - 1;
 
@@ -67,14 +69,13 @@ impl Segment {
             .map(|extent| (extent.start, extent.end - extent.start))
     }
 
-    /// The packed offset of `size` bytes at `address`, if they are all inside one variable.
+    /// The address and the packed extent of the variable that holds all `size` bytes at `address`.
     #[inline(always)]
-    pub fn offset_of(&self, address: u32, size: usize) -> Option<usize> {
-        let variable = self
-            .variables
-            .get(((address >> STRIDE_BITS) as usize).wrapping_sub(1))?;
+    pub fn find(&self, address: u32, size: usize) -> Option<(u64, Range<usize>)> {
+        let index = ((address >> STRIDE_BITS) as usize).wrapping_sub(1);
+        let &Extent { start, end, .. } = self.variables.get(index)?;
         let offset = address as usize % (1 << STRIDE_BITS);
-        (variable.start <= offset && offset + size <= variable.end).then_some(offset)
+        (start <= offset && offset + size <= end).then_some((address_of(index, start), start..end))
     }
 
     pub fn describe(&self, space: &str, address: u32) -> String {

@@ -68,9 +68,18 @@ pub fn shared_passes(addresses: &[u64; WARP_SIZE], active: Mask, size: usize) ->
         }
         let unit = |lane: usize| addresses[lane] as u32 >> unit_bits;
         let bank = |lane: usize| unit(lane) as usize & (lanes_per_pass - 1) & (WARP_SIZE - 1);
+        requests += 1;
+        let (mut least, mut greatest) = (u32::MAX, 0);
+        for lane in first..first + lanes_per_pass {
+            (least, greatest) = (least.min(unit(lane)), greatest.max(unit(lane)));
+        }
+        // Neighbours are in different banks.
+        if ((greatest - least) as usize) < lanes_per_pass {
+            wavefronts += 1;
+            continue;
+        }
         let mut served = [0; WARP_SIZE];
         lanes(group).for_each(|lane| served[bank(lane)] = unit(lane));
-        requests += 1;
         if lanes(group).all(|lane| served[bank(lane)] == unit(lane)) {
             wavefronts += 1;
             continue;

@@ -1,0 +1,140 @@
+//! A C program that finds the emulator as `libcuda.so.1`. Its scenarios are in `kernels/client.c`.
+
+use crate::toolchain::{clang, host_program, output};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+use std::{env, fs};
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("emulator-driver")
+}
+
+static CLIENT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let built = env::current_exe()
+        .unwrap()
+        .with_file_name("libpolyacc_emulator.so");
+    fs::create_dir_all(folder()).unwrap();
+    fs::copy(&built, folder().join("libcuda.so.1")).unwrap();
+    host_program("client.c", "client", &["-pthread", built.to_str().unwrap()])
+});
+
+fn client(scenario: &str) -> Command {
+    let mut command = Command::new(&*CLIENT);
+    command.arg(scenario).env("LD_LIBRARY_PATH", folder());
+    command
+        .env_remove("POLYACC_EMULATOR_ARCH")
+        .env_remove("POLYACC_EMULATOR_REPORT");
+    command
+}
+
+fn with_report(scenario: &str) -> (Output, String) {
+    let (mut client, path) = (client(scenario), folder().join(format!("{scenario}.json")));
+    _ = fs::remove_file(&path);
+    let output = client
+        .env("POLYACC_EMULATOR_REPORT", &path)
+        .output()
+        .unwrap();
+    (output, fs::read_to_string(path).unwrap())
+}
+
+#[track_caller]
+fn passes(scenario: &str) -> String {
+    let (output, report) = with_report(scenario);
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    report
+}
+
+#[test]
+fn the_card_is_chosen_by_the_environment() {
+    let describe = |arch| output(client("device").env("POLYACC_EMULATOR_ARCH", arch), "");
+    assert_eq!(
+        describe(""),
+        "CUDA_SUCCESS\npolyacc emulator (sm_90) 9.0 loads with 0\n"
+    );
+    assert_eq!(
+        describe("sm_75"),
+        "CUDA_SUCCESS\npolyacc emulator (sm_75) 7.5 loads with 218\n"
+    );
+    assert_eq!(describe("sm_5"), "CUDA_ERROR_NO_DEVICE\n");
+}
+
+#[test]
+fn contexts() {
+    passes("contexts");
+}
+
+/// Declined images are not failed checks.
+#[test]
+fn modules_and_the_whole_report() {
+    let expected = r#"{
+  "schema": 1,
+  "device": "emulator",
+  "bytes_to_device": 4,
+  "bytes_to_host": 0,
+  "host_fallbacks": [],
+  "kernels": [
+    { "name": "append", "launches": 2, "max_blocks": 1, "max_threads": 1, "instructions": 14, "span": 14, "flops": 0, "mma_flops": 0, "global_sectors": 4, "shared_requests": 0, "shared_wavefronts": 0 }
+  ],
+  "errors": []
+}
+"#;
+    assert_eq!(passes("modules"), expected);
+}
+
+#[test]
+fn streams_run_as_late_as_they_may() {
+    passes("streams");
+}
+
+#[test]
+fn strided_copies() {
+    let report = passes("copies");
+    assert!(
+        report.contains("\"bytes_to_device\": 8,\n  \"bytes_to_host\": 24,"),
+        "{report}"
+    );
+    assert!(
+        report.contains("out-of-bounds copy or fill of 24 bytes at offset 1"),
+        "{report}"
+    );
+}
+
+#[test]
+fn many_threads() {
+    assert!(passes("threads").contains("\"launches\": 3200,"));
+}
+
+#[test]
+fn a_failure_is_reported_however_the_program_ends() {
+    for scenario in ["exit_without_waiting", "abort_after_failure"] {
+        let (output, report) = with_report(scenario);
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        let error = stderr
+            .strip_prefix("polyacc-emulator: error: ")
+            .expect(&stderr)
+            .trim_end();
+        assert!(
+            error.starts_with("out-of-bounds access in kernel `append`, PTX line 6"),
+            "{error}"
+        );
+        assert!(report.contains(&format!("\"{error}\"")), "{report}");
+    }
+}
+
+#[test]
+fn kernels_can_print() {
+    assert_eq!(
+        output(&mut client("run_input"), &clang("printing.cu", &[])),
+        "before\nblock  0: 1.50% -1099511627776 x\nblock  1: 1.50% -1099511627776 x\nafter\n"
+    );
+}
+
+#[test]
+fn damaged_ptx_is_never_an_internal_error() {
+    output(&mut client("damage_input"), &clang("cooperation.cu", &[]));
+}

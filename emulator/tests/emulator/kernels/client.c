@@ -1,0 +1,243 @@
+// An ordinary program on the driver API. Its argument picks a scenario; it aborts if that fails.
+#include <assert.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef void *Handle;
+typedef unsigned long Pointer;
+typedef struct { size_t x, y; int type; const void *host; Pointer device; Handle array; size_t pitch; } End2D;
+typedef struct { End2D from, to; size_t width, height; } Copy2D;
+typedef struct {
+  size_t x, y, z, level; int type; const void *host; Pointer device; Handle array, reserved; size_t pitch, height;
+} End3D;
+typedef struct { End3D from, to; size_t width, height, depth; } Copy3D;
+enum { HOST = 1, DEVICE = 2, NON_BLOCKING = 1 };
+
+int cuInit(unsigned), cuDeviceGetCount(int *), cuDeviceGetName(char *, int, int),
+    cuDeviceGetAttribute(int *, int, int), cuGetErrorName(int, const char **),
+    cuGetProcAddress_v2(const char *, void **, int, unsigned long, int *),
+    cuDevicePrimaryCtxRetain(Handle *, int), cuDevicePrimaryCtxRelease_v2(int),
+    cuCtxCreate_v2(Handle *, unsigned, int), cuCtxDestroy_v2(Handle), cuCtxPushCurrent_v2(Handle),
+    cuCtxPopCurrent_v2(Handle *), cuCtxSetCurrent(Handle), cuCtxGetCurrent(Handle *), cuCtxSynchronize(void),
+    cuModuleLoadData(Handle *, const void *), cuModuleLoad(Handle *, const char *), cuModuleUnload(Handle),
+    cuModuleGetFunction(Handle *, Handle, const char *),
+    cuModuleGetGlobal_v2(Pointer *, size_t *, Handle, const char *),
+    cuMemAlloc_v2(Pointer *, size_t), cuMemAllocManaged(void *, size_t, unsigned), cuMemFree_v2(Pointer),
+    cuMemAllocHost_v2(void *, size_t), cuMemHostRegister_v2(void *, size_t, unsigned),
+    cuMemHostUnregister(void *), cuMemGetInfo_v2(size_t *, size_t *),
+    cuMemcpyHtoD_v2(Pointer, const void *, size_t), cuMemcpyDtoH_v2(void *, Pointer, size_t),
+    cuMemcpyHtoDAsync_v2(Pointer, const void *, size_t, Handle),
+    cuMemcpyDtoHAsync_v2(void *, Pointer, size_t, Handle), cuMemcpy2D_v2(const Copy2D *),
+    cuMemcpy3D_v2(const Copy3D *), cuMemsetD16_v2(Pointer, unsigned short, size_t),
+    cuStreamCreate(Handle *, unsigned), cuStreamSynchronize(Handle), cuStreamWaitEvent(Handle, Handle, unsigned),
+    cuEventCreate(Handle *, unsigned), cuEventRecord(Handle, Handle), cuEventSynchronize(Handle),
+    cuEventElapsedTime(float *, Handle, Handle),
+    cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
+                   void **, void **);
+
+#define OK(call) assert((call) == 0)
+
+// *cell = *cell * base + digit
+static const char PTX[] =
+    ".version 7.0\n.target sm_80\n.address_size 64\n.const .u32 base = 10;\n"
+    ".entry append(.param .u32 digit, .param .u64 cell) { .reg .b32 r<3>; .reg .b64 p;\n"
+    "ld.param.u32 r0, [digit]; ld.param.u64 p, [cell]; ld.u32 r1, [p]; ld.const.u32 r2, [base];\n"
+    "mad.lo.u32 r1, r1, r2, r0; st.u32 [p], r1; ret; }";
+static Handle primary, module, function;
+
+static void start(void) {
+  OK(cuInit(0));
+  OK(cuDevicePrimaryCtxRetain(&primary, 0));
+  OK(cuCtxSetCurrent(primary));
+  OK(cuModuleLoadData(&module, PTX));
+  OK(cuModuleGetFunction(&function, module, "append"));
+}
+
+static void append(void *cell, int digit, Handle stream) {
+  OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, stream, (void *[]){&digit, &cell}, NULL));
+}
+
+static int *managed_zero(void) {
+  int *cell;
+  OK(cuMemAllocManaged(&cell, sizeof *cell, 1));
+  *cell = 0;
+  return cell;
+}
+
+static void device(void) {
+  int count, major, minor, missing;
+  char name[64];
+  const char *text;
+  void *address;
+  assert(cuDeviceGetCount(&count) == 3);
+  OK(cuGetErrorName(cuInit(0), &text));
+  puts(text);
+  if (cuDeviceGetName(name, sizeof name, 0)) return;
+  OK(cuDeviceGetAttribute(&major, 75, 0) || cuDeviceGetAttribute(&minor, 76, 0));
+  OK(cuGetProcAddress_v2("cuMemAlloc", &address, 12000, 0, &missing));
+  assert(address == cuMemAlloc_v2 && cuDeviceGetName(name, sizeof name, 1) == 101);
+  OK(cuCtxCreate_v2(&primary, 0, 0));
+  printf("%s %d.%d loads with %d\n", name, major, minor, cuModuleLoadData(&module, PTX));
+}
+
+static void contexts(void) {
+  Handle own, top;
+  Pointer memory;
+  size_t free, before;
+  start();
+  OK(cuMemGetInfo_v2(&before, NULL));
+  OK(cuCtxCreate_v2(&own, 0, 0) || cuMemAlloc_v2(&memory, 1000));
+  assert(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) == 400);
+  OK(cuCtxPushCurrent_v2(primary) || cuCtxPopCurrent_v2(&top));
+  assert(top == primary);
+  OK(cuCtxDestroy_v2(own) || cuCtxGetCurrent(&top) || cuMemGetInfo_v2(&free, NULL));
+  assert(top == primary && free == before && cuCtxPushCurrent_v2(own) == 201 && cuMemFree_v2(memory) == 1);
+  assert(cuMemAlloc_v2(&memory, 0) == 1 && cuMemAlloc_v2(&memory, -1) == 2 && cuMemAlloc_v2(NULL, 8) == 1);
+  OK(cuDevicePrimaryCtxRelease_v2(0));
+  assert(cuMemAlloc_v2(&memory, 8) == 709);
+  OK(cuCtxSetCurrent(NULL));
+  assert(cuMemAlloc_v2(&memory, 8) == 201);
+  int status;
+  if (fork() == 0) exit(cuCtxSetCurrent(primary));
+  assert(wait(&status) > 0 && WEXITSTATUS(status) == 3);
+}
+
+static void modules(void) {
+  Handle other;
+  Pointer base;
+  size_t size;
+  start();
+  assert(cuModuleLoadData(&other, "\177ELF\2\1\1") == 209 && cuModuleLoadData(&other, "hello") == 200);
+  assert(cuModuleLoadData(&other, ".version 8.7 .target sm_120 .address_size 64") == 218);
+  assert(cuModuleLoadData(&other, ".version 99.0 .target sm_80 .address_size 64") == 222);
+  assert(cuModuleLoad(&other, "") == 301 && cuModuleGetFunction(&other, module, "absent") == 500);
+  OK(cuModuleGetGlobal_v2(&base, &size, module, "base") || cuMemcpyHtoD_v2(base, &(int){100}, size));
+  struct { int digit, *cell; } packed = {7, managed_zero()};
+  void *extra[] = {(void *)1, &packed, (void *)2, &(size_t){sizeof packed}, NULL};
+  for (int round = 0; round < 2; round++) OK(cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra));
+  OK(cuModuleUnload(module));
+  assert(*packed.cell == 707 && cuLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, extra) == 400);
+}
+
+static void streams(void) {
+  Handle blocking, first, second, event;
+  float milliseconds;
+  start();
+  OK(cuStreamCreate(&blocking, 0) || cuStreamCreate(&first, NON_BLOCKING) || cuStreamCreate(&second, NON_BLOCKING));
+  int *cell = managed_zero();
+  append(cell, 5, first), append(cell, 1, blocking), append(cell, 2, NULL), append(cell, 3, blocking);
+  OK(cuEventCreate(&event, 0) || cuEventRecord(event, first));
+  append(cell, 7, first), append(cell, 4, second);
+  assert(*cell == 0 && cuEventElapsedTime(&milliseconds, event, event) == 600);
+  OK(cuStreamSynchronize(blocking));
+  assert(*cell == 123);
+  OK(cuStreamSynchronize(second) || cuStreamWaitEvent(second, event, 0));
+  append(cell, 6, second);
+  OK(cuStreamSynchronize(second) || cuEventElapsedTime(&milliseconds, event, event));
+  assert(*cell == 123456);
+  OK(cuCtxSynchronize());
+  assert(*cell == 1234567);
+
+  // Pageable memory is read at the call, and page-locked memory only when the copy happens.
+  int pageable = 1, *locked, registered = 3, back[3] = {0};
+  Pointer memory;
+  OK(cuMemAlloc_v2(&memory, 12) || cuMemAllocHost_v2(&locked, 4) || cuMemHostRegister_v2(&registered, 4, 0));
+  OK(cuMemcpyHtoDAsync_v2(memory, &pageable, 4, first) || cuMemcpyHtoDAsync_v2(memory + 4, locked, 4, first));
+  OK(cuMemcpyHtoDAsync_v2(memory + 8, &registered, 4, first) || cuMemcpyDtoHAsync_v2(back, memory, 12, first));
+  pageable = *locked = registered = 9;
+  assert(back[0] == 0);
+  OK(cuEventRecord(event, first) || cuEventSynchronize(event) || cuMemHostUnregister(&registered));
+  assert(back[0] == 1 && back[1] == 9 && back[2] == 9);
+}
+
+static void copies(void) {
+  char back[25] = {0};
+  Pointer memory;
+  start();
+  OK(cuMemAlloc_v2(&memory, 24) || cuMemsetD16_v2(memory, ':' << 8 | '.', 12));
+  Copy2D rows = {{1, 0, HOST, "-ab-cd", .pitch = 3}, {2, 0, DEVICE, .device = memory, .pitch = 4}, 2, 2};
+  Copy3D box = {{.type = HOST, .host = "ABCD", .pitch = 1, .height = 2},
+                {1, 0, 1, .type = DEVICE, .device = memory, .pitch = 4, .height = 2}, 1, 2, 2};
+  OK(cuMemcpy2D_v2(&rows) || cuMemcpy3D_v2(&box) || cuMemcpyDtoH_v2(back, memory, 24));
+  assert(strcmp(back, ".:ab.:cd.A.:.B.:.C.:.D.:") == 0);
+  rows.width = 3;
+  assert(cuMemcpy2D_v2(&rows) == 1 && cuMemcpyDtoH_v2(back, memory + 1, 24) == 1);
+}
+
+static void *launch_many(void *unused) {
+  Handle top, stream;
+  OK(cuCtxGetCurrent(&top));
+  assert(top == NULL);
+  OK(cuCtxSetCurrent(primary) || cuStreamCreate(&stream, NON_BLOCKING));
+  int *cell = managed_zero();
+  for (int round = 0; round < 100; round++) {
+    *cell = 0;
+    append(cell, 4, stream), append(cell, round % 10, stream);
+    OK(cuStreamSynchronize(stream));
+    assert(*cell == 40 + round % 10);
+  }
+  return unused;
+}
+
+static void threads(void) {
+  pthread_t threads[16];
+  start();
+  for (int at = 0; at < 16; at++) OK(pthread_create(&threads[at], NULL, launch_many, NULL));
+  for (int at = 0; at < 16; at++) OK(pthread_join(threads[at], NULL));
+}
+
+// Launches on freed memory.
+static void exit_without_waiting(void) {
+  Pointer memory;
+  start();
+  OK(cuMemAlloc_v2(&memory, 4) || cuMemFree_v2(memory));
+  append((void *)memory, 1, NULL);
+}
+
+static void abort_after_failure(void) {
+  exit_without_waiting();
+  assert(cuCtxSynchronize() == 700);
+  abort();
+}
+
+static char *read_input(void) {
+  static char text[1 << 20];
+  start();
+  assert(fread(text, 1, sizeof text - 1, stdin) > 0);
+  return text;
+}
+
+static void run_input(void) {
+  OK(cuModuleLoadData(&module, read_input()) || cuModuleGetFunction(&function, module, "main_kernel"));
+  printf("before\n");
+  OK(cuLaunchKernel(function, 2, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL) || cuCtxSynchronize());
+  printf("after\n");
+}
+
+// Damaged PTX is loaded or refused, and is never an internal error.
+static void damage_input(void) {
+  char *text = read_input();
+  size_t length = strlen(text);
+  static const char replacements[] = "{}[](),;.:%@!|<>-+=0189xvfs \n\"\377";
+  srand(1);
+  for (int round = 0; round < 1500; round++) {
+    size_t at = rand() % length;
+    char saved = text[at];
+    text[at] = replacements[rand() % sizeof replacements];
+    int code = cuModuleLoadData(&module, text);
+    assert(code == 200 || code == 218 || code == 222 || (code == 0 && cuModuleUnload(module) == 0));
+    text[at] = saved;
+  }
+}
+
+int main(int count, char **arguments) {
+#define SCENARIO(name) if (count == 2 && strcmp(arguments[1], #name) == 0) return name(), 0
+  SCENARIO(device); SCENARIO(contexts); SCENARIO(modules); SCENARIO(streams); SCENARIO(copies);
+  SCENARIO(threads); SCENARIO(exit_without_waiting); SCENARIO(abort_after_failure);
+  SCENARIO(run_input); SCENARIO(damage_input);
+  return 2;
+}

@@ -1,0 +1,13 @@
+//! Tests of the emulator through the driver API, on PTX that other compilers make as the tests run.
+
+mod checks;
+mod cooperation;
+mod counters;
+mod cuda;
+mod driver;
+mod harness;
+mod host_twins;
+mod instructions;
+mod mlir;
+mod speed;
+mod toolchain;
