@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::shell::{self, cargo, command, polyacc, run};
-use crate::{Result, setup};
+use crate::{Result, bundle, setup};
 
 const WORKSPACE: [&str; 3] = ["--release", "--workspace", "--locked"];
 
@@ -49,7 +49,9 @@ pub fn test() -> Result {
     run(lit
         .args(["--succinct", "--verbose", "test"])
         .env("CARGO_TARGET_DIR", shell::target()?))?;
-    show_example()
+    show_example()?;
+    bundle::bundle(&[])?;
+    run(command(shell::target()?.join("bundle/run.sh")).args(["--device", "emulator"]))
 }
 
 pub fn lint() -> Result {
