@@ -33,7 +33,7 @@ pub fn first_lane(mask: Mask) -> usize {
     mask.trailing_zeros() as usize % WARP_SIZE
 }
 
-// The next three are plain loops because the iterator and array versions are not always inlined,
+// The next four are plain loops because the iterator and array versions are not always inlined,
 // and then are not vectorised.
 
 #[inline(always)]
@@ -55,6 +55,16 @@ pub fn per_lane<T: Copy + Default>(mut value: impl FnMut(usize) -> T) -> [T; WAR
         *slot = value(lane);
     }
     values
+}
+
+/// The bits that are set in any lane's value.
+#[inline(always)]
+pub fn union(mut value: impl FnMut(usize) -> u64) -> u64 {
+    let mut bits = 0;
+    for lane in 0..WARP_SIZE {
+        bits |= value(lane);
+    }
+    bits
 }
 
 #[inline(always)]

@@ -196,7 +196,10 @@ impl Rows {
     }
 
     fn is_device_only(&self) -> bool {
-        matches!(&self.backing, Backing::Allocation(found) if GlobalMemory::is_device_address(found.address))
+        match &self.backing {
+            Backing::Allocation(found) => GlobalMemory::is_device_address(found.address),
+            _ => false,
+        }
     }
 }
 

@@ -33,7 +33,8 @@ exports! { before_init:
     cuDriverGetVersion => device::driver_version, (out: Out<i32>);
     cuGetErrorName => status::name, (code: u32, out: Out<*const c_char>);
     cuGetErrorString => status::description, (code: u32, out: Out<*const c_char>);
-    cuGetProcAddress => device::proc_address, (name: Untyped, out: Out<usize>, version: i32, flags: u64);
+    cuGetProcAddress => device::proc_address,
+        (name: Untyped, out: Out<usize>, version: i32, flags: u64);
     cuGetProcAddress_v2 => device::proc_address_v2,
         (name: Untyped, out: Out<usize>, version: i32, flags: u64, missing: Out<i32>);
 }
@@ -44,19 +45,23 @@ exports! { after_init:
     cuDeviceGetName => device::name, (out: Untyped, capacity: i32, device: i32);
     cuDeviceGetUuid cuDeviceGetUuid_v2 => device::uuid, (out: Out<[u8; 16]>, device: i32);
     cuDeviceTotalMem cuDeviceTotalMem_v2 => device::total_memory, (out: Out<usize>, device: i32);
-    cuDeviceComputeCapability => device::capability, (major: Out<i32>, minor: Out<i32>, device: i32);
+    cuDeviceComputeCapability => device::capability,
+        (major: Out<i32>, minor: Out<i32>, device: i32);
     cuDeviceGetAttribute => device::attribute, (out: Out<i32>, attribute: u32, device: i32);
 
     cuDevicePrimaryCtxRetain => context::retain_primary, (out: Out<Handle>, device: i32);
-    cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2 => context::release_primary, (device: i32);
+    cuDevicePrimaryCtxRelease cuDevicePrimaryCtxRelease_v2 => context::release_primary,
+        (device: i32);
     cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2 => context::reset_primary, (device: i32);
     cuDevicePrimaryCtxSetFlags cuDevicePrimaryCtxSetFlags_v2 => context::set_primary_flags,
         (device: i32, flags: u32);
-    cuDevicePrimaryCtxGetState => context::primary_state, (device: i32, flags: Out<u32>, active: Out<i32>);
+    cuDevicePrimaryCtxGetState => context::primary_state,
+        (device: i32, flags: Out<u32>, active: Out<i32>);
     cuCtxCreate cuCtxCreate_v2 => context::create, (out: Out<Handle>, flags: u32, device: i32);
     cuCtxCreate_v3 => context::create_v3,
         (out: Out<Handle>, affinity: Untyped, count: i32, flags: u32, device: i32);
-    cuCtxCreate_v4 => context::create_v4, (out: Out<Handle>, options: Untyped, flags: u32, device: i32);
+    cuCtxCreate_v4 => context::create_v4,
+        (out: Out<Handle>, options: Untyped, flags: u32, device: i32);
     cuCtxDestroy cuCtxDestroy_v2 => context::destroy, (context: Handle);
     cuCtxPushCurrent cuCtxPushCurrent_v2 => context::push, (context: Handle);
     cuCtxPopCurrent cuCtxPopCurrent_v2 => context::pop, (out: Out<Handle>);
@@ -91,7 +96,8 @@ exports! { after_init:
         (out: Out<i32>, function: Handle, threads: i32, dynamic_shared: usize);
     cuLaunchKernel => launch::launch,
         (function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
-         block_z: u32, dynamic_shared: u32, stream: Handle, arguments: In<Untyped>, extra: In<Untyped>);
+         block_z: u32, dynamic_shared: u32, stream: Handle,
+         arguments: In<Untyped>, extra: In<Untyped>);
 
     cuMemAlloc cuMemAlloc_v2 => memory::allocate, (out: Out<u64>, size: usize);
     cuMemAllocAsync => memory::allocate_on_stream, (out: Out<u64>, size: usize, stream: Handle);
@@ -103,7 +109,8 @@ exports! { after_init:
     cuMemFree cuMemFree_v2 => memory::free, (address: u64);
     cuMemFreeAsync => memory::free_on_stream, (address: u64, stream: Handle);
     cuMemFreeHost => memory::free_host, (address: u64);
-    cuMemHostRegister cuMemHostRegister_v2 => memory::register_host, (start: Untyped, size: usize, flags: u32);
+    cuMemHostRegister cuMemHostRegister_v2 => memory::register_host,
+        (start: Untyped, size: usize, flags: u32);
     cuMemHostUnregister => memory::unregister_host, (address: u64);
     cuMemHostGetDevicePointer cuMemHostGetDevicePointer_v2 => memory::host_device_pointer,
         (out: Out<u64>, address: u64, flags: u32);
@@ -113,20 +120,23 @@ exports! { after_init:
     // Their later arguments differ, and are not needed.
     cuMemAdvise cuMemAdvise_v2 cuMemPrefetchAsync cuMemPrefetchAsync_v2 => memory::advise,
         (address: u64, size: usize);
-    cuPointerGetAttribute => memory::pointer_attribute, (out: Untyped, attribute: u32, address: u64);
+    cuPointerGetAttribute => memory::pointer_attribute,
+        (out: Untyped, attribute: u32, address: u64);
 
     cuMemcpy => copy::flat::<UNIFIED, UNIFIED>, (to: u64, from: u64, size: usize);
     cuMemcpyHtoD cuMemcpyHtoD_v2 => copy::flat::<DEVICE, HOST>, (to: u64, from: u64, size: usize);
     cuMemcpyDtoH cuMemcpyDtoH_v2 => copy::flat::<HOST, DEVICE>, (to: u64, from: u64, size: usize);
     cuMemcpyDtoD cuMemcpyDtoD_v2 => copy::flat::<DEVICE, DEVICE>, (to: u64, from: u64, size: usize);
-    cuMemcpyAsync => copy::flat_async::<UNIFIED, UNIFIED>, (to: u64, from: u64, size: usize, stream: Handle);
+    cuMemcpyAsync => copy::flat_async::<UNIFIED, UNIFIED>,
+        (to: u64, from: u64, size: usize, stream: Handle);
     cuMemcpyHtoDAsync cuMemcpyHtoDAsync_v2 => copy::flat_async::<DEVICE, HOST>,
         (to: u64, from: u64, size: usize, stream: Handle);
     cuMemcpyDtoHAsync cuMemcpyDtoHAsync_v2 => copy::flat_async::<HOST, DEVICE>,
         (to: u64, from: u64, size: usize, stream: Handle);
     cuMemcpyDtoDAsync cuMemcpyDtoDAsync_v2 => copy::flat_async::<DEVICE, DEVICE>,
         (to: u64, from: u64, size: usize, stream: Handle);
-    cuMemcpy2D cuMemcpy2D_v2 cuMemcpy2DUnaligned cuMemcpy2DUnaligned_v2 => copy::boxed, (copy: In<Copy2D>);
+    cuMemcpy2D cuMemcpy2D_v2 cuMemcpy2DUnaligned cuMemcpy2DUnaligned_v2 => copy::boxed,
+        (copy: In<Copy2D>);
     cuMemcpy2DAsync cuMemcpy2DAsync_v2 => copy::boxed_async, (copy: In<Copy2D>, stream: Handle);
     cuMemcpy3D cuMemcpy3D_v2 => copy::boxed, (copy: In<Copy3D>);
     cuMemcpy3DAsync cuMemcpy3DAsync_v2 => copy::boxed_async, (copy: In<Copy3D>, stream: Handle);
@@ -137,9 +147,12 @@ exports! { after_init:
     cuMemsetD8Async => copy::fill_async, (to: u64, value: u8, count: usize, stream: Handle);
     cuMemsetD16Async => copy::fill_async, (to: u64, value: u16, count: usize, stream: Handle);
     cuMemsetD32Async => copy::fill_async, (to: u64, value: u32, count: usize, stream: Handle);
-    cuMemsetD2D8 cuMemsetD2D8_v2 => copy::fill_2d, (to: u64, pitch: usize, value: u8, count: usize, height: usize);
-    cuMemsetD2D16 cuMemsetD2D16_v2 => copy::fill_2d, (to: u64, pitch: usize, value: u16, count: usize, height: usize);
-    cuMemsetD2D32 cuMemsetD2D32_v2 => copy::fill_2d, (to: u64, pitch: usize, value: u32, count: usize, height: usize);
+    cuMemsetD2D8 cuMemsetD2D8_v2 => copy::fill_2d,
+        (to: u64, pitch: usize, value: u8, count: usize, height: usize);
+    cuMemsetD2D16 cuMemsetD2D16_v2 => copy::fill_2d,
+        (to: u64, pitch: usize, value: u16, count: usize, height: usize);
+    cuMemsetD2D32 cuMemsetD2D32_v2 => copy::fill_2d,
+        (to: u64, pitch: usize, value: u32, count: usize, height: usize);
     cuMemsetD2D8Async => copy::fill_2d_async,
         (to: u64, pitch: usize, value: u8, count: usize, height: usize, stream: Handle);
     cuMemsetD2D16Async => copy::fill_2d_async,
@@ -148,18 +161,22 @@ exports! { after_init:
         (to: u64, pitch: usize, value: u32, count: usize, height: usize, stream: Handle);
 
     cuStreamCreate => stream::create, (out: Out<Handle>, flags: u32);
-    cuStreamCreateWithPriority => stream::create_with_priority, (out: Out<Handle>, flags: u32, priority: i32);
+    cuStreamCreateWithPriority => stream::create_with_priority,
+        (out: Out<Handle>, flags: u32, priority: i32);
     cuStreamDestroy cuStreamDestroy_v2 => stream::destroy, (stream: Handle);
     cuStreamGetFlags => stream::get_flags, (stream: Handle, out: Out<u32>);
     cuStreamGetPriority cuStreamIsCapturing => stream::get_zero, (stream: Handle, out: Out<i32>);
     cuStreamGetCtx => stream::get_context, (stream: Handle, out: Out<Handle>);
     cuStreamSynchronize cuStreamQuery => stream::synchronize, (stream: Handle);
     cuStreamWaitEvent => stream::wait_event, (stream: Handle, event: Handle, flags: u32);
-    cuStreamAddCallback => stream::add_callback, (stream: Handle, callback: Callback, data: usize, flags: u32);
-    cuLaunchHostFunc => stream::launch_host_function, (stream: Handle, function: HostFunction, data: usize);
+    cuStreamAddCallback => stream::add_callback,
+        (stream: Handle, callback: Callback, data: usize, flags: u32);
+    cuLaunchHostFunc => stream::launch_host_function,
+        (stream: Handle, function: HostFunction, data: usize);
     cuEventCreate => stream::create_event, (out: Out<Handle>, flags: u32);
     cuEventDestroy cuEventDestroy_v2 => stream::destroy_event, (event: Handle);
     cuEventRecord => stream::record_event, (event: Handle, stream: Handle);
     cuEventSynchronize cuEventQuery => stream::synchronize_event, (event: Handle);
-    cuEventElapsedTime cuEventElapsedTime_v2 => stream::elapsed_time, (out: Out<f32>, start: Handle, end: Handle);
+    cuEventElapsedTime cuEventElapsedTime_v2 => stream::elapsed_time,
+        (out: Out<f32>, start: Handle, end: Handle);
 }

@@ -22,6 +22,7 @@ use crate::report::Report;
 use queue::Queue;
 use status::{Error, Status};
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
@@ -46,6 +47,8 @@ struct Driver {
     last_handle: Handle,
     report: Report,
     report_path: Option<PathBuf>,
+    /// Unlike the report, this file can be shared by several processes.
+    errors_path: Option<PathBuf>,
     /// The report has been saved for the last time, unless later exit handlers call us.
     is_exiting: bool,
 }
@@ -116,7 +119,7 @@ impl Driver {
             Error::NoDevice
         })?;
         // The program may change its folder before it exits.
-        let report_path = variable("POLYACC_EMULATOR_REPORT").map(std::path::absolute);
+        let path = |name| std::path::absolute(variable(name)?).ok();
         Ok(Self {
             card,
             engine: Engine::new(thread::available_parallelism().map_or(1, usize::from)),
@@ -129,7 +132,8 @@ impl Driver {
             events: BTreeMap::new(),
             last_handle: context::PRIMARY,
             report: Report::default(),
-            report_path: report_path.and_then(Result::ok),
+            report_path: path("POLYACC_EMULATOR_REPORT"),
+            errors_path: path("POLYACC_EMULATOR_ERRORS"),
             is_exiting: false,
         })
     }
@@ -142,6 +146,13 @@ impl Driver {
     /// Reports a failed check, and passes on the error that the call returns for it.
     fn fail(&mut self, error: Error, message: String) -> Error {
         print_error(&message);
+        if let Some(path) = &self.errors_path {
+            let file = File::options().create(true).append(true).open(path);
+            let line = format!("{message}\n");
+            if let Err(error) = file.and_then(|mut file| file.write_all(line.as_bytes())) {
+                print_error(&format!("cannot write {}: {error}", path.display()));
+            }
+        }
         self.report.errors.push(message);
         // The program may well abort now.
         self.save_report();

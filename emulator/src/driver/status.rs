@@ -34,18 +34,22 @@ errors! {
     InvalidDevice = 101, "INVALID_DEVICE", "invalid device ordinal";
     InvalidImage = 200, "INVALID_IMAGE", "device kernel image is invalid";
     InvalidContext = 201, "INVALID_CONTEXT", "invalid device context";
-    NoBinaryForGpu = 209, "NO_BINARY_FOR_GPU", "no kernel image is available for execution on the device";
+    NoBinaryForGpu = 209, "NO_BINARY_FOR_GPU",
+        "no kernel image is available for execution on the device";
     UnsupportedLimit = 215, "UNSUPPORTED_LIMIT", "limit is not supported on this architecture";
     InvalidPtx = 218, "INVALID_PTX", "a PTX JIT compilation failed";
-    UnsupportedPtxVersion = 222, "UNSUPPORTED_PTX_VERSION", "the provided PTX was compiled with an unsupported toolchain";
+    UnsupportedPtxVersion = 222, "UNSUPPORTED_PTX_VERSION",
+        "the provided PTX was compiled with an unsupported toolchain";
     FileNotFound = 301, "FILE_NOT_FOUND", "file not found";
     InvalidHandle = 400, "INVALID_HANDLE", "invalid resource handle";
     NotFound = 500, "NOT_FOUND", "named symbol not found";
     NotReady = 600, "NOT_READY", "device not ready";
     IllegalAddress = 700, "ILLEGAL_ADDRESS", "an illegal memory access was encountered";
     ContextIsDestroyed = 709, "CONTEXT_IS_DESTROYED", "context is destroyed";
-    HostMemoryAlreadyRegistered = 712, "HOST_MEMORY_ALREADY_REGISTERED", "part or all of the requested memory range is already mapped";
-    HostMemoryNotRegistered = 713, "HOST_MEMORY_NOT_REGISTERED", "pointer does not correspond to a registered memory region";
+    HostMemoryAlreadyRegistered = 712, "HOST_MEMORY_ALREADY_REGISTERED",
+        "part or all of the requested memory range is already mapped";
+    HostMemoryNotRegistered = 713, "HOST_MEMORY_NOT_REGISTERED",
+        "pointer does not correspond to a registered memory region";
     MisalignedAddress = 716, "MISALIGNED_ADDRESS", "misaligned address";
     LaunchFailed = 719, "LAUNCH_FAILED", "unspecified launch failure";
     NotSupported = 801, "NOT_SUPPORTED", "operation not supported";

@@ -65,8 +65,8 @@ impl Launch {
             )
         } else if self.dynamic_shared as usize > dynamic_shared_limit {
             format!(
-                "{} bytes of dynamic shared memory, past the kernel's limit of {dynamic_shared_limit} \
-                 (a block can opt in to {} in all)",
+                "{} bytes of dynamic shared memory, past the kernel's limit of \
+                 {dynamic_shared_limit} (a block can opt in to {} in all)",
                 self.dynamic_shared, card.max_shared_bytes
             )
         } else {
@@ -175,19 +175,22 @@ impl Engine {
             .split_first_mut()
             .expect("there is always one worker");
 
-        // The first block tells how much work there is.
+        // The first blocks tell how much work there is.
         first.start_launch(grid, start);
-        grid.work(first, 1)?;
-        let left = launch.blocks() - 1;
-        let is_large = first.counters.instructions.saturating_mul(left) > PARALLEL_INSTRUCTIONS;
-        let helpers = match is_large && !launch.kernel.is_serial {
-            true => others.len().min(left as usize - 1),
-            false => 0,
-        };
+        let mut helpers = 0;
+        for done in 1..=launch.blocks() {
+            grid.work(first, 1)?;
+            let left = launch.blocks() - done;
+            let estimate = (first.counters.instructions / done).saturating_mul(left);
+            if estimate > PARALLEL_INSTRUCTIONS && !launch.kernel.is_serial {
+                helpers = others.len().min(left as usize - 1);
+                break;
+            }
+        }
 
         let mut counters = Counters::default();
         let failure = thread::scope(|scope| {
-            let spawn = |worker: &'_ mut Worker| {
+            let help = |worker: &'_ mut Worker| {
                 worker.start_launch(grid, start);
                 grid.work(worker, u64::MAX).map(|()| worker.counters)
             };
@@ -195,7 +198,7 @@ impl Engine {
             let threads: Vec<_> = (others[..helpers].iter_mut())
                 .filter_map(|worker| {
                     thread::Builder::new()
-                        .spawn_scoped(scope, move || spawn(worker))
+                        .spawn_scoped(scope, move || help(worker))
                         .ok()
                 })
                 .collect();

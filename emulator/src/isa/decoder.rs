@@ -164,7 +164,8 @@ impl<'d, 'k> Decoder<'d, 'k> {
     }
 
     pub fn is_predicate(&self, operand: &Operand) -> bool {
-        matches!(*operand, Operand::Register(id) if self.context.register_types[id] == Type::Predicate)
+        let types = self.context.register_types;
+        matches!(*operand, Operand::Register(id) if types[id] == Type::Predicate)
     }
 
     pub fn literal(&mut self, bits: u64, ty: Type) -> Slot {

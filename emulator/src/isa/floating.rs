@@ -81,6 +81,9 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
     }
     let rounding = d.rounding("").unwrap_or(Rounding::NearestEven);
     let round = move |exact: Value| format.pack(exact, rounding);
+    if let Ok(narrow) = d.ty() {
+        return mixed_precision(d, ty, narrow, rounding);
+    }
     match d.mnemonic {
         "add" => operation(d, ty, move |[a, b]| sum(format, a, b, rounding)),
         "sub" => operation(d, ty, move |[a, b]| {
@@ -103,6 +106,29 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
                 _ => operation(d, ty, move |[a, b]| choose(a, b)),
             }
         }
+        _ => Err(Problem::Unknown),
+    }
+}
+
+/// Single-precision `add`, `sub` and `fma` whose sources, but for the last, have 16 bits.
+fn mixed_precision(d: &mut Decoder<'_, '_>, ty: Type, narrow: Type, rounding: Rounding) -> Decoded {
+    use Format::{BF16, F16, F32};
+    let (Type::Float(F32), Type::Float(half @ (F16 | BF16))) = (ty, narrow) else {
+        return Err(Problem::Unknown);
+    };
+    d.require_target(100)?;
+    let modes = Modes::decode(d);
+    let add = move |a: Value, c: Value| modes.result(F32, F32.pack(a.sum(c, rounding), rounding));
+    match d.mnemonic {
+        "add" => d.lanewise(ty, [narrow, ty], move |[a, c]| {
+            add(half.unpack(a), F32.unpack(c))
+        }),
+        "sub" => d.lanewise(ty, [narrow, ty], move |[a, c]| {
+            add(half.unpack(a), F32.unpack(c).negated())
+        }),
+        "fma" => d.lanewise(ty, [narrow, narrow, ty], move |[a, b, c]| {
+            add(half.unpack(a).product(half.unpack(b)), F32.unpack(c))
+        }),
         _ => Err(Problem::Unknown),
     }
 }

@@ -62,7 +62,7 @@ impl Buffer {
 
     #[inline(always)]
     pub fn words(&self) -> &[AtomicU32] {
-        // SAFETY: the words are initialised, aligned and live, and `AtomicU32` is laid out as `u32`.
+        // SAFETY: the words are initialised, aligned and live, and `AtomicU32` has their layout.
         unsafe { slice::from_raw_parts(self.start.as_ptr().cast(), self.words) }
     }
 }

@@ -3,7 +3,7 @@
 use super::race::{Access, Conflict, Order, Shadow};
 use super::{GlobalMemory, Placement, Places, Segment, traffic};
 use crate::fault::{Check, Checked, Fault};
-use crate::lanes::{Mask, WARP_SIZE, first_lane, lanes, mask_where, per_lane};
+use crate::lanes::{ALL_LANES, Mask, WARP_SIZE, first_lane, lanes, mask_where, per_lane, union};
 use crate::report::Counters;
 use crate::simd;
 use std::sync::atomic::AtomicU32;
@@ -57,10 +57,18 @@ impl Request<'_> {
     /// Two lanes at one address tell the race check all that more of them would.
     #[inline(always)]
     fn lanes_to_check(&self, among: Mask) -> Mask {
-        let mut previous = *self.addresses;
-        previous[1..].copy_from_slice(&self.addresses[..WARP_SIZE - 1]);
-        let repeats =
-            mask_where(|lane| self.addresses[lane] == previous[lane]) & among & among << 1;
+        let first = self.addresses[first_lane(among)];
+        if union(|lane| self.addresses[lane] ^ first) == 0 {
+            return lanes(among).take(2).fold(0, |two, lane| two | 1 << lane);
+        }
+        // Elsewhere repeats are too rare to pay for the search.
+        if self.space != Space::Shared {
+            return among;
+        }
+        let these = per_lane(|lane| self.addresses[lane] as u32);
+        let mut previous = these;
+        previous[1..].copy_from_slice(&these[..WARP_SIZE - 1]);
+        let repeats = mask_where(|lane| these[lane] == previous[lane]) & among & among << 1;
         among & !(repeats & repeats << 1)
     }
 }
@@ -176,6 +184,9 @@ impl<'m> Port<'m> {
     #[inline(always)]
     pub fn check_alignment(&self, request: Request<'_>) -> Checked {
         let low_bits = request.size as u64 - 1;
+        if union(|lane| request.addresses[lane]) & low_bits == 0 {
+            return Ok(());
+        }
         let misaligned =
             request.active & mask_where(|lane| request.addresses[lane] & low_bits != 0);
         if misaligned != 0 {
@@ -199,11 +210,17 @@ impl<'m> Port<'m> {
             let distances = per_lane(|lane| {
                 (request.addresses[lane] & address_bits).wrapping_sub(region.address)
             });
-            let inside = remaining
-                & mask_where(|lane| distances[lane] <= (region.size - request.size) as u64);
-            let offsets = per_lane(|lane| {
-                (region.offset + lane * region.lane_stride).wrapping_add(distances[lane] as usize)
-            });
+            let last = (region.size - request.size) as u64;
+            // A distance is out of range if either of these has its top bit set.
+            let inside =
+                match union(|lane| distances[lane] | last.wrapping_sub(distances[lane])) >> 63 {
+                    0 => remaining,
+                    _ => remaining & mask_where(|lane| distances[lane] <= last),
+                };
+            let mut offsets = per_lane(|lane| region.offset.wrapping_add(distances[lane] as usize));
+            if region.lane_stride != 0 {
+                offsets = per_lane(|lane| offsets[lane].wrapping_add(lane * region.lane_stride));
+            }
             match region.sharing {
                 Sharing::Launch(shadow) => {
                     self.check_races::<false>(request, shadow, inside, &offsets)?
@@ -272,7 +289,11 @@ impl<'m> Port<'m> {
         offsets: &[usize; WARP_SIZE],
     ) -> Checked {
         let visit = self.order.visit::<SHARED>(request.access, self.warp);
-        for lane in lanes(request.lanes_to_check(among)) {
+        let checked = request.lanes_to_check(among);
+        if checked == ALL_LANES && shadow.is_settled(&visit, offsets, request.size) {
+            return Ok(());
+        }
+        for lane in lanes(checked) {
             shadow
                 .record(
                     &visit,

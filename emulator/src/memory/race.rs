@@ -373,6 +373,28 @@ impl Shadow {
         }
     }
 
+    /// Whether a whole warp's accesses need no recording. This is the usual case for data that
+    /// many threads read, and with no branch in the loop the host overlaps its cache misses.
+    #[inline(always)]
+    pub fn is_settled<const SHARED: bool>(
+        &self,
+        visit: &Visit<'_, SHARED>,
+        offsets: &[usize; WARP_SIZE],
+        size: usize,
+    ) -> bool {
+        let is_settled = |cell: &AtomicU64| visit.settled.matches(cell.load(Relaxed));
+        if size < 4 || !is_settled(&self.words[offsets[0] / 4]) {
+            return false;
+        }
+        let mut all = true;
+        for offset in offsets {
+            for word in 0..size / 4 {
+                all &= is_settled(&self.words[offset / 4 + word]);
+            }
+        }
+        all
+    }
+
     /// Records an aligned access by `thread`.
     #[inline(always)]
     pub fn record<const SHARED: bool>(

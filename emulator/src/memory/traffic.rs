@@ -32,10 +32,11 @@ impl Distinct {
 pub fn global_sectors(addresses: &[u64; WARP_SIZE], active: Mask) -> u64 {
     let sector = |lane: usize| addresses[lane] / SECTOR_BYTES;
     if active == ALL_LANES {
+        // Sectors are far below 2^63, so the top bit of a difference is its sign.
         let (mut rises, mut falls) = (0, 0);
         for lane in 1..WARP_SIZE {
-            rises += u64::from(sector(lane) > sector(lane - 1));
-            falls += u64::from(sector(lane) < sector(lane - 1));
+            rises += sector(lane - 1).wrapping_sub(sector(lane)) >> 63;
+            falls |= sector(lane).wrapping_sub(sector(lane - 1)) >> 63;
         }
         if falls == 0 {
             return rises + 1;

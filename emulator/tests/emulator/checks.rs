@@ -208,7 +208,7 @@ fn divergent_barriers() {
     ] {
         check(
             name,
-            shape(2 - u32::from(threads == 32), threads),
+            shape(1, threads),
             LAUNCH_FAILED,
             &["divergent barrier", detail],
         );

@@ -106,20 +106,25 @@ pub fn tile_product(m: usize, k: usize) -> [Vec<f64>; 4] {
 }
 
 #[test]
-fn double_precision_tensor_cores() {
+fn tensor_cores() {
     let gpu = Gpu::load(&PTX);
-    for k in [4, 8, 16] {
-        let (name, [a, b, c, expected]) = (format!("double_tile_{k}"), tile_product(16, k));
+    for (name, k) in [
+        ("double_tile_4", 4),
+        ("double_tile_8", 8),
+        ("double_tile_16", 16),
+        ("bfloat_tile", 16),
+    ] {
+        let [a, b, c, expected] = tile_product(16, k);
         let arrays = [a, b, c].map(|matrix| gpu.array(&matrix));
         gpu.run(
-            &name,
+            name,
             shape(1, 32),
             &arrays.each_ref().map(|array| array.address),
         );
         assert_eq!(arrays[2].read(), expected);
         let flops = 2 * 16 * 8 * k as u64;
         assert_eq!(
-            (counters(&name).flops, counters(&name).mma_flops),
+            (counters(name).flops, counters(name).mma_flops),
             (flops, flops)
         );
     }

@@ -64,6 +64,18 @@ fn the_card_is_chosen_by_the_environment() {
 }
 
 #[test]
+fn a_newer_card_has_newer_instructions() {
+    let ptx = ".version 8.8 .target sm_100 .address_size 64
+        .entry main_kernel() { .reg .f32 x; .reg .pred wrong;
+        fma.rn.f32.bf16 x, 0x4000, 0x4040, 0.5; sub.rn.f32.f16 x, 0x3C00, x;
+        setp.neu.f32 wrong, x, -5.5; @wrong trap; }";
+    output(
+        client("run_input").env("POLYACC_EMULATOR_ARCH", "sm_100"),
+        ptx,
+    );
+}
+
+#[test]
 fn contexts() {
     passes("contexts");
 }
@@ -124,6 +136,23 @@ fn a_failure_is_reported_however_the_program_ends() {
         );
         assert!(report.contains(&format!("\"{error}\"")), "{report}");
     }
+}
+
+#[test]
+fn processes_can_share_a_list_of_errors() {
+    let (mut client, path) = (client("exit_without_waiting"), folder().join("errors.txt"));
+    _ = fs::remove_file(&path);
+    for _ in 0..2 {
+        output(client.env("POLYACC_EMULATOR_ERRORS", &path), "");
+    }
+    let errors = fs::read_to_string(path).unwrap();
+    assert_eq!(
+        errors
+            .lines()
+            .filter(|line| line.starts_with("out-of-bounds"))
+            .count(),
+        2
+    );
 }
 
 #[test]

@@ -27,10 +27,8 @@ impl<T: Plain> Array<T> {
         let mut values = vec![T::default(); self.length];
         let size = size_of_val(&values[..]);
         // SAFETY: `values` has `size` bytes, and any bits are a `T`.
-        assert_eq!(
-            unsafe { cuMemcpyDtoH_v2(values.as_mut_ptr().cast(), self.address, size) },
-            0
-        );
+        let code = unsafe { cuMemcpyDtoH_v2(values.as_mut_ptr().cast(), self.address, size) };
+        assert_eq!(code, 0);
         values
     }
 }

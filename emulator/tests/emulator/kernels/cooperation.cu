@@ -99,6 +99,22 @@ template <int K> DEVICE void double_tile(const double *a, const double *b, doubl
         "d"(x(4)), "d"(x(5)), "d"(x(6)), "d"(x(7)), "d"(y(0)), "d"(y(1)), "d"(y(2)), "d"(y(3)));
 }
 
+// The same for K = 16 in bf16, which holds the inputs exactly, with single-precision sums.
+KERNEL bfloat_tile(const double *a, const double *b, double *c) {
+  int group = thread() / 4, pair = thread() % 4 * 2;
+  auto bits = [](float value) { return __builtin_bit_cast(unsigned, value); };
+  auto pack = [&](const double *from, int step) { return bits(from[0]) >> 16 | bits(from[step]); };
+  auto x = [&](int i) { return pack(a + (group + i % 2 * 8) * 16 + pair + i / 2 * 8, 1); };
+  auto y = [&](int i) { return pack(b + (pair + i * 8) * 8 + group, 8); };
+  double *z = c + group * 8 + pair;
+  float sums[4] = {float(z[0]), float(z[1]), float(z[64]), float(z[65])};
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
+      " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+      : "r"(x(0)), "r"(x(1)), "r"(x(2)), "r"(x(3)), "r"(y(0)), "r"(y(1)));
+  z[0] = sums[0], z[1] = sums[1], z[64] = sums[2], z[65] = sums[3];
+}
+
 KERNEL double_tile_4(const double *a, const double *b, double *c) { double_tile<4>(a, b, c); }
 KERNEL double_tile_8(const double *a, const double *b, double *c) { double_tile<8>(a, b, c); }
 KERNEL double_tile_16(const double *a, const double *b, double *c) { double_tile<16>(a, b, c); }
