@@ -13,14 +13,15 @@ mod expand;
 pub mod gpu;
 pub mod isl;
 mod loops;
+mod optimise;
 mod reduction;
 mod schedule;
 mod scop;
 #[cfg(test)]
 mod testing;
 
+pub use optimise::{Optimised, optimise};
 pub use reduction::{Operator, Order};
-pub use schedule::{Optimised, optimise};
 pub use scop::{
     Access, AccessKind, Array, ArrayId, Assumption, Kill, Parts, Scop, Statement, StmtId, Storage,
 };

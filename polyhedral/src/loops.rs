@@ -33,13 +33,37 @@ pub(crate) fn source_loops(scop: &Scop) -> Result<Vec<Loop>> {
     Ok(loops)
 }
 
+/// The statements of each outermost loop, and each statement outside loops, in order.
+pub(crate) fn nests(scop: &Scop) -> Result<Vec<BTreeSet<StmtId>>> {
+    let top = scop.source_order.get_root()?.child(0)?;
+    let mut nests = Vec::new();
+    if top.n_children()? > 1 {
+        for position in 0..top.n_children()?.cast_signed() {
+            nests.push(statements_under(scop, &top.child(position)?.child(0)?)?);
+        }
+    } else {
+        nests.push(statements_under(scop, &top)?);
+    }
+    nests.retain(|nest| !nest.is_empty());
+    Ok(nests)
+}
+
+fn statements_under(scop: &Scop, node: &ScheduleNode) -> Result<BTreeSet<StmtId>> {
+    let mut statements = BTreeSet::new();
+    for set in node.get_domain()?.sets()? {
+        // The tree also has kills, and statements that were found dead.
+        if let Ok(id) = scop.statement_named(set.name()?)
+            && !scop.statements[id.0].never_runs()?
+        {
+            statements.insert(id);
+        }
+    }
+    Ok(statements)
+}
+
 fn collect(scop: &Scop, node: &ScheduleNode, mut depth: u32, loops: &mut Vec<Loop>) -> Result<()> {
     for declared_parallel in node.band_coincidence()? {
-        let mut statements = BTreeSet::new();
-        for set in node.get_domain()?.sets()? {
-            // The tree also has kills, and statements that were found dead.
-            statements.extend(scop.statement_named(set.name()?).ok());
-        }
+        let statements = statements_under(scop, node)?;
         loops.push(Loop {
             statements,
             depth,

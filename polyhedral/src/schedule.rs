@@ -1,94 +1,159 @@
 //! Finds a schedule with as many outer parallel loops as the dependences allow.
+//!
+//! isl's scheduler takes far more than linear time, so it gets a few nests at once, and each alone
+//! if that is too much.
 
-use crate::dependences::{self, Dependences};
-use crate::isl::{Budget, Map, Result, Schedule, ScheduleConstraints, UnionMap, tuple};
-use crate::scop::{Access, Array, Scop};
-use crate::{dead_code, declared, expand};
+use std::collections::BTreeSet;
 
-/// What [`optimise`] made of a SCoP.
-pub struct Optimised {
-    /// The SCoP that `schedule` is for. Its lists start as the original's do, but domains may have
-    /// shrunk and accesses may name new temporaries. A new statement copies its one read to its one
-    /// write.
-    pub scop: Scop,
-    /// The new schedule tree, or `None` where the source order has to do.
-    pub schedule: Option<Schedule>,
-    /// The steps that were given up, and why.
-    pub setbacks: Vec<String>,
-}
+use crate::dependences::{self, Dependences, by_statement};
+use crate::expand::private_temporaries;
+use crate::isl::{Budget, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, tuple};
+use crate::loops::{Loop, nests, source_loops};
+use crate::scop::{Access, Array, Scop, StmtId};
 
-type Rewrite = fn(&Scop) -> Result<Scop>;
+/// The most statements that neighbouring nests may have to be scheduled, and perhaps fused, together.
+const MAX_BATCH: usize = 24;
 
-const REWRITES: [(&str, Rewrite); 4] = [
-    ("dead-code elimination", dead_code::eliminate),
-    ("the search for repeated updates", drop_idle_reductions),
-    ("expansion", expand::expand),
-    (
-        "the check of parallel declarations",
-        declared::assume_declarations,
-    ),
-];
+type Nest = BTreeSet<StmtId>;
 
-/// Rewrites the SCoP to have fewer dependences, and runs isl's scheduler. A step that fails is
-/// skipped.
-pub fn optimise(scop: &Scop, budget: Budget) -> Optimised {
-    let (mut scop, mut setbacks) = (scop.clone(), Vec::new());
-    for (name, rewrite) in REWRITES {
-        match budget.spend(name, || rewrite(&scop)) {
-            Ok(rewritten) => scop = rewritten,
-            Err(error) => setbacks.push(format!("{name} is skipped: {error}")),
+pub(crate) fn find(scop: &Scop, budget: Budget, setbacks: &mut Vec<String>) -> Result<Schedule> {
+    let (scheduler, nests) = budget.for_all_of(scop).spend("dependences", || {
+        let scheduler = Scheduler::new(scop, budget)?;
+        let (loops, related) = (source_loops(scop)?, by_statement(scop, &scheduler.related)?);
+        let classify = |nest| Ok((is_time_loop(&nest, &loops, &related)?, nest));
+        Ok((
+            scheduler,
+            nests(scop)?
+                .into_iter()
+                .map(classify)
+                .collect::<Result<Vec<_>>>()?,
+        ))
+    })?;
+
+    let (mut parts, mut batch) = (Vec::new(), Vec::<Nest>::new());
+    for (is_time_loop, nest) in nests {
+        if is_time_loop || batch.iter().chain([&nest]).map(Nest::len).sum::<usize>() > MAX_BATCH {
+            parts.extend(scheduler.batch(&std::mem::take(&mut batch), setbacks)?);
+        }
+        if is_time_loop {
+            parts.push(scheduler.as_written(&nest)?);
+        } else {
+            batch.push(nest);
         }
     }
-    let schedule = budget
-        .spend("dependences", || constraints(&scop))
-        .and_then(|constraints| budget.spend("scheduling", || constraints.compute_schedule()))
-        .inspect_err(|error| setbacks.push(format!("the loops keep their source order: {error}")))
-        .ok();
-    Optimised {
-        scop,
-        schedule,
-        setbacks,
-    }
+    parts.extend(scheduler.batch(&batch, setbacks)?);
+    let whole = parts
+        .into_iter()
+        .map(Ok)
+        .reduce(|first, next| first?.sequence(&next?));
+    whole.unwrap_or_else(|| Ok(scop.source_order.clone()))
 }
 
-/// A statement that updates each element once reduces nothing, and is simpler as a plain write.
-fn drop_idle_reductions(scop: &Scop) -> Result<Scop> {
-    let mut rewritten = scop.clone();
-    for statement in &mut rewritten.parts_mut().statements {
-        if let Some(write) = statement.accumulator()
-            && write.indirect.is_empty()
-            && statement.touches(write)?.is_injective()?
-        {
-            statement
-                .accesses
-                .iter_mut()
-                .for_each(|access| access.reduction = None);
+/// Whether a nest is one sequential loop around several sweeps that are parallel as they stand. isl
+/// would search long, and find the same.
+fn is_time_loop(nest: &Nest, loops: &[Loop], related: &[(StmtId, StmtId, Map)]) -> Result<bool> {
+    let own = Vec::from_iter(
+        loops
+            .iter()
+            .filter(|found| !found.statements.is_disjoint(nest)),
+    );
+    let sweeps = Vec::from_iter(own.iter().filter(|found| found.depth == 1));
+    let sweep_of = |id| {
+        sweeps
+            .iter()
+            .position(|sweep| sweep.statements.contains(id))
+    };
+    let mut feeds_back = false;
+    for (source, sink, pairs) in related {
+        for found in &own {
+            if found.carried(*source, *sink, pairs)?.is_some() {
+                if found.depth > 0 {
+                    return Ok(false);
+                }
+                feeds_back |= sweep_of(sink).is_some() && sweep_of(sink) < sweep_of(source);
+            }
         }
     }
-    Ok(rewritten)
+    Ok(feeds_back)
 }
 
-fn constraints(scop: &Scop) -> Result<ScheduleConstraints> {
-    let dependences = Dependences::of(scop)?;
-    let ordered = dependences.ordered()?;
-    // Updates may be reordered, but a loop that needs no reduction is still the better parallel one.
-    let related = ordered.union(&dependences.commuting)?;
-    let constraints = ScheduleConstraints::on_domain(&scop.instances()?)?
-        .set_context(&scop.context)?
-        .set_validity(&ordered)?
-        .set_coincidence(&related)?
-        .set_proximity(&related)?;
+struct Scheduler<'a> {
+    scop: &'a Scop,
+    budget: Budget,
+    /// `{ Stmt[i] -> Stmt[j] }`: the pairs that must keep their order.
+    ordered: UnionMap,
+    /// Those, and updates of one accumulator. These may be reordered, but a loop that needs no
+    /// reduction is still the better parallel one.
+    related: UnionMap,
+    /// The tagged flow through the temporaries that should stay private.
+    live_ranges: UnionMap,
+    /// The tagged dependences that keep those live ranges apart.
+    apart: UnionMap,
+}
 
-    // Live-range reordering: a band may reorder the live ranges of a temporary that should stay
-    // private only if each lies within one of its iterations.
-    let private = expand::private_temporaries(scop)?;
-    let is_private = |access: &Access| private.contains(&access.array);
-    let storage = UnionMap::union_of(private.iter().map(|id| without_cells(&scop.arrays[id.0])))?;
-    let live_ranges = dependences::flow(scop, is_private)?.tagged;
-    constraints.set_conditional_validity(
-        &live_ranges,
-        &dependences::order(scop, is_private, &storage)?,
-    )
+impl<'a> Scheduler<'a> {
+    fn new(scop: &'a Scop, budget: Budget) -> Result<Self> {
+        let dependences = Dependences::of(scop)?;
+        let ordered = dependences.ordered()?;
+        let private = private_temporaries(scop)?;
+        let is_private = |access: &Access| private.contains(&access.array);
+        let storage =
+            UnionMap::union_of(private.iter().map(|id| without_cells(&scop.arrays[id.0])))?;
+        Ok(Self {
+            scop,
+            // One of the scheduler's operations is a pivot of a large tableau.
+            budget: Budget(budget.0 / 4),
+            related: ordered.union(&dependences.commuting)?,
+            ordered,
+            live_ranges: dependences::flow(scop, is_private)?.tagged,
+            apart: dependences::order(scop, is_private, &storage)?,
+        })
+    }
+
+    fn batch(&self, nests: &[Nest], setbacks: &mut Vec<String>) -> Result<Vec<Schedule>> {
+        if nests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let statements = nests.iter().flatten().copied().collect();
+        match (
+            self.budget.spend("scheduling", || self.by_isl(&statements)),
+            nests,
+        ) {
+            (Ok(schedule), _) => Ok(vec![schedule]),
+            (Err(error), [nest]) => {
+                setbacks.push(self.given_up(nest, &error));
+                Ok(vec![self.as_written(nest)?])
+            }
+            (Err(_), _) => {
+                let alone = nests.chunks(1).map(|nest| self.batch(nest, setbacks));
+                Ok(alone.collect::<Result<Vec<_>>>()?.concat())
+            }
+        }
+    }
+
+    fn given_up(&self, nest: &Nest, error: &Error) -> String {
+        let names = tuple(nest.iter().map(|id| &self.scop.statements[id.0].name));
+        format!("the loops around {names} keep their source order: {error}")
+    }
+
+    fn as_written(&self, statements: &Nest) -> Result<Schedule> {
+        self.scop
+            .source_order
+            .intersect_domain(&self.scop.instances_of(statements.iter().copied())?)
+    }
+
+    /// isl ignores the constraints on other statements.
+    fn by_isl(&self, statements: &Nest) -> Result<Schedule> {
+        ScheduleConstraints::on_domain(&self.scop.instances_of(statements.iter().copied())?)?
+            .set_context(&self.scop.context)?
+            .set_validity(&self.ordered)?
+            .set_coincidence(&self.related)?
+            .set_proximity(&self.related)?
+            // Live-range reordering: a band may swap live ranges only if each lies within one of its
+            // iterations.
+            .set_conditional_validity(&self.live_ranges, &self.apart)?
+            .compute_schedule()
+    }
 }
 
 /// `{ Cells[c, a] -> Cells[a] }`

@@ -1,7 +1,7 @@
 //! The model of a static control part.
 
 use crate::code::Var;
-use crate::isl::{Dim, Error, Map, Result, Schedule, Set, UnionMap, UnionSet, tuple};
+use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, UnionMap, UnionSet, tuple};
 use crate::reduction::Operator;
 
 /// A position in [`Scop::statements`].
@@ -273,11 +273,19 @@ impl Scop {
 
     /// `{ Stmt[i] }`: every instance.
     pub(crate) fn instances(&self) -> Result<UnionSet> {
-        self.statements
-            .iter()
-            .try_fold(UnionSet::parse("{ }")?, |all, statement| {
-                all.union(&statement.domain.to_union_set()?)
-            })
+        self.instances_of((0..self.statements.len()).map(StmtId))
+    }
+
+    pub(crate) fn instances_of(
+        &self,
+        statements: impl IntoIterator<Item = StmtId>,
+    ) -> Result<UnionSet> {
+        let mut domains = statements
+            .into_iter()
+            .map(|id| &self.statements[id.0].domain);
+        domains.try_fold(UnionSet::parse("{ }")?, |all, domain| {
+            all.union(&domain.to_union_set()?)
+        })
     }
 
     /// `{ Stmt[i] -> [t] }` for each statement: when `schedule` runs it, in one time space. A
@@ -351,6 +359,18 @@ impl Scop {
         let selected = self.accesses().filter(|(_, access)| select(access));
         let union = Set::union_of(selected.map(|(s, access)| s.domain.apply(&access.function)))?;
         union.map_or(Ok(None), |set| Ok((!set.is_empty()?).then_some(set)))
+    }
+}
+
+impl Budget {
+    /// The budget of a phase that looks at a whole SCoP. It grows linearly, so that size alone does
+    /// not use it up.
+    pub(crate) fn for_all_of(self, scop: &Scop) -> Self {
+        const STATEMENTS_PER_BUDGET: u64 = 8;
+        Self(
+            self.0
+                .saturating_mul(1 + scop.statements.len() as u64 / STATEMENTS_PER_BUDGET),
+        )
     }
 }
 

@@ -80,7 +80,9 @@ pub fn map(
     card: Card,
     budget: Budget,
 ) -> Result<Program, Refusal> {
-    let dependences = budget.spend("dependences", || Dependences::of(scop))?;
+    let dependences = budget
+        .for_all_of(scop)
+        .spend("dependences", || Dependences::of(scop))?;
     let mapper = Mapper {
         scop,
         dependences,
@@ -128,7 +130,10 @@ impl Mapper<'_> {
             ranges.push(kernels.len()..kernels.len() + generated.len());
             kernels.extend(generated);
         }
-        if let Some(violation) = budget.spend("check", || check(scop, &placements))? {
+        if let Some(violation) = budget
+            .for_all_of(scop)
+            .spend("check", || check(scop, &placements))?
+        {
             return Err(Refusal::Illegal(violation.to_string()));
         }
 
@@ -158,7 +163,9 @@ impl Mapper<'_> {
             })?,
             arrays: arrays.collect::<isl::Result<_>>()?,
             work: work.collect::<isl::Result<_>>()?,
-            host: budget.spend("host code", || host::code(&timeline, &launches, &ranges))?,
+            host: budget
+                .for_all_of(scop)
+                .spend("host code", || host::code(&timeline, &launches, &ranges))?,
             kernels,
             setbacks,
         };

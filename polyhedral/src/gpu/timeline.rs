@@ -172,6 +172,7 @@ impl<'a> Timeline<'a> {
     ) -> Result<Self> {
         let (mut statements, mut dims) = (BTreeMap::new(), 0);
         for (index, time) in budget
+            .for_all_of(scop)
             .spend("times", || scop.times(schedule))?
             .into_iter()
             .enumerate()
@@ -183,7 +184,7 @@ impl<'a> Timeline<'a> {
                 statements.insert(StmtId(index), timed);
             }
         }
-        let edges = budget.spend("distances", || {
+        let edges = budget.for_all_of(scop).spend("distances", || {
             let private = private_temporaries(scop)?;
             let ties = flow(scop, |access| private.contains(&access.array))?.pairs;
             let is_atomic = |id: StmtId| {

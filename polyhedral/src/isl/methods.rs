@@ -110,6 +110,7 @@ consuming! {
         set_schedule(schedule: &Schedule) -> UnionAccessInfo;
     }
     Schedule {
+        intersect_domain(instances: &UnionSet) -> Schedule;
         pullback_union_pw_multi_aff(function: &UnionPwMultiAff) -> Schedule;
         sequence(next: &Schedule) -> Schedule;
     }

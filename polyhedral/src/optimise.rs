@@ -1,0 +1,66 @@
+//! The rewrites of a SCoP that remove dependences, and then its scheduling.
+
+use crate::isl::{Budget, Result, Schedule};
+use crate::scop::Scop;
+use crate::{dead_code, declared, expand, schedule};
+
+/// What [`optimise`] made of a SCoP.
+pub struct Optimised {
+    /// The SCoP that `schedule` is for. Its lists start as the original's do, but domains may have
+    /// shrunk and accesses may name new temporaries. A new statement copies its one read to its one
+    /// write.
+    pub scop: Scop,
+    /// The new schedule tree, or `None` where the source order has to do.
+    pub schedule: Option<Schedule>,
+    /// The steps that were given up, and why.
+    pub setbacks: Vec<String>,
+}
+
+type Rewrite = fn(&Scop) -> Result<Scop>;
+
+const REWRITES: [(&str, Rewrite); 4] = [
+    ("dead-code elimination", dead_code::eliminate),
+    ("the search for repeated updates", drop_idle_reductions),
+    ("expansion", expand::expand),
+    (
+        "the check of parallel declarations",
+        declared::assume_declarations,
+    ),
+];
+
+/// Rewrites the SCoP to have fewer dependences, and runs isl's scheduler. A step that fails is
+/// skipped.
+pub fn optimise(scop: &Scop, budget: Budget) -> Optimised {
+    let (mut scop, mut setbacks) = (scop.clone(), Vec::new());
+    for (name, rewrite) in REWRITES {
+        match budget.for_all_of(&scop).spend(name, || rewrite(&scop)) {
+            Ok(rewritten) => scop = rewritten,
+            Err(error) => setbacks.push(format!("{name} is skipped: {error}")),
+        }
+    }
+    let schedule = schedule::find(&scop, budget, &mut setbacks)
+        .inspect_err(|error| setbacks.push(format!("the loops keep their source order: {error}")))
+        .ok();
+    Optimised {
+        scop,
+        schedule,
+        setbacks,
+    }
+}
+
+/// A statement that updates each element once reduces nothing, and is simpler as a plain write.
+fn drop_idle_reductions(scop: &Scop) -> Result<Scop> {
+    let mut rewritten = scop.clone();
+    for statement in &mut rewritten.parts_mut().statements {
+        if let Some(write) = statement.accumulator()
+            && write.indirect.is_empty()
+            && statement.touches(write)?.is_injective()?
+        {
+            statement
+                .accesses
+                .iter_mut()
+                .for_each(|access| access.reduction = None);
+        }
+    }
+    Ok(rewritten)
+}
