@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 
+/// These lead to whatever a descriptor was redirected to, which may be a log that is in use.
+const OPEN_STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+
 /// Writes a file so that it appears whole or not at all. A file already there survives a failure.
 pub fn write_whole(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
     let path = path.as_ref();
@@ -15,8 +18,12 @@ pub fn write_whole(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     // A device or a pipe is written to, and a link is followed: neither is replaced.
-    if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        return fs::write(path, bytes);
+    let is_open_stream = OPEN_STREAMS.iter().any(|stream| path.starts_with(stream));
+    if is_open_stream || fs::metadata(path).is_ok_and(|found| !found.is_file()) {
+        return fs::File::options()
+            .append(true)
+            .open(path)?
+            .write_all(bytes);
     }
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let folder = path.parent().unwrap_or(&path);

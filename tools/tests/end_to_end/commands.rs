@@ -1,6 +1,6 @@
 //! Products, input, diagnostics and exit statuses.
 
-use crate::support::{Folder, found, llvm, project};
+use crate::support::{Folder, POLYACC, found, llvm, project};
 
 fn matmul() -> Folder {
     Folder::with_input(project("examples/matmul.mlir"))
@@ -153,6 +153,17 @@ fn a_failure_leaves_an_earlier_output_alone() {
 }
 
 #[test]
+fn a_report_to_standard_output_joins_what_is_there() {
+    let folder = Folder::new();
+    folder.write(
+        "script",
+        r#""$1" emulate --report /dev/stdout -- echo first > log"#,
+    );
+    folder.command("sh", "script").arg(POLYACC).succeeds();
+    assert!(folder.read("log").starts_with("first\n{"));
+}
+
+#[test]
 fn unusable_paths_and_names_are_named() {
     let folder = matmul();
     folder
@@ -287,7 +298,7 @@ fn run_says_which_device_it_picked_and_reports_its_work() {
 #[test]
 fn a_gpu_is_found_and_its_report_has_times_and_no_counters() {
     let folder = matmul();
-    std::os::unix::fs::symlink(crate::support::POLYACC, folder.path("polyacc")).unwrap();
+    std::os::unix::fs::symlink(POLYACC, folder.path("polyacc")).unwrap();
     let inner = "./polyacc run input.mlir --only matmul --report report.json";
     let output = folder
         .polyacc(&format!("emulate --arch sm_86 -- {inner}"))

@@ -12,12 +12,8 @@ fn for_each_kernel(test: impl Fn(&Folder, &str) + Sync) {
     let polybench = corpus.join("polybench");
     if !polybench.is_dir() {
         // Written past the harness, which would swallow the output of a test that passes.
-        writeln!(
-            std::io::stderr(),
-            "skipped: no {}; set POLYACC_CORPUS",
-            polybench.display()
-        )
-        .unwrap();
+        let notice = format!("skipped: no {}; set POLYACC_CORPUS\n", polybench.display());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
         return;
     }
     let files = programs(&polybench);
