@@ -6,10 +6,6 @@ use crate::support::{Folder, for_each, programs, project};
 
 /// Cases that say `expect: gpu` and stay on the host. Their output must still be right.
 const ON_THE_HOST: &[&str] = &[
-    // Their only loop is a reduction.
-    "max-and-product-together",
-    "scalar-alloca-reduction",
-    "sum-nonzero-seed",
     // They are not written as affine loops with affine subscripts.
     "gather-beyond-loop-range",
     "linalg-matmul-accumulates",

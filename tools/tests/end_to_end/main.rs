@@ -5,5 +5,6 @@ mod commands;
 mod linking;
 mod polybench;
 mod products;
+mod reductions;
 mod support;
 mod verify;

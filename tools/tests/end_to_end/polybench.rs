@@ -72,3 +72,34 @@ fn each_runs_on_the_emulator_and_matches_stock_mlir() {
         );
     });
 }
+
+/// `verify` allows no difference at all under `--fp strict`, unless a function calls `exp` or the like.
+#[test]
+fn each_matches_bit_for_bit_in_strict_mode() {
+    for_each_kernel(|folder, kernel| {
+        let output = folder
+            .polyacc("verify input.mlir --device emulator --fp strict")
+            .succeeds();
+        if !folder.read("input.mlir").contains("math.exp") {
+            output.prints(&format!("{kernel}: passed, with no difference"));
+        }
+    });
+}
+
+#[test]
+fn scratch_arrays_cost_neither_launches_nor_copies() {
+    for_each_kernel(|folder, kernel| {
+        let report = |sizes: &str| {
+            let command =
+                format!("verify input.mlir --device emulator --report report.json {sizes}");
+            folder.polyacc(&command).succeeds();
+            folder.report()
+        };
+        if kernel == "doitgen_kernel" {
+            assert!(report("").total("launches") <= 4);
+        } else if kernel == "polybench_3mm_kernel" {
+            let report = report("--arg 0=64 --arg 1=64 --arg 2=64 --arg 3=64 --arg 4=64");
+            assert_eq!(report.0["bytes_to_device"], 4 * 64 * 64 * 8);
+        }
+    });
+}
