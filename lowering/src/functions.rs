@@ -1,4 +1,4 @@
-//! Which functions are offloaded.
+//! Which functions are offloaded, and what their symbols name.
 
 use crate::Options;
 use polyacc_dialects::prelude::*;
@@ -14,4 +14,14 @@ pub(crate) fn selected<'c>(module: Op<'c>, options: &Options) -> Result<Vec<Op<'
         }
     }
     Ok(functions)
+}
+
+/// What a symbol attribute of `user` names in the module around it.
+pub(crate) fn resolve<'c>(user: Op<'c>, attribute: &str) -> Option<Op<'c>> {
+    let [name] = user.symbol(attribute)?[..] else {
+        return None;
+    };
+    let module = user.ancestors().find(|op| op.is("builtin.module"))?;
+    let mut symbols = module.body().ops().into_iter();
+    symbols.find(|op| op.string("sym_name") == Some(name))
 }

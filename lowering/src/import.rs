@@ -3,23 +3,31 @@
 //! This file finds the SCoPs. For each, [`reader`] describes the source without touching it,
 //! [`statements`] cuts that into statements, and [`emit`] builds the operation.
 
-mod affine;
 mod body;
+mod condition;
+mod control;
 mod emit;
 mod expr;
+mod instances;
+mod integers;
+mod linearised;
 mod liveness;
-mod operations;
+mod params;
+mod polynomial;
 mod reader;
 mod refusal;
+mod scope;
 mod source;
 mod statements;
-mod tree;
+mod tiles;
 
+use crate::loops::{holds_loop, is_counted_loop, is_loop};
+use crate::operations::is_branch;
 use crate::{Options, functions};
+use emit::Found;
 use polyacc_dialects::prelude::*;
 use reader::Reader;
 use refusal::{Reason, Refusal};
-use source::Source;
 use std::collections::HashSet;
 
 /// Dialects whose regions are not plain host code, and so hold no SCoP.
@@ -57,16 +65,17 @@ impl<'c> Search<'c> {
         let ops = block.ops();
         let mut rest = &ops[..];
         while let [op, ..] = *rest {
-            if is_nest(op) {
+            // A condition on the host is cheaper than one in the model.
+            if is_nest(op) && !op.is("scf.if") {
                 match self.longest_scop(rest) {
-                    Ok((length, source)) => {
-                        emit::scop(self.context, &rest[..length], &source);
-                        rest = &rest[length..];
+                    Ok(found) => {
+                        rest = &rest[found.ops.len()..];
+                        emit::scop(self.context, found);
                         continue;
                     }
                     Err(refusal) => self.remark(refusal),
                 }
-            } else if operations::is_other_loop(op) {
+            } else if is_loop(op) {
                 self.remark(Reason::OtherLoop.at(op));
             }
             self.inside(op);
@@ -74,8 +83,8 @@ impl<'c> Search<'c> {
         }
     }
 
-    /// How many of `ops`, of which the first is a nest, make up a SCoP, and what they do.
-    fn longest_scop(&mut self, ops: &[Op<'c>]) -> Result<(usize, Source<'c>), Refusal<'c>> {
+    /// The SCoP that `ops` start with, of which the first is a nest.
+    fn longest_scop<'a>(&mut self, ops: &'a [Op<'c>]) -> Result<Found<'a, 'c>, Refusal<'c>> {
         let mut reader = Reader::default();
         reader.top_level(ops[0])?;
         let mut length = 1;
@@ -93,28 +102,28 @@ impl<'c> Search<'c> {
             }
         }
 
-        // A SCoP has no results, so it must end before any value that is needed after it.
-        let source = reader.finish();
-        let computed: HashSet<_> = source.units.iter().map(|unit| unit.op).collect();
-        let mut position = length;
-        while position > 0 {
-            position -= 1;
-            if computed.contains(&ops[position]) && is_used_after(ops[position], ops[length - 1]) {
-                self.remark(Reason::UsedAfter.at(ops[position]));
-                length = 1 + ops[..position]
-                    .iter()
-                    .copied()
-                    .rposition(is_nest)
-                    .unwrap_or(0);
-                position = length;
+        loop {
+            let ops = &ops[..length];
+            let mut reader = Reader::default();
+            ops.iter().try_for_each(|&op| reader.top_level(op))?;
+            let source = reader.finish()?;
+            match liveness::needed_after(ops, &source) {
+                Ok(repeated) => {
+                    return Ok(Found {
+                        ops,
+                        source,
+                        repeated,
+                    });
+                }
+                Err(used) => {
+                    let last = ops
+                        .iter()
+                        .rposition(|&op| op.is_before(used) && is_nest(op));
+                    length = 1 + last.ok_or(Reason::UsedAfter.at(used))?;
+                    self.remark(Reason::UsedAfter.at(used));
+                }
             }
         }
-
-        let mut reader = Reader::default();
-        ops[..length]
-            .iter()
-            .try_for_each(|&op| reader.top_level(op))?;
-        Ok((length, reader.finish()))
     }
 
     fn remark(&mut self, refusal: Refusal<'c>) {
@@ -126,17 +135,7 @@ impl<'c> Search<'c> {
     }
 }
 
-/// Whether a SCoP may start or end with `op`.
+/// Whether a SCoP may end with `op`.
 fn is_nest(op: Op) -> bool {
-    let is_loop = |op: Op| matches!(op.name(), "affine.for" | "affine.parallel");
-    is_loop(op) || op.is("affine.if") && op.walk().into_iter().any(is_loop)
-}
-
-/// Whether a result of `op` has a use after `last`, which is in the same block.
-fn is_used_after<'c>(op: Op<'c>, last: Op<'c>) -> bool {
-    let mut users = op.results().into_iter().flat_map(Value::users);
-    users.any(|user| {
-        let sibling = last.block().and_then(|block| user.ancestor_in(block));
-        sibling.is_none_or(|sibling| last.is_before(sibling))
-    })
+    is_counted_loop(op) || is_branch(op) && holds_loop(op)
 }

@@ -9,9 +9,11 @@
 //! Passes read and build IR through [`polyacc_dialects::prelude`], and speak through MLIR's
 //! diagnostics.
 
+mod affine_to_scf;
 mod functions;
 mod import;
 mod loops;
+mod operations;
 mod operators;
 mod options;
 mod pipeline;
@@ -22,6 +24,7 @@ mod to_cubin;
 mod to_gpu;
 mod to_llvm;
 mod toolkit;
+mod views;
 
 pub use options::{Arch, FloatMode, OptionError, Options};
 pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_until, register};

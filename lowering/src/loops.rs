@@ -1,7 +1,11 @@
-//! One view of `affine.for` and of each dimension of `affine.parallel`.
+//! One view of the counted loops of `affine` and `scf`, a dimension at a time.
 
-use polyacc_dialects::affine::Map;
+use crate::views::{Number, numbers};
+use polyacc_dialects::affine::{Expr, Map};
 use polyacc_dialects::prelude::*;
+
+/// The unit attribute of a sequential loop that was made from a parallel one.
+pub(crate) const PARALLEL: &str = "polyacc.parallel";
 
 /// The results of `map` on `operands`. A lower bound is their maximum, an upper one their minimum.
 pub(crate) struct Bound<'c> {
@@ -9,39 +13,117 @@ pub(crate) struct Bound<'c> {
     pub operands: Vec<Value<'c>>,
 }
 
+impl<'c> From<Number<'c>> for Bound<'c> {
+    fn from(number: Number<'c>) -> Self {
+        let mut operands = Vec::new();
+        let results = vec![number.to_expr(&mut operands)];
+        let map = Map {
+            dims: operands.len(),
+            symbols: 0,
+            results,
+        };
+        Self { map, operands }
+    }
+}
+
+impl Bound<'_> {
+    pub fn as_constant(&self) -> Option<i64> {
+        match self.map.results[..] {
+            [Expr::Constant(value)] => Some(value),
+            [Expr::Input(position)] => self.operands[position].as_constant(),
+            _ => None,
+        }
+    }
+}
+
 /// `variable` goes from `lower` to below `upper`, by a positive `step`.
-pub(crate) struct AffineLoop<'c> {
+pub(crate) struct Loop<'c> {
     pub variable: Value<'c>,
     pub lower: Bound<'c>,
     pub upper: Bound<'c>,
-    pub step: i64,
+    pub step: Number<'c>,
+    /// Whether the bounds are compared without a sign.
+    pub is_unsigned: bool,
+    /// Whether the source says that its iterations are independent.
+    pub is_parallel: bool,
 }
 
-/// The loops that `op` stands for, outermost first; `None` if it is no well-formed affine loop.
-pub(crate) fn affine_loops(op: Op<'_>) -> Option<Vec<AffineLoop<'_>>> {
-    let loops = match op.name() {
-        "affine.for" => vec![sequential(op)?],
-        "affine.parallel" => parallel(op)?,
-        _ => return None,
+pub(crate) fn is_counted_loop(op: Op) -> bool {
+    matches!(
+        op.name(),
+        "affine.for" | "affine.parallel" | "scf.for" | "scf.parallel" | "scf.forall"
+    )
+}
+
+/// Whether `op` repeats its regions.
+pub(crate) fn is_loop(op: Op) -> bool {
+    is_counted_loop(op) || op.is("scf.while") || op.dialect() == "linalg" && !op.blocks().is_empty()
+}
+
+/// Whether `op` is a loop or holds one.
+pub(crate) fn holds_loop(op: Op) -> bool {
+    op.walk().into_iter().any(is_loop)
+}
+
+/// The loops that `op` stands for, outermost first; `None` if it is no well-formed counted loop.
+pub(crate) fn counted_loops(op: Op<'_>) -> Option<Vec<Loop<'_>>> {
+    let [lower, upper] = match op.name() {
+        "affine.for" => affine_for_bounds(op)?,
+        "affine.parallel" => affine_parallel_bounds(op)?,
+        _ => [0, 1].map(|part| Vec::from_iter(scf_part(op, part).into_iter().map(Bound::from))),
     };
-    loops.iter().all(|each| each.step > 0).then_some(loops)
+    let steps = match op.name() {
+        "affine.for" => vec![Number::Constant(op.integer("step")?)],
+        "affine.parallel" => numbers(op, "steps", &[])?,
+        _ => scf_part(op, 2),
+    };
+    let is_positive = |step: &Number| !matches!(step, Number::Constant(..=0));
+    let is_bounded = |bound: &Bound| !bound.map.results.is_empty();
+    if !is_counted_loop(op)
+        || !steps.iter().all(is_positive)
+        || !lower.iter().chain(&upper).all(is_bounded)
+    {
+        return None;
+    }
+    let parts = op.body().arguments().into_iter().zip(steps);
+    let loops = parts.zip(lower.into_iter().zip(upper));
+    Some(Vec::from_iter(loops.map(
+        |((variable, step), (lower, upper))| Loop {
+            variable,
+            lower,
+            upper,
+            step,
+            is_unsigned: op.has_attr("unsignedCmp"),
+            is_parallel: !op.name().ends_with(".for") || op.has_attr(PARALLEL),
+        },
+    )))
 }
 
-fn sequential(op: Op<'_>) -> Option<AffineLoop<'_>> {
+/// The first values of what an `affine.for`, `scf.for` or `scf.parallel` carries.
+pub(crate) fn initial_values(op: Op<'_>) -> Vec<Value<'_>> {
+    let mut operands = op.operands();
+    operands.split_off(operands.len() - op.results().len())
+}
+
+/// The lower bounds (0), upper bounds (1) or steps (2) of an `scf` loop.
+fn scf_part(op: Op<'_>, part: usize) -> Vec<Number<'_>> {
+    let values = op.operand_segments().into_iter().nth(part);
+    let values = values.unwrap_or_default();
+    let constants = ["staticLowerBound", "staticUpperBound", "staticStep"][part];
+    numbers(op, constants, &values)
+        .unwrap_or_else(|| values.into_iter().map(Number::from).collect())
+}
+
+fn affine_for_bounds(op: Op<'_>) -> Option<[Vec<Bound<'_>>; 2]> {
     let mut segments = op.operand_segments().into_iter();
     let mut bound = |name| {
         let (map, operands) = (Map::read(op.attr(name)?)?, segments.next()?);
-        Some(Bound { map, operands })
+        Some(vec![Bound { map, operands }])
     };
-    Some(AffineLoop {
-        variable: op.body().argument(0),
-        lower: bound("lowerBoundMap")?,
-        upper: bound("upperBoundMap")?,
-        step: op.integer("step")?,
-    })
+    Some([bound("lowerBoundMap")?, bound("upperBoundMap")?])
 }
 
-fn parallel(op: Op<'_>) -> Option<Vec<AffineLoop<'_>>> {
+fn affine_parallel_bounds(op: Op<'_>) -> Option<[Vec<Bound<'_>>; 2]> {
     let mut operands = op.operands().into_iter();
     let mut bounds = |map, groups| {
         let Map {
@@ -64,16 +146,8 @@ fn parallel(op: Op<'_>) -> Option<Vec<AffineLoop<'_>>> {
         });
         Some(bounds.collect::<Vec<_>>())
     };
-    let lower = bounds("lowerBoundsMap", "lowerBoundsGroups")?;
-    let upper = bounds("upperBoundsMap", "upperBoundsGroups")?;
-    let parts = op.body().arguments().into_iter().zip(op.integers("steps")?);
-    let loops = parts.zip(lower.into_iter().zip(upper));
-    Some(Vec::from_iter(loops.map(
-        |((variable, step), (lower, upper))| AffineLoop {
-            variable,
-            lower,
-            upper,
-            step,
-        },
-    )))
+    Some([
+        bounds("lowerBoundsMap", "lowerBoundsGroups")?,
+        bounds("upperBoundsMap", "upperBoundsGroups")?,
+    ])
 }

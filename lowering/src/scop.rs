@@ -141,7 +141,10 @@ pub(crate) fn element_bytes(element: Type) -> Option<u32> {
         "i16" | "f16" | "bf16" => Some(2),
         "i32" | "f32" => Some(4),
         "i64" | "f64" | "index" => Some(8),
-        _ => None,
+        // Wider ones may be loaded as vectors, which would pack them.
+        _ => crate::operations::width(element)
+            .filter(|&width| width < 16)
+            .map(|width| width.div_ceil(8)),
     }
 }
 

@@ -2,7 +2,10 @@
 
 use super::Builder;
 use crate::ir::{Op, Value};
-use mlir_sys::{mlirIRRewriterCreate, mlirIRRewriterDestroy, mlirRewriterBaseCloneWithoutRegions};
+use mlir_sys::{
+    mlirIRRewriterCreate, mlirIRRewriterDestroy, mlirOperationClone,
+    mlirRewriterBaseCloneWithoutRegions,
+};
 use std::collections::HashMap;
 
 /// What stands for each value in a copy.
@@ -55,6 +58,14 @@ impl<'c> Builder<'c> {
         if !intercept(self.at(op.location()), op, map) {
             self.copy(op, map, intercept);
         }
+    }
+
+    /// Copies `op` here as it is, whatever its regions are like.
+    pub fn duplicate(self, op: Op<'c>) -> Op<'c> {
+        // SAFETY: the copy is detached, and so ours.
+        let copy = unsafe { Op::from_raw(mlirOperationClone(op.raw)) };
+        self.insert(copy);
+        copy
     }
 
     /// Copies `op` here, with these operands and with empty regions.

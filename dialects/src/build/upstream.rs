@@ -22,6 +22,20 @@ pub enum Compare {
     Uge,
 }
 
+impl Compare {
+    /// Each predicate, at the position of its number.
+    pub const ALL: [Self; 10] = {
+        use Compare::*;
+        [Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge]
+    };
+
+    /// The predicate of `op`, if that is an `arith.cmpi`.
+    pub fn of(op: Op) -> Option<Self> {
+        let number = op.integer("predicate").filter(|_| op.is("arith.cmpi"))?;
+        Self::ALL.get(usize::try_from(number).ok()?).copied()
+    }
+}
+
 macro_rules! binary {
     ($($name:ident)*) => {$(
         #[doc = concat!("`arith.", stringify!($name), "`")]

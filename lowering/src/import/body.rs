@@ -1,21 +1,25 @@
 //! Builds the body of a statement.
 
-use super::expr::join;
-use super::operations::{self, as_memory_op};
-use super::source::{Access, Source};
+use super::expr::{Affine, join};
+use super::instances::{Instances, Space};
+use super::params::{Evaluator, are_equal};
+use super::source::{Access, Kind, Source, Subscript};
 use super::statements::Statement;
-use super::tree::{Instances, Space};
-use polyacc_dialects::affine::{self, Expr, Map, Operator};
+use crate::affine_to_scf;
+use crate::loops::counted_loops;
+use crate::operations::{self, as_memory_op, is_branch};
 use polyacc_dialects::prelude::*;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// The names of isl tuples.
-#[derive(Default)]
-pub(super) struct Names<'c> {
-    /// For each of [`Source::arrays`].
-    pub arrays: Vec<String>,
-    /// For each value that goes through a temporary.
-    pub spilled: HashMap<Value<'c>, String>,
+/// What the statements of a SCoP share.
+#[derive(Clone, Copy)]
+pub(super) struct Model<'a, 'c> {
+    pub source: &'a Source<'c>,
+    pub space: &'a Space,
+    /// The isl tuple of each array in use.
+    pub names: &'a BTreeMap<usize, String>,
+    /// The scalar of each value that goes through one.
+    pub spilled: &'a HashMap<Value<'c>, usize>,
 }
 
 /// The element type of a temporary for values of type `ty`.
@@ -23,51 +27,63 @@ pub(super) fn stored_type<'c>(b: Builder<'c>, ty: Type<'c>) -> Type<'c> {
     operations::padded_width(ty).map_or(ty, |width| b.int_type(width))
 }
 
-/// Builds `statement` in the block of `b`. What `source` hoists must have been moved.
+/// Builds `statement` in the block of `b`. What the source hoists must have been moved.
 pub(super) fn fill<'c>(
     b: Builder<'c>,
-    source: &Source<'c>,
+    model: Model<'_, 'c>,
+    evaluator: &mut Evaluator<'_, 'c>,
     statement: &Statement<'c>,
-    names: &Names<'c>,
-    space: &Space,
-    instances: &Instances<'_, 'c>,
+    instances: &Instances,
 ) {
-    let tuple = instances.tuple();
-    let relation = |element: String| space.union([format!("{tuple} -> {element}")]);
-    let temporary = |value| relation(format!("{}[]", names.spilled[&value]));
+    let source = model.source;
     let mut body = Body {
-        source,
-        relation: &|access| {
-            let (array, subscripts) = (&names.arrays[access.array], &access.subscripts);
-            relation(format!("{array}[{}]", join(subscripts, ", ")))
-        },
+        model,
+        instances,
         values: ValueMap::default(),
         known: Vec::new(),
+        wanted: HashMap::new(),
+        chosen: HashSet::new(),
     };
-    body.values
-        .insert_all(&instances.segment.iterators, &b.block().arguments());
-
-    for &value in &statement.fetched {
-        let stored = b.read(&temporary(value), stored_type(b, value.ty()));
-        body.values.insert(value, b.int_cast(stored, value.ty()));
+    let own = b.block().arguments();
+    let iterators = instances.iterators.iter();
+    let iterators = Vec::from_iter(iterators.map(|each| evaluator.affine(b, each, &own)));
+    for (variable, value) in &source.segments[statement.segment].variables {
+        let value = evaluator.polynomial(b, value, &iterators);
+        body.values
+            .insert(*variable, b.int_cast(value, variable.ty()));
     }
-    for unit in &statement.units {
-        let op = source.units[*unit].op;
-        let b = b.at(op.location());
-        body.op(b, op);
-        if statement.roots.binary_search(unit).is_ok() {
-            for result in op
-                .results()
-                .into_iter()
-                .filter(|r| names.spilled.contains_key(r))
-            {
-                let stored = b.int_cast(body.values.lookup(result), stored_type(b, result.ty()));
-                b.write(stored, &temporary(result));
-            }
+    for &value in &statement.fetched {
+        body.take(b, value, model.spilled[&value]);
+    }
+
+    let units = || statement.units.iter().map(|&unit| &source.units[unit]);
+    for unit in units() {
+        match unit.kind {
+            Kind::Chosen(result) => drop(body.chosen.insert(result)),
+            kind => drop(body.wanted.insert(unit.op, kind)),
+        }
+    }
+    let mut last_branch = None;
+    for unit in units() {
+        let b = b.at(unit.outer.location());
+        match unit.kind {
+            Kind::Give(value) => body.give(b, value, unit.writes[0]),
+            Kind::Take(result) => body.take(b, result, unit.reads[0]),
+            _ if last_branch.replace(unit.outer) == Some(unit.outer) => {}
+            _ => body.part(b, unit.outer),
+        }
+    }
+    for result in statement
+        .roots
+        .iter()
+        .flat_map(|&root| source.units[root].results())
+    {
+        if let Some(&scalar) = model.spilled.get(&result) {
+            body.give(b, result, scalar);
         }
     }
 
-    // An `scf.if` brings along the arithmetic of its subscripts, which relations have replaced.
+    // Relations have replaced the arithmetic of affine subscripts.
     let built: Vec<_> = b.block().ops().into_iter().flat_map(Op::walk).collect();
     for op in built.into_iter().rev() {
         if operations::is_arithmetic(op) && !op.is_used() {
@@ -77,161 +93,216 @@ pub(super) fn fill<'c>(
 }
 
 struct Body<'a, 'c> {
-    source: &'a Source<'c>,
-    relation: &'a dyn Fn(&Access) -> String,
+    model: Model<'a, 'c>,
+    instances: &'a Instances,
     values: ValueMap<'c>,
     /// The elements whose value the statement has at hand, having read or written them.
-    known: Vec<(&'a Access, Value<'c>)>,
+    known: Vec<(Place<'c>, Value<'c>)>,
+    /// The operations that are units of the statement.
+    wanted: HashMap<Op<'c>, Kind<'c>>,
+    /// The results of branches on data that it needs.
+    chosen: HashSet<Value<'c>>,
+}
+
+/// An element of an array.
+#[derive(Clone, PartialEq)]
+struct Place<'c> {
+    array: usize,
+    relation: String,
+    /// By dimension.
+    affine: Vec<Option<Affine>>,
+    indirect: Vec<(usize, Value<'c>)>,
 }
 
 impl<'c> Body<'_, 'c> {
-    fn op(&mut self, b: Builder<'c>, op: Op<'c>) {
+    /// Builds as much of `op` as the statement has.
+    fn part(&mut self, b: Builder<'c>, op: Op<'c>) {
+        match self.wanted.get(&op) {
+            Some(&Kind::Forwarded(stored)) => {
+                self.values.insert(op.result(0), self.values.lookup(stored));
+            }
+            Some(_) => self.whole(b, op),
+            None => {
+                let is_needed = |op: Op<'c>| {
+                    self.wanted.contains_key(&op)
+                        || op.results().iter().any(|r| self.chosen.contains(r))
+                };
+                if is_branch(op) && op.walk().into_iter().any(is_needed) {
+                    let results = op.results().into_iter().enumerate();
+                    let results = Vec::from_iter(results.filter(|(_, r)| self.chosen.contains(r)));
+                    self.branch(b, op, &results, Self::part);
+                }
+            }
+        }
+    }
+
+    fn whole(&mut self, b: Builder<'c>, op: Op<'c>) {
         let operands = self.values.lookup_all(&op.operands());
         if let Some(memory_op) = as_memory_op(op) {
+            let source = self.model.source;
+            let place = self.place(b, &source.accesses[source.references[&op]]);
             match memory_op.stored {
-                Some(value) => self.store(b, op, self.values.lookup(value)),
-                None => self.load(b, op),
+                Some(_) => self.store(b, place, operands[0]),
+                None => self.load(b, place, op.result(0)),
             }
-        } else if op.is("scf.if") {
-            self.branch(b, op, operands[0]);
-        } else if op.is("affine.if") {
-            self.branch(b, op, condition(b, op, &operands));
-        } else if op.is("scf.yield") || op.is("affine.yield") {
-            b.scf_yield(&operands);
+        } else if is_branch(op) {
+            let results = Vec::from_iter(op.results().into_iter().enumerate());
+            self.branch(b, op, &results, Self::whole);
+        } else if let Some(loops) = counted_loops(op).filter(|_| op.results().is_empty()) {
+            let inside = affine_to_scf::open_nest(b, &loops, &mut self.values);
+            self.repeated_block(inside, op.body());
+        } else if op.dialect() == "scf" {
+            let copy = b.clone_shell(op, &operands);
+            for (region, block) in op.blocks().into_iter().enumerate() {
+                let types = Vec::from_iter(block.arguments().into_iter().map(Value::ty));
+                let inside = b.in_block(copy.append_block(region, &types));
+                self.values
+                    .insert_all(&block.arguments(), &inside.block().arguments());
+                self.repeated_block(inside, block);
+                if let Some(end) = block.terminator() {
+                    inside.clone_op(end, &mut self.values);
+                }
+            }
+            self.values.insert_all(&op.results(), &copy.results());
         } else if operations::is_affine_arithmetic(op) {
-            self.values.insert(op.result(0), extremum(b, op, &operands));
+            let value = affine_to_scf::arithmetic(b, op, &operands);
+            self.values.insert(op.result(0), value);
         } else if operations::is_arithmetic(op) {
             b.clone_op(op, &mut self.values);
         }
-        // What is left allocates or frees a temporary.
+        // What is left has been set aside: it asserts, or makes or frees a buffer or a view.
     }
 
-    fn load(&mut self, b: Builder<'c>, op: Op<'c>) {
-        let access = &self.source.accesses[&op];
-        let known = self.known.iter().find(|(known, _)| *known == access);
-        let value = known.map(|&(_, value)| value).unwrap_or_else(|| {
-            let value = b.read(&(self.relation)(access), op.result(0).ty());
-            self.known.push((access, value));
-            value
-        });
-        self.values.insert(op.result(0), value);
+    /// Builds all of a block but its terminator.
+    fn operations(&mut self, b: Builder<'c>, block: Block<'c>, build: Build<'c, Self>) {
+        for op in block.ops() {
+            if block.terminator() != Some(op) {
+                build(self, b.at(op.location()), op);
+            }
+        }
     }
 
-    fn store(&mut self, b: Builder<'c>, op: Op<'c>, value: Value<'c>) {
-        let access = &self.source.accesses[&op];
-        b.write(value, &(self.relation)(access));
-        self.known.retain(|(known, _)| are_disjoint(known, access));
-        self.known.push((access, value));
+    fn repeated_block(&mut self, b: Builder<'c>, block: Block<'c>) {
+        self.known.clear();
+        self.operations(b, block, Self::whole);
+        self.known.clear();
     }
 
-    fn branch(&mut self, b: Builder<'c>, op: Op<'c>, condition: Value<'c>) {
-        let types: Vec<_> = op.results().into_iter().map(Value::ty).collect();
-        let copy = b
-            .op("scf.if")
-            .operands(&[condition])
-            .results(&types)
-            .regions(2)
-            .build();
+    /// An `scf.if` with these of the results of `op`.
+    fn branch(
+        &mut self,
+        b: Builder<'c>,
+        op: Op<'c>,
+        results: &[(usize, Value<'c>)],
+        build: Build<'c, Self>,
+    ) {
+        let condition = affine_to_scf::condition(b, op, &self.values.lookup_all(&op.operands()));
+        let types = Vec::from_iter(results.iter().map(|(_, result)| result.ty()));
+        let copy = b.op("scf.if").operands(&[condition]).results(&types);
+        let copy = copy.regions(2).build();
         let before = self.known.clone();
         let mut after = before.clone();
         for (region, block) in op.blocks().into_iter().enumerate() {
             let inside = b.in_block(copy.append_block(region, &[]));
             self.known.clone_from(&before);
-            for nested in block.ops() {
-                self.op(inside.at(nested.location()), nested);
-            }
+            self.operations(inside, block, build);
+            let yielded = block.terminator().map(Op::operands).unwrap_or_default();
+            let yielded = results
+                .iter()
+                .map(|&(at, _)| self.values.lookup(yielded[at]));
+            inside.scf_yield(&Vec::from_iter(yielded));
             after.retain(|entry| self.known.contains(entry));
         }
         self.known = after;
-        self.values.insert_all(&op.results(), &copy.results());
+        for (&(_, result), copy) in results.iter().zip(copy.results()) {
+            self.values.insert(result, copy);
+        }
+    }
+
+    fn place(&self, b: Builder<'c>, access: &Access<'c>) -> Place<'c> {
+        let text = |expr: &Affine| {
+            let own = self
+                .instances
+                .own(expr)
+                .and_then(|e| self.model.space.renumbered(&e));
+            own.expect("tiles are merged only if the subscripts fit")
+                .to_string()
+        };
+        let (mut subscripts, mut bounds, mut indirect) = (Vec::new(), Vec::new(), Vec::new());
+        for (dimension, subscript) in access.subscripts.iter().enumerate() {
+            match subscript {
+                Subscript::Affine(affine) => subscripts.push(text(affine)),
+                Subscript::Data {
+                    expr,
+                    operands,
+                    size,
+                } => {
+                    subscripts.push(format!("o{dimension}"));
+                    bounds.push(format!("0 <= o{dimension} < {}", text(size)));
+                    let value = affine_to_scf::expr(b, expr, &self.values.lookup_all(operands));
+                    // An update must name its element twice with the same value.
+                    let earlier = self.known.iter().flat_map(|(place, _)| &place.indirect);
+                    let earlier = earlier
+                        .map(|&(_, own)| own)
+                        .find(|&own| are_equal(own, value));
+                    indirect.push((dimension, earlier.unwrap_or(value)));
+                }
+                Subscript::Linearised(_) => unreachable!("reading a SCoP resolves these"),
+            }
+        }
+        let mut element = format!("[{}]", join(subscripts, ", "));
+        if !bounds.is_empty() {
+            element = format!("{element} : {}", join(bounds, " and "));
+        }
+        Place {
+            array: access.array,
+            relation: self.relation(access.array, &element),
+            affine: Vec::from_iter(access.subscripts.iter().map(|e| e.as_affine().cloned())),
+            indirect,
+        }
+    }
+
+    fn relation(&self, array: usize, element: &str) -> String {
+        let (tuple, name) = (self.instances.tuple(), &self.model.names[&array]);
+        self.model
+            .space
+            .union([format!("{tuple} -> {name}{element}")])
+    }
+
+    fn load(&mut self, b: Builder<'c>, place: Place<'c>, result: Value<'c>) {
+        let known = self.known.iter().find(|(known, _)| *known == place);
+        let value = known.map(|&(_, value)| value).unwrap_or_else(|| {
+            let value = b.read_at(&place.relation, &place.indirect, result.ty());
+            self.known.push((place, value));
+            value
+        });
+        self.values.insert(result, value);
+    }
+
+    fn store(&mut self, b: Builder<'c>, place: Place<'c>, value: Value<'c>) {
+        b.write_at(value, &place.relation, &place.indirect);
+        self.known.retain(|(known, _)| known.is_apart_from(&place));
+        self.known.push((place, value));
+    }
+
+    fn give(&self, b: Builder<'c>, value: Value<'c>, scalar: usize) {
+        let stored = b.int_cast(self.values.lookup(value), stored_type(b, value.ty()));
+        b.write(stored, &self.relation(scalar, "[]"));
+    }
+
+    fn take(&mut self, b: Builder<'c>, value: Value<'c>, scalar: usize) {
+        let stored = b.read(&self.relation(scalar, "[]"), stored_type(b, value.ty()));
+        self.values.insert(value, b.int_cast(stored, value.ty()));
     }
 }
 
-/// Whether two accesses of one instance surely reach different elements.
-fn are_disjoint(one: &Access, other: &Access) -> bool {
-    let mut pairs = one.subscripts.iter().zip(&other.subscripts);
-    one.array != other.array
-        || pairs.any(|(a, b)| {
-            a.clone()
-                .plus(-1, b)
-                .and_then(|gap| gap.as_constant())
-                .is_some_and(|gap| gap != 0)
-        })
-}
+type Build<'c, B> = fn(&mut B, Builder<'c>, Op<'c>);
 
-/// The condition of an `affine.if`, in `arith`.
-fn condition<'c>(b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>]) -> Value<'c> {
-    let set = op
-        .attr("condition")
-        .and_then(affine::constraints)
-        .unwrap_or_default();
-    let tests = set.iter().map(|constraint| {
-        let predicate = if constraint.is_equality {
-            Compare::Eq
-        } else {
-            Compare::Sge
-        };
-        b.cmpi(
-            predicate,
-            expand(b, &constraint.expr, operands),
-            b.const_index(0),
-        )
-    });
-    tests
-        .reduce(|all, test| b.andi(all, test))
-        .unwrap_or_else(|| b.const_bool(true))
-}
-
-/// The result of an `affine.apply`, `affine.min` or `affine.max`, in `arith`.
-fn extremum<'c>(b: Builder<'c>, op: Op<'c>, operands: &[Value<'c>]) -> Value<'c> {
-    let map = op
-        .attr("map")
-        .and_then(Map::read)
-        .expect("the verifier requires a map");
-    let pick = if op.is("affine.min") {
-        Builder::minsi
-    } else {
-        Builder::maxsi
-    };
-    let results = map.results.iter().map(|expr| expand(b, expr, operands));
-    results
-        .reduce(|best, next| pick(b, best, next))
-        .expect("the verifier requires a result")
-}
-
-/// An affine expression in `arith`. Its divisors are positive.
-fn expand<'c>(b: Builder<'c>, expr: &Expr, operands: &[Value<'c>]) -> Value<'c> {
-    let (operator, left, right) = match expr {
-        Expr::Constant(value) => return b.const_index(*value),
-        Expr::Input(position) => return operands[*position],
-        Expr::Binary(operator, left, right) => (
-            operator,
-            expand(b, left, operands),
-            expand(b, right, operands),
-        ),
-    };
-    // `divsi` rounds towards zero, and `remsi` has the sign of the dividend.
-    let if_remainder = |sign, correction| {
-        let (remainder, zero) = (b.remsi(left, right), b.const_index(0));
-        (
-            remainder,
-            b.select(b.cmpi(sign, remainder, zero), correction, zero),
-        )
-    };
-    match operator {
-        Operator::Add => b.addi(left, right),
-        Operator::Mul => b.muli(left, right),
-        Operator::FloorDiv => b.subi(
-            b.divsi(left, right),
-            if_remainder(Compare::Slt, b.const_index(1)).1,
-        ),
-        Operator::CeilDiv => b.addi(
-            b.divsi(left, right),
-            if_remainder(Compare::Sgt, b.const_index(1)).1,
-        ),
-        Operator::Mod => {
-            let (remainder, correction) = if_remainder(Compare::Slt, right);
-            b.addi(remainder, correction)
-        }
+impl Place<'_> {
+    /// Whether one instance surely reaches different elements through the two.
+    fn is_apart_from(&self, other: &Self) -> bool {
+        let pairs = self.affine.iter().zip(&other.affine);
+        let mut gaps = pairs.filter_map(|(a, b)| a.as_ref()?.minus(b.as_ref()?)?.as_constant());
+        self.array != other.array || gaps.any(|gap| gap != 0)
     }
 }

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+/// What coefficients and constants stay below, so that later stages can compute with them.
+const LIMIT: u64 = 1 << 50;
+
 /// What a coefficient multiplies.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Atom {
@@ -15,7 +18,7 @@ pub(super) enum Atom {
     Mod(Affine, i64),
 }
 
-/// A sum of multiples of atoms, and a constant. Arithmetic gives `None` on overflow.
+/// A sum of multiples of atoms, and a constant. Arithmetic gives `None` if they grow too large.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Affine {
     /// No coefficient is zero.
@@ -61,7 +64,10 @@ impl Affine {
 
     /// `self + factor * other`
     pub fn plus(mut self, factor: i64, other: &Self) -> Option<Self> {
-        let add = |sum: i64, term: i64| sum.checked_add(term.checked_mul(factor)?);
+        let add = |sum: i64, term: i64| {
+            let sum = sum.checked_add(term.checked_mul(factor)?)?;
+            (sum.unsigned_abs() < LIMIT).then_some(sum)
+        };
         for (atom, &coefficient) in &other.terms {
             let sum = self.terms.entry(atom.clone()).or_default();
             *sum = add(*sum, coefficient)?;
@@ -73,6 +79,112 @@ impl Affine {
 
     pub fn times(&self, factor: i64) -> Option<Self> {
         Self::default().plus(factor, self)
+    }
+
+    pub fn minus(&self, other: &Self) -> Option<Self> {
+        self.clone().plus(-1, other)
+    }
+
+    pub fn offset(&self, constant: i64) -> Option<Self> {
+        self.clone().plus(1, &constant.into())
+    }
+
+    pub fn iterator(depth: usize) -> Self {
+        Atom::Iterator(depth).into()
+    }
+
+    /// The quotient by a positive divisor, rounded down.
+    pub fn floor(self, divisor: i64) -> Self {
+        (self.exact_quotient(divisor)).unwrap_or_else(|| Atom::Floor(self, divisor).into())
+    }
+
+    pub fn exact_quotient(&self, divisor: i64) -> Option<Self> {
+        let divide = |(atom, coefficient): (&Atom, i64)| (atom.clone(), coefficient / divisor);
+        (self.content() % divisor == 0).then(|| Self {
+            terms: self.terms().map(divide).collect(),
+            constant: self.constant / divisor,
+        })
+    }
+
+    /// The greatest common divisor of the coefficients and the constant.
+    pub fn content(&self) -> i64 {
+        let coefficients = self.terms.values();
+        coefficients.fold(self.constant.abs(), |all, &each| gcd(all, each))
+    }
+
+    pub fn terms(&self) -> impl Iterator<Item = (&Atom, i64)> {
+        self.terms.iter().map(|(atom, &factor)| (atom, factor))
+    }
+
+    pub fn constant(&self) -> i64 {
+        self.constant
+    }
+
+    pub fn coefficient(&self, atom: &Atom) -> i64 {
+        self.terms.get(atom).copied().unwrap_or(0)
+    }
+
+    /// The terms that `keep` accepts, without the constant.
+    pub fn part(&self, keep: impl Fn(&Atom) -> bool) -> Self {
+        let mut terms = self.terms.clone();
+        terms.retain(|atom, _| keep(atom));
+        Self { terms, constant: 0 }
+    }
+
+    /// The iterators and parameters in it, inside divisions too.
+    pub fn variables(&self) -> Vec<&Atom> {
+        self.terms.keys().flat_map(Atom::variables).collect()
+    }
+
+    /// The depths of the iterators in it.
+    pub fn depths(&self) -> impl Iterator<Item = usize> {
+        self.variables().into_iter().filter_map(|atom| match atom {
+            Atom::Iterator(depth) => Some(*depth),
+            _ => None,
+        })
+    }
+
+    pub fn is_invariant(&self) -> bool {
+        self.depths().next().is_none()
+    }
+
+    /// With each iterator and parameter replaced, where `replace` gives something for it.
+    pub fn substitute(&self, replace: &impl Fn(&Atom) -> Option<Self>) -> Option<Self> {
+        let start = Self::from(self.constant);
+        self.terms().try_fold(start, |sum, (atom, coefficient)| {
+            let value = match atom {
+                Atom::Floor(e, d) => e.substitute(replace)?.floor(*d),
+                Atom::Ceil(e, d) => Atom::Ceil(e.substitute(replace)?, *d).into(),
+                Atom::Mod(e, d) => Atom::Mod(e.substitute(replace)?, *d).into(),
+                _ => replace(atom).unwrap_or_else(|| atom.clone().into()),
+            };
+            sum.plus(coefficient, &value)
+        })
+    }
+
+    /// With `value` in place of one iterator.
+    pub fn with_iterator(&self, depth: usize, value: &Self) -> Option<Self> {
+        self.substitute(&|atom| (*atom == Atom::Iterator(depth)).then(|| value.clone()))
+    }
+}
+
+impl Atom {
+    pub fn variables(&self) -> Vec<&Self> {
+        match self {
+            Self::Floor(e, _) | Self::Ceil(e, _) | Self::Mod(e, _) => e.variables(),
+            Self::Iterator(_) | Self::Param(_) => vec![self],
+        }
+    }
+
+    pub fn is_invariant(&self) -> bool {
+        (self.variables().iter()).all(|atom| matches!(atom, Self::Param(_)))
+    }
+}
+
+pub(super) fn gcd(one: i64, other: i64) -> i64 {
+    match other {
+        0 => one.abs(),
+        _ => gcd(other, one % other),
     }
 }
 
@@ -134,5 +246,13 @@ mod tests {
         let i = Affine::from(Atom::Iterator(0));
         assert_eq!(i.clone().plus(-1, &i), Some(0.into()));
         assert_eq!(i.clone().plus(i64::MAX, &i), None);
+    }
+
+    #[test]
+    fn substitution_reaches_into_divisions() {
+        let half = Affine::iterator(0).floor(2);
+        let twice = Affine::iterator(1).times(2).unwrap();
+        assert_eq!(half.with_iterator(0, &twice), Some(Affine::iterator(1)));
+        assert_eq!(half.with_iterator(0, &(-3).into()), Some((-2).into()));
     }
 }

@@ -1,11 +1,15 @@
-//! Whether anything reads what a SCoP leaves in a buffer.
+//! What the code after a SCoP needs of it.
 
-use super::operations::{as_memory_op, is_allocation};
+use super::source::{Kind, Source};
+use crate::operations::{as_memory_op, is_private};
+use crate::views;
 use polyacc_dialects::prelude::*;
+use std::collections::BTreeSet;
 
-/// Whether `memref` is a local buffer that surely no load sees after `scop` has run.
+/// Whether `memref` shows a local buffer that surely no load sees after `scop` has run.
 pub(super) fn is_dead_after<'c>(memref: Value<'c>, scop: Op<'c>) -> bool {
-    let allocation = memref.defining_op().filter(|&op| is_allocation(op));
+    let root = views::root(memref);
+    let allocation = root.defining_op().filter(|_| is_private(root));
     let Some(holder) = allocation.and_then(|op| scop.ancestor_in(op.block()?)) else {
         return false;
     };
@@ -27,17 +31,56 @@ pub(super) fn is_dead_after<'c>(memref: Value<'c>, scop: Op<'c>) -> bool {
             .next()
             .is_some_and(|(op, sibling)| !op.is_before(sibling))
     };
-    memref
-        .users()
+    let is_load = |&user: &Op| as_memory_op(user).is_some_and(|access| access.stored.is_none());
+    let users = views::final_users(root).into_iter();
+    users.filter(is_load).all(never_follows)
+}
+
+/// The units of the SCoP `ops` whose values are used after it, and those that they need. A SCoP has
+/// no results, so they must run again there. Fails with the first that could not.
+pub(super) fn needed_after<'c>(ops: &[Op<'c>], source: &Source<'c>) -> Result<Vec<Op<'c>>, Op<'c>> {
+    // Arguments may overlap, so only a private buffer surely keeps its value.
+    let can_repeat = |&position: &usize| {
+        let unit = &source.units[position];
+        let is_safe = as_memory_op(unit.op).is_none_or(|load| is_private(load.element.memref));
+        matches!(unit.kind, Kind::Whole)
+            && unit.outer == unit.op
+            && unit.op.regions().is_empty()
+            && is_safe
+            && (unit.op.operands().iter()).all(|operand| {
+                unit.inputs.contains(operand) || !source.definitions.contains_key(operand)
+            })
+            && source.first_clobber(position, usize::MAX).is_none()
+    };
+    let mut repeated = BTreeSet::new();
+    for &op in ops {
+        for result in op.results() {
+            let is_outside = |&user: &Op| !ops.iter().any(|op| op.contains(user));
+            let unit = source.definitions.get(&result);
+            if let Some(&unit) = unit.filter(|_| result.users().iter().any(is_outside)) {
+                let needed = source.slice(unit, 0);
+                if !needed.iter().all(can_repeat) {
+                    return Err(op);
+                }
+                repeated.extend(needed);
+            }
+        }
+    }
+    Ok(repeated
         .into_iter()
-        .all(|user| match as_memory_op(user) {
-            Some(access) => access
-                .stored
-                .map_or_else(|| never_follows(user), |value| value != memref),
-            // The loads of a SCoP are in its `original` region.
-            None => matches!(
-                user.name(),
-                "memref.dealloc" | "memref.dim" | "polyacc.array"
-            ),
-        })
+        .map(|unit| source.units[unit].op)
+        .collect())
+}
+
+/// Copies `ops`, which are in `scop`, to after it, for the uses that are there.
+pub(super) fn repeat_after<'c>(context: &'c Context, ops: &[Op<'c>], scop: Op<'c>) {
+    let (b, mut copies) = (Builder::after(context, scop), ValueMap::default());
+    for &op in ops {
+        b.clone_op(op, &mut copies);
+        for user in op.results().into_iter().flat_map(Value::users) {
+            if !scop.contains(user) {
+                user.set_operands(&copies.lookup_all(&user.operands()));
+            }
+        }
+    }
 }

@@ -1,12 +1,18 @@
 //! Reads operations into a [`Source`], or says why they cannot be in a SCoP. It changes no IR.
 
-use super::affine::{Scope, are_equal};
-use super::operations::{self, MemoryOp, as_memory_op};
+mod accesses;
+mod units;
+
+use super::condition::Condition;
+use super::linearised;
 use super::refusal::{Reason, Refusal};
-use super::source::{Access, Array, Segment, Source, Unit};
-use crate::loops::affine_loops;
+use super::scope::Scope;
+use super::source::{Kind, Source, SourceLoop};
+use crate::loops::{counted_loops, holds_loop, is_counted_loop, is_loop};
+use crate::operations::{self, as_memory_op, is_branch};
+use crate::views;
 use polyacc_dialects::prelude::*;
-use polyacc_dialects::{affine, ir};
+use std::collections::{HashMap, HashSet};
 
 type Result<'c, T = ()> = std::result::Result<T, Refusal<'c>>;
 
@@ -14,253 +20,266 @@ type Result<'c, T = ()> = std::result::Result<T, Refusal<'c>>;
 pub(super) struct Reader<'c> {
     source: Source<'c>,
     scope: Scope<'c>,
-    /// The loops around the current operation.
+    /// The loops around the current operation that have an iterator.
     loops: Vec<usize>,
-    /// What those and the `affine.if`s around it imply.
-    constraints: Vec<String>,
+    /// The branches on data around it, outermost first.
+    guards: Vec<Op<'c>>,
     /// Whether the next unit joins the last segment.
     in_segment: bool,
+    /// The operation of the SCoP's own block that is being read.
+    current: Option<Op<'c>>,
+    /// The buffers that it stores to.
+    stored: HashSet<Value<'c>>,
+    /// For each array, the first operation of the SCoP's block that accesses it.
+    first_users: HashMap<usize, Op<'c>>,
+    /// Whether an array is the buffer behind each view that has been met.
+    seen_through: HashMap<Value<'c>, bool>,
+    /// Values that are loaded between the nests, or computed from such values and no other load.
+    late: HashSet<Value<'c>>,
+    /// Values that depend on what a nest loads.
+    data: HashSet<Value<'c>>,
+    /// Whether an assertion may have stopped the program by now.
+    has_asserted: bool,
 }
 
 impl<'c> Reader<'c> {
     /// Adds the next operation of the SCoP's own block. After a refusal, add no more.
     pub fn top_level(&mut self, op: Op<'c>) -> Result<'c> {
+        self.current = Some(op);
+        let accesses = op.walk().into_iter().filter_map(as_memory_op);
+        let stores = accesses.filter(|access| access.stored.is_some());
+        self.stored = HashSet::from_iter(stores.map(|store| views::root(store.element.memref)));
+
         // These run whatever the loops before them do, so they may move even if they can trap.
-        let can_move = operations::is_function_of_operands(op) || operations::is_allocation(op);
-        if can_move && self.is_invariant(op) {
+        let can_move = match op.name() {
+            "memref.alloc" => true,
+            "memref.alloca" => !self.has_asserted || op.operands().is_empty(),
+            _ => !self.has_asserted && operations::is_function_of_operands(op),
+        };
+        if can_move && self.is_invariant(op) || self.can_hoist(op) {
             self.source.hoisted.push(op);
         } else if op.is("memref.dealloc") && self.is_invariant(op) {
             self.source.sunk.push(op);
-        } else if operations::is_allocation(op) {
-            return Err(Reason::UnknownOperation.at(op));
+        } else if operations::is_allocation(op) || views::is_view(op) {
+            return Err(Reason::Late.at(op));
         } else {
             self.op(op)?;
+            self.late.extend(op.results());
+            self.check_shared_buffers(op)?;
+            linearised::check(&self.source, &self.scope.params)?;
         }
         Ok(())
     }
 
-    pub fn finish(self) -> Source<'c> {
-        Source {
+    pub fn finish(self) -> Result<'c, Source<'c>> {
+        let mut source = Source {
             params: self.scope.params,
+            forbidden: self.scope.forbidden,
             ..self.source
-        }
+        };
+        linearised::resolve(&mut source)?;
+        Ok(source)
     }
 
     fn is_invariant(&self, op: Op<'c>) -> bool {
         (op.operands().iter()).all(|operand| !self.scope.inner.contains(operand))
     }
 
+    fn can_hoist(&self, op: Op<'c>) -> bool {
+        operations::is_speculatable(op) && self.is_invariant(op)
+    }
+
     fn op(&mut self, op: Op<'c>) -> Result<'c> {
+        if self.set_aside(op)? {
+            return Ok(());
+        }
+        self.check_symbols(op)?;
         match op.name() {
-            "affine.for" | "affine.parallel" | "affine.if" if !op.results().is_empty() => {
-                check_types(op)?;
-                Err(Reason::CarriesValues.at(op))
+            _ if is_counted_loop(op) => self.counted_loop(op),
+            _ if is_branch(op) => self.branch(op),
+            "memref.alloca_scope" if op.results().is_empty() && self.guards.is_empty() => {
+                self.block(op.body())
             }
-            "affine.for" | "affine.parallel" => self.affine_loop(op),
-            "affine.if" => self.affine_if(op),
-            _ => self.unit(op),
+            "scf.while" | "scf.index_switch" => self.opaque(op, Reason::OtherLoop.at(op)),
+            _ if is_loop(op) => Err(Reason::OtherLoop.at(op)),
+            _ => self.whole(op),
         }
     }
 
-    fn affine_loop(&mut self, op: Op<'c>) -> Result<'c> {
-        let loops = affine_loops(op).ok_or(Reason::UnknownOperation.at(op))?;
-        for each in &loops {
-            let constraint = self.scope.loop_constraint(each).map_err(|why| why.at(op))?;
-            self.constraints.push(constraint);
-            self.scope.iterators.push(each.variable);
-            self.scope.inner.insert(each.variable);
-            self.loops.push(self.source.loops.len());
-            self.source
-                .loops
-                .push(self.source.units.len()..self.source.units.len());
-        }
-        self.block(op.body())?;
-        for id in self.loops.split_off(self.loops.len() - loops.len()) {
-            self.source.loops[id].end = self.source.units.len();
-            self.scope.iterators.pop();
-            self.constraints.pop();
-        }
-        Ok(())
-    }
-
-    fn affine_if(&mut self, op: Op<'c>) -> Result<'c> {
-        let constraints = branch_constraints(&mut self.scope, op)?;
-        for (branch, constraint) in op.blocks().into_iter().zip(constraints) {
-            self.constraints.push(constraint);
-            self.block(branch)?;
-            self.constraints.pop();
-        }
-        Ok(())
+    /// Reads all of a block but its terminator.
+    fn operations(&mut self, block: Block<'c>) -> Result<'c> {
+        let mut ops = block.ops();
+        ops.pop_if(|last| block.terminator() == Some(*last));
+        ops.into_iter().try_for_each(|op| self.op(op))
     }
 
     fn block(&mut self, block: Block<'c>) -> Result<'c> {
         self.in_segment = false;
-        for op in block.ops().into_iter().filter(|op| !op.is("affine.yield")) {
-            self.op(op)?;
-        }
+        self.operations(block)?;
         self.in_segment = false;
         Ok(())
     }
 
-    fn unit(&mut self, op: Op<'c>) -> Result<'c> {
-        if self.set_aside(op)? {
-            return Ok(());
+    fn counted_loop(&mut self, op: Op<'c>) -> Result<'c> {
+        let loops = counted_loops(op).ok_or(Reason::UnknownOperation.at(op))?;
+        if !op.results().is_empty() {
+            units::check_types(op)?;
+            return Err(Reason::CarriesValues.at(op));
         }
-        let position = self.source.units.len();
-        if !std::mem::replace(&mut self.in_segment, true) {
-            self.source.segments.push(Segment {
-                units: position..position,
-                loops: self.loops.clone(),
-                iterators: self.scope.iterators.clone(),
-                constraints: self.constraints.clone(),
-            });
-        }
-        let segment = self.source.segments.len() - 1;
-        let mut unit = Unit {
-            op,
-            segment,
-            inputs: Vec::new(),
-            reads: Vec::new(),
-            writes: false,
+        let (mark, first) = (self.scope.mark(), self.source.units.len());
+        let entered = self.scope.attempt(|scope| {
+            let mut entered = Vec::new();
+            for each in &loops {
+                let depth = scope.depth();
+                let lattice = scope.enter_loop(each)?;
+                entered.extend((scope.depth() > depth).then_some(SourceLoop {
+                    units: first..first,
+                    is_parallel: each.is_parallel,
+                    lattice,
+                }));
+            }
+            Ok(entered)
+        });
+        let entered = match entered {
+            Ok(entered) => entered,
+            Err(reason) => {
+                self.scope.leave(&mark);
+                return self.opaque(op, reason.at(op));
+            }
         };
-        self.part(op, &mut unit)?;
-        self.source.units.push(unit);
-        self.source.segments[segment].units.end = position + 1;
-        let results = op.results().into_iter();
-        self.source
-            .definitions
-            .extend(results.map(|result| (result, position)));
+        for each in entered {
+            self.loops.push(self.source.loops.len());
+            self.source.loops.push(each);
+        }
+        self.block(op.body())?;
+        for id in self.loops.split_off(mark.depth) {
+            self.source.loops[id].units.end = self.source.units.len();
+        }
+        self.scope.leave(&mark);
         Ok(())
     }
 
-    /// Deals with `op` if no statement is to hold it: it is hoisted, or it manages a local buffer.
-    fn set_aside(&mut self, op: Op<'c>) -> Result<'c, bool> {
-        if operations::is_speculatable(op) && self.is_invariant(op) {
-            self.source.hoisted.push(op);
-        } else if operations::is_allocation(op) {
-            let is_plain = |user: Op| user.is("memref.dealloc") || as_memory_op(user).is_some();
-            if !op.result(0).users().into_iter().all(is_plain) {
-                return Err(Reason::EscapingBuffer.at(op));
+    /// An affine condition becomes part of the domains, if that makes their accesses more exact.
+    fn branch(&mut self, op: Op<'c>) -> Result<'c> {
+        units::check_types(op)?;
+        let inside = op.walk();
+        let has_control = holds_loop(op) || inside.iter().any(|op| op.is("cf.assert"));
+        let has_access = inside.iter().any(|&op| as_memory_op(op).is_some());
+        if self.guards.is_empty() && (has_control || has_access) {
+            let condition = self.scope.affine(|scope| {
+                let condition = scope.branch_condition(op)?;
+                let matters = has_control || op.is("affine.if") || !condition.is_invariant();
+                matters.then_some(condition).ok_or(Reason::NotAffine)
+            });
+            if let Ok(condition) = condition {
+                return self.affine_branch(op, condition);
             }
-            self.scope.inner.insert(op.result(0));
-        } else {
-            return Ok(op.is("memref.dealloc") && self.is_local(op.operand(0)));
+        }
+        if holds_loop(op) {
+            let first_loop = inside.into_iter().find(|&op| is_loop(op)).unwrap_or(op);
+            return self.opaque(op, Reason::LoopUnderCondition.at(first_loop));
+        }
+
+        let is_one_sided = op.is("scf.if") && op.entry(1).is_none() && self.guards.is_empty();
+        let implied = match is_one_sided && has_access {
+            true => self.scope.implied_by(op.operand(0)),
+            false => Vec::new(),
+        };
+        let (mark, stays_in_segment) = (self.scope.mark(), implied.is_empty());
+        self.scope.constraints.extend(implied);
+        self.in_segment &= stays_in_segment;
+        self.branch_on_data(op)?;
+        self.in_segment &= stays_in_segment;
+        self.scope.leave(&mark);
+        Ok(())
+    }
+
+    fn affine_branch(&mut self, op: Op<'c>, condition: Condition) -> Result<'c> {
+        let mut scalars = Vec::new();
+        for (position, result) in op.results().into_iter().enumerate() {
+            if result.is_used() {
+                scalars.push((position, self.source.add_scalar(result)));
+            }
+        }
+        let (mark, conditions) = (self.scope.mark(), [condition.not(), condition]);
+        for (branch, condition) in op.blocks().into_iter().zip(conditions.into_iter().rev()) {
+            self.scope.constraints.extend(condition.conjuncts());
+            self.in_segment = false;
+            self.operations(branch)?;
+            if let Some(end) = branch.terminator() {
+                for &(position, scalar) in &scalars {
+                    self.pass_through(end, Kind::Give(end.operand(position)), scalar);
+                }
+            }
+            self.in_segment = false;
+            self.scope.leave(&mark);
+        }
+        for (position, scalar) in scalars {
+            self.pass_through(op, Kind::Take(op.result(position)), scalar);
+        }
+        Ok(())
+    }
+
+    fn branch_on_data(&mut self, op: Op<'c>) -> Result<'c> {
+        self.guards.push(op);
+        for branch in op.blocks() {
+            self.operations(branch)?;
+        }
+        for (position, result) in op.results().into_iter().enumerate() {
+            let mut unit = self.start_unit(op, Kind::Chosen(result));
+            let ends = op.blocks().into_iter().filter_map(Block::terminator);
+            unit.inputs.extend(ends.map(|end| end.operand(position)));
+            self.add_unit(unit);
+        }
+        self.guards.pop();
+        Ok(())
+    }
+
+    /// Deals with `op` if no statement is to hold it.
+    fn set_aside(&mut self, op: Op<'c>) -> Result<'c, bool> {
+        match op.name() {
+            _ if self.can_hoist(op) => self.source.hoisted.push(op),
+            _ if operations::is_allocation(op) => self.allocation(op)?,
+            _ if views::is_view(op) => self.scope.inner.extend(op.results()),
+            "memref.dealloc" => return Ok(self.is_local(views::root(op.operand(0)))),
+            "affine.prefetch" | "memref.prefetch" => self.check_symbols(op)?,
+            "cf.assert" => self.assertion(op)?,
+            _ => return Ok(false),
         }
         Ok(true)
     }
 
-    fn is_local(&self, memref: Value<'c>) -> bool {
-        self.scope.inner.contains(&memref)
-            && memref.defining_op().is_some_and(operations::is_allocation)
-    }
-
-    /// Adds `op`, which is the operation of `unit` or nested in it.
-    fn part(&mut self, op: Op<'c>, unit: &mut Unit<'c>) -> Result<'c> {
-        let mut inputs = op.operands();
-        if let Some(memory_op) = as_memory_op(op) {
-            inputs = Vec::from_iter(memory_op.stored);
-            self.access(op, &memory_op, unit)?;
-        } else {
-            self.check_computation(op)?;
-        }
-        unit.inputs.extend(inputs);
-        self.scope.inner.extend(op.results());
-        for nested in op.blocks().into_iter().flat_map(Block::ops) {
-            if !self.set_aside(nested)? {
-                self.part(nested, unit)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn check_computation(&mut self, op: Op<'c>) -> Result<'c> {
-        match op.name() {
-            "scf.if" | "scf.yield" | "affine.yield" => {}
-            "affine.if" => drop(
+    /// The model leaves an assertion out, and the host runs if it would fail.
+    fn assertion(&mut self, op: Op<'c>) -> Result<'c> {
+        let (test, message) = (op.operand(0), op.string("msg").unwrap_or_default());
+        let reason = format!("an assertion fails: {message}");
+        match test.as_constant() {
+            Some(constant) if constant != 0 => return Ok(()),
+            None if self.is_invariant(op) => self.source.assumed.push((test, reason)),
+            _ => {
+                let holds = self.scope.affine(|scope| scope.condition(test)).ok();
+                let holds = holds.filter(|_| self.guards.is_empty());
                 self.scope
-                    .without_params(|scope| branch_constraints(scope, op))?,
-            ),
-            "affine.for" | "affine.parallel" => return Err(Reason::LoopUnderCondition.at(op)),
-            "func.call" | "func.call_indirect" | "llvm.call" => return Err(Reason::Call.at(op)),
-            _ if operations::is_other_loop(op) => return Err(Reason::OtherLoop.at(op)),
-            _ if operations::is_affine_arithmetic(op) => {
-                let results = self
-                    .scope
-                    .without_params(|scope| scope.results(op, &op.operands()));
-                results.map_err(|why| why.at(op))?;
+                    .forbid(holds.ok_or(Reason::Assertion.at(op))?.not(), &reason);
             }
-            _ if operations::is_arithmetic(op) => {}
-            _ => return Err(Reason::UnknownOperation.at(op)),
         }
-        check_types(op)
-    }
-
-    fn access(&mut self, op: Op<'c>, memory_op: &MemoryOp<'c>, unit: &mut Unit<'c>) -> Result<'c> {
-        let array = self.array(memory_op.memref).map_err(|why| why.at(op))?;
-        let mut subscripts = self
-            .scope
-            .results(op, &memory_op.indices)
-            .map_err(|why| why.at(op))?;
-        subscripts.truncate(self.source.arrays[array].rank);
-        self.source
-            .accesses
-            .insert(op, Access { array, subscripts });
-        if memory_op.stored.is_some() {
-            unit.writes = true;
-            self.source.arrays[array]
-                .writers
-                .push(self.source.units.len());
-        } else {
-            unit.reads.push(array);
-        }
+        self.has_asserted = true;
         Ok(())
     }
 
-    fn array(&mut self, memref: Value<'c>) -> std::result::Result<usize, Reason<'c>> {
-        let arrays = &self.source.arrays;
-        if let Some(known) = arrays
-            .iter()
-            .position(|array| are_equal(array.memref, memref))
-        {
-            return Ok(known);
-        }
-        let (ty, is_local) = (memref.ty(), self.is_local(memref));
-        if self.scope.inner.contains(&memref) && !is_local {
-            return Err(Reason::VaryingBuffer);
-        }
-        let element = MemRefType::try_from(ty)
-            .map_err(|_| Reason::Type(ty))?
-            .element();
-        if !operations::is_scalar(element) || operations::padded_width(element).is_some() {
-            return Err(Reason::Type(ty));
-        }
-        let mut rank = ir::strides(ty).ok_or(Reason::Layout(ty))?.len();
-        // Front ends also keep a scalar in a `memref<1xf64>`.
-        if is_local && ir::shape(ty).is_some_and(|shape| shape.iter().all(|&size| size == Some(1)))
-        {
-            rank = 0;
-        }
-        self.source.arrays.push(Array {
-            memref,
-            rank,
-            element,
-            is_local,
-            writers: Vec::new(),
-        });
-        Ok(self.source.arrays.len() - 1)
+    /// A value that is a symbol only because it is defined at the top of the function would not be
+    /// one in the `original` region.
+    fn check_symbols(&self, op: Op<'c>) -> Result<'c> {
+        let mut operands = operations::map_operands(op);
+        operands.retain(|_| !operations::is_affine_arithmetic(op));
+        self.check_not_late(op, &operands)
     }
-}
 
-fn branch_constraints<'c>(scope: &mut Scope<'c>, op: Op<'c>) -> Result<'c, [String; 2]> {
-    let set = op.attr("condition").and_then(affine::constraints);
-    let set = set.ok_or(Reason::UnknownOperation.at(op))?;
-    scope
-        .branch_constraints(&set, &op.operands())
-        .map_err(|why| why.at(op))
-}
-
-fn check_types(op: Op<'_>) -> Result<'_> {
-    let mut types = op.operands().into_iter().chain(op.results()).map(Value::ty);
-    let unsupported = types.find(|&ty| !operations::is_scalar(ty));
-    unsupported.map_or(Ok(()), |ty| Err(Reason::Type(ty).at(op)))
+    /// A size that is loaded between two nests is better a parameter of a second SCoP.
+    fn check_not_late(&self, op: Op<'c>, values: &[Value<'c>]) -> Result<'c> {
+        match values.iter().any(|value| self.late.contains(value)) {
+            true => Err(Reason::Late.at(op)),
+            false => Ok(()),
+        }
+    }
 }

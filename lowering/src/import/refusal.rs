@@ -18,6 +18,9 @@ pub(super) enum Reason<'c> {
     NotAffine,
     TooLarge,
     UsedAfter,
+    Late,
+    TwoShapes,
+    Assertion,
 }
 
 impl<'c> Reason<'c> {
@@ -38,7 +41,7 @@ impl fmt::Display for Refusal<'_> {
         f.write_str(match self.reason {
             Reason::UnknownOperation => "has no polyhedral model",
             Reason::Call => "calls a function, whose effects are not modelled",
-            Reason::OtherLoop => "is not an affine loop",
+            Reason::OtherLoop => "is not a counted loop",
             Reason::LoopUnderCondition => "runs under a condition that is not affine",
             Reason::CarriesValues => "has results, which polyacc-raise has not put in memory",
             Reason::Type(ty) => return write!(f, "works on {ty}, which kernels do not support"),
@@ -49,8 +52,11 @@ impl fmt::Display for Refusal<'_> {
                 "is not affine: it multiplies two variables, or divides by other than a positive constant"
             }
             Reason::NotAffine => {
-                "has a subscript or bound that is not affine in loop variables and parameters"
+                "has a bound or a size that is not affine in loop variables and parameters"
             }
+            Reason::Late => "depends on a value that is loaded between two nests, which parts them",
+            Reason::TwoShapes => "sees a buffer in another shape than the code before it does",
+            Reason::Assertion => "checks a condition on data",
             Reason::TooLarge => "has an affine expression that is too large",
             Reason::UsedAfter => "gives a value that is used after the nests around it, which parts them",
         })

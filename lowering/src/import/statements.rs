@@ -3,9 +3,10 @@
 //! Each store becomes a statement that computes its value afresh, repeating loads and arithmetic,
 //! since small statements leave the scheduler the most freedom. A load cannot be repeated once its
 //! array may have been written. Then, within a segment, the stores concerned become one statement;
-//! across segments, the value goes through a temporary.
+//! across segments, the value goes through a temporary. An accumulator's statement rather runs early
+//! than merges, since only on its own is it seen to be a reduction.
 
-use super::source::Source;
+use super::source::{Source, Subscript, Unit};
 use polyacc_dialects::prelude::*;
 use std::collections::{BTreeSet, HashSet};
 
@@ -42,7 +43,7 @@ pub(super) fn form<'c>(source: &Source<'c>) -> Statements<'c> {
         }
     }
     list.reverse();
-    let results = source.units.iter().flat_map(|unit| unit.op.results());
+    let results = source.units.iter().flat_map(Unit::results);
     let spilled = results.filter(|value| spilled.contains(value)).collect();
     Statements { list, spilled }
 }
@@ -56,24 +57,17 @@ fn group<'c>(
     let units = source.segments[segment].units.clone();
     let is_root = |&unit: &usize| {
         let unit = &source.units[unit];
-        unit.writes
-            || unit
-                .op
-                .results()
-                .iter()
-                .any(|result| spilled.contains(result))
+        !unit.writes.is_empty() || unit.results().iter().any(|result| spilled.contains(result))
     };
     let mut statements: Vec<Statement> = Vec::new();
     for root in units.clone().filter(is_root) {
-        let needed = slice(source, root, units.start);
+        let needed = source.slice(root, units.start);
         // The statement must start early enough to see what its loads saw, and it cannot repeat
-        // an `scf.if` that stores.
-        let starts = needed
-            .iter()
-            .filter_map(|&unit| match source.units[unit].writes {
-                true => Some(unit),
-                false => source.first_clobber(unit, root),
-            });
+        // a loop that stores.
+        let starts = needed.iter().filter_map(|&unit| {
+            let stores = !source.units[unit].writes.is_empty();
+            (stores.then_some(unit)).or_else(|| source.first_clobber(unit, root))
+        });
         let start = starts.min().unwrap_or(root);
         let mut statement = Statement {
             segment,
@@ -81,32 +75,68 @@ fn group<'c>(
             units: needed,
             fetched: Vec::new(),
         };
-        while let Some(mut previous) = statements.pop_if(|previous| {
-            previous.roots.last().is_some_and(|&last| last >= start)
-                || previous.units.intersection(&statement.units).count() > MAX_REPEATED_UNITS
-        }) {
-            previous.roots.append(&mut statement.roots);
-            previous.units.append(&mut statement.units);
-            statement = previous;
+        let is_too_late = |other: &Statement| other.roots.iter().any(|&root| root >= start);
+        let mut first = statements
+            .iter()
+            .position(is_too_late)
+            .unwrap_or(statements.len());
+        let accumulates = statement.accumulates(source);
+        if accumulates && statement.can_precede(source, &statements[first..]) {
+            statements.insert(first, statement);
+            continue;
         }
+        while let Some(previous) = statements[..first].last()
+            && previous.units.intersection(&statement.units).count() > MAX_REPEATED_UNITS
+            && !previous.accumulates(source)
+        {
+            first -= 1;
+        }
+        for mut previous in statements.split_off(first) {
+            statement.roots.append(&mut previous.roots);
+            statement.units.append(&mut previous.units);
+        }
+        statement.roots.sort_unstable();
         statements.push(statement);
     }
     statements
 }
 
-/// `root` and the units from `first` on that it needs.
-fn slice(source: &Source, root: usize, first: usize) -> BTreeSet<usize> {
-    let (mut needed, mut pending) = (BTreeSet::new(), vec![root]);
-    while let Some(unit) = pending.pop() {
-        if unit >= first && needed.insert(unit) {
-            let inputs = source.units[unit].inputs.iter();
-            pending.extend(inputs.filter_map(|input| source.definitions.get(input)));
-        }
-    }
-    needed
-}
-
 impl<'c> Statement<'c> {
+    /// Whether it only updates an element that other iterations update too.
+    fn accumulates(&self, source: &Source) -> bool {
+        let [root] = self.roots[..] else {
+            return false;
+        };
+        let depth = source.segments[self.segment].loops.len();
+        let [write] = source.accesses_of(root) else {
+            return false;
+        };
+        let subscripts = write.subscripts.iter().filter_map(Subscript::as_affine);
+        let varying = BTreeSet::from_iter(subscripts.flat_map(|subscript| subscript.depths()));
+        let mut reads = self.units.iter().flat_map(|&unit| source.accesses_of(unit));
+        write.writes
+            && varying.len() < depth
+            && reads.any(|read| !read.writes && read.array == write.array)
+    }
+
+    /// Whether it gives the same result before `others`, which precede it in the source.
+    fn can_precede(&self, source: &Source, others: &[Self]) -> bool {
+        let own = &source.units[self.roots[0]].writes;
+        let commutes = |&root: &usize| {
+            let written = &source.units[root].writes;
+            let needs_it = |&unit: &usize| {
+                let reads = &source.units[unit].reads;
+                unit == root || unit > root && reads.iter().any(|array| written.contains(array))
+            };
+            let sees_us = |unit: usize| {
+                let Unit { reads, writes, .. } = &source.units[unit];
+                reads.iter().chain(writes).any(|array| own.contains(array))
+            };
+            !self.units.iter().any(needs_it) && !source.slice(root, 0).into_iter().any(sees_us)
+        };
+        others.iter().flat_map(|other| &other.roots).all(commutes)
+    }
+
     /// Gets each value that comes from an earlier segment, by computing it again or by fetching it.
     fn import_values(&mut self, source: &Source<'c>) {
         let first = source.segments[self.segment].units.start;
@@ -125,7 +155,7 @@ impl<'c> Statement<'c> {
             {
                 continue;
             }
-            let needed = slice(source, definition, 0);
+            let needed = source.slice(definition, 0);
             if needed.iter().all(|&unit| self.can_repeat(source, unit)) {
                 self.units.extend(needed);
             } else {
@@ -140,10 +170,10 @@ impl<'c> Statement<'c> {
         let mut loops = source.segments[self.segment]
             .loops
             .iter()
-            .map(|&id| &source.loops[id]);
+            .map(|&id| &source.loops[id].units);
         let end = loops
             .find(|units| !units.contains(&unit))
             .map_or(self.roots[0], |units| units.end);
-        !source.units[unit].writes && source.first_clobber(unit, end).is_none()
+        source.units[unit].writes.is_empty() && source.first_clobber(unit, end).is_none()
     }
 }

@@ -7,12 +7,14 @@
 mod context;
 mod ffi;
 mod methods;
+mod query;
 
 use std::marker::PhantomData;
 
 pub use context::{Budget, Error, Result};
 pub(crate) use ffi::{AstBuild, node_type};
 pub(crate) use isl_rs::DimType as Dim;
+pub use query::is_surely_empty;
 
 /// An isl-rs object that cannot leave the thread whose context it belongs to.
 struct ThisThread(PhantomData<*const ()>);

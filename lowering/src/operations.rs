@@ -1,51 +1,77 @@
-//! What import knows of single operations and types.
+//! What raise and import know of single operations and types.
 
+use crate::views::{self, Element};
 use melior::ir::r#type::IntegerType;
 use polyacc_dialects::affine::{Expr, Map, Operator};
 use polyacc_dialects::prelude::*;
 
 /// A load or a store.
-pub(super) struct MemoryOp<'c> {
-    pub memref: Value<'c>,
-    /// The subscripts, or the operands of the `map` that gives them.
-    pub indices: Vec<Value<'c>>,
+pub(crate) struct MemoryOp<'c> {
+    pub element: Element<'c>,
     pub stored: Option<Value<'c>>,
 }
 
-pub(super) fn as_memory_op(op: Op<'_>) -> Option<MemoryOp<'_>> {
+pub(crate) fn as_memory_op(op: Op<'_>) -> Option<MemoryOp<'_>> {
     let mut operands = op.operands().into_iter();
     let stored = match op.name() {
         "affine.load" | "memref.load" => None,
         "affine.store" | "memref.store" => operands.next(),
         _ => return None,
     };
-    Some(MemoryOp {
-        memref: operands.next()?,
-        indices: operands.collect(),
-        stored,
-    })
+    let (memref, operands) = (operands.next()?, Vec::from_iter(operands));
+    let subscripts = match op.dialect() {
+        "affine" => Map::read(op.attr("map")?)?.results,
+        _ => (0..operands.len()).map(Expr::Input).collect(),
+    };
+    let element = Element {
+        memref,
+        subscripts,
+        operands,
+    };
+    Some(MemoryOp { element, stored })
 }
 
-pub(super) fn is_allocation(op: Op) -> bool {
+/// Whether `memref` shows a buffer of the function's own that nothing else can reach.
+pub(crate) fn is_private(memref: Value) -> bool {
+    let root = views::root(memref);
+    let is_plain = |user: Op| match as_memory_op(user) {
+        Some(access) => access.stored.is_none_or(|value| !value.ty().is_mem_ref()),
+        // The accesses of a SCoP are in its `original` region.
+        None => matches!(
+            user.name(),
+            "memref.dealloc" | "memref.dim" | "polyacc.array"
+        ),
+    };
+    root.defining_op().is_some_and(is_allocation)
+        && views::final_users(root).into_iter().all(is_plain)
+}
+
+/// The operands of `op` that `affine` requires to be dimensions or symbols.
+pub(crate) fn map_operands(op: Op<'_>) -> Vec<Value<'_>> {
+    match op.name() {
+        "affine.for" => op.operand_segments()[..2].concat(),
+        "affine.store" => op.operands().split_off(1),
+        "affine.yield" => Vec::new(),
+        _ if op.dialect() == "affine" => op.operands(),
+        _ => Vec::new(),
+    }
+}
+
+pub(crate) fn is_allocation(op: Op) -> bool {
     matches!(op.name(), "memref.alloc" | "memref.alloca")
 }
 
-/// Whether `op` is a loop that import does not read.
-pub(super) fn is_other_loop(op: Op) -> bool {
-    let is_scf_loop = matches!(
-        op.name(),
-        "scf.for" | "scf.parallel" | "scf.forall" | "scf.while"
-    );
-    is_scf_loop || op.dialect() == "linalg" && !op.blocks().is_empty()
+pub(crate) fn is_branch(op: Op) -> bool {
+    matches!(op.name(), "affine.if" | "scf.if")
 }
 
 /// Whether `op` evaluates an affine map.
-pub(super) fn is_affine_arithmetic(op: Op) -> bool {
+pub(crate) fn is_affine_arithmetic(op: Op) -> bool {
     matches!(op.name(), "affine.apply" | "affine.min" | "affine.max")
 }
 
 /// Whether a kernel can compute `op` from its operands alone, given that their types are fine.
-pub(super) fn is_arithmetic(op: Op) -> bool {
+pub(crate) fn is_arithmetic(op: Op) -> bool {
     match op.name() {
         // Upstream lowers it to a function of the host.
         "math.ipowi" => false,
@@ -55,14 +81,14 @@ pub(super) fn is_arithmetic(op: Op) -> bool {
 }
 
 /// Whether `op` depends on its operands alone, and has no effect except perhaps to trap.
-pub(super) fn is_function_of_operands(op: Op) -> bool {
+pub(crate) fn is_function_of_operands(op: Op) -> bool {
     is_arithmetic(op) || op.is_pure() && op.regions().is_empty() && !op.results().is_empty()
 }
 
 /// Whether `op` may also run where the source would not run it.
 ///
 /// Upstream's `Pure` is not enough: it covers some operations that divide.
-pub(super) fn is_speculatable(op: Op) -> bool {
+pub(crate) fn is_speculatable(op: Op) -> bool {
     match op.name() {
         "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui" | "arith.floordivsi"
         | "arith.ceildivsi" | "arith.ceildivui" => op
@@ -73,6 +99,7 @@ pub(super) fn is_speculatable(op: Op) -> bool {
         | "memref.get_global"
         | "memref.cast"
         | "memref.subview"
+        | "memref.transpose"
         | "memref.view"
         | "memref.reinterpret_cast"
         | "memref.collapse_shape"
@@ -96,16 +123,21 @@ fn can_trap(expr: &Expr) -> bool {
 }
 
 /// Whether a statement can compute with values of this type.
-pub(super) fn is_scalar(ty: Type) -> bool {
+pub(crate) fn is_scalar(ty: Type) -> bool {
     match IntegerType::try_from(ty) {
         Ok(integer) => integer.is_signless() && (1..=64).contains(&integer.width()),
         Err(_) => ty.is_index() || ty.is_f16() || ty.is_bf16() || ty.is_f32() || ty.is_f64(),
     }
 }
 
+/// The bits of an integer or index type.
+pub(crate) fn width(ty: Type) -> Option<u32> {
+    let integer = IntegerType::try_from(ty).ok().map(|ty| ty.width());
+    integer.or(ty.is_index().then_some(64))
+}
+
 /// The width that an integer type must be extended to, if it is none that arrays can have.
-pub(super) fn padded_width(ty: Type) -> Option<u32> {
-    let width = IntegerType::try_from(ty).ok()?.width();
-    let padded = width.next_power_of_two().max(8);
-    (width != 1 && width != padded).then_some(padded)
+pub(crate) fn padded_width(ty: Type) -> Option<u32> {
+    let odd = width(ty).filter(|&width| width > 16 && !width.is_power_of_two());
+    odd.map(u32::next_power_of_two)
 }

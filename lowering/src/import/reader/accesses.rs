@@ -1,0 +1,265 @@
+//! Which array a load or a store reaches, and where.
+
+use super::{Reader, Result};
+use crate::import::condition::Condition;
+use crate::import::expr::Atom;
+use crate::import::linearised::Linearised;
+use crate::import::params::are_equal;
+use crate::import::refusal::Reason;
+use crate::import::source::{Access, Array, Home, Subscript, Unit};
+use crate::operations::{self, MemoryOp, is_branch};
+use crate::views::{self, Element, Number};
+use polyacc_dialects::affine::Expr;
+use polyacc_dialects::ir;
+use polyacc_dialects::prelude::*;
+use std::collections::HashSet;
+
+type Outcome<'c, T> = std::result::Result<T, Reason<'c>>;
+
+impl<'c> Reader<'c> {
+    pub(super) fn access(
+        &mut self,
+        op: Op<'c>,
+        MemoryOp { element, stored }: MemoryOp<'c>,
+        unit: &mut Unit<'c>,
+    ) -> Result<'c> {
+        let element = self.behind_views(element).map_err(|why| why.at(op))?;
+        let array = self.array(element.memref).map_err(|why| why.at(op))?;
+        let is_only_read = !self.stored.contains(&views::root(element.memref));
+        let mut subscripts = Vec::new();
+        for dimension in 0..self.source.arrays[array].rank {
+            let exact = self.exact_subscript(&element, dimension, array, is_only_read);
+            subscripts.push(match exact {
+                Some(subscript) => subscript,
+                None => {
+                    let inputs = inputs(&element.subscripts[dimension], &element.operands);
+                    self.check_not_late(op, &inputs)?;
+                    unit.inputs.extend(inputs);
+                    self.data_subscript(&element, dimension)
+                        .map_err(|why| why.at(op))?
+                }
+            });
+        }
+        unit.inputs.extend(stored);
+        self.source
+            .references
+            .insert(op, self.source.accesses.len());
+        self.source.accesses.push(Access {
+            op,
+            array,
+            subscripts,
+            segment: self.source.segments.len() - 1,
+            writes: stored.is_some(),
+        });
+        Ok(())
+    }
+
+    fn exact_subscript(
+        &mut self,
+        element: &Element<'c>,
+        dimension: usize,
+        array: usize,
+        is_only_read: bool,
+    ) -> Option<Subscript<'c>> {
+        let Array { rank, home, .. } = &self.source.arrays[array];
+        let may_be_reshaped = *rank == 1 && matches!(home, Home::Host);
+        // A condition that the model cannot see may be what keeps the subscript in bounds, and
+        // reading the whole dimension costs no parallelism.
+        let guarded = match is_only_read {
+            true => self.guarded_iterators(),
+            false => HashSet::new(),
+        };
+        let read = self.scope.attempt(|scope| {
+            let (value, unchecked) = scope
+                .whole(|scope| scope.expr(&element.subscripts[dimension], &element.operands))?;
+            if value.depths().any(|depth| guarded.contains(&depth)) {
+                return Err(Reason::NotAffine);
+            }
+            if may_be_reshaped && value.as_affine().is_none() {
+                let linearised = Linearised::new(scope, value, &unchecked);
+                return linearised
+                    .map(Subscript::Linearised)
+                    .ok_or(Reason::SemiAffine);
+            }
+            let affine = scope.flatten(&value).ok().filter(|_| unchecked.is_empty());
+            affine.map(Subscript::Affine).ok_or(Reason::SemiAffine)
+        });
+        read.ok()
+    }
+
+    fn data_subscript(&mut self, element: &Element<'c>, at: usize) -> Outcome<'c, Subscript<'c>> {
+        let size = self.scope.affine(|scope| {
+            let size = scope.size(views::size(element.memref, at))?;
+            scope.flatten(&size)
+        })?;
+        Ok(Subscript::Data {
+            expr: element.subscripts[at].clone(),
+            operands: element.operands.clone(),
+            size,
+        })
+    }
+
+    /// The iterators that a guard around the current operation compares, if it is not in the domain.
+    fn guarded_iterators(&self) -> HashSet<usize> {
+        let branches = self.guards.iter().filter(|&&guard| is_branch(guard));
+        let mut pending = Vec::from_iter(branches.flat_map(|guard| guard.operands()));
+        let (mut seen, mut depths) = (HashSet::new(), HashSet::new());
+        while let Some(value) = pending.pop() {
+            let is_integer = operations::width(value.ty()).is_some();
+            if !is_integer || !self.scope.inner.contains(&value) || !seen.insert(value) {
+                continue;
+            }
+            let variables = self.scope.variables.iter();
+            for (_, known) in variables.filter(|(variable, _)| *variable == value) {
+                depths.extend(known.depths());
+            }
+            let definition = value.defining_op();
+            let computation = definition.filter(|&op| operations::as_memory_op(op).is_none());
+            pending.extend(computation.into_iter().flat_map(Op::operands));
+        }
+        depths
+    }
+
+    fn behind_views(&mut self, mut element: Element<'c>) -> Outcome<'c, Element<'c>> {
+        while let Some(view) = views::chain(element.memref).next() {
+            let is_inner = self.scope.inner.contains(&element.memref);
+            match element.in_source() {
+                Some(source) if is_inner || self.sees_through(view) => element = source,
+                _ if is_inner => return Err(Reason::VaryingBuffer),
+                _ => break,
+            }
+        }
+        Ok(element)
+    }
+
+    /// Whether a view from above gives way to its source. As an array of its own it has simpler
+    /// subscripts, but the host runs if it overlaps another.
+    fn sees_through(&mut self, view: Op<'c>) -> bool {
+        if let Some(&known) = self.seen_through.get(&view.result(0)) {
+            return known;
+        }
+        let is_shared = views::chain(view.result(0)).any(|link| {
+            let counts = |&user: &Op| {
+                user != link && !matches!(user.name(), "memref.dim" | "memref.dealloc")
+            };
+            link.operand(0).users().iter().any(counts)
+        });
+        let is_static = |ty| ir::shape(ty).is_some_and(|sizes| !sizes.contains(&None));
+        let through = match view.name() {
+            "memref.cast" | "memref.assume_alignment" => true,
+            "memref.transpose" => is_shared,
+            "memref.subview" => is_shared && self.has_known_place(view),
+            "memref.collapse_shape" | "memref.expand_shape" => {
+                is_shared && is_static(view.operand(0).ty()) && is_static(view.result(0).ty())
+            }
+            _ => false,
+        };
+        *self.seen_through.entry(view.result(0)).or_insert(through)
+    }
+
+    /// Whether dependences could tell where a subview is. An offset that is unrelated to any size
+    /// might be anything, and only the overlap check can say.
+    fn has_known_place(&mut self, subview: Op<'c>) -> bool {
+        let Some([offsets, sizes, strides]) = views::window(subview) else {
+            return false;
+        };
+        let mut params = |numbers: Vec<Number<'c>>| {
+            let params = numbers.into_iter().map(|number| {
+                let affine = self.scope.peek(|scope| {
+                    let value = scope.number(number)?;
+                    scope.flatten(&value)
+                })?;
+                Some(Vec::from_iter(affine.variables().into_iter().cloned()))
+            });
+            Option::<Vec<Vec<Atom>>>::from_iter(params).map(|lists| lists.concat())
+        };
+        let (Some(offsets), Some(sizes)) = (params(offsets), params(sizes)) else {
+            return false;
+        };
+        let bounds = self.scope.constraints.iter().flat_map(Condition::variables);
+        let related = Vec::from_iter(bounds.chain(&sizes));
+        strides
+            .iter()
+            .all(|stride| matches!(stride, Number::Constant(_)))
+            && offsets.iter().all(|param| related.contains(&param))
+    }
+
+    /// Two nests that see one buffer in two shapes would fail the overlap check together.
+    pub(super) fn check_shared_buffers(&self, op: Op<'c>) -> Result<'c> {
+        let is_reshaped = |array: &Array| {
+            let reshapes = ["collapse_shape", "expand_shape", "reinterpret_cast"];
+            views::chain(array.value).any(|view| reshapes.iter().any(|r| view.name().ends_with(r)))
+        };
+        let arrays = || self.source.arrays.iter().enumerate();
+        let clashes = arrays()
+            .filter(|(_, one)| is_reshaped(one))
+            .any(|(a, one)| {
+                arrays().any(|(b, other)| {
+                    views::root(one.value) == views::root(other.value)
+                        && one.writers.len() + other.writers.len() > 0
+                        && self.first_users.get(&a) != self.first_users.get(&b)
+                })
+            });
+        (!clashes).then_some(()).ok_or(Reason::TwoShapes.at(op))
+    }
+
+    pub(super) fn allocation(&mut self, op: Op<'c>) -> Result<'c> {
+        let memref = op.result(0);
+        if !operations::is_private(memref) {
+            return Err(Reason::EscapingBuffer.at(op));
+        }
+        self.scope.inner.insert(memref);
+        let mut users = views::final_users(memref).into_iter();
+        if users.any(|user| operations::as_memory_op(user).is_some()) {
+            let array = self.array(memref).map_err(|why| why.at(op))?;
+            self.segment().births.push(array);
+        }
+        Ok(())
+    }
+
+    pub(super) fn is_local(&self, memref: Value<'c>) -> bool {
+        self.scope.inner.contains(&memref)
+            && memref.defining_op().is_some_and(operations::is_allocation)
+    }
+
+    fn array(&mut self, memref: Value<'c>) -> Outcome<'c, usize> {
+        let mut arrays = self.source.arrays.iter();
+        if let Some(known) = arrays.position(|array| are_equal(array.value, memref)) {
+            return Ok(known);
+        }
+        let (ty, is_local) = (memref.ty(), self.is_local(memref));
+        if self.scope.inner.contains(&memref) && !is_local {
+            return Err(Reason::VaryingBuffer);
+        }
+        let element = MemRefType::try_from(ty).map(|ty| ty.element());
+        let is_held =
+            |&ty: &Type| operations::is_scalar(ty) && operations::padded_width(ty).is_none();
+        let element = element.ok().filter(is_held).ok_or(Reason::Type(ty))?;
+        let mut rank = ir::strides(ty).ok_or(Reason::Layout(ty))?.len();
+        // Front ends also keep a scalar in a `memref<1xf64>`.
+        if is_local && ir::shape(ty).is_some_and(|shape| shape.iter().all(|&size| size == Some(1)))
+        {
+            rank = 0;
+        }
+        let position = self.source.arrays.len();
+        self.first_users
+            .extend(self.current.map(|op| (position, op)));
+        self.source.arrays.push(Array {
+            value: memref,
+            rank,
+            element,
+            home: if is_local { Home::Local } else { Home::Host },
+            writers: Vec::new(),
+        });
+        Ok(position)
+    }
+}
+
+/// The operands that `expr` uses.
+fn inputs<'c>(expr: &Expr, operands: &[Value<'c>]) -> Vec<Value<'c>> {
+    match expr {
+        Expr::Constant(_) => Vec::new(),
+        Expr::Input(position) => vec![operands[*position]],
+        Expr::Binary(_, left, right) => [inputs(left, operands), inputs(right, operands)].concat(),
+    }
+}
