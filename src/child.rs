@@ -11,9 +11,8 @@ use crate::embedded::{EMULATOR, LAUNCHER};
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 use crate::host::{self, HostModule};
-use crate::report::{self, EmulatorReport};
 use crate::unit::Unit;
-use crate::{Device, Failure, Outcome, Report};
+use crate::{Device, Failure, Outcome, Report, report};
 
 /// A function in a library that the launcher can call.
 pub(crate) struct Callable<'s> {
@@ -66,6 +65,8 @@ pub(crate) fn execute(
     scratch: &Scratch,
 ) -> Result<Outcome> {
     let emulator_report = scratch.vacate("emulator.json")?;
+    // Each process replaces the report, but all of them add to this file.
+    let failed_checks = scratch.vacate("failed-checks")?;
     match device {
         Device::Cuda(_) => {}
         Device::None => {
@@ -87,12 +88,15 @@ pub(crate) fn execute(
                 .env("POLYACC_DRIVER", driver);
             command.env("POLYACC_EMULATOR_ARCH", arch.to_string());
             command.env("POLYACC_EMULATOR_REPORT", &emulator_report);
+            command.env("POLYACC_EMULATOR_ERRORS", &failed_checks);
         }
     }
     let status = start(command, Command::status)?;
-    let (report, errors) = match report::read(&emulator_report)? {
-        Some(EmulatorReport { report, errors }) => (report, errors),
-        None => (Report::idle(device.name()), Vec::new()),
+    let report = report::read(&emulator_report)?.unwrap_or_else(|| Report::idle(device.name()));
+    let errors = match std::fs::read_to_string(&failed_checks) {
+        Ok(text) => text.lines().map(str::to_owned).collect(),
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        Err(error) => return Err(Error::io("read", failed_checks)(error)),
     };
     // A failed check counts even where the host version then gave the right answer.
     let failure = if errors.is_empty() {
@@ -109,7 +113,7 @@ pub(crate) fn execute(
 
 /// Adds what the runtime knows: the fallbacks, and on a GPU everything else as well.
 fn merge(report: &mut Report, runtime_report: &Path, device: &Device) -> Result<()> {
-    match (report::read::<Report>(runtime_report)?, device) {
+    match (report::read(runtime_report)?, device) {
         (None, _) => {}
         (Some(runtime), Device::Emulator(_)) => report.host_fallbacks = runtime.host_fallbacks,
         (Some(runtime), _) => {

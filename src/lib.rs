@@ -32,6 +32,7 @@ mod error;
 mod files;
 mod header;
 mod host;
+mod parse;
 mod report;
 mod run;
 mod scalar;

@@ -3,7 +3,6 @@
 use std::io;
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -66,15 +65,6 @@ pub struct Counters {
     pub shared_wavefronts: u64,
 }
 
-/// The file that the emulator leaves behind.
-#[derive(Deserialize)]
-pub(crate) struct EmulatorReport {
-    #[serde(flatten)]
-    pub report: Report,
-    /// The checks that failed.
-    pub errors: Vec<String>,
-}
-
 impl Report {
     /// The report of a run that never used `device`.
     pub(crate) fn idle(device: &str) -> Self {
@@ -100,7 +90,7 @@ impl Report {
 }
 
 /// Reads a report, if the child got so far as to write one.
-pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn read(path: &Path) -> Result<Option<Report>> {
     let parsed = match std::fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)),

@@ -9,6 +9,7 @@ use crate::compiler::offload;
 use crate::error::Result;
 use crate::files::Scratch;
 use crate::signature::Signature;
+use crate::unit::Unit;
 use crate::{Arch, Compiler, Device, Report, Source};
 
 /// How a run ended.
@@ -36,25 +37,15 @@ pub enum Failure {
 }
 
 impl Compiler {
-    /// Compiles `source` and calls `entry`, which takes no arguments, in a child process that
-    /// shares this one's standard streams.
+    /// Compiles `source` and calls `entry`, which takes no arguments and returns only scalars, in a
+    /// child process that shares this one's standard streams.
     ///
     /// The code is compiled for [`Options::archs`](crate::Options::archs), which should suit
     /// [`Device::arch`].
     pub fn run(&self, source: &Source, entry: &str, device: &Device) -> Result<Outcome> {
         let session = self.session(source);
         let mut unit = session.parse()?;
-        let function = unit.function(entry)?.op;
-        let signature = Signature::of(function)
-            .ok()
-            .filter(|signature| signature.arguments.is_empty());
-        let Some(signature) = signature else {
-            let message = format!(
-                "'{entry}' cannot be run: it must take no arguments and return only scalars and \
-                 memrefs (`polyacc verify` makes up arguments)"
-            );
-            return Err(unit.error_at(function, message));
-        };
+        let signature = runnable(&unit, entry)?;
         self.isolate(&mut unit, entry)?;
         offload(&mut unit, &self.options)?;
 
@@ -66,17 +57,35 @@ impl Compiler {
         let (mut outcome, reply) =
             Callable::build(unit, entry, &scratch, "program")?.call(&call, device, |_| {})?;
         if let Some(Reply::Returned { values, .. }) = reply {
-            let scalars = signature
-                .results
-                .iter()
-                .zip(&values)
-                .filter(|(result, _)| result.shape.is_none());
-            outcome.results = scalars
+            outcome.results = (signature.results.iter().zip(&values))
                 .map(|(result, value)| result.element.format(result.element.read(value.bytes(), 0)))
                 .collect();
         }
         Ok(outcome)
     }
+}
+
+/// The signature of `entry`, if nothing needs to be passed to it and its results can be printed.
+fn runnable(unit: &Unit, entry: &str) -> Result<Signature> {
+    let function = unit.function(entry)?.op;
+    let reason = match Signature::of(function) {
+        _ if !function.body().arguments().is_empty() => {
+            "it takes arguments (`polyacc verify` makes some up)".to_owned()
+        }
+        Err(r#type) => format!("it returns {type}, and only integers and floats can be printed"),
+        Ok(signature)
+            if signature
+                .results
+                .iter()
+                .any(|result| result.shape.is_some()) =>
+        {
+            "it returns an array, and only scalars can be printed (call `printMemrefF32` or the \
+             like on it, or use `polyacc verify`)"
+                .to_owned()
+        }
+        Ok(signature) => return Ok(signature),
+    };
+    Err(unit.error_at(function, format!("'{entry}' cannot be run: {reason}")))
 }
 
 /// Runs a program of the CUDA driver API with the emulator, playing an `arch`, as its driver.

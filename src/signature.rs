@@ -1,7 +1,7 @@
 //! What a function takes and returns, in the terms needed to call it from outside.
 
-use melior::ir::r#type::{FunctionType, IntegerType};
-use polyacc_dialects::ir::shape;
+use melior::ir::r#type::{FunctionType, IntegerType, RankedTensorType};
+use polyacc_dialects::ir::{is_identity, shape};
 use polyacc_dialects::prelude::*;
 use polyacc_launcher::Returns;
 
@@ -13,7 +13,7 @@ pub(crate) struct Signature {
     pub results: Vec<Parameter>,
 }
 
-/// A scalar, or a ranked memref of them.
+/// A scalar, or a ranked memref of them. A tensor counts as the memref that it will become.
 #[derive(Clone, Debug)]
 pub(crate) struct Parameter {
     pub element: Scalar,
@@ -78,6 +78,15 @@ impl Signature {
 
 impl Parameter {
     fn of(r#type: Type) -> Option<Self> {
+        if let Ok(tensor) = RankedTensorType::try_from(r#type) {
+            return Some(Self {
+                element: scalar(tensor.element()).filter(|_| tensor.encoding().is_none())?,
+                shape: Some(Shape {
+                    sizes: shape(r#type)?,
+                    strided: None,
+                }),
+            });
+        }
         let Ok(memref) = MemRefType::try_from(r#type) else {
             return Some(Self {
                 element: scalar(r#type)?,
@@ -114,16 +123,6 @@ pub(crate) fn scalar(r#type: Type) -> Option<Scalar> {
     candidates
         .into_iter()
         .find_map(|(matches, scalar)| matches.then_some(scalar))
-}
-
-fn is_identity(memref: MemRefType) -> bool {
-    // SAFETY: the attribute is asked for its map only if it holds one.
-    memref.layout().is_affine_map()
-        && unsafe {
-            mlir_sys::mlirAffineMapIsIdentity(mlir_sys::mlirAffineMapAttrGetValue(
-                memref.layout().to_raw(),
-            ))
-        }
 }
 
 /// melior's own accessor does not say when a layout has no strides.

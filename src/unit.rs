@@ -4,15 +4,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use melior::ir::Module;
 use melior::ir::attribute::StringAttribute;
-use melior::ir::operation::OperationLike;
-use melior::ir::operation::{OperationMutLike, OperationRefMut, WalkOrder, WalkResult};
 use polyacc_dialects::prelude::*;
+use polyacc_lowering::{Stage, pipeline_until};
 
 use crate::error::{Error, Result};
-use crate::{Diagnostic, Position, Severity, Source};
-
-/// The alignment that the bytecode reader may ask of its buffer, for the sake of resource blobs.
-const BYTECODE_ALIGNMENT: usize = 4096;
+use crate::{Diagnostic, Options, Position, Severity, Source};
 
 /// Receives warnings and remarks.
 pub(crate) type Listener = dyn Fn(&Diagnostic) + Send + Sync;
@@ -28,6 +24,8 @@ pub(crate) struct Session<'s> {
 impl<'s> Session<'s> {
     pub fn new(source: &'s Source, listener: &'s Listener) -> Self {
         let context = polyacc_lowering::context();
+        // What belongs to a foreign dialect is dropped or refused later, function by function.
+        context.set_allow_unregistered_dialects(true);
         let pending = Arc::new(Mutex::new(Vec::new()));
         let (queue, file) = (Arc::clone(&pending), source.name.clone());
         // The listener is called later, where a panic of its own would not cross C++ frames.
@@ -47,37 +45,26 @@ impl<'s> Session<'s> {
         }
     }
 
-    /// Parses and verifies the source.
+    /// Reads the source into one flat module, without what other tools left in it for themselves.
     pub fn parse(&self) -> Result<Unit<'_>> {
         if self.source.bytes.trim_ascii().is_empty() {
             return Err(self.error("the file is empty"));
         }
-        let module = parse_bytes(&self.context, &self.source.bytes);
-        let mut module = self.conclude(module, "the file does not parse")?;
-        module
-            .as_operation_mut()
-            .walk_mut(WalkOrder::PreOrder, |operation| {
-                self.name_the_file(operation);
-                WalkResult::Advance
-            });
+        let module = crate::parse::parse(self, self.source)?;
+        polyacc_lowering::tidy(&self.context, Op::from(&module));
+        self.conclude(Some(()), "")?;
         Ok(Unit {
             session: self,
             module,
         })
     }
 
-    /// The C API cannot name the buffer that it parses, so locations get their file afterwards.
-    fn name_the_file(&self, op: OperationRefMut) {
-        if op.location().is_file_line_col_range() {
-            let Position { file, line, column } = Position::of(op.location(), &self.source.name);
-            let location = Location::new(&self.context, &file, line, column);
-            // SAFETY: the operation is alive, and belongs to the location's context.
-            unsafe { mlir_sys::mlirOperationSetLocation(op.to_raw(), location.to_raw()) };
-        }
+    pub fn context(&self) -> &Context {
+        &self.context
     }
 
     /// Ends a step that gave `value`: errors are returned, and the listener gets the rest.
-    fn conclude<T>(&self, value: Option<T>, unexplained: &str) -> Result<T> {
+    pub fn conclude<T>(&self, value: Option<T>, unexplained: &str) -> Result<T> {
         let pending =
             std::mem::take(&mut *self.pending.lock().unwrap_or_else(PoisonError::into_inner));
         let (errors, others): (Vec<_>, Vec<_>) = pending
@@ -94,19 +81,6 @@ impl<'s> Session<'s> {
         let position = Position::start_of(&self.source.name);
         Error::Source(vec![Diagnostic::new(Severity::Error, position, message)])
     }
-}
-
-/// melior's parser takes neither bytecode nor text in another encoding than UTF-8.
-fn parse_bytes<'c>(context: &'c Context, bytes: &[u8]) -> Option<Module<'c>> {
-    let mut buffer = vec![0_u8; BYTECODE_ALIGNMENT + bytes.len() + 1];
-    let start = buffer.as_ptr().align_offset(BYTECODE_ALIGNMENT);
-    buffer[start..][..bytes.len()].copy_from_slice(bytes);
-    let text = mlir_sys::MlirStringRef {
-        data: buffer[start..].as_ptr().cast(),
-        length: bytes.len(),
-    };
-    // SAFETY: a zero follows the text, as the lexer expects, and the module keeps no pointer into it.
-    unsafe { Module::from_option_raw(mlir_sys::mlirModuleCreateParse(context.to_raw(), text)) }
 }
 
 /// A module on its way through the compiler.
@@ -182,7 +156,8 @@ impl<'c> Unit<'c> {
             })
     }
 
-    /// Drops the functions that `roots` never call, so that those need not even compile.
+    /// Drops the functions that `roots` never call, so that those need not even compile, and
+    /// bufferizes the rest.
     pub fn keep_reachable(&mut self, roots: &[&str]) -> Result<()> {
         for function in self.functions() {
             let visibility = if roots.contains(&function.name) {
@@ -195,7 +170,12 @@ impl<'c> Unit<'c> {
                 StringAttribute::new(self.context(), visibility),
             );
         }
-        self.run("symbol-dce")
+        let reached = self.run("symbol-dce");
+        // A foreign operation with a region stops the search, and the next pass says so better.
+        let mut options = Options::default();
+        options.only = reached.is_err().then(|| roots[0].to_owned());
+        self.run(&pipeline_until(&options, Stage::Prepare))?;
+        reached
     }
 
     pub fn position(&self, op: Op) -> Position {

@@ -74,7 +74,7 @@ mod block;
 mod op;
 mod value;
 
-pub use attribute::{dense_integers, shape, strides};
+pub use attribute::{dense_integers, is_identity, shape, strides};
 pub use block::Block;
 pub use op::Op;
 pub use value::Value;

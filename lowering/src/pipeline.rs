@@ -11,6 +11,8 @@ use std::sync::Once;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Stage {
+    /// `polyacc-prepare`: there is one module, with no tensors and nothing of a foreign dialect.
+    Prepare,
     /// `polyacc-raise`: loops carry no values.
     Raise,
     /// `polyacc-import`: each static control part is a `polyacc.scop`.
@@ -35,6 +37,13 @@ struct Pass {
 
 /// In the order of their stages.
 static PASSES: &[Pass] = &[
+    Pass {
+        stage: Stage::Prepare,
+        name: "polyacc-prepare",
+        summary: "Merge nested modules, drop foreign attributes, and bufferize tensors",
+        options: &[options::ONLY],
+        run: crate::prepare::run,
+    },
     Pass {
         stage: Stage::Raise,
         name: "polyacc-raise",

@@ -4,12 +4,11 @@
 mod data;
 mod sessions;
 mod stock;
-mod symbols;
 
 pub(crate) use stock::first_unlowered;
 pub use stock::stock_pipeline;
 
-use crate::Options;
+use crate::{Options, obstacles, symbols};
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
 
@@ -24,7 +23,7 @@ pub(crate) fn run<'c>(
         request_c_interfaces(context, module);
     }
     crate::to_cubin::lower_is_normal(context, module);
-    stock::lower(context, module, options.only.as_deref())
+    obstacles::lower(context, module, options.only.as_deref(), stock::lower)
 }
 
 /// On a declaration the attribute would mean something else: that only the interface exists.

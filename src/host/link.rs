@@ -33,14 +33,32 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
         "-lpthread",
         "-lgcc",
     ]);
-    if let Ok(folder) = runner_utilities() {
+    let utilities = runner_utilities().ok();
+    if let Some(folder) = utilities {
         cc.args(RUNNER_UTILITIES.map(|name| folder.join(name)));
-        let mut path = OsString::from("-rpath=");
-        path.push(folder);
-        cc.arg("-Xlinker").arg(path);
     }
     output_of(&mut cc)?;
+    // Only the linker can tell whether they are needed, and no other library should name a folder
+    // of this machine.
+    if let Some(folder) = utilities
+        && needs_runner_utilities(&library)?
+    {
+        let mut path = OsString::from("-rpath=");
+        path.push(folder);
+        output_of(cc.arg("-Xlinker").arg(path))?;
+    }
     Ok(library)
+}
+
+/// A library holds the names of those that it needs.
+fn needs_runner_utilities(library: &Path) -> Result<bool> {
+    let bytes = std::fs::read(library).map_err(Error::io("read", library))?;
+    let mut strings = bytes.split(|&byte| byte == 0);
+    Ok(strings.any(|text| {
+        RUNNER_UTILITIES
+            .iter()
+            .any(|name| text.starts_with(name.as_bytes()))
+    }))
 }
 
 const RUNNER_UTILITIES: [&str; 2] = ["libmlir_c_runner_utils.so", "libmlir_runner_utils.so"];

@@ -9,8 +9,8 @@ use crate::error::Result;
 use crate::signature::Signature;
 use crate::unit::{Function, Unit};
 
-/// The name and signature of the function `named`, or else of the likeliest kernel.
-pub(super) fn choose(unit: &Unit, named: Option<&str>) -> Result<(String, Signature)> {
+/// The name of the function `named`, or else of the likeliest kernel.
+pub(super) fn choose(unit: &Unit, named: Option<&str>) -> Result<String> {
     let function = match named {
         Some(name) => unit.function(name)?,
         None => (unit
@@ -18,11 +18,15 @@ pub(super) fn choose(unit: &Unit, named: Option<&str>) -> Result<(String, Signat
             .min_by_key(|function| Reverse(merit(*function))))
         .ok_or_else(|| unit.error_at(unit.op(), "the file defines no function"))?,
     };
-    let signature = Signature::of(function.op).map_err(|r#type| {
-        let message = format!("cannot verify '{}': it takes or returns {type}, but only scalars and strided memrefs of them can be made up and compared", function.name);
+    Ok(function.name.to_owned())
+}
+
+pub(super) fn signature(unit: &Unit, entry: &str) -> Result<Signature> {
+    let function = unit.function(entry)?;
+    Signature::of(function.op).map_err(|r#type| {
+        let message = format!("cannot verify '{}': it takes or returns {type}, but only scalars, and ranked tensors and strided memrefs of them, can be made up and compared", function.name);
         unit.error_at(function.op, message)
-    })?;
-    Ok((function.name.to_owned(), signature))
+    })
 }
 
 /// Producers write kernels in affine or linalg, and the code that sets them up mostly in scf.
@@ -48,8 +52,8 @@ fn merit(function: Function) -> impl Ord {
     (
         has_answer,
         function.is_public,
-        depth(&["affine", "linalg"]),
-        depth(&["affine", "linalg", "scf"]),
+        depth(&["affine", "linalg", "tosa"]),
+        depth(&["affine", "linalg", "tosa", "scf"]),
     )
 }
 
@@ -58,7 +62,7 @@ fn loops_of(op: Op) -> usize {
     match op.name() {
         "affine.for" | "scf.for" => 1,
         "affine.parallel" | "scf.parallel" => op.body().arguments().len(),
-        _ if op.dialect() == "linalg" => {
+        _ if matches!(op.dialect(), "linalg" | "tosa") => {
             let ranks = op
                 .operands()
                 .into_iter()

@@ -1,12 +1,13 @@
 //! Runs a function as written and as compiled, on the same made-up input, and compares the two.
 //!
-//! The oracle is MLIR's own lowering, with no pass of polyacc. [`search`] finds an input on which
-//! the function is defined, with the help of a bounds-checked copy ([`probe`]), and on which its
+//! The oracle is MLIR's own lowering, after the same bufferization. [`search`] finds an input on
+//! which the function is defined, with the help of a bounds-checked copy ([`probe`]), and on which its
 //! answer hardly depends on rounding. [`compare`] then judges the compiled function's answer.
 
 mod compare;
 mod entry;
 mod input;
+mod outputs;
 mod probe;
 mod search;
 mod sizes;
@@ -110,7 +111,7 @@ pub struct Verification {
 
 impl Compiler {
     /// Compares a function of `source`, compiled with a `min_compute` of zero and run on `device`,
-    /// with the same function under MLIR's own lowering. What the function prints is discarded.
+    /// with the same function under MLIR's own lowering. What the function prints is not shown.
     pub fn verify(
         &self,
         source: &Source,
@@ -120,12 +121,14 @@ impl Compiler {
         let session = self.session(source);
         let mut unit = session.parse()?;
         let named = request.entry.as_deref().or(self.options.only.as_deref());
-        let (entry, signature) = entry::choose(&unit, named)?;
+        let entry = entry::choose(&unit, named)?;
+        self.isolate(&mut unit, &entry)?;
+        outputs::return_them(&unit, &entry)?;
+        let signature = entry::signature(&unit, &entry)?;
         let fixed = request.fixed_in(&signature)?;
 
         let mut stock = unit.duplicate();
         stock.keep_reachable(&[&entry])?;
-        self.isolate(&mut unit, &entry)?;
         let mut options = self.options.clone();
         options.min_compute = 0;
         offload(&mut unit, &options)?;
@@ -210,7 +213,7 @@ impl Judge<'_> {
                 match (comparison.mismatch, report.launches()) {
                     (Some(mismatch), _) if trial.rounding_explains(comparison.strain) => {
                         Verdict::Inconclusive(format!(
-                            "on every input tried, rounding alone can exceed the tolerance; {mismatch}"
+                            "on every input tried, rounding alone can exceed the tolerance (`--fp strict` compares bits); {mismatch}"
                         ))
                     }
                     (Some(mismatch), _) => Verdict::Mismatch(mismatch),

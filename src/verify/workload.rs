@@ -66,8 +66,9 @@ impl Workload {
     pub fn prepare(compiler: &Compiler, source: &Source) -> Result<Result<Self, String>> {
         let session = compiler.session(source);
         let mut unit = session.parse()?;
-        let (entry, signature) = entry::choose(&unit, compiler.options.only.as_deref())?;
+        let entry = entry::choose(&unit, compiler.options.only.as_deref())?;
         unit.keep_reachable(&[&entry])?;
+        let signature = entry::signature(&unit, &entry)?;
         let mut stock = unit.duplicate();
         let mut options = compiler.options.clone();
         options.min_compute = 0;

@@ -155,6 +155,13 @@ pub fn strides(ty: Type) -> Option<Vec<Option<i64>>> {
     (found.value != 0).then(|| strides.into_iter().map(known).collect())
 }
 
+/// Whether a memref is dense and row-major by its type, which then spells no layout.
+pub fn is_identity(memref: melior::ir::r#type::MemRefType) -> bool {
+    let layout = memref.layout();
+    layout.is_affine_map()
+        && unsafe { mlirAffineMapIsIdentity(mlirAffineMapAttrGetValue(layout.to_raw())) }
+}
+
 fn known(size: i64) -> Option<i64> {
     (!unsafe { mlirShapedTypeIsDynamicSize(size) }).then_some(size)
 }

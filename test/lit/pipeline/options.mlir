@@ -4,10 +4,14 @@
 // The pipeline hands each option to the passes that take it.
 // RUN: echo | polyacc-opt --polyacc-pipeline="isl-budget=5 toolkit={/opt/my cuda}" --dump-pass-pipeline 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=PIPELINE
+// PIPELINE: polyacc-prepare
 // PIPELINE: polyacc-raise
 // PIPELINE: polyacc-import
 // PIPELINE: polyacc-to-cubin{toolkit=/opt/my%20cuda}
 // PIPELINE: polyacc-to-llvm
+
+// RUN: env POLYACC_LOG=info polyacc-opt %s --polyacc-raise -o /dev/null 2>&1 | FileCheck %s --check-prefix=LOG
+// LOG: pass{name="polyacc-raise"}
 
 // RUN: not polyacc-opt %s --polyacc-import=only=missing 2>&1 | FileCheck %s --check-prefix=MISSING
 // MISSING: options.mlir:{{.*}}: error: there is no function `missing` to offload
@@ -36,7 +40,8 @@ module {
   // CHECK: polyacc.scop
   func.func @"odd name"(%x: f32) -> f32 {
     %r = affine.for %i = 0 to 8 iter_args(%a = %x) -> f32 {
-      affine.yield %a : f32
+      %b = arith.addf %a, %x : f32
+      affine.yield %b : f32
     }
     return %r : f32
   }

@@ -4,16 +4,6 @@ use std::fs;
 
 use crate::support::{Folder, for_each, programs, project};
 
-/// Cases that say `expect: gpu` and stay on the host. Their output must still be right.
-const ON_THE_HOST: &[&str] = &[
-    // They are not written as affine loops with affine subscripts.
-    "gather-beyond-loop-range",
-    "linalg-matmul-accumulates",
-    "linearised-runtime-stride",
-    "pure-function-call",
-    "scf-for-index-arithmetic",
-];
-
 #[test]
 fn each_prints_its_expected_output() {
     for_each(programs(&project("test/cases")), |case| {
@@ -27,18 +17,11 @@ fn each_prints_its_expected_output() {
         );
 
         if folder.read("input.mlir").contains("// expect: gpu") {
-            let is_excused = ON_THE_HOST
-                .iter()
-                .any(|name| case.file_stem().unwrap() == *name);
-            let launched = folder.report().is_parallel();
             assert!(
-                launched || is_excused,
-                "no parallel kernel ran:\n{}",
+                folder.report().is_parallel(),
+                "no parallel kernel ran:
+{}",
                 output.stderr
-            );
-            assert!(
-                !(launched && is_excused),
-                "it launches now: take it out of ON_THE_HOST"
             );
         }
     });

@@ -2,6 +2,8 @@
 
 mod cases;
 mod commands;
+mod corpus;
+mod inputs;
 mod linking;
 mod polybench;
 mod products;

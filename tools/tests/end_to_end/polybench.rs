@@ -1,22 +1,11 @@
 //! The 30 PolyBench kernels, as their producer wrote them. They are not part of the repository.
 
-use std::io::Write;
-use std::path::PathBuf;
-
-use crate::support::{Folder, for_each, found, programs, project};
+use crate::support::{Folder, corpus, for_each, found, programs};
 
 /// Runs `test` on a folder with each file as its input, and on the name of the file's kernel.
 fn for_each_kernel(test: impl Fn(&Folder, &str) + Sync) {
-    let corpus =
-        std::env::var_os("POLYACC_CORPUS").map_or(project("../shared/corpus"), PathBuf::from);
-    let polybench = corpus.join("polybench");
-    if !polybench.is_dir() {
-        // Written past the harness, which would swallow the output of a test that passes.
-        let notice = format!("skipped: no {}; set POLYACC_CORPUS\n", polybench.display());
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return;
-    }
-    let files = programs(&polybench);
+    let Some(corpus) = corpus() else { return };
+    let files = programs(&corpus.join("polybench"));
     assert_eq!(files.len(), 30);
     for_each(files, |file| {
         let folder = Folder::with_input(file);

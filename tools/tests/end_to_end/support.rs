@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -14,6 +15,19 @@ pub const POLYACC: &str = env!("CARGO_BIN_EXE_polyacc");
 /// A path in the repository.
 pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// The folder of files from other projects, which is not part of the repository.
+pub fn corpus() -> Option<PathBuf> {
+    let corpus =
+        std::env::var_os("POLYACC_CORPUS").map_or(project("../shared/corpus"), PathBuf::from);
+    if !corpus.is_dir() {
+        // Written past the harness, which would swallow the output of a test that passes.
+        let notice = format!("skipped: no {}; set POLYACC_CORPUS\n", corpus.display());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+        return None;
+    }
+    Some(corpus)
 }
 
 /// One of LLVM's programs.
@@ -139,15 +153,23 @@ impl Invocation {
     }
 
     #[track_caller]
-    pub fn exits(mut self, status: i32) -> Output {
+    pub fn exits(self, status: i32) -> Output {
+        self.exits_with_any(&[status])
+    }
+
+    #[track_caller]
+    pub fn exits_with_any(mut self, statuses: &[i32]) -> Output {
         let output = self.0.output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert_eq!(
-            output.status.code(),
-            Some(status),
-            "{:?}\n{stdout}{stderr}",
-            self.0
+        assert!(
+            output
+                .status
+                .code()
+                .is_some_and(|status| statuses.contains(&status)),
+            "{:?}: {}, not {statuses:?}\n{stdout}{stderr}",
+            self.0,
+            output.status
         );
         Output { stdout, stderr }
     }

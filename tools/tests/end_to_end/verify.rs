@@ -39,10 +39,14 @@ fn the_examples_pass_and_are_exact_under_strict_arithmetic() {
         let folder = Folder::with_input(example);
         let verify = "verify input.mlir --device emulator --arch sm_80 --arg 0=9";
         folder.polyacc(verify).succeeds().prints("relative");
-        folder
+        // A sum in the order of the source has no parallel loop.
+        let status = i32::from(folder.read("input.mlir").contains("func.func @sum("));
+        let strict = folder
             .polyacc(&format!("{verify} --fp strict"))
-            .succeeds()
-            .prints("every bit must be equal");
+            .exits(status);
+        strict
+            .prints("every bit must be equal")
+            .prints([": passed", "no kernel"][status as usize]);
     });
 }
 
@@ -133,4 +137,38 @@ fn a_failed_check_of_the_emulator_counts_although_the_host_rescues_the_answer() 
             .stdout,
         "1\n"
     );
+
+    // A later process that uses the driver without fault does not hide the failure.
+    let sound = format!("compile {options} -o sound/libprogram.so");
+    folder.write("sound/empty.c", "typedef int unused;");
+    folder.polyacc(&sound).succeeds();
+    let link = "sound/empty.c -Lsound -lprogram -Wl,-rpath,$ORIGIN -o sound/program";
+    folder.command("cc", link).succeeds();
+    folder.polyacc("emulate -- sound/program").succeeds();
+    folder.write("script", "./program; sound/program");
+    folder
+        .polyacc("emulate -- sh script")
+        .exits(1)
+        .says("a check of the emulator failed");
+}
+
+#[test]
+fn what_a_function_prints_or_leaves_in_globals_is_compared() {
+    let (folder, toolkit) = with_broken_exp("%y = fadd double %x, 1.0\nret double %y");
+    let verify = |entry| {
+        let command = format!("verify --device emulator --entry {entry}");
+        folder
+            .polyacc(&command)
+            .arg(project("test/verify/outputs.mlir"))
+    };
+    for entry in ["prints", "keeps"] {
+        verify(entry).succeeds();
+        verify(entry)
+            .env("POLYACC_CUDA_HOME", &toolkit)
+            .exits(1)
+            .prints("mismatch: result 0 at [0] is ");
+    }
+    verify("only_prints")
+        .exits(1)
+        .prints("no kernel was launched");
 }

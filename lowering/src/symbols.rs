@@ -8,7 +8,7 @@ const SYMBOL_USES: [&str; 5] = ["callee", "value", "name", "global", "global_nam
 
 /// Moves the contents of nested modules into `module`, since an object file has one name space.
 /// A definition whose name is taken gets a number; a repeated declaration is dropped.
-pub(super) fn flatten<'c>(context: &'c Context, module: Op<'c>) {
+pub(crate) fn flatten<'c>(context: &'c Context, module: Op<'c>) {
     let names_in = |module: Op<'c>| {
         module
             .body()
@@ -25,6 +25,9 @@ pub(super) fn flatten<'c>(context: &'c Context, module: Op<'c>) {
         .filter(|op| op.is("builtin.module"))
     {
         flatten(context, nested);
+        if let Some(mark) = nested.attr("gpu.container_module") {
+            module.set_attr("gpu.container_module", mark);
+        }
         let own: HashSet<_> = names_in(nested).collect();
         for op in nested.body().ops() {
             let Some(name) = op
@@ -77,7 +80,7 @@ fn rename<'c>(b: Builder<'c>, module: Op<'c>, definition: Op<'c>, new: &str) {
 }
 
 /// For each operation, the positions of itself and of the symbols that it uses, however indirectly.
-pub(super) fn needs(ops: &[Op]) -> Vec<BTreeSet<usize>> {
+pub(crate) fn needs(ops: &[Op]) -> Vec<BTreeSet<usize>> {
     let named = ops
         .iter()
         .enumerate()

@@ -1,0 +1,50 @@
+// RUN: polyacc-opt %s --split-input-file --polyacc-prepare=only=kernel --verify-diagnostics \
+// RUN:   | FileCheck %s --implicit-check-not=tensor --implicit-check-not=dealloc --implicit-check-not=polyacc.
+
+// Tensors become dense memrefs. A temporary is freed; a result, even behind a view, is not.
+// CHECK-LABEL: func @kernel(%{{.*}}: memref<4x4xf32>) -> memref<16xf32>
+// CHECK: %[[TEMPORARY:.*]] = memref.alloc
+// CHECK: memref.dealloc %[[TEMPORARY]] :
+func.func @kernel(%x: tensor<4x4xf32>) -> tensor<16xf32> {
+  %first = tensor.empty() : tensor<4x4xf32>
+  %turned = linalg.transpose ins(%x : tensor<4x4xf32>) outs(%first : tensor<4x4xf32>) permutation = [1, 0]
+  %second = tensor.empty() : tensor<4x4xf32>
+  %sum = linalg.add ins(%x, %turned : tensor<4x4xf32>, tensor<4x4xf32>) outs(%second : tensor<4x4xf32>) -> tensor<4x4xf32>
+  %flat = tensor.collapse_shape %sum [[0, 1]] : tensor<4x4xf32> into tensor<16xf32>
+  return %flat : tensor<16xf32>
+}
+
+// -----
+
+// Nor is a buffer that leaves through a branch, or one that the source allocates.
+// CHECK-LABEL: func @kernel(%{{.*}}: i1
+func.func @kernel(%which: i1, %x: tensor<4xf32>, %v: f32) -> tensor<4xf32> {
+  %own = memref.alloc() : memref<f32>
+  call @keep(%own) : (memref<f32>) -> ()
+  %filled = tensor.splat %v : tensor<4xf32>
+  %y = scf.if %which -> tensor<4xf32> {
+    func.call @keep(%own) : (memref<f32>) -> ()
+    scf.yield %filled : tensor<4xf32>
+  } else {
+    scf.yield %x : tensor<4xf32>
+  }
+  return %y : tensor<4xf32>
+}
+func.func private @keep(memref<f32>)
+
+// -----
+
+// `only` gets past a function that cannot be bufferized.
+// CHECK-NOT: @carries
+// CHECK-LABEL: func @kernel(%{{.*}}: memref<2xi8>)
+func.func @carries(%x: tensor<8xf32>, %v: f32) -> tensor<8xf32> {
+  // expected-warning @below {{dropping `carries`: MLIR cannot bufferize the tensors of `affine.for`}}
+  %y = affine.for %i = 0 to 8 iter_args(%t = %x) -> tensor<8xf32> {
+    %next = tensor.insert %v into %t[%i] : tensor<8xf32>
+    affine.yield %next : tensor<8xf32>
+  }
+  return %y : tensor<8xf32>
+}
+func.func @kernel(%x: tensor<2xi8>) {
+  return
+}
