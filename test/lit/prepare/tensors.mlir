@@ -48,3 +48,12 @@ func.func @carries(%x: tensor<8xf32>, %v: f32) -> tensor<8xf32> {
 func.func @kernel(%x: tensor<2xi8>) {
   return
 }
+
+// -----
+
+// A sparse tensor is not taken for a dense one.
+#rows = #sparse_tensor.encoding<{map = (i, j) -> (i : dense, j : compressed)}>
+// expected-error @below {{cannot compile `kernel`: it uses a sparse tensor}}
+func.func @kernel(%a: tensor<4x4xf32, #rows>) {
+  return
+}
