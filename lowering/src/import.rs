@@ -4,6 +4,7 @@
 //! [`statements`] cuts that into statements, and [`emit`] builds the operation.
 
 mod body;
+mod coalesced;
 mod condition;
 mod control;
 mod emit;

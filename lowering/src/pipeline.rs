@@ -13,7 +13,7 @@ use std::sync::Once;
 pub enum Stage {
     /// `polyacc-prepare`: there is one module, with no tensors and nothing of a foreign dialect.
     Prepare,
-    /// `polyacc-raise`: loops carry no values.
+    /// `polyacc-raise`: nests are plain loops that carry no values.
     Raise,
     /// `polyacc-import`: each static control part is a `polyacc.scop`.
     Import,
@@ -47,7 +47,7 @@ static PASSES: &[Pass] = &[
     Pass {
         stage: Stage::Raise,
         name: "polyacc-raise",
-        summary: "Move the values that affine loops and conditions carry to rank-0 buffers",
+        summary: "Rewrite calls, linalg and carried values into plain loops, loads and stores",
         options: &[options::ONLY],
         run: crate::raise::run,
     },

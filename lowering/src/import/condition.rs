@@ -20,6 +20,20 @@ impl Condition {
         if holds { All(vec![]) } else { Any(vec![]) }
     }
 
+    /// `slack >= 0`, with no negative term on either side.
+    pub fn not_negative(slack: &Affine) -> Self {
+        let sides = || {
+            let greater = slack.part(|atom| slack.coefficient(atom) > 0);
+            let greater = greater.offset(slack.constant().max(0))?;
+            let lesser = greater.minus(slack)?;
+            Some(match slack.constant() {
+                ..0 => Less(lesser.offset(-1)?, greater),
+                _ => AtMost(lesser, greater),
+            })
+        };
+        sides().unwrap_or_else(|| AtMost(0.into(), slack.clone()))
+    }
+
     pub fn not(&self) -> Self {
         match self.clone() {
             Less(left, right) => AtMost(right, left),
@@ -54,6 +68,14 @@ impl Condition {
                 [left.variables(), right.variables()].concat()
             }
             All(parts) | Any(parts) => parts.iter().flat_map(Self::variables).collect(),
+        }
+    }
+
+    /// The number of its comparisons and constants.
+    pub fn size(&self) -> usize {
+        match self {
+            All(parts) | Any(parts) => parts.iter().map(Self::size).sum::<usize>().max(1),
+            _ => 1,
         }
     }
 

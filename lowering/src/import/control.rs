@@ -15,6 +15,9 @@ use polyacc_dialects::prelude::*;
 /// How many expressions one bound may be the minimum or maximum of.
 const MAX_ALTERNATIVES: usize = 16;
 
+/// How many comparisons the condition of one `scf.if` may have.
+const MAX_COMPARISONS: usize = 16;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pick {
     Least,
@@ -39,9 +42,9 @@ pub(super) struct Lattice {
 
 /// Loops.
 impl<'c> Scope<'c> {
-    /// Goes into a loop, which gets an iterator unless it runs exactly once. Returns the lattice of
-    /// that iterator, if it has just one.
-    pub fn enter_loop(&mut self, each: &Loop<'c>) -> Result<'c, Option<Lattice>> {
+    /// Goes into a loop. Returns an entry for each of its iterators, with their lattice if they
+    /// have just one. A loop that runs exactly once has none.
+    pub fn enter_loop(&mut self, each: &Loop<'c>) -> Result<'c, Vec<Option<Lattice>>> {
         let sign = match each.is_unsigned {
             true => Sign::Unsigned,
             false => Sign::Signed,
@@ -62,30 +65,43 @@ impl<'c> Scope<'c> {
             _ => None,
         };
         let trips = |span: &Affine| Some((span.as_constant()?, step.as_constant()?));
+        let digits = match (step.as_constant(), &only) {
+            (Some(1), Some((start, end))) if start.as_constant() == Some(0) => {
+                self.digit_strides(each.variable, end)
+            }
+            _ => None,
+        };
 
-        let (value, lattice) = match (step.as_constant(), only) {
-            (_, Some((start, span)))
+        let (value, lattices) = match (step.as_constant(), only, digits) {
+            (_, Some((_, end)), Some(strides)) => {
+                let lattices = vec![None; strides.len() - 1];
+                (self.enter_digits(&strides, &end)?, lattices)
+            }
+            (_, Some((start, span)), _)
                 if trips(&span).is_some_and(|(n, step)| 0 < n && n <= step) =>
             {
-                (start.clone().into(), None)
+                (start.clone().into(), Vec::new())
             }
-            (Some(step @ 1..), _) => (iterator.into(), self.add_iterator(&lower, &upper, step)?),
-            (None, Some((start, span))) if span.is_invariant() && step.is_invariant() => {
+            (Some(step @ 1..), ..) => (
+                iterator.into(),
+                vec![self.add_iterator(&lower, &upper, step)?],
+            ),
+            (None, Some((start, span)), _) if span.is_invariant() && step.is_invariant() => {
                 let steps = Polynomial::from(iterator).times(&step.clone().into());
                 let value = steps.and_then(|steps| steps.plus(1, &start.clone().into()));
                 let value = value.ok_or(Reason::TooLarge)?;
                 self.forbid(AtMost(step.clone(), 0.into()), "a step is not positive");
                 let trips = self.params.add(Param::Trips { span, step });
-                (value, self.add_iterator(&[0.into()], &[trips], 1)?)
+                (value, vec![self.add_iterator(&[0.into()], &[trips], 1)?])
             }
             _ => return Err(Reason::NotAffine),
         };
         self.variables.push((each.variable, value));
         self.inner.insert(each.variable);
-        Ok(lattice)
+        Ok(lattices)
     }
 
-    fn add_iterator(
+    pub fn add_iterator(
         &mut self,
         lower: &[Affine],
         upper: &[Affine],
@@ -315,6 +331,12 @@ impl<'c> Scope<'c> {
             return Ok(Less(0.into(), self.params.add(Param::Value(value))));
         }
         self.nodes_left = self.nodes_left.checked_sub(1).ok_or(Reason::TooLarge)?;
+        let condition = self.connective(value)?;
+        let is_small = condition.size() <= MAX_COMPARISONS;
+        is_small.then_some(condition).ok_or(Reason::TooLarge)
+    }
+
+    fn connective(&mut self, value: Value<'c>) -> Result<'c, Condition> {
         let op = value.defining_op().ok_or(Reason::NotAffine)?;
         match (op.name(), &op.operands()[..]) {
             ("arith.cmpi", _) => self.comparison(op),

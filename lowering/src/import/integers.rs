@@ -4,11 +4,13 @@
 //! that for free. An extension, a division or a comparison needs them to be equal outright, which
 //! is then assumed.
 
+use super::coalesced::gives_quotient;
+use super::condition::Condition;
 use super::expr::{Affine, Atom};
 use super::params::Param;
 use super::polynomial::Polynomial;
 use super::refusal::Reason;
-use super::scope::{Result, Scope, Sign};
+use super::scope::{MAX_NODES, Result, Scope, Sign};
 use crate::operations::width;
 use crate::views::{self, Number, Size};
 use polyacc_dialects::affine::{Expr, Map, Operator};
@@ -48,7 +50,8 @@ impl<'c> Scope<'c> {
             return constant(value);
         }
         // Seeing that a bound is `n - 1` relates it to the other uses of `n`.
-        let is_shallow = self.levels_above < MAX_LEVELS_ABOVE;
+        let is_shallow = self.levels_above < MAX_LEVELS_ABOVE && self.nodes_left > MAX_NODES / 2;
+        self.nodes_left -= usize::from(is_shallow);
         let definition = value.defining_op().filter(|&op| is_shallow && relates(op));
         self.levels_above += 1;
         let known = definition.and_then(|op| self.attempt(|scope| scope.result_of(op)).ok());
@@ -110,8 +113,10 @@ impl<'c> Scope<'c> {
                     Some(_) if commutes => (right, left),
                     _ => (left, right),
                 };
-                let right = self.exact(right, Sign::Signed)?.as_constant();
-                self.with_constant(name, left, right.ok_or(Reason::SemiAffine)?)
+                match self.exact(right, Sign::Signed)?.as_constant() {
+                    Some(right) => self.with_constant(name, left, right),
+                    None => self.digits(op, gives_quotient(name).ok_or(Reason::SemiAffine)?),
+                }
             }
             _ => Err(Reason::NotAffine),
         }
@@ -153,7 +158,11 @@ impl<'c> Scope<'c> {
             // Optimisers write `2 * i + 1` so.
             "arith.ori" | "arith.xori" if right >= 0 => {
                 let left = self.value(left)?;
-                let is_clear = |term: &Affine| right >> term.content().trailing_zeros() == 0;
+                let unit = (right.unsigned_abs() + 1).next_power_of_two().cast_signed();
+                let is_clear = |term: &Affine| {
+                    let low_bits = Atom::Mod(term.clone(), unit).into();
+                    Condition::Equal(low_bits, 0.into()).follows_from(&self.constraints)
+                };
                 let adds = left.terms.values().all(is_clear);
                 let sum = self.apply(Operator::Add, left, constant(right)?);
                 return if adds { sum } else { Err(Reason::NotAffine) };

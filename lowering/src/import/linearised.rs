@@ -8,7 +8,7 @@ mod view;
 use super::condition::Condition;
 use super::expr::{Affine, Atom, gcd};
 use super::params::Params;
-use super::polynomial::{Polynomial, Stride};
+use super::polynomial::{Polynomial, Stride, quotient};
 use super::refusal::{Reason, Refusal};
 use super::scope::{Samples, Scope, Sign, Unchecked};
 use super::source::{Array, Home, Source, Subscript};
@@ -194,10 +194,19 @@ fn split(uses: &[Use], params: &Params) -> Option<(Reshape, Vec<Vec<Affine>>)> {
     strides.sort_by_key(|stride| (Reverse(stride.len()), outermost_loop(stride)));
     strides.push(Stride::new());
 
+    // A parameter that no bound or stride has says where the array starts.
+    let constraints = uses.iter().flat_map(|each| each.constraints);
+    let mut sizes = Vec::from_iter(constraints.flat_map(Condition::variables));
+    sizes.extend(strides.iter().flatten().flat_map(Affine::variables));
+    let start = |column: &Affine| {
+        column.part(|atom| atom.is_invariant() && !sizes.contains(&atom.variables()[0]))
+    };
+
     let (mut offsets, mut subscripts) = (Vec::new(), Vec::new());
     for each in uses {
         let (mut own, offset) = distribute(&each.value, &strides)?;
-        carry_rows(&mut own, &strides, &|e| params.guess(e, &each.samples[1]))?;
+        let guess = |expr: &Affine| params.guess(&expr.minus(&start(expr))?, &each.samples[1]);
+        carry_rows(&mut own, &strides, &guess)?;
         subscripts.push(own);
         offsets.push(offset);
     }
@@ -205,11 +214,14 @@ fn split(uses: &[Use], params: &Params) -> Option<(Reshape, Vec<Vec<Affine>>)> {
         .pop()
         .filter(|last| offsets.iter().all(|e| e == last))?;
     let column = strides.len() - 1;
-    if let Some(start) = common_start(uses, &subscripts, params) {
+    let common = start(&subscripts[0][column]);
+    if subscripts.iter().all(|own| start(&own[column]) == common)
+        && params.guess(&common, &[]) > Some(0)
+    {
         for own in &mut subscripts {
-            own[column] = own[column].minus(&start)?;
+            own[column] = own[column].minus(&common)?;
         }
-        offset = offset.plus(1, &start.into())?;
+        offset = offset.plus(1, &common.into())?;
     }
     if subscripts.iter().all(|own| own[column] == 0.into()) {
         strides.pop();
@@ -248,15 +260,6 @@ fn split(uses: &[Use], params: &Params) -> Option<(Reshape, Vec<Vec<Affine>>)> {
         max_length: i64::MAX,
     };
     stay_in_a_row(uses, &reshape).then_some((reshape, subscripts))
-}
-
-/// The factors of `stride` that `divisor` lacks, if it has no others.
-fn quotient(stride: &Stride, divisor: &Stride) -> Option<Stride> {
-    let mut rest = stride.clone();
-    for factor in divisor {
-        rest.remove(rest.iter().position(|own| own == factor)?);
-    }
-    Some(rest)
 }
 
 /// What `value` has of each stride, and the invariant rest.
@@ -301,19 +304,6 @@ fn carry_rows(
         subscripts[inner - 1] = subscripts[inner - 1].offset(rows)?;
     }
     Some(())
-}
-
-/// The parameters that every column starts from, as in `base + i * ld + j`.
-fn common_start(uses: &[Use], subscripts: &[Vec<Affine>], params: &Params) -> Option<Affine> {
-    let start = subscripts.first()?.last()?.part(Atom::is_invariant);
-    let starts_there = |(each, own): (&Use, &Vec<Affine>)| {
-        let column = own.last()?;
-        let rest = column.minus(&start)?;
-        let mut guesses = each.samples.iter().map(|point| params.guess(&rest, point));
-        Some(column.part(Atom::is_invariant) == start && guesses.all(|value| value >= Some(0)))
-    };
-    let is_common = (uses.iter().zip(subscripts)).all(|each| starts_there(each) == Some(true));
-    (is_common && params.guess(&start, &[]) > Some(0)).then_some(start)
 }
 
 /// Whether the accesses that have no stride seem to walk along a row, not over the whole vector.

@@ -57,13 +57,27 @@ impl<'c> Params<'c> {
             sum = match term.as_constant() {
                 _ if stride.is_empty() => sum.plus(1, term)?,
                 Some(factor) => sum.plus(factor, &self.product(stride.clone()))?,
-                None => sum.plus(1, &self.product([&stride[..], &[term.clone()]].concat()))?,
+                None => sum.plus(
+                    1,
+                    &self.product([&stride[..], std::slice::from_ref(term)].concat()),
+                )?,
             };
         }
         Some(sum)
     }
 
-    fn product(&mut self, mut factors: Stride) -> Affine {
+    /// What `expr` is the product of, if it is one.
+    pub fn factors(&self, expr: &Affine) -> Option<Stride> {
+        let (atom @ &Atom::Param(number), _) = expr.terms().next()? else {
+            return None;
+        };
+        match &self.0[number] {
+            Param::Product(factors) if *expr == atom.clone().into() => Some(factors.clone()),
+            _ => None,
+        }
+    }
+
+    pub fn product(&mut self, mut factors: Stride) -> Affine {
         factors.sort();
         match &factors[..] {
             [only] => only.clone(),

@@ -93,6 +93,15 @@ impl Polynomial {
     }
 }
 
+/// The factors of `stride` that `divisor` lacks, if it has no others.
+pub(super) fn quotient(stride: &Stride, divisor: &Stride) -> Option<Stride> {
+    let mut rest = stride.clone();
+    for factor in divisor {
+        rest.remove(rest.iter().position(|own| own == factor)?);
+    }
+    Some(rest)
+}
+
 /// Moves what is a run-time size in `factor` to `stride`, and returns the rest.
 fn absorb(stride: &mut Stride, factor: &Affine) -> Option<Affine> {
     let Some((_, leading)) = factor.terms().next().filter(|_| factor.is_invariant()) else {

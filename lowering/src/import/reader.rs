@@ -28,8 +28,6 @@ pub(super) struct Reader<'c> {
     in_segment: bool,
     /// The operation of the SCoP's own block that is being read.
     current: Option<Op<'c>>,
-    /// The buffers that it stores to.
-    stored: HashSet<Value<'c>>,
     /// For each array, the first operation of the SCoP's block that accesses it.
     first_users: HashMap<usize, Op<'c>>,
     /// Whether an array is the buffer behind each view that has been met.
@@ -46,10 +44,6 @@ impl<'c> Reader<'c> {
     /// Adds the next operation of the SCoP's own block. After a refusal, add no more.
     pub fn top_level(&mut self, op: Op<'c>) -> Result<'c> {
         self.current = Some(op);
-        let accesses = op.walk().into_iter().filter_map(as_memory_op);
-        let stores = accesses.filter(|access| access.stored.is_some());
-        self.stored = HashSet::from_iter(stores.map(|store| views::root(store.element.memref)));
-
         // These run whatever the loops before them do, so they may move even if they can trap.
         let can_move = match op.name() {
             "memref.alloc" => true,
@@ -130,13 +124,16 @@ impl<'c> Reader<'c> {
         let entered = self.scope.attempt(|scope| {
             let mut entered = Vec::new();
             for each in &loops {
-                let depth = scope.depth();
-                let lattice = scope.enter_loop(each)?;
-                entered.extend((scope.depth() > depth).then_some(SourceLoop {
-                    units: first..first,
-                    is_parallel: each.is_parallel,
-                    lattice,
-                }));
+                entered.extend(
+                    scope
+                        .enter_loop(each)?
+                        .into_iter()
+                        .map(|lattice| SourceLoop {
+                            units: first..first,
+                            is_parallel: each.is_parallel,
+                            lattice,
+                        }),
+                );
             }
             Ok(entered)
         });
@@ -164,8 +161,12 @@ impl<'c> Reader<'c> {
         units::check_types(op)?;
         let inside = op.walk();
         let has_control = holds_loop(op) || inside.iter().any(|op| op.is("cf.assert"));
-        let has_access = inside.iter().any(|&op| as_memory_op(op).is_some());
-        if self.guards.is_empty() && (has_control || has_access) {
+        let accesses = Vec::from_iter(inside.iter().filter(|&&op| as_memory_op(op).is_some()));
+        let has_access = !accesses.is_empty();
+        // As in `i > 0 ? A[i - 1] : 0`, which is better left in the statement that uses it.
+        let only_selects =
+            !op.results().is_empty() && accesses.iter().all(|&&op| self.is_table_look_up(op));
+        if self.guards.is_empty() && (has_control || has_access && !only_selects) {
             let condition = self.scope.affine(|scope| {
                 let condition = scope.branch_condition(op)?;
                 let matters = has_control || op.is("affine.if") || !condition.is_invariant();

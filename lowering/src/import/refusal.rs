@@ -19,6 +19,7 @@ pub(super) enum Reason<'c> {
     TooLarge,
     UsedAfter,
     Late,
+    AffineOnlyInside,
     TwoShapes,
     Assertion,
 }
@@ -54,6 +55,7 @@ impl fmt::Display for Refusal<'_> {
             Reason::NotAffine => {
                 "has a bound or a size that is not affine in loop variables and parameters"
             }
+            Reason::AffineOnlyInside => "has a subscript that is not affine in the outer loops",
             Reason::Late => "depends on a value that is loaded between two nests, which parts them",
             Reason::TwoShapes => "sees a buffer in another shape than the code before it does",
             Reason::Assertion => "checks a condition on data",

@@ -10,6 +10,9 @@ use std::collections::{HashMap, HashSet};
 
 pub(super) type Result<'c, T> = std::result::Result<T, Reason<'c>>;
 
+/// How many operations one expression looks through, each of which can double its size.
+pub(super) const MAX_NODES: usize = 1000;
+
 /// Instances for which the model would be wrong. The host runs if there is one.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Forbidden {
@@ -45,6 +48,8 @@ pub(super) struct Scope<'c> {
     pub inner: HashSet<Value<'c>>,
     /// The variables of the enclosing loops, outermost first, and their values.
     pub variables: Vec<(Value<'c>, Polynomial)>,
+    /// Values that are not negative, each with a size that it is below.
+    pub naturals: Vec<(Polynomial, Affine)>,
     /// For loads of what has just been stored, that value.
     pub forwarded: HashMap<Value<'c>, Value<'c>>,
     /// What the enclosing loops and branches imply.
@@ -61,6 +66,7 @@ pub(super) struct Scope<'c> {
 /// A state of the loops and branches to return to.
 pub(super) struct Mark {
     variables: usize,
+    naturals: usize,
     constraints: usize,
     pub depth: usize,
 }
@@ -74,6 +80,7 @@ impl<'c> Scope<'c> {
     pub fn mark(&self) -> Mark {
         Mark {
             variables: self.variables.len(),
+            naturals: self.naturals.len(),
             constraints: self.constraints.len(),
             depth: self.depth(),
         }
@@ -81,6 +88,7 @@ impl<'c> Scope<'c> {
 
     pub fn leave(&mut self, mark: &Mark) {
         self.variables.truncate(mark.variables);
+        self.naturals.truncate(mark.naturals);
         self.constraints.truncate(mark.constraints);
         for sample in &mut self.samples {
             sample.truncate(mark.depth);
@@ -109,8 +117,6 @@ impl<'c> Scope<'c> {
         &mut self,
         read: impl FnOnce(&mut Self) -> Result<'c, T>,
     ) -> Result<'c, (T, Vec<Unchecked>)> {
-        /// Looking through an operation can double the size of an expression.
-        const MAX_NODES: usize = 1000;
         self.nodes_left = MAX_NODES;
         let outcome = self.attempt(read)?;
         Ok((outcome, std::mem::take(&mut self.unchecked)))
@@ -147,6 +153,12 @@ impl<'c> Scope<'c> {
         })
     }
 
+    /// What `value` is below, if it is among the [`naturals`](Self::naturals).
+    pub fn end_of(&self, value: &Polynomial) -> Option<&Affine> {
+        let known = self.naturals.iter().find(|(own, _)| own == value);
+        known.map(|(_, end)| end)
+    }
+
     /// Assumes that `value`, which an integer of `width` bits equals but for wrapping, is that
     /// integer. Fails if it seems meant to wrap, as a hash does.
     pub fn assume_fit(&mut self, value: &Polynomial, width: u32, sign: Sign) -> Result<'c, ()> {
@@ -155,7 +167,8 @@ impl<'c> Scope<'c> {
         if width == 64 && sign == Sign::Signed {
             return Ok(());
         }
-        let Some(affine) = self.params.flatten(value) else {
+        let affine = self.params.flatten(value);
+        let Some(affine) = affine.or_else(|| self.end_of(value).cloned()) else {
             let value = value.clone();
             self.unchecked.push(Unchecked { value, width, sign });
             return Ok(());

@@ -4,7 +4,7 @@
 //! instances that may touch one element, one of them to write it, keep their order without it. The
 //! model then computes what the source does, bit for bit.
 
-use super::condition::Condition::{self, All, Any, AtMost, Equal, Less};
+use super::condition::Condition::{self, All, Any, Equal, Less};
 use super::control::Lattice;
 use super::expr::{Affine, Atom};
 use super::instances::Instances;
@@ -168,7 +168,10 @@ impl Tile<'_> {
 
     /// The same instances with no dimension for the tile, if their domain is as simple.
     fn without(&self, statement: &Instances, window: &Window) -> Option<Instances> {
-        let constraints = statement.constraints.iter().cloned();
+        let constraints = statement.constraints.iter().map(|each| match each.slack() {
+            Some(slack) if self.is_in(each.variables()) => Condition::not_negative(&slack),
+            _ => each.clone(),
+        });
         let (tiled, mut kept): (Vec<_>, Vec<_>) =
             constraints.partition(|c| self.is_in(c.variables()));
         let mut derived = Vec::from_iter(tiled.iter().filter_map(|each| self.derive(each, window)));
@@ -220,7 +223,7 @@ impl Tile<'_> {
         let extreme = start.clone().plus(-weight.signum() * step, &steps)?;
         let side = if weight > 0 { &window.from } else { &window.to };
         let derived = side.with_iterator(self.depth, &extreme)?;
-        (!self.is_in(derived.variables())).then(|| AtMost(0.into(), derived))
+        (!self.is_in(derived.variables())).then(|| Condition::not_negative(&derived))
     }
 
     /// The pairs of an instance of `early` and one of `late` in a later tile that conflict, and

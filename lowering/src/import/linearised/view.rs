@@ -1,7 +1,8 @@
 //! The host code that makes the view of a linearised vector.
 
-use super::{Reshape, quotient};
+use super::Reshape;
 use crate::import::params::Evaluator;
+use crate::import::polynomial::quotient;
 use crate::views::DYNAMIC;
 use polyacc_dialects::prelude::*;
 

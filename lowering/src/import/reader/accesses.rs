@@ -5,6 +5,7 @@ use crate::import::condition::Condition;
 use crate::import::expr::Atom;
 use crate::import::linearised::Linearised;
 use crate::import::params::are_equal;
+use crate::import::polynomial::Polynomial;
 use crate::import::refusal::Reason;
 use crate::import::source::{Access, Array, Home, Subscript, Unit};
 use crate::operations::{self, MemoryOp, is_branch};
@@ -25,10 +26,19 @@ impl<'c> Reader<'c> {
     ) -> Result<'c> {
         let element = self.behind_views(element).map_err(|why| why.at(op))?;
         let array = self.array(element.memref).map_err(|why| why.at(op))?;
-        let is_only_read = !self.stored.contains(&views::root(element.memref));
+        // A condition that the model cannot see may be what keeps a subscript in bounds.
+        let mut guarded = HashSet::new();
+        if !self.guards.is_empty() && self.is_table_look_up(op) {
+            let branches = self.guards.iter().filter(|&&guard| is_branch(guard));
+            let tests = branches.flat_map(|guard| guard.operands()).collect();
+            guarded.extend(
+                self.variables_behind(tests)
+                    .flat_map(|(_, value)| value.depths()),
+            );
+        }
         let mut subscripts = Vec::new();
         for dimension in 0..self.source.arrays[array].rank {
-            let exact = self.exact_subscript(&element, dimension, array, is_only_read);
+            let exact = self.exact_subscript(&element, dimension, array, &guarded);
             subscripts.push(match exact {
                 Some(subscript) => subscript,
                 None => {
@@ -39,6 +49,9 @@ impl<'c> Reader<'c> {
                         .map_err(|why| why.at(op))?
                 }
             });
+        }
+        if stored.is_some() && self.is_better_further_in(op, &subscripts) {
+            return Err(Reason::AffineOnlyInside.at(op));
         }
         unit.inputs.extend(stored);
         self.source
@@ -54,21 +67,50 @@ impl<'c> Reader<'c> {
         Ok(())
     }
 
+    /// Whether a store such as `A[start[i] + j]` would make every loop sequential, though with the
+    /// innermost as a SCoP of its own the start would be a parameter.
+    fn is_better_further_in(&self, store: Op<'c>, subscripts: &[Subscript<'c>]) -> bool {
+        let mut sources = Vec::new();
+        for subscript in subscripts {
+            match subscript {
+                Subscript::Data { expr, operands, .. } => sources.extend(inputs(expr, operands)),
+                Subscript::Affine(affine) if affine.is_invariant() => {}
+                _ => return false,
+            }
+        }
+        let sources = self.values_behind(sources);
+        let Some((variable, _)) = self.scope.variables.last() else {
+            return false;
+        };
+        let is_loaded_inside = |value: &Value<'c>| {
+            let is_load =
+                |&op: &Op| value.ty().is_float() || operations::as_memory_op(op).is_some();
+            let load = value.defining_op().filter(is_load);
+            let innermost = variable.block().and_then(Block::parent);
+            load.zip(innermost)
+                .is_some_and(|(load, innermost)| innermost.contains(load))
+        };
+        let is_private = operations::as_memory_op(store)
+            .is_some_and(|access| self.is_local(views::root(access.element.memref)));
+        self.loops.len() > 1
+            && !is_private
+            && !self
+                .loops
+                .iter()
+                .any(|&id| self.source.loops[id].is_parallel)
+            && sources.contains(variable)
+            && !sources.iter().any(is_loaded_inside)
+    }
+
     fn exact_subscript(
         &mut self,
         element: &Element<'c>,
         dimension: usize,
         array: usize,
-        is_only_read: bool,
+        guarded: &HashSet<usize>,
     ) -> Option<Subscript<'c>> {
         let Array { rank, home, .. } = &self.source.arrays[array];
         let may_be_reshaped = *rank == 1 && matches!(home, Home::Host);
-        // A condition that the model cannot see may be what keeps the subscript in bounds, and
-        // reading the whole dimension costs no parallelism.
-        let guarded = match is_only_read {
-            true => self.guarded_iterators(),
-            false => HashSet::new(),
-        };
         let read = self.scope.attempt(|scope| {
             let (value, unchecked) = scope
                 .whole(|scope| scope.expr(&element.subscripts[dimension], &element.operands))?;
@@ -99,25 +141,46 @@ impl<'c> Reader<'c> {
         })
     }
 
-    /// The iterators that a guard around the current operation compares, if it is not in the domain.
-    fn guarded_iterators(&self) -> HashSet<usize> {
-        let branches = self.guards.iter().filter(|&&guard| is_branch(guard));
-        let mut pending = Vec::from_iter(branches.flat_map(|guard| guard.operands()));
-        let (mut seen, mut depths) = (HashSet::new(), HashSet::new());
+    /// Whether `op` is a load that could be from anywhere in its array at no cost in parallelism,
+    /// as none of the loops that it moves with stores there.
+    pub(super) fn is_table_look_up(&self, op: Op<'c>) -> bool {
+        let Some(load) = operations::as_memory_op(op).filter(|access| access.stored.is_none())
+        else {
+            return false;
+        };
+        let root = views::root(load.element.memref);
+        let outermost = self.variables_behind(op.operands()).next();
+        let outermost = outermost.and_then(|(variable, _)| variable.block()?.parent());
+        // A vector may get more dimensions, which takes exact subscripts everywhere.
+        let is_vector = ir::shape(root.ty()).is_none_or(|sizes| sizes.len() == 1);
+        let nest = outermost.filter(|_| !is_vector).or(self.current);
+        let accesses = views::final_users(root).into_iter();
+        let mut stores = accesses.filter(|&user| {
+            operations::as_memory_op(user).is_some_and(|access| access.stored.is_some())
+        });
+        nest.is_some_and(|nest| !stores.any(|store| nest.contains(store)))
+    }
+
+    /// The values of the SCoP that `pending` are computed from, other than through memory or floats.
+    fn values_behind(&self, mut pending: Vec<Value<'c>>) -> HashSet<Value<'c>> {
+        let mut seen = HashSet::new();
         while let Some(value) = pending.pop() {
-            let is_integer = operations::width(value.ty()).is_some();
-            if !is_integer || !self.scope.inner.contains(&value) || !seen.insert(value) {
-                continue;
+            if self.scope.inner.contains(&value) && seen.insert(value) && !value.ty().is_float() {
+                let mut computation = value.defining_op().map(Op::walk).unwrap_or_default();
+                computation.retain(|&op| operations::as_memory_op(op).is_none());
+                pending.extend(computation.into_iter().flat_map(Op::operands));
             }
-            let variables = self.scope.variables.iter();
-            for (_, known) in variables.filter(|(variable, _)| *variable == value) {
-                depths.extend(known.depths());
-            }
-            let definition = value.defining_op();
-            let computation = definition.filter(|&op| operations::as_memory_op(op).is_none());
-            pending.extend(computation.into_iter().flat_map(Op::operands));
         }
-        depths
+        seen
+    }
+
+    /// The loop variables among those, outermost first.
+    fn variables_behind(
+        &self,
+        values: Vec<Value<'c>>,
+    ) -> impl Iterator<Item = &(Value<'c>, Polynomial)> {
+        let behind = self.values_behind(values);
+        (self.scope.variables.iter()).filter(move |(variable, _)| behind.contains(variable))
     }
 
     fn behind_views(&mut self, mut element: Element<'c>) -> Outcome<'c, Element<'c>> {
