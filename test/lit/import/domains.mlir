@@ -34,11 +34,11 @@ func.func @triangular(%size: i32, %A: memref<?x?xf64>, %x: f64) {
 
 // Steps count from the greatest lower bound.
 // CHECK-LABEL: func @steps
-// CHECK: S0[i0, i1] : 1 <= i0 < p0 and (i0 - 1) mod 4 = 0 and i1 >= i0 and i1 >= 6 and i1 < i0 + 4 and i1 < p0
-// CHECK-SAME: and ((i0 >= 6 and (-i0 + i1) mod 3 = 0) or (6 >= i0 and (i1 - 6) mod 3 = 0)) }
+// CHECK: S0[i0, i1] : 1 <= i0 < p0 and ((i0 - 1) mod 4) = 0 and i0 <= i1 and 6 <= i1 < i0 + 5 and i1 < p0
+// CHECK-SAME: and (6 <= i0 and ((-i0 + i1) mod 3) = 0 or i0 <= 6 and ((i1 - 6) mod 3) = 0) }
 func.func @steps(%n: index, %A: memref<?xf32>, %x: f32) {
   affine.for %i = 1 to %n step 4 {
-    affine.for %j = max affine_map<(i) -> (i, 6)>(%i) to min affine_map<(i)[n] -> (i + 4, n)>(%i)[%n] step 3 {
+    affine.for %j = max affine_map<(i) -> (i, 6)>(%i) to min affine_map<(i)[n] -> (i + 5, n)>(%i)[%n] step 3 {
       affine.store %x, %A[%j] : memref<?xf32>
     }
   }
@@ -49,10 +49,10 @@ func.func @steps(%n: index, %A: memref<?xf32>, %x: f32) {
 
 // Constants and static dimensions are folded; affine.apply and affine.min are composed.
 // CHECK-LABEL: func @composed
-// CHECK:      %[[ROWS:.*]] = memref.dim
+// CHECK:      %[[ROWS:.*]] = memref.dim %{{.*}}, %c0_
 // CHECK:      polyacc.param "p0" %[[ROWS]]
 // CHECK-NEXT: polyacc.array
-// CHECK-NEXT: "[p0] -> { S0[i0, i1] : i0 >= 1 and i0 < p0 - 1 and i0 < 99 and 0 <= i1 < 7 }"
+// CHECK-NEXT: "[p0] -> { S0[i0, i1] : 1 <= i0 < p0 - 1 and i0 < 99 and 0 <= i1 < 7 }"
 // CHECK:      A0[2*floor((i0 - 3)/2) + ceil((i1)/4), ((i0 + i1 - 3) mod 7)]
 func.func @composed(%A: memref<?x7xf32, strided<[?, 2], offset: ?>, 1>, %x: f32) {
   %c0 = arith.constant 0 : index
@@ -74,9 +74,11 @@ func.func @composed(%A: memref<?x7xf32, strided<[?, 2], offset: ?>, 1>, %x: f32)
 // -----
 
 // The else branch has the complement of the whole conjunction.
+// Both loops are declared parallel.
 // CHECK-LABEL: func @branches
-// CHECK: polyacc.stmt "S0" "{ S0[i0, i1] : 0 <= i0 < 8 and 2 <= i1 < 9 and (i1 - 2) mod 2 = 0 and i0 - 2 >= 0 and i0 - i1 = 0 }"
-// CHECK: polyacc.stmt "S1" "{ S1[i0, i1] : {{.*}} and ((i0 - 2 < 0) or (i0 - i1 < 0) or (i0 - i1 > 0)) }"
+// CHECK-COUNT-2: coincident: [ 1 ]
+// CHECK: polyacc.stmt "S0" "{ S0[i0, i1] : 0 <= i0 < 8 and 2 <= i1 < 9 and ((i1 - 2) mod 2) = 0 and 0 <= i0 - 2 and 0 = i0 - i1 }"
+// CHECK: polyacc.stmt "S1" "{ S1[i0, i1] : {{.*}} and (i0 - 2 < 0 or (0 < i0 - i1 or i0 - i1 < 0)) }"
 func.func @branches(%A: memref<8x9xf32>, %x: f32, %y: f32) {
   affine.parallel (%i, %j) = (0, 2) to (8, 9) step (1, 2) {
     affine.if affine_set<(i, j) : (i - 2 >= 0, i - j == 0)>(%i, %j) {
@@ -92,7 +94,7 @@ func.func @branches(%A: memref<8x9xf32>, %x: f32, %y: f32) {
 
 // A product of two values from above is a parameter like any other.
 // CHECK-LABEL: func @product
-// CHECK: %[[SIZE:.*]] = affine.apply
+// CHECK: %[[SIZE:.*]] = arith.muli
 // CHECK: polyacc.param "p0" %[[SIZE]]
 // CHECK-NOT: polyacc.param
 func.func @product(%n: index, %m: index, %A: memref<?xf32>, %x: f32) {

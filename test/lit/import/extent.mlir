@@ -48,6 +48,53 @@ func.func @used_after(%x: f32, %A: memref<8xf32>) -> f32 {
 
 // -----
 
+// What is loaded from a buffer that no other name can reach is loaded again after the SCoP.
+// CHECK-LABEL: func @loaded_again
+// CHECK:      polyacc.scop
+// CHECK-NOT:  polyacc.scop
+// CHECK:      } original {
+// CHECK-COUNT-2: affine.for
+// CHECK:      %[[LAST:.*]] = affine.load
+// CHECK-NEXT: return %[[LAST]]
+func.func @loaded_again(%A: memref<8xf32>) -> f32 {
+  %cell = memref.alloca() : memref<f32>
+  affine.for %i = 0 to 8 {
+    %a = affine.load %A[%i] : memref<8xf32>
+    affine.store %a, %cell[] : memref<f32>
+  }
+  %last = affine.load %cell[] : memref<f32>
+  affine.for %i = 0 to 8 {
+    affine.store %last, %A[%i] : memref<8xf32>
+  }
+  return %last : f32
+}
+
+// -----
+
+// An assertion becomes a run condition, and a division that it guards stays behind it.
+// CHECK-LABEL: func @assertions
+// CHECK-NOT:  arith.divsi
+// CHECK:      polyacc.assume %{{.*}} "an assertion fails: zero"
+// CHECK-NEXT: polyacc.forbid "[p0] -> { [i0] : 0 <= i0 < 8 and p0 <= i0 }" "an assertion fails: far"
+// CHECK:      } original {
+// CHECK:        cf.assert
+// CHECK-NEXT:   arith.divsi
+func.func @assertions(%n: index, %x: i32, %nonzero: i1, %A: memref<8xi32>) {
+  affine.for %i = 0 to 8 {
+    affine.store %x, %A[%i] : memref<8xi32>
+  }
+  cf.assert %nonzero, "zero"
+  %one = arith.divsi %x, %x : i32
+  affine.for %i = 0 to 8 {
+    %near = arith.cmpi slt, %i, %n : index
+    cf.assert %near, "far"
+    affine.store %one, %A[%i] : memref<8xi32>
+  }
+  return
+}
+
+// -----
+
 // A bound that the first nest computes is a parameter of a second SCoP.
 // CHECK-LABEL: func @computed_bound
 // CHECK: } original {
@@ -96,7 +143,6 @@ func.func @liveness(%argument: memref<f32>) -> (f32, memref<f32, strided<[], off
 // CHECK: polyacc.array "A1" %{{.*}} {dead_after} :
 func.func @liveness_in_a_loop(%from: index, %to: index, %step: index) {
   %outside = memref.alloca() : memref<f32>
-  // expected-remark @+1 {{'scf.for' is not an affine loop}}
   scf.for %t = %from to %to step %step {
     %inside = memref.alloca() : memref<f32>
     affine.for %i = 0 to 8 {
@@ -105,6 +151,8 @@ func.func @liveness_in_a_loop(%from: index, %to: index, %step: index) {
       affine.store %x, %inside[] : memref<f32>
       affine.store %y, %outside[] : memref<f32>
     }
+    // expected-remark @+1 {{'vector.print' has no polyhedral model}}
+    vector.print %t : index
   }
   return
 }

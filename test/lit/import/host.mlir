@@ -46,7 +46,7 @@ func.func @unknown(%x: f32, %A: memref<8xf32>) {
 
 // -----
 
-// A loop under a condition on data is a SCoP of its own.
+// A loop under a condition on data is a SCoP of its own, if the loop around it seems sequential.
 // CHECK-LABEL: func @conditional_loop
 // CHECK: scf.if
 // CHECK-NEXT: polyacc.scop
@@ -56,7 +56,7 @@ func.func @conditional_loop(%x: f32, %Mask: memref<8xi1>, %A: memref<8x8xf32>) {
     scf.if %enabled {
       // expected-remark @+1 {{runs under a condition that is not affine}}
       affine.for %j = 0 to 8 {
-        affine.store %x, %A[%i, %j] : memref<8x8xf32>
+        affine.store %x, %A[0, %j] : memref<8x8xf32>
       }
     }
   }
@@ -65,29 +65,42 @@ func.func @conditional_loop(%x: f32, %Mask: memref<8xi1>, %A: memref<8x8xf32>) {
 
 // -----
 
-// Subscripts that the model cannot express. Nothing is hoisted out of these loops.
-// CHECK-LABEL: func @subscripts
+// A row that starts anywhere is a SCoP of its own. Nothing is hoisted out of the loop around it.
+// CHECK-LABEL: func @rows
 // CHECK-NEXT: affine.for
 // CHECK-NEXT: arith.constant
-func.func @subscripts(%n: index, %A: memref<?xindex>) {
+// CHECK-NEXT: %[[START:.*]] = affine.load
+// CHECK-NEXT: polyacc.scop
+// CHECK-NEXT: polyacc.param "p0" %[[START]]
+func.func @rows(%Start: memref<8xindex>, %A: memref<?xindex>) {
   affine.for %i = 0 to 8 {
     %zero = arith.constant 0 : index
-    // expected-remark @+1 {{multiplies two variables}}
-    affine.store %zero, %A[%i * symbol(%n)] : memref<?xindex>
+    %start = affine.load %Start[%i] : memref<8xindex>
+    affine.for %j = 0 to 8 {
+      %at = arith.addi %start, %j : index
+      // expected-remark @+1 {{has a subscript that is not affine in the outer loops}}
+      memref.store %zero, %A[%at] : memref<?xindex>
+    }
   }
+  return
+}
+
+// -----
+
+// An assertion on data, and a loop that does not count.
+// CHECK-LABEL: func @control
+func.func @control(%A: memref<8xi1>) {
   affine.for %i = 0 to 8 {
-    // expected-remark @+1 {{divides by other than a positive constant}}
-    affine.store %i, %A[%i mod symbol(%n)] : memref<?xindex>
+    %ok = affine.load %A[%i] : memref<8xi1>
+    // expected-remark @+1 {{checks a condition on data}}
+    cf.assert %ok, "unset"
   }
-  affine.for %i = 0 to 8 {
-    %at = affine.load %A[%i] : memref<?xindex>
-    // expected-remark @+1 {{has a subscript or bound that is not affine}}
-    memref.store %i, %A[%at] : memref<?xindex>
-  }
-  affine.for %i = 0 to 8 {
-    %far = affine.apply affine_map<(i) -> (i * 4611686018427387904)>(%i)
-    // expected-remark @+1 {{has an affine expression that is too large}}
-    affine.store %i, %A[%far * 4] : memref<?xindex>
+  // expected-remark @+1 {{is not a counted loop}}
+  scf.while : () -> () {
+    %go = affine.load %A[0] : memref<8xi1>
+    scf.condition(%go)
+  } do {
+    scf.yield
   }
   return
 }

@@ -135,10 +135,15 @@ func.func @affine_as_data(%enabled: i1, %A: memref<8xindex>) {
 // -----
 
 // Buffers that are allocated in a loop are temporaries, and stay where they are in the original.
+// A scalar that has just been stored is not loaded.
 // CHECK-LABEL: func @local_buffers
 // CHECK:      polyacc.temporary "T0" rank 0 : f32
 // CHECK-NEXT: polyacc.temporary "T1" rank 1 : f32
-// CHECK:      polyacc.read "{ S1[i0] -> T0[] }"
+// CHECK:      polyacc.kill "K0" "{ K0[i0] : 0 <= i0 < 8 }" array "T0"
+// CHECK-NEXT: polyacc.kill "K1" "{ K1[i0] : 0 <= i0 < 8 }" array "T1"
+// CHECK:      polyacc.stmt "S1"
+// CHECK-NOT:    polyacc.read
+// CHECK:        polyacc.write %{{.*}} "{ S1[i0] -> T1[i0] }"
 // CHECK:      } original {
 // CHECK-NEXT:   affine.for
 // CHECK-NEXT:     memref.alloca
@@ -153,6 +158,35 @@ func.func @local_buffers(%x: f32, %A: memref<8xf32>) {
     %r = affine.load %row[%i] : memref<8xf32>
     affine.store %r, %A[%i] : memref<8xf32>
     memref.dealloc %row : memref<8xf32>
+  }
+  return
+}
+
+// -----
+
+// A sum runs before the store that would spoil its term, so that it stays a statement of its own.
+// So does each sum under one condition.
+// CHECK-LABEL: func @accumulators
+// CHECK:      polyacc.stmt "S0"
+// CHECK:        polyacc.write %{{.*}} "{ S0[i0] -> A2[] }"
+// CHECK:      polyacc.stmt "S1"
+// CHECK:        scf.if
+// CHECK:          polyacc.write %{{.*}} "{ S1[i0] -> A1[] }"
+// CHECK:      polyacc.stmt "S2"
+// CHECK:        polyacc.write %{{.*}} "{ S2[i0] -> A0[i0] }"
+func.func @accumulators(%x: i32, %A: memref<8xi32>, %Sum: memref<i32>, %Count: memref<i32>) {
+  affine.for %i = 0 to 8 {
+    %a = affine.load %A[%i] : memref<8xi32>
+    affine.store %x, %A[%i] : memref<8xi32>
+    %big = arith.cmpi sgt, %a, %x : i32
+    scf.if %big {
+      %sum = affine.load %Sum[] : memref<i32>
+      %more = arith.addi %sum, %a : i32
+      affine.store %more, %Sum[] : memref<i32>
+      %count = affine.load %Count[] : memref<i32>
+      %next = arith.addi %count, %x : i32
+      affine.store %next, %Count[] : memref<i32>
+    }
   }
   return
 }

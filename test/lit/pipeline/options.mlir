@@ -30,7 +30,8 @@
 // CHECK-NOT: polyacc.scop
 func.func @other(%x: f32) -> f32 {
   %r = affine.for %i = 0 to 8 iter_args(%a = %x) -> f32 {
-    affine.yield %a : f32
+    %b = arith.negf %a : f32
+    affine.yield %b : f32
   }
   return %r : f32
 }

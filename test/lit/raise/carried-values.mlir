@@ -55,9 +55,9 @@ func.func @nested_sum(%A: memref<8x8x8xf32>, %B: memref<8xf32>, %zero: f32) {
 // Each reduction starts from its identity.
 // CHECK-LABEL: func @parallel_reductions
 // CHECK:      %[[LOWEST:.*]] = arith.constant 0xFF800000 : f32
-// CHECK-NEXT: affine.store %[[LOWEST]], %[[MAX:.*]][]
+// CHECK:      affine.store %[[LOWEST]], %[[MAX:.*]][]
 // CHECK:      %[[ONE:.*]] = arith.constant 1.000000e+00 : f32
-// CHECK-NEXT: affine.store %[[ONE]], %[[PRODUCT:.*]][]
+// CHECK:      affine.store %[[ONE]], %[[PRODUCT:.*]][]
 // CHECK-NEXT: affine.for %[[I:.*]] = 0 to min #{{.*}} step 2 {
 // CHECK-NEXT:   affine.for %[[J:.*]] = 3 to
 // CHECK-NEXT:     %[[A:.*]] = affine.load %{{.*}}[%[[I]], %[[J]]]
@@ -65,6 +65,7 @@ func.func @nested_sum(%A: memref<8x8x8xf32>, %B: memref<8xf32>, %zero: f32) {
 // CHECK-NEXT:     arith.maximumf %[[OLD]], %[[A]]
 // CHECK:          %[[NEW:.*]] = arith.mulf
 // CHECK-NEXT:     affine.store %[[NEW]], %[[PRODUCT]][]
+// CHECK-COUNT-2: } {polyacc.parallel}
 func.func @parallel_reductions(%n: index, %A: memref<?x9xf32>) -> (f32, f32) {
   %r:2 = affine.parallel (%i, %j) = (0, 3) to (min(symbol(%n), 50), 9) step (2, 1)
       reduce ("maximumf", "mulf") -> (f32, f32) {
@@ -79,7 +80,7 @@ func.func @parallel_reductions(%n: index, %A: memref<?x9xf32>) -> (f32, f32) {
 // The iterations of a parallel loop do not share a buffer, nor leave one on the stack.
 // CHECK-LABEL: func @inside_parallel
 // CHECK:      affine.parallel
-// CHECK-NEXT:   %[[CELL:.*]] = memref.alloc()
+// CHECK:        %[[CELL:.*]] = memref.alloc()
 // CHECK:        affine.load %[[CELL]][]
 // CHECK:        affine.load %[[CELL]][]
 // CHECK-NEXT:   memref.dealloc %[[CELL]]
@@ -96,27 +97,42 @@ func.func @inside_parallel(%A: memref<8x8xi32>, %B: memref<8xi32>) {
 
 // -----
 
-// Each branch stores what it yielded.
-// CHECK-LABEL: func @padding
-// CHECK-SAME: %[[PAD:[^:]*]]: f32)
-// CHECK:      affine.if
-// CHECK-NEXT:   %[[A:.*]] = affine.load
-// CHECK-NEXT:   affine.store %[[A]], %[[CELL:.*]][]
-// CHECK-NEXT: } else {
-// CHECK-NEXT:   affine.store %[[PAD]], %[[CELL]][]
-// CHECK-NEXT: }
-// CHECK-NEXT: affine.load %[[CELL]][]
-func.func @padding(%A: memref<8xf32>, %B: memref<8xf32>, %pad: f32) {
-  affine.for %i = 0 to 8 {
-    %x = affine.if affine_set<(i) : (i - 1 >= 0)>(%i) -> f32 {
-      %a = affine.load %A[%i - 1] : memref<8xf32>
-      affine.yield %a : f32
-    } else {
-      affine.yield %pad : f32
+// A reduction of scf.parallel starts from its initial value, and has its own operator.
+// CHECK-LABEL: func @scf_reduction
+// CHECK-SAME: %[[SEED:[^:]*]]: i32)
+// CHECK:      affine.store %[[SEED]], %[[CELL:.*]][]
+// CHECK:      scf.for
+// CHECK-NEXT:   %[[A:.*]] = memref.load
+// CHECK-NEXT:   %[[OLD:.*]] = affine.load %[[CELL]][]
+// CHECK-NEXT:   %[[NEW:.*]] = arith.maxsi %[[OLD]], %[[A]]
+// CHECK-NEXT:   affine.store %[[NEW]], %[[CELL]][]
+// CHECK-NEXT: } {polyacc.parallel}
+func.func @scf_reduction(%n: index, %A: memref<?xi32>, %seed: i32) -> i32 {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %r = scf.parallel (%i) = (%c0) to (%n) step (%c1) init (%seed) -> i32 {
+    %a = memref.load %A[%i] : memref<?xi32>
+    scf.reduce(%a : i32) {
+    ^bb0(%x: i32, %y: i32):
+      %z = arith.maxsi %x, %y : i32
+      scf.reduce.return %z : i32
     }
-    affine.store %x, %B[%i] : memref<8xf32>
   }
-  return
+  return %r : i32
+}
+
+// -----
+
+// A buffer that is only passed along needs no carrying.
+// CHECK-LABEL: func @passed_along
+// CHECK-NOT: iter_args
+// CHECK: return %arg0
+func.func @passed_along(%A: memref<8xf32>, %x: f32) -> memref<8xf32> {
+  %r = affine.for %i = 0 to 8 iter_args(%B = %A) -> memref<8xf32> {
+    affine.store %x, %B[%i] : memref<8xf32>
+    affine.yield %B : memref<8xf32>
+  }
+  return %r : memref<8xf32>
 }
 
 // -----
@@ -126,7 +142,8 @@ func.func @padding(%A: memref<8xf32>, %B: memref<8xf32>, %pad: f32) {
 // CHECK: iter_args
 func.func @tensor(%t: tensor<4xf32>) -> tensor<4xf32> {
   %r = affine.for %i = 0 to 8 iter_args(%a = %t) -> tensor<4xf32> {
-    affine.yield %a : tensor<4xf32>
+    %b = arith.negf %a : tensor<4xf32>
+    affine.yield %b : tensor<4xf32>
   }
   return %r : tensor<4xf32>
 }
@@ -135,13 +152,12 @@ func.func @tensor(%t: tensor<4xf32>) -> tensor<4xf32> {
 
 // A load in a loop could not serve as a symbol, as this result does.
 // CHECK-LABEL: func @symbol
-// CHECK: = affine.if
+// CHECK: iter_args
 func.func @symbol(%n: index, %m: index, %A: memref<?xf32>, %x: f32) {
   affine.for %i = 0 to 8 {
-    %at = affine.if affine_set<()[n] : (n >= 0)>()[%n] -> index {
-      affine.yield %n : index
-    } else {
-      affine.yield %m : index
+    %at = affine.for %k = 0 to 2 iter_args(%p = %n) -> index {
+      %next = arith.muli %p, %m : index
+      affine.yield %next : index
     }
     affine.store %x, %A[symbol(%at)] : memref<?xf32>
   }
