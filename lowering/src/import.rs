@@ -40,38 +40,55 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     for function in functions::selected(module, options)? {
-        let mut search = Search {
-            context,
-            remarked: HashSet::new(),
-        };
-        search.inside(function);
+        Search::new(context).inside(function);
     }
     Ok(())
+}
+
+/// Imports `ops`, which were too much as one SCoP, as smaller ones: each nest alone, or else what is
+/// inside the only one.
+pub(crate) fn in_parts<'c>(context: &'c Context, ops: &[Op<'c>]) -> Vec<Op<'c>> {
+    let mut search = Search::new(context);
+    match Vec::from_iter(ops.iter().copied().filter(|&op| is_nest(op)))[..] {
+        [only] => search.inside(only),
+        ref nests => nests.chunks(1).for_each(|nest| search.run(nest)),
+    }
+    search.scops
 }
 
 struct Search<'c> {
     context: &'c Context,
     /// One operation can keep many loops on the host. It gets one remark.
     remarked: HashSet<Op<'c>>,
+    scops: Vec<Op<'c>>,
 }
 
 impl<'c> Search<'c> {
-    fn inside(&mut self, op: Op<'c>) {
-        if !FOREIGN_REGIONS.contains(&op.dialect()) {
-            op.blocks().into_iter().for_each(|block| self.block(block));
+    fn new(context: &'c Context) -> Self {
+        Self {
+            context,
+            remarked: HashSet::new(),
+            scops: Vec::new(),
         }
     }
 
-    fn block(&mut self, block: Block<'c>) {
-        let ops = block.ops();
-        let mut rest = &ops[..];
+    fn inside(&mut self, op: Op<'c>) {
+        if !FOREIGN_REGIONS.contains(&op.dialect()) {
+            op.blocks()
+                .into_iter()
+                .for_each(|block| self.run(&block.ops()));
+        }
+    }
+
+    /// Searches consecutive operations of one block.
+    fn run(&mut self, mut rest: &[Op<'c>]) {
         while let [op, ..] = *rest {
             // A condition on the host is cheaper than one in the model.
             if is_nest(op) && !op.is("scf.if") {
                 match self.longest_scop(rest) {
                     Ok(found) => {
                         rest = &rest[found.ops.len()..];
-                        emit::scop(self.context, found);
+                        self.scops.extend(emit::scop(self.context, found));
                         continue;
                     }
                     Err(refusal) => self.remark(refusal),

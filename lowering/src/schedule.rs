@@ -15,20 +15,27 @@ pub(crate) fn run<'c>(
     module: Op<'c>,
     options: &Options,
 ) -> Result<(), Failed> {
-    for op in module.find_all("polyacc.scop") {
-        let _span = tracing::info_span!("scop", at = %op.location()).entered();
-        for statement in op.find_all("polyacc.stmt") {
-            reductions::mark(Builder::before(context, op), statement, options.fp);
-        }
-        let model = Model::read(op, options.fp)?;
-        let Optimised {
-            scop,
-            schedule,
-            setbacks,
-        } = optimise(&model.scop, Budget(options.isl_budget));
-        setbacks.iter().for_each(|setback| op.remark(setback));
-        write_back::apply(context, &model, &scop, schedule.as_ref())
-            .map_err(|error| op.error(error))?;
+    module
+        .find_all("polyacc.scop")
+        .into_iter()
+        .try_for_each(|op| schedule(context, op, options))
+}
+
+pub(crate) fn schedule<'c>(
+    context: &'c Context,
+    op: Op<'c>,
+    options: &Options,
+) -> Result<(), Failed> {
+    let _span = tracing::info_span!("scop", at = %op.location()).entered();
+    for statement in op.find_all("polyacc.stmt") {
+        reductions::mark(Builder::before(context, op), statement, options.fp);
     }
-    Ok(())
+    let model = Model::read(op, options.fp)?;
+    let Optimised {
+        scop,
+        schedule,
+        setbacks,
+    } = optimise(&model.scop, Budget(options.isl_budget));
+    setbacks.iter().for_each(|setback| op.remark(setback));
+    write_back::apply(context, &model, &scop, schedule.as_ref()).map_err(|error| op.error(error))
 }

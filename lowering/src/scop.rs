@@ -1,7 +1,8 @@
 //! Reads a `polyacc.scop` into the polyhedral model.
 
-use crate::operators::atomic_operation;
+use crate::operations::is_speculatable;
 use crate::options::FloatMode;
+use crate::reduce::atomic_operation;
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{Map, Schedule, Set};
@@ -236,16 +237,11 @@ fn access(op: Op, arrays: &[Array], buffers: &[Buffer], fp: FloatMode) -> Result
     })
 }
 
-/// Whether `op` may run on arbitrary values. Upstream's `Pure` covers some divisions that trap.
+/// Whether `op` may run on arbitrary values.
 fn is_harmless(op: Op) -> bool {
     match op.name() {
         "polyacc.read" | "polyacc.write" => subscripts(op).is_empty(),
-        "arith.divsi" | "arith.divui" | "arith.remsi" | "arith.remui" | "arith.floordivsi"
-        | "arith.ceildivsi" | "arith.ceildivui" => op
-            .operand(1)
-            .as_constant()
-            .is_some_and(|divisor| divisor > 0),
-        _ => op.is_pure() && op.blocks().is_empty(),
+        _ => is_speculatable(op),
     }
 }
 

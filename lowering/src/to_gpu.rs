@@ -8,12 +8,14 @@ mod kernel;
 mod memory;
 mod statement;
 
+use crate::import;
 use crate::options::{Arch, Options};
+use crate::schedule::schedule;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::gpu::{self, Card};
+use polyacc_polyhedral::gpu::{self, Card, Refusal};
 use polyacc_polyhedral::isl::Budget;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 pub(crate) fn run<'c>(
     context: &'c Context,
@@ -21,38 +23,50 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     let mut families = families(module, &options.archs);
-    for op in module.find_all("polyacc.scop") {
-        let _span = tracing::info_span!("scop", at = %op.location()).entered();
-        let model = Model::read(op, options.fp)?;
-        let budget = Budget(options.isl_budget);
-        let map =
-            |family: &Family| gpu::map(&model.scop, model.schedule.as_ref(), family.card, budget);
-        let builder = Builder::before(context, op);
-        match families.iter().map(map).collect::<Result<Vec<_>, _>>() {
-            Ok(programs) => {
-                let mut setbacks =
-                    Vec::from_iter(programs.iter().flat_map(|program| &program.setbacks));
-                setbacks.sort();
-                setbacks.dedup();
-                setbacks.into_iter().for_each(|setback| op.remark(setback));
-                let done = host::offload(builder, &model, &mut families, &programs, options);
-                let undone = builder.xori(done, builder.const_bool(true));
-                builder.if_then(undone, |fallback| restore_original(fallback, op));
-            }
-            Err(refusal) => {
-                op.remark(format!("this stays on the host: {refusal}"));
-                restore_original(builder, op);
-            }
-        }
-        op.erase();
-    }
-    Ok(())
+    module
+        .find_all("polyacc.scop")
+        .into_iter()
+        .try_for_each(|op| replace(context, op, &mut families, options))
 }
 
-fn restore_original<'c>(builder: Builder<'c>, scop: Op<'c>) {
-    for op in scop.entry(1).into_iter().flat_map(Block::ops) {
-        builder.insert(op);
+fn replace<'c>(
+    context: &'c Context,
+    op: Op<'c>,
+    families: &mut [Family<'c>],
+    options: &Options,
+) -> Result<(), Failed> {
+    let _span = tracing::info_span!("scop", at = %op.location()).entered();
+    let model = Model::read(op, options.fp)?;
+    let budget = Budget(options.isl_budget);
+    let map = |family: &Family| gpu::map(&model.scop, model.schedule.as_ref(), family.card, budget);
+    let (builder, original) = (
+        Builder::before(context, op),
+        op.entry(1).map(Block::ops).unwrap_or_default(),
+    );
+    let restore = |builder: Builder<'c>| original.iter().for_each(|&source| builder.insert(source));
+    match families.iter().map(map).collect::<Result<Vec<_>, _>>() {
+        Ok(programs) => {
+            let setbacks =
+                BTreeSet::from_iter(programs.iter().flat_map(|program| &program.setbacks));
+            setbacks.into_iter().for_each(|setback| op.remark(setback));
+            let done = host::offload(builder, &model, families, &programs, options);
+            builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
+        }
+        Err(Refusal::Isl(error)) => {
+            op.remark(format!("this is offloaded in parts, if at all: {error}"));
+            restore(builder);
+            for part in import::in_parts(context, &original) {
+                schedule(context, part, options)?;
+                replace(context, part, families, options)?;
+            }
+        }
+        Err(refusal) => {
+            op.remark(format!("this stays on the host: {refusal}"));
+            restore(builder);
+        }
     }
+    op.erase();
+    Ok(())
 }
 
 /// The architectures that are mapped alike, and so share a `gpu.module`.

@@ -14,6 +14,7 @@ pub mod gpu;
 pub mod isl;
 mod loops;
 mod optimise;
+mod privatise;
 mod reduction;
 mod schedule;
 mod scop;

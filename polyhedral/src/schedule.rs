@@ -6,9 +6,9 @@
 use std::collections::BTreeSet;
 
 use crate::dependences::{self, Dependences, by_statement};
-use crate::expand::private_temporaries;
-use crate::isl::{Budget, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, tuple};
+use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, tuple};
 use crate::loops::{Loop, nests, source_loops};
+use crate::privatise::private_temporaries;
 use crate::scop::{Access, Array, Scop, StmtId};
 
 /// The most statements that neighbouring nests may have to be scheduled, and perhaps fused, together.
@@ -19,15 +19,13 @@ type Nest = BTreeSet<StmtId>;
 pub(crate) fn find(scop: &Scop, budget: Budget, setbacks: &mut Vec<String>) -> Result<Schedule> {
     let (scheduler, nests) = budget.for_all_of(scop).spend("dependences", || {
         let scheduler = Scheduler::new(scop, budget)?;
-        let (loops, related) = (source_loops(scop)?, by_statement(scop, &scheduler.related)?);
-        let classify = |nest| Ok((is_time_loop(&nest, &loops, &related)?, nest));
-        Ok((
-            scheduler,
-            nests(scop)?
-                .into_iter()
-                .map(classify)
-                .collect::<Result<Vec<_>>>()?,
-        ))
+        let loops = source_loops(scop)?;
+        let classify = |nest| Ok((is_time_loop(&nest, &loops, &scheduler.parts)?, nest));
+        let nests = nests(scop)?
+            .into_iter()
+            .map(classify)
+            .collect::<Result<Vec<_>>>()?;
+        Ok((scheduler, nests))
     })?;
 
     let (mut parts, mut batch) = (Vec::new(), Vec::<Nest>::new());
@@ -85,6 +83,8 @@ struct Scheduler<'a> {
     /// Those, and updates of one accumulator. These may be reordered, but a loop that needs no
     /// reduction is still the better parallel one.
     related: UnionMap,
+    /// `related`, by statement.
+    parts: Vec<(StmtId, StmtId, Map)>,
     /// The tagged flow through the temporaries that should stay private.
     live_ranges: UnionMap,
     /// The tagged dependences that keep those live ranges apart.
@@ -95,6 +95,7 @@ impl<'a> Scheduler<'a> {
     fn new(scop: &'a Scop, budget: Budget) -> Result<Self> {
         let dependences = Dependences::of(scop)?;
         let ordered = dependences.ordered()?;
+        let related = ordered.union(&dependences.commuting)?;
         let private = private_temporaries(scop)?;
         let is_private = |access: &Access| private.contains(&access.array);
         let storage =
@@ -102,8 +103,9 @@ impl<'a> Scheduler<'a> {
         Ok(Self {
             scop,
             // One of the scheduler's operations is a pivot of a large tableau.
-            budget: Budget(budget.0 / 4),
-            related: ordered.union(&dependences.commuting)?,
+            budget: Budget(budget.0 / 10),
+            parts: by_statement(scop, &related)?,
+            related,
             ordered,
             live_ranges: dependences::flow(scop, is_private)?.tagged,
             apart: dependences::order(scop, is_private, &storage)?,
@@ -142,8 +144,35 @@ impl<'a> Scheduler<'a> {
             .intersect_domain(&self.scop.instances_of(statements.iter().copied())?)
     }
 
+    /// The budget counts pivots, not their cost. That explodes with the vertices of one dependence,
+    /// and with the number of dependences, as they come from loops that are already skewed and tiled.
+    fn require_tractable(&self, statements: &Nest) -> Result<()> {
+        const MAX_PIECES: usize = 100;
+        /// A box has one such constraint for each dimension, and a simplex one in all.
+        const MAX_EXTRA_CONSTRAINTS: u32 = 10;
+        let mut pieces = 0;
+        for (source, sink, pairs) in &self.parts {
+            if statements.contains(source) && statements.contains(sink) {
+                let pairs = pairs.wrap()?;
+                let (counts, dims) = (pairs.constraint_counts()?, pairs.dim(Dim::Set)?);
+                pieces += counts.len();
+                if pieces > MAX_PIECES
+                    || counts
+                        .iter()
+                        .any(|&count| count > dims + MAX_EXTRA_CONSTRAINTS)
+                {
+                    return Err(Error::Failed(
+                        "their dependences are too intricate for isl's scheduler".into(),
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// isl ignores the constraints on other statements.
     fn by_isl(&self, statements: &Nest) -> Result<Schedule> {
+        self.require_tractable(statements)?;
         ScheduleConstraints::on_domain(&self.scop.instances_of(statements.iter().copied())?)?
             .set_context(&self.scop.context)?
             .set_validity(&self.ordered)?

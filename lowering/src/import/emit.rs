@@ -27,7 +27,7 @@ enum Leaf<'a, 'c> {
 }
 
 /// Wraps the operations, unless they write nothing.
-pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) {
+pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<'c>> {
     let Found {
         ops,
         mut source,
@@ -35,7 +35,7 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) {
     } = found;
     let statements = statements::form(&source);
     if statements.list.is_empty() {
-        return;
+        return None;
     }
     let spilled = statements.spilled.iter();
     let spilled = HashMap::from_iter(spilled.map(|&value| (value, source.add_scalar(value))));
@@ -135,6 +135,7 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) {
             }
         }
     }
+    Some(scop)
 }
 
 /// The statements and kills in source order. Nothing uses a buffer before its birth, so its kill can

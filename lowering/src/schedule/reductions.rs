@@ -4,8 +4,8 @@
 //! term and no condition depends on the accumulator. Whether anything else sees a partial value is
 //! for dependence analysis to find.
 
-use crate::operators::atomic_operation;
 use crate::options::FloatMode;
+use crate::reduce::atomic_operation;
 use crate::scop::{accessed_type, accesses, subscripts};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::{Operator, Order};

@@ -4,7 +4,7 @@
 //! width and every access states its alignment.
 
 use super::integers::Scope;
-use crate::operators;
+use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::Var;
@@ -102,7 +102,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             Place::Value(array) => {
                 self.arguments.values[self.kernel.values.partition_point(|id| id < array)]
             }
-            Place::Atomic(_, operator) => operators::identity(scope.builder, *operator, ty),
+            Place::Atomic(_, operator) => reduce::identity(scope.builder, *operator, ty),
         };
         scope.builder.int_cast(value, ty)
     }
@@ -116,7 +116,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             Place::Memory(address) => self.store(scope, address, 1, value),
             Place::Atomic(address, operator) => {
                 let (_, pointer, _) = self.access(scope, address, 1);
-                operators::combine_atomically(scope.builder, *operator, pointer[0], value);
+                reduce::combine_atomically(scope.builder, *operator, pointer[0], value);
             }
             Place::Value(_) => unreachable!("a scalar that is written does not go by value"),
         }
@@ -128,24 +128,20 @@ impl<'a, 'c> Memory<'a, 'c> {
         self.write(
             scope,
             into,
-            operators::combine(scope.builder, operator, total, term),
+            reduce::combine(scope.builder, operator, total, term),
         );
     }
 
     pub fn reset(&self, builder: Builder<'c>, register: Register, operator: Operator) {
         let ty = self.stored(builder, self.kernel.registers[register.0]);
-        self.set(
-            builder,
-            register,
-            operators::identity(builder, operator, ty),
-        );
+        self.set(builder, register, reduce::identity(builder, operator, ty));
     }
 
     pub fn exchange(&self, builder: Builder<'c>, into: Register, from: Register, mask: u32) {
         self.set(
             builder,
             into,
-            operators::exchange(builder, self.get(builder, from), mask),
+            reduce::exchange(builder, self.get(builder, from), mask),
         );
     }
 

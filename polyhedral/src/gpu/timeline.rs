@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use crate::code::{Expr, Var, from_isl};
 use crate::dependences::{Dependences, by_statement, flow};
-use crate::expand::private_temporaries;
 use crate::isl::{Budget, Dim, Map, Result, Schedule, Set, tuple};
+use crate::privatise::private_temporaries;
 use crate::reduction::Operator;
 use crate::scop::{Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage};
 
@@ -317,8 +317,16 @@ pub(super) fn pin(times: &Set, dims: &[u32]) -> Result<Set> {
     })
 }
 
-/// Whether `dim` still takes several values in `times` once `fixed` have theirs.
+/// Whether `dim` may still take several values in `times` once `fixed` have theirs.
 pub(super) fn varies(times: &Set, fixed: &[u32], dim: u32) -> Result<bool> {
+    /// The exact test is quadratic in the pieces.
+    const MAX_PIECES: usize = 4;
+    let few = times.constraint_counts()?.len() <= MAX_PIECES;
+    let times = &if few {
+        times.clone()
+    } else {
+        times.affine_hull()?.to_set()?
+    };
     let dim = dim.cast_signed();
     let mut pairs = times.cross(times)?.order_lt(Dim::In, dim, Dim::Out, dim)?;
     for same in fixed.iter().map(|same| same.cast_signed()) {

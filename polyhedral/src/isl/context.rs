@@ -39,6 +39,8 @@ fn configured() -> std::result::Result<Context, LibISLError> {
     Options::set_schedule_maximize_band_depth(&context, 1)?;
     Options::set_schedule_maximize_coincidence(&context, 1)?;
     Options::set_schedule_whole_component(&context, 0)?;
+    // Larger coefficients make no useful schedule, and the search for them does not end soon.
+    Options::set_schedule_max_coefficient(&context, 16)?;
     super::ffi::detect_min_max(&context);
     Ok(context)
 }

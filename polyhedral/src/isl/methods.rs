@@ -30,6 +30,7 @@ macro_rules! reading {
 consuming! {
     Set {
         add_dims(kind: Dim, count: u32) -> Set;
+        affine_hull() -> BasicSet;
         align_params(model: &Space) -> Set;
         apply(map: &Map) -> Set;
         coalesce() -> Set;
@@ -173,6 +174,14 @@ impl Set {
         let list = self.0.get_basic_set_list()?;
         (0..list.size()?)
             .map(|index| BasicSet::from_raw(list.get_at(index)?).to_set())
+            .collect()
+    }
+
+    /// How many constraints each convex piece has.
+    pub(crate) fn constraint_counts(&self) -> Result<Vec<u32>> {
+        let list = self.0.get_basic_set_list()?;
+        (0..list.size()?)
+            .map(|index| Ok(u32::from_raw(list.get_at(index)?.n_constraint()?)))
             .collect()
     }
 

@@ -2,14 +2,15 @@
 //! false dependences that would serialise the loops. The GPU mapper turns the cells back into a
 //! register or a private array where one thread owns them.
 
+mod cells;
+
 use std::collections::BTreeSet;
 
 use crate::dependences::{by_statement, flow, live_out};
-use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
+use crate::isl::{Dim, Map, Result};
 use crate::loops::{Loop, source_loops};
-use crate::scop::{
-    Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage, instance, numbered,
-};
+use crate::scop::{Access, ArrayId, Scop, StmtId};
+use cells::give_cells;
 
 /// Statements that are joined, directly or not, by values that flow through one array.
 struct Web {
@@ -176,192 +177,6 @@ fn blocked_depths(
         }
     }
     Ok(blocked.into_iter().collect())
-}
-
-/// `None` if the web's last values cannot be found again.
-fn give_cells(scop: &Scop, array: ArrayId, web: &Web, depths: &[u32]) -> Result<Option<Scop>> {
-    let original = &scop.arrays[array.0];
-    let name = unused_name(scop, &format!("{}_{}", original.name, scop.arrays.len()));
-    let mut subscripts = Vec::new();
-    for &depth in depths {
-        // Device arrays start at 0. A loop with no constant minimum is left to the run condition.
-        let mut shift = 0;
-        for id in &web.statements {
-            let lowest = scop.statements[id.0]
-                .domain
-                .dim_min_val(depth.cast_signed())?;
-            shift = shift.max(-lowest.to_integer()?.unwrap_or(0));
-        }
-        subscripts.push(format!("i{depth} + {shift}"));
-    }
-    subscripts.extend((0..original.rank).map(|dim| format!("a{dim}")));
-    let element = format!("{}[{}]", original.name, numbered("a", original.rank));
-    let cell = format!("{name}[{}]", tuple(&subscripts));
-    // `{ Stmt[i] -> Array[a] }` to `{ Stmt[i] -> Cells[i, a] }`
-    let in_cells = |id: StmtId, relation: &Map| {
-        let instance = instance(&scop.statements[id.0].domain)?;
-        let expand = Map::parse(&format!(
-            "{{ [{instance} -> {element}] -> [{instance} -> {cell}] }}"
-        ))?;
-        relation.wrap()?.apply(&expand)?.unwrap()
-    };
-
-    let mut rewritten = scop.clone();
-    let parts = rewritten.parts_mut();
-    let cells = ArrayId(parts.arrays.len());
-    parts.arrays.push(Array {
-        name: name.clone(),
-        rank: subscripts.len() as u32,
-        element_bytes: original.element_bytes,
-        storage: Storage::Temporary,
-        cells: original.cells + depths.len() as u32,
-    });
-    for &id in &web.statements {
-        for access in parts.statements[id.0]
-            .accesses
-            .iter_mut()
-            .filter(|a| a.array == array)
-        {
-            access.array = cells;
-            access.function = in_cells(id, &access.function)?;
-        }
-    }
-
-    let last = web
-        .live_out
-        .iter()
-        .map(|(id, writes)| in_cells(*id, writes)?.range());
-    let Some(last) = Set::union_of(last)? else {
-        return Ok(Some(rewritten));
-    };
-    let surely_written =
-        rewritten.elements(|a| a.array == cells && a.kind == AccessKind::MustWrite)?;
-    let cell = format!(
-        "{name}[{}]",
-        tuple(
-            depths
-                .iter()
-                .map(|d| format!("c{d}"))
-                .chain((0..original.rank).map(|d| format!("a{d}")))
-        )
-    );
-    let source = Map::parse(&format!("{{ {cell} -> {element} }}"))?
-        .intersect_domain(&last)?
-        .reverse()?;
-    if !surely_written.map_or(Ok(false), |written| last.is_subset(&written))?
-        || !source.is_single_valued()?
-    {
-        return Ok(None);
-    }
-    restore_last_values(&mut rewritten, array, cells, &source)?;
-    Ok(Some(rewritten))
-}
-
-/// Appends a statement that copies each element from its cell in `source`: `{ Array[a] -> Cells[c] }`.
-fn restore_last_values(
-    scop: &mut Scop,
-    array: ArrayId,
-    cells: ArrayId,
-    source: &Map,
-) -> Result<()> {
-    let Array {
-        name: array_name,
-        rank,
-        ..
-    } = &scop.arrays[array.0];
-    let name = unused_name(scop, &format!("Last_{array_name}"));
-    let subscripts = numbered("a", *rank);
-    let read = source.set_tuple_name(Dim::In, &name)?.coalesce()?;
-    let write = Map::parse(&format!(
-        "{{ {name}[{subscripts}] -> {array_name}[{subscripts}] }}"
-    ))?;
-    let domain = read.domain()?.coalesce()?;
-    let members = tuple((0..*rank).map(|dim| format!("{{ {name}[{subscripts}] -> [(a{dim})] }}")));
-    let loops = if *rank == 0 {
-        String::new()
-    } else {
-        format!(r#", child: {{ schedule: "[{members}]" }}"#)
-    };
-    let order = Schedule::parse(&format!(r#"{{ domain: "{}"{loops} }}"#, domain.to_text()?))?;
-
-    let access = |array, kind, function| Access {
-        array,
-        kind,
-        function,
-        indirect: Vec::new(),
-        reduction: None,
-    };
-    let accesses = vec![
-        access(cells, AccessKind::Read, read),
-        access(array, AccessKind::MustWrite, write),
-    ];
-    let parts = scop.parts_mut();
-    parts.source_order = parts.source_order.sequence(&order)?;
-    parts.statements.push(Statement {
-        name,
-        domain,
-        accesses,
-        operations: 2,
-        speculatable: true,
-    });
-    Ok(())
-}
-
-fn unused_name(scop: &Scop, wanted: &str) -> String {
-    let mut name = wanted.to_owned();
-    while scop.arrays.iter().any(|a| a.name == name)
-        || scop.statements.iter().any(|s| s.name == name)
-    {
-        name.push('_');
-    }
-    name
-}
-
-/// Whether an expanded temporary should stay within one thread, because it is small enough to be
-/// private, or because its cells together would dwarf the SCoP's own arrays.
-fn should_stay_private(scop: &Scop, array: ArrayId) -> Result<bool> {
-    /// Stands in for a size that is not known.
-    const TYPICAL_EXTENT: f64 = 1024.0;
-    const SMALL: f64 = 32.0;
-    let volume = |array: ArrayId, first_dim: u32| {
-        let Some(elements) = scop.elements(|access| access.array == array)? else {
-            return Ok(0.0);
-        };
-        (first_dim..scop.arrays[array.0].rank).try_fold(1.0, |volume, dim| {
-            Result::Ok(
-                volume
-                    * elements
-                        .static_extent(dim)?
-                        .map_or(TYPICAL_EXTENT, |extent| extent as f64),
-            )
-        })
-    };
-    let Array { rank, cells, .. } = scop.arrays[array.0];
-    if cells == 0 || rank > cells && volume(array, cells)? <= SMALL {
-        return Ok(cells > 0);
-    }
-    let mut largest = TYPICAL_EXTENT;
-    for (index, _) in scop
-        .arrays
-        .iter()
-        .enumerate()
-        .filter(|(_, other)| other.cells == 0)
-    {
-        largest = largest.max(volume(ArrayId(index), 0)?);
-    }
-    Ok(volume(array, 0)? > 4.0 * largest)
-}
-
-/// The temporaries that [`should_stay_private`].
-pub(crate) fn private_temporaries(scop: &Scop) -> Result<Vec<ArrayId>> {
-    let arrays = (0..scop.arrays.len()).map(ArrayId);
-    arrays
-        .filter_map(|id| {
-            should_stay_private(scop, id)
-                .map(|stays| stays.then_some(id))
-                .transpose()
-        })
-        .collect()
 }
 
 #[cfg(test)]

@@ -1,0 +1,151 @@
+//! Moves a web to a temporary, and brings its last values back.
+
+use super::Web;
+use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
+use crate::scop::{
+    Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage, instance, numbered,
+};
+
+/// `None` if the web's last values cannot be found again.
+pub(super) fn give_cells(
+    scop: &Scop,
+    array: ArrayId,
+    web: &Web,
+    depths: &[u32],
+) -> Result<Option<Scop>> {
+    let original = &scop.arrays[array.0];
+    let name = unused_name(scop, &format!("{}_{}", original.name, scop.arrays.len()));
+    let mut subscripts = Vec::new();
+    for &depth in depths {
+        // Device arrays start at 0. A loop with no constant minimum is left to the run condition.
+        let mut shift = 0;
+        for id in &web.statements {
+            let lowest = scop.statements[id.0]
+                .domain
+                .dim_min_val(depth.cast_signed())?;
+            shift = shift.max(-lowest.to_integer()?.unwrap_or(0));
+        }
+        subscripts.push(format!("i{depth} + {shift}"));
+    }
+    subscripts.extend((0..original.rank).map(|dim| format!("a{dim}")));
+    let element = format!("{}[{}]", original.name, numbered("a", original.rank));
+    let cell = format!("{name}[{}]", tuple(&subscripts));
+    // `{ Stmt[i] -> Array[a] }` to `{ Stmt[i] -> Cells[i, a] }`
+    let in_cells = |id: StmtId, relation: &Map| {
+        let instance = instance(&scop.statements[id.0].domain)?;
+        let expand = Map::parse(&format!(
+            "{{ [{instance} -> {element}] -> [{instance} -> {cell}] }}"
+        ))?;
+        relation.wrap()?.apply(&expand)?.unwrap()
+    };
+
+    let mut rewritten = scop.clone();
+    let parts = rewritten.parts_mut();
+    let cells = ArrayId(parts.arrays.len());
+    parts.arrays.push(Array {
+        name: name.clone(),
+        rank: subscripts.len() as u32,
+        element_bytes: original.element_bytes,
+        storage: Storage::Temporary,
+        cells: original.cells + depths.len() as u32,
+    });
+    for &id in &web.statements {
+        for access in parts.statements[id.0]
+            .accesses
+            .iter_mut()
+            .filter(|a| a.array == array)
+        {
+            access.array = cells;
+            access.function = in_cells(id, &access.function)?;
+        }
+    }
+
+    let last = web
+        .live_out
+        .iter()
+        .map(|(id, writes)| in_cells(*id, writes)?.range());
+    let Some(last) = Set::union_of(last)? else {
+        return Ok(Some(rewritten));
+    };
+    let surely_written =
+        rewritten.elements(|a| a.array == cells && a.kind == AccessKind::MustWrite)?;
+    let cell = format!(
+        "{name}[{}]",
+        tuple(
+            depths
+                .iter()
+                .map(|d| format!("c{d}"))
+                .chain((0..original.rank).map(|d| format!("a{d}")))
+        )
+    );
+    let source = Map::parse(&format!("{{ {cell} -> {element} }}"))?
+        .intersect_domain(&last)?
+        .reverse()?;
+    if !surely_written.map_or(Ok(false), |written| last.is_subset(&written))?
+        || !source.is_single_valued()?
+    {
+        return Ok(None);
+    }
+    restore_last_values(&mut rewritten, array, cells, &source)?;
+    Ok(Some(rewritten))
+}
+
+/// Appends a statement that copies each element from its cell in `source`: `{ Array[a] -> Cells[c] }`.
+fn restore_last_values(
+    scop: &mut Scop,
+    array: ArrayId,
+    cells: ArrayId,
+    source: &Map,
+) -> Result<()> {
+    let Array {
+        name: array_name,
+        rank,
+        ..
+    } = &scop.arrays[array.0];
+    let name = unused_name(scop, &format!("Last_{array_name}"));
+    let subscripts = numbered("a", *rank);
+    let read = source.set_tuple_name(Dim::In, &name)?.coalesce()?;
+    let write = Map::parse(&format!(
+        "{{ {name}[{subscripts}] -> {array_name}[{subscripts}] }}"
+    ))?;
+    let domain = read.domain()?.coalesce()?;
+    let members = tuple((0..*rank).map(|dim| format!("{{ {name}[{subscripts}] -> [(a{dim})] }}")));
+    let loops = if *rank == 0 {
+        String::new()
+    } else {
+        format!(r#", child: {{ schedule: "[{members}]" }}"#)
+    };
+    let order = Schedule::parse(&format!(r#"{{ domain: "{}"{loops} }}"#, domain.to_text()?))?;
+
+    let access = |array, kind, function| Access {
+        array,
+        kind,
+        function,
+        indirect: Vec::new(),
+        reduction: None,
+    };
+    let accesses = vec![
+        access(cells, AccessKind::Read, read),
+        access(array, AccessKind::MustWrite, write),
+    ];
+    let parts = scop.parts_mut();
+    parts.source_order = parts.source_order.sequence(&order)?;
+    parts.statements.push(Statement {
+        name,
+        domain,
+        accesses,
+        operations: 2,
+        speculatable: true,
+    });
+    Ok(())
+}
+
+fn unused_name(scop: &Scop, wanted: &str) -> String {
+    let mut name = wanted.to_owned();
+    while scop.arrays.iter().any(|a| a.name == name)
+        || scop.statements.iter().any(|s| s.name == name)
+    {
+        name.push('_');
+    }
+    name
+}
