@@ -4,6 +4,23 @@ use melior::ir::r#type::IntegerType;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::{Operator, Order};
 
+/// Predicates of `arith.cmpf`.
+const ORDERED_GREATER: i64 = 2;
+const ORDERED_LESS: i64 = 4;
+/// An ordering of LLVM's atomics.
+const MONOTONIC: i64 = 2;
+
+fn compare<'c>(
+    builder: Builder<'c>,
+    predicate: i64,
+    left: Value<'c>,
+    right: Value<'c>,
+) -> Value<'c> {
+    let op = builder.op("arith.cmpf").operands(&[left, right]);
+    op.attr("predicate", builder.i64_attr(predicate))
+        .value(builder.int_type(1))
+}
+
 fn bits(ty: Type) -> u32 {
     match IntegerType::try_from(ty) {
         Ok(integer) => integer.width(),
@@ -41,15 +58,8 @@ pub(crate) fn combine<'c>(
     total: Value<'c>,
     term: Value<'c>,
 ) -> Value<'c> {
-    let replaced_if = |predicate| {
-        let better = builder
-            .op("arith.cmpf")
-            .operands(&[term, total])
-            .attr("predicate", builder.i64_attr(predicate));
-        builder.select(better.value(builder.int_type(1)), term, total)
-    };
-    const ORDERED_GREATER: i64 = 2;
-    const ORDERED_LESS: i64 = 4;
+    let replaced_if =
+        |predicate| builder.select(compare(builder, predicate, term, total), term, total);
     let name = match operator {
         Operator::Add if total.ty().is_float() => "arith.addf",
         Operator::Add => "arith.addi",
@@ -134,14 +144,81 @@ pub(crate) fn combine_atomically<'c>(
     pointer: Value<'c>,
     term: Value<'c>,
 ) {
-    const MONOTONIC: i64 = 2;
     let operation =
         atomic_operation(operator, term.ty()).expect("the model has only atomics that exist");
-    builder
-        .op("llvm.atomicrmw")
-        .operands(&[pointer, term])
-        .attr("bin_op", builder.i64_attr(operation))
-        .attr("ordering", builder.i64_attr(MONOTONIC))
-        .string("syncscope", "device")
-        .value(term.ty());
+    let natively = |builder: Builder<'c>| {
+        let op = builder
+            .op("llvm.atomicrmw")
+            .operands(&[pointer, term])
+            .attr("bin_op", builder.i64_attr(operation));
+        op.attr("ordering", builder.i64_attr(MONOTONIC))
+            .string("syncscope", "device")
+            .value(term.ty());
+        Vec::new()
+    };
+    if !term.ty().is_f32() {
+        natively(builder);
+        return;
+    }
+    // The f32 instruction flushes subnormals. Beside a term this large they would be rounded away
+    // anyway, and no sum can be one.
+    let magnitude = builder.op("math.absf").operands(&[term]).value(term.ty());
+    let is_tiny = compare(
+        builder,
+        ORDERED_LESS,
+        magnitude,
+        builder.const_float(term.ty(), 2f64.powi(-100)),
+    );
+    let exactly = |builder: Builder<'c>| {
+        // Zeros are common, and retrying is slow.
+        let counts = compare(
+            builder,
+            ORDERED_GREATER,
+            magnitude,
+            builder.const_float(term.ty(), 0.0),
+        );
+        builder.if_then(counts, |builder| add_by_swapping(builder, pointer, term));
+        Vec::new()
+    };
+    builder.if_else(is_tiny, &[], exactly, natively);
+}
+
+/// Adds to an f32 with compare-and-swap. The first attempt guesses that it is 0.
+fn add_by_swapping<'c>(builder: Builder<'c>, pointer: Value<'c>, term: Value<'c>) {
+    let (word, real) = (builder.int_type(32), term.ty());
+    let bitcast =
+        |builder: Builder<'c>, value, to| builder.op("arith.bitcast").operands(&[value]).value(to);
+    let retry = builder
+        .op("scf.while")
+        .operands(&[builder.const_i32(0)])
+        .results(&[word])
+        .regions(2)
+        .build();
+    let attempt = builder.in_block(retry.append_block(0, &[word]));
+    let expected = attempt.block().argument(0);
+    let sum = bitcast(
+        attempt,
+        attempt.addf(bitcast(attempt, expected, real), term),
+        word,
+    );
+    let ordering = builder.i64_attr(MONOTONIC);
+    let swap = attempt
+        .op("llvm.cmpxchg")
+        .operands(&[pointer, expected, sum])
+        .string("syncscope", "device");
+    let swap = swap
+        .attr("success_ordering", ordering)
+        .attr("failure_ordering", ordering);
+    let outcome = swap.value(builder.parse_type("!llvm.struct<(i32, i1)>"));
+    let seen = attempt
+        .op("llvm.extractvalue")
+        .operands(&[outcome])
+        .attr("position", builder.i64_array_attr(&[0]))
+        .value(word);
+    attempt
+        .op("scf.condition")
+        .operands(&[attempt.cmpi(Compare::Ne, seen, expected), seen])
+        .build();
+    let again = builder.in_block(retry.append_block(1, &[word]));
+    again.scf_yield(&again.block().arguments());
 }

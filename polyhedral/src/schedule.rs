@@ -20,7 +20,7 @@ pub(crate) fn find(scop: &Scop, budget: Budget, setbacks: &mut Vec<String>) -> R
     let (scheduler, nests) = budget.for_all_of(scop).spend("dependences", || {
         let scheduler = Scheduler::new(scop, budget)?;
         let loops = source_loops(scop)?;
-        let classify = |nest| Ok((is_time_loop(&nest, &loops, &scheduler.parts)?, nest));
+        let classify = |nest| Ok((scheduler.without_isl(&nest, &loops)?, nest));
         let nests = nests(scop)?
             .into_iter()
             .map(classify)
@@ -29,14 +29,14 @@ pub(crate) fn find(scop: &Scop, budget: Budget, setbacks: &mut Vec<String>) -> R
     })?;
 
     let (mut parts, mut batch) = (Vec::new(), Vec::<Nest>::new());
-    for (is_time_loop, nest) in nests {
-        if is_time_loop || batch.iter().chain([&nest]).map(Nest::len).sum::<usize>() > MAX_BATCH {
+    for (known, nest) in nests {
+        if known.is_some() || batch.iter().chain([&nest]).map(Nest::len).sum::<usize>() > MAX_BATCH
+        {
             parts.extend(scheduler.batch(&std::mem::take(&mut batch), setbacks)?);
         }
-        if is_time_loop {
-            parts.push(scheduler.as_written(&nest)?);
-        } else {
-            batch.push(nest);
+        match known {
+            Some(schedule) => parts.push(schedule),
+            None => batch.push(nest),
         }
     }
     parts.extend(scheduler.batch(&batch, setbacks)?);
@@ -110,6 +110,41 @@ impl<'a> Scheduler<'a> {
             live_ranges: dependences::flow(scop, is_private)?.tagged,
             apart: dependences::order(scop, is_private, &storage)?,
         })
+    }
+
+    /// The schedule of a nest for which isl would find none better, or none as good.
+    fn without_isl(&self, nest: &Nest, loops: &[Loop]) -> Result<Option<Schedule>> {
+        if is_time_loop(nest, loops, &self.parts)? {
+            return self.as_written(nest).map(Some);
+        }
+        // Updates of `A[i floordiv 4]` or `A[i mod 7]` are parallel across elements, but along no
+        // affine direction.
+        let [id] = Vec::from_iter(nest)[..] else {
+            return Ok(None);
+        };
+        let statement = &self.scop.statements[id.0];
+        let Some(write) = statement.accumulator().filter(|write| !write.is_atomic()) else {
+            return Ok(None);
+        };
+        let is_affine = write
+            .function
+            .wrap()?
+            .affine_hull()?
+            .to_set()?
+            .remove_divs()?
+            .unwrap()?
+            .is_single_valued()?;
+        if is_affine
+            || !self
+                .ordered
+                .between(&statement.domain, &statement.domain)?
+                .is_empty()?
+        {
+            return Ok(None);
+        }
+        self.as_written(nest)?
+            .with_outer_band(&write.function)
+            .map(Some)
     }
 
     fn batch(&self, nests: &[Nest], setbacks: &mut Vec<String>) -> Result<Vec<Schedule>> {

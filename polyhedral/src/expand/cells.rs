@@ -1,6 +1,9 @@
 //! Moves a web to a temporary, and brings its last values back.
 
+use std::collections::BTreeSet;
+
 use super::Web;
+use crate::code::{Atom, from_isl};
 use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage, instance, numbered,
@@ -17,24 +20,24 @@ pub(super) fn give_cells(
     let name = unused_name(scop, &format!("{}_{}", original.name, scop.arrays.len()));
     let mut subscripts = Vec::new();
     for &depth in depths {
-        // Device arrays start at 0. A loop with no constant minimum is left to the run condition.
-        let mut shift = 0;
-        for id in &web.statements {
-            let lowest = scop.statements[id.0]
-                .domain
-                .dim_min_val(depth.cast_signed())?;
-            shift = shift.max(-lowest.to_integer()?.unwrap_or(0));
-        }
-        subscripts.push(format!("i{depth} + {shift}"));
+        subscripts.push(format!(
+            "i{depth} - ({})",
+            first_iteration(scop, web, depth)?
+        ));
     }
     subscripts.extend((0..original.rank).map(|dim| format!("a{dim}")));
     let element = format!("{}[{}]", original.name, numbered("a", original.rank));
     let cell = format!("{name}[{}]", tuple(&subscripts));
+    let mut parameters = BTreeSet::new();
+    for id in &web.statements {
+        parameters.extend(scop.statements[id.0].domain.parameter_names()?);
+    }
+    let parameters = tuple(parameters);
     // `{ Stmt[i] -> Array[a] }` to `{ Stmt[i] -> Cells[i, a] }`
     let in_cells = |id: StmtId, relation: &Map| {
         let instance = instance(&scop.statements[id.0].domain)?;
         let expand = Map::parse(&format!(
-            "{{ [{instance} -> {element}] -> [{instance} -> {cell}] }}"
+            "[{parameters}] -> {{ [{instance} -> {element}] -> [{instance} -> {cell}] }}"
         ))?;
         relation.wrap()?.apply(&expand)?.unwrap()
     };
@@ -88,6 +91,33 @@ pub(super) fn give_cells(
     }
     restore_last_values(&mut rewritten, array, cells, &source)?;
     Ok(Some(rewritten))
+}
+
+/// What to subtract from an iterator so that it is not negative, since device arrays start at 0. If
+/// no affine expression does it, the run condition checks the iterator itself.
+fn first_iteration(scop: &Scop, web: &Web, depth: u32) -> Result<String> {
+    let values = Set::union_of(web.statements.iter().map(|id| {
+        let domain = &scop.statements[id.0].domain;
+        domain.apply(&Map::parse(&format!(
+            "{{ {} -> [i{depth}] }}",
+            instance(domain)?
+        ))?)
+    }))?;
+    let Some(values) = values else {
+        return Ok("0".into());
+    };
+    if let Some(lowest) = values.dim_min_val(0)?.to_integer()? {
+        return Ok(lowest.min(0).to_string());
+    }
+    let (lowest, _) = from_isl::bounds(&values.rough_hull()?, 0)?;
+    let term = |text: String, (atom, factor): (&Atom, i64)| match atom {
+        Atom::Var(parameter) => Some(format!("{text} + {factor} * {parameter}")),
+        _ => None,
+    };
+    Ok(lowest
+        .terms()
+        .try_fold(lowest.constant().to_string(), term)
+        .unwrap_or("0".into()))
 }
 
 /// Appends a statement that copies each element from its cell in `source`: `{ Array[a] -> Cells[c] }`.

@@ -207,6 +207,15 @@ mod tests {
     }
 
     #[test]
+    fn cells_start_at_zero_wherever_the_loop_does() {
+        let writes = writes_after_expansion(&[("S[i] : -p0 <= i < p0", "i", "dead[] =")]);
+        assert_same(
+            &writes,
+            "[p0] -> { S[i] -> dead_1[i + p0] : -p0 <= i < p0 }",
+        );
+    }
+
+    #[test]
     fn a_value_that_enters_stays_in_its_buffer() {
         let writes = writes_after_expansion(&[("S[i] : 0 <= i < 8", "i", "dead[] = dead[]")]);
         assert_same(&writes, "{ S[i] -> dead[] : 0 <= i < 8 }");

@@ -213,6 +213,14 @@ fn a_sum_whose_partial_values_are_read_is_no_reduction() {
 }
 
 #[test]
+fn bins_that_a_loop_variable_picks_are_parallel() {
+    for bin in ["floor(i / 4)", "i mod 7"] {
+        let program = mapped(&[("S[i] : 0 <= i < p0", "i", &format!("H[{bin}] += A[i]"))]);
+        assert_eq!(program.kernels[0].grid.len(), 1, "{bin}");
+    }
+}
+
+#[test]
 fn a_histogram_uses_atomics() {
     let found = strategies(&[("S[i] : 0 <= i < p0", "i", "H[?] += A[i]")]);
     assert_eq!(found, ["parallel: tiles of 256; atomic: H"]);

@@ -267,6 +267,20 @@ impl UnionMap {
     }
 }
 
+impl Schedule {
+    /// The same, inside a new band whose members are the outputs of `function`.
+    pub(crate) fn with_outer_band(&self, function: &Map) -> Result<Self> {
+        let members = function
+            .raw()?
+            .reset_tuple_id(Dim::Out)?
+            .to_union_map()?
+            .as_multi_union_pw_aff()?;
+        Ok(Self::from_raw(
+            self.raw()?.insert_partial_schedule(members)?,
+        ))
+    }
+}
+
 impl ScheduleNode {
     /// Whether each member is marked coincident. Only a band has members.
     pub(crate) fn band_coincidence(&self) -> Result<Vec<bool>> {

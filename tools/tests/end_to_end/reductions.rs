@@ -98,3 +98,41 @@ fn strict_mode_leaves_a_float_sum_in_order_and_says_so() {
         .succeeds();
     output.says("remark: this stays on the host: no loop is parallel");
 }
+
+/// The hardware's atomic f32 addition would flush these terms to zero.
+#[test]
+fn a_scattered_sum_keeps_subnormals_and_is_flagged() {
+    let folder = Folder::new();
+    folder.write(
+        "input.mlir",
+        "func.func @main() {
+           %bins = memref.alloca() : memref<100xindex>
+           %sums = memref.alloca() : memref<2xf32>
+           %zero = arith.constant 0.0 : f32
+           %least = arith.constant 0x00000001 : f32
+           affine.store %zero, %sums[0] : memref<2xf32>
+           affine.store %zero, %sums[1] : memref<2xf32>
+           affine.for %i = 0 to 100 {
+             %bin = affine.apply affine_map<(i) -> (i floordiv 70)>(%i)
+             affine.store %bin, %bins[%i] : memref<100xindex>
+           }
+           affine.for %i = 0 to 100 {
+             %bin = affine.load %bins[%i] : memref<100xindex>
+             %old = memref.load %sums[%bin] : memref<2xf32>
+             %new = arith.addf %old, %least : f32
+             memref.store %new, %sums[%bin] : memref<2xf32>
+           }
+           %sum = affine.load %sums[0] : memref<2xf32>
+           %bits = arith.bitcast %sum : f32 to i32
+           vector.print %bits : i32
+           return
+         }",
+    );
+    let run = "run input.mlir --device emulator --min-compute 0 --report report.json";
+    let output = folder
+        .polyacc(run)
+        .succeeds()
+        .says("remark: this sum is scattered with atomics");
+    assert_eq!(output.stdout, "70\n");
+    assert!(folder.report().is_parallel());
+}
