@@ -182,16 +182,18 @@ impl<'a> Scheduler<'a> {
     /// The budget counts pivots, not their cost. That explodes with the vertices of one dependence,
     /// and with the number of dependences, as they come from loops that are already skewed and tiled.
     fn require_tractable(&self, statements: &Nest) -> Result<()> {
-        const MAX_PIECES: usize = 100;
+        /// Convex pieces times their dimensions.
+        const MAX_SIZE: u32 = 450;
         /// A box has one such constraint for each dimension, and a simplex one in all.
         const MAX_EXTRA_CONSTRAINTS: u32 = 10;
-        let mut pieces = 0;
-        for (source, sink, pairs) in &self.parts {
+        let mut size = 0;
+        let apart = by_statement(self.scop, &self.apart.factor_domain()?)?;
+        for (source, sink, pairs) in self.parts.iter().chain(&apart) {
             if statements.contains(source) && statements.contains(sink) {
                 let pairs = pairs.wrap()?;
                 let (counts, dims) = (pairs.constraint_counts()?, pairs.dim(Dim::Set)?);
-                pieces += counts.len();
-                if pieces > MAX_PIECES
+                size += counts.len() as u32 * dims;
+                if size > MAX_SIZE
                     || counts
                         .iter()
                         .any(|&count| count > dims + MAX_EXTRA_CONSTRAINTS)

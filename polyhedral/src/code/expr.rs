@@ -162,6 +162,12 @@ impl Expr {
         self.terms.keys().flat_map(of_atom).collect()
     }
 
+    /// Its terms, nested ones included.
+    pub(crate) fn size(&self) -> usize {
+        let nested = self.terms.keys().flat_map(Atom::operands);
+        self.terms.len() + nested.map(Self::size).sum::<usize>()
+    }
+
     /// How much it grows when `var` grows by 1, if that is always the same.
     pub(crate) fn stride(&self, var: Var) -> Option<i64> {
         let mut nested = self.terms.keys().flat_map(Atom::operands);

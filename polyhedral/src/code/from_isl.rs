@@ -2,7 +2,7 @@
 
 use isl_rs::{ASTExpr, ASTExprOpType as Op, ASTExprType, ASTNode, ASTNodeType};
 
-use super::{Code, Cond, Expr, Node, Var, branch};
+use super::{Code, Cond, Expr, Node, Var, branch, walk};
 use crate::isl::{AstBuild, Dim, Error, Map, PwAff, Result, Set, UnionMap, Val, node_type};
 
 /// One element of a schedule's domain.
@@ -20,7 +20,21 @@ pub(crate) fn callee(number: usize) -> String {
 
 /// Code that visits the domain of `{ callee[i] -> [time] }` in order, given `context`.
 pub(crate) fn loops(schedule: &UnionMap, context: &Set) -> Result<Code<Call>> {
-    code(&AstBuild::new(context)?.loops(schedule)?)
+    /// Far above what a statement normally takes, and far below what stalls LLVM.
+    const MAX_TERMS_PER_STATEMENT: usize = 600;
+    let code = code(&AstBuild::new(context)?.loops(schedule)?)?;
+    let mut terms = 0;
+    walk(&code, &mut |node| {
+        terms += node
+            .operands(|call| call.arguments.iter().collect())
+            .into_iter()
+            .map(Expr::size)
+            .sum::<usize>()
+    });
+    if terms > MAX_TERMS_PER_STATEMENT * schedule.maps()?.len().max(2) {
+        return Err(unexpected("too much code"));
+    }
+    Ok(code)
 }
 
 /// Whether the parameters are in `set`, given that they are in `context`.

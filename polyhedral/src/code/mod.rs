@@ -34,6 +34,21 @@ pub enum Node<L> {
     Leaf(L),
 }
 
+impl<L> Node<L> {
+    /// The expressions that it evaluates itself, given those of a leaf.
+    pub(crate) fn operands<'a>(
+        &'a self,
+        of_leaf: impl Fn(&'a L) -> Vec<&'a Expr>,
+    ) -> Vec<&'a Expr> {
+        match self {
+            Self::Let(_, value) => vec![value],
+            Self::For { first, last, .. } => vec![first, last],
+            Self::If(condition, ..) => condition.operands(),
+            Self::Leaf(contents) => of_leaf(contents),
+        }
+    }
+}
+
 /// `if condition { then } else { otherwise }`, decided now where it can be.
 pub(crate) fn branch<L>(condition: Cond, then: Code<L>, otherwise: Code<L>) -> Code<L> {
     match condition.known() {
@@ -85,7 +100,7 @@ pub(crate) fn instantiate<A, B>(
 }
 
 /// Calls `visit` on each node, parents first.
-pub fn walk<'a, L>(code: &'a Code<L>, visit: &mut impl FnMut(&'a Node<L>)) {
+pub(crate) fn walk<'a, L>(code: &'a Code<L>, visit: &mut impl FnMut(&'a Node<L>)) {
     for node in code {
         visit(node);
         match node {

@@ -147,28 +147,24 @@ impl Generator<'_> {
         let (mut arrays, mut values, mut variables) =
             (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         walk(&body, &mut |node| {
-            let operands = match node {
-                Node::Let(_, value) => vec![value],
-                Node::For { first, last, .. } => vec![first, last],
-                Node::If(condition, ..) => condition.operands(),
-                Node::Leaf(operation) => {
-                    for address in operation.addresses() {
-                        if let Address::Global(array, subscripts) = address {
-                            arrays.insert(*array);
-                            variables.extend(
-                                (1..subscripts.len() as u32).map(|dim| Var::Extent(*array, dim)),
-                            );
-                        }
-                    }
-                    for place in operation.places() {
-                        if let Place::Value(array) = place {
-                            values.insert(*array);
-                        }
-                    }
-                    operation.operands()
+            variables.extend(
+                node.operands(Operation::operands)
+                    .into_iter()
+                    .flat_map(Expr::variables),
+            );
+            let Node::Leaf(operation) = node else { return };
+            for address in operation.addresses() {
+                if let Address::Global(array, subscripts) = address {
+                    arrays.insert(*array);
+                    variables
+                        .extend((1..subscripts.len() as u32).map(|dim| Var::Extent(*array, dim)));
                 }
-            };
-            variables.extend(operands.into_iter().flat_map(Expr::variables));
+            }
+            for place in operation.places() {
+                if let Place::Value(array) = place {
+                    values.insert(*array);
+                }
+            }
         });
         variables.retain(|var| match var {
             Var::Time(dim) => plan.region.host.contains(dim),
