@@ -11,13 +11,16 @@ const NOT_LOWERED: &[(&str, &str)] = &[
     ("heir/box_blur_16x16.mlir", "box_blur"),
 ];
 
-/// Files that have no answer to compare with, and what `verify` says of each.
+/// Files that have no answer to compare with, and what `verify` says of each. One stores a constant
+/// NaN, and the others leave their arrays whatever the input.
 const NO_ANSWER: &[(&str, &str)] = &[
     (
         "enzyme-jax/northsouth.mlir",
         "leaves an array's static shape",
     ),
     ("enzyme-jax/solved_tridiagonal.mlir", "is not finite"),
+    ("peqc-mlir/fdtd-2d-4-after-mliropt.mlir", "out of range"),
+    ("peqc-mlir/jacobi-2d-3-after-inline.mlir", "out of range"),
     ("peqc-mlir/seidel-2d-3-after-inline.mlir", "out of range"),
     (
         "scalehls/remove-variable-bound.mlir",
@@ -27,9 +30,6 @@ const NO_ANSWER: &[(&str, &str)] = &[
 
 /// It orthogonalises 30 vectors of length 20, so the last ten are rounding errors.
 const ONLY_EXACTLY: &str = "peqc-mlir/gramschmidt-1-original.mlir";
-
-/// Its static sizes mean three million calls that each allocate, which takes minutes.
-const TOO_LARGE: &str = "buddy-benchmark/Conv2DNchwFchwWinagrad.mlir";
 
 /// A line of `index.tsv`.
 struct Entry<'a> {
@@ -92,7 +92,7 @@ fn each_file_compiles_and_verifies_or_gets_a_located_error() {
                 "no kernel:\n{remarks}"
             );
             // PolyBench is verified by tests of its own.
-            if !entry.file.starts_with("polybench/") && entry.file != TOO_LARGE {
+            if !entry.file.starts_with("polybench/") {
                 verify(&folder, &entry);
             }
         },
