@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::code::from_isl;
 use crate::dependences::{self, Dependences, by_statement};
 use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, tuple};
 use crate::loops::{Loop, nests, source_loops};
@@ -210,16 +211,36 @@ impl<'a> Scheduler<'a> {
     /// isl ignores the constraints on other statements.
     fn by_isl(&self, statements: &Nest) -> Result<Schedule> {
         self.require_tractable(statements)?;
-        ScheduleConstraints::on_domain(&self.scop.instances_of(statements.iter().copied())?)?
-            .set_context(&self.scop.context)?
-            .set_validity(&self.ordered)?
-            .set_coincidence(&self.related)?
-            .set_proximity(&self.related)?
-            // Live-range reordering: a band may swap live ranges only if each lies within one of its
-            // iterations.
-            .set_conditional_validity(&self.live_ranges, &self.apart)?
-            .compute_schedule()
+        let schedule =
+            ScheduleConstraints::on_domain(&self.scop.instances_of(statements.iter().copied())?)?
+                .set_context(&self.scop.context)?
+                .set_validity(&self.ordered)?
+                .set_coincidence(&self.related)?
+                .set_proximity(&self.related)?
+                // Live-range reordering: a band may swap live ranges only if each lies within one of its
+                // iterations.
+                .set_conditional_validity(&self.live_ranges, &self.apart)?
+                .compute_schedule()?;
+        require_small_coefficients(&schedule)?;
+        Ok(schedule)
     }
+}
+
+/// Where sizes are constants, isl may carry dependences by flattening loops into one, as in
+/// `1496 i + 34 j`. That frees next to nothing, and no later phase copes with it.
+fn require_small_coefficients(schedule: &Schedule) -> Result<()> {
+    const MAX_COEFFICIENT: u64 = 32;
+    for time in schedule.get_map()?.maps()? {
+        for member in from_isl::outputs(&time)? {
+            if member
+                .terms()
+                .any(|(_, coefficient)| coefficient.unsigned_abs() > MAX_COEFFICIENT)
+            {
+                return Err(Error::Failed("isl's schedule only flattens them".into()));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// `{ Cells[c, a] -> Cells[a] }`

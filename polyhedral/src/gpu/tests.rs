@@ -146,6 +146,25 @@ fn a_recurrence_stays_on_the_host() {
 }
 
 #[test]
+fn a_schedule_that_flattens_loops_is_turned_down() {
+    let plane = "4 <= i < 45 and 0 <= j < 37";
+    let scop = scop(&[
+        (
+            &format!("S[i, j, k] : {plane} and 0 <= k < 45 and k mod 2 = 0"),
+            "i, j, 0, k",
+            "C[j, i] += B[k, i]",
+        ),
+        (
+            &format!("T[i, j] : {plane}"),
+            "i, j, 1",
+            "B[i, j + 4] = C[2, i]",
+        ),
+    ]);
+    let setbacks = optimise(&scop, BUDGET).setbacks;
+    assert!(setbacks[0].ends_with("only flattens them"), "{setbacks:?}");
+}
+
+#[test]
 fn indices_widen_for_an_array_that_is_known_to_be_huge() {
     let width = |domain| mapped(&[(domain, "i, j", "A[i, j] =")]).width;
     assert_eq!(width(SQUARE), IndexWidth::Narrow);
