@@ -10,6 +10,7 @@ mod counters;
 mod invariants;
 mod plain;
 mod reduction;
+mod stores;
 mod whiles;
 
 use crate::{Options, functions};
@@ -24,6 +25,7 @@ pub(crate) fn run<'c>(
         calls::inline(context, function, options.only.is_some());
         plain::simplify(context, function)?;
         invariants::hoist_loads(function);
+        stores::join(context, function);
         whiles::count(context, function);
         counters::close(context, function);
         carried::move_to_cells(context, function);

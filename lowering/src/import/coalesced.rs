@@ -5,16 +5,35 @@ use super::expr::Affine;
 use super::integers::cast_sign;
 use super::polynomial::{Polynomial, Stride, quotient};
 use super::refusal::Reason;
-use super::scope::{Result, Scope, Sign};
+use super::scope::{Result, Scope};
+use crate::operations::as_memory_op;
+use polyacc_dialects::affine::{Expr, Map, Operator};
 use polyacc_dialects::prelude::*;
 use std::cmp::Reverse;
 
-/// Whether an operation gives the quotient or the remainder of two natural numbers.
-pub(super) fn gives_quotient(name: &str) -> Option<bool> {
+/// What an operation does to two natural numbers, if it divides them.
+pub(super) fn division(name: &str) -> Option<Operator> {
     match name {
-        "arith.divsi" | "arith.divui" | "arith.floordivsi" => Some(true),
-        "arith.remsi" | "arith.remui" => Some(false),
+        "arith.divsi" | "arith.divui" | "arith.floordivsi" => Some(Operator::FloorDiv),
+        "arith.remsi" | "arith.remui" => Some(Operator::Mod),
         _ => None,
+    }
+}
+
+/// What a cast, a division or the map of `op` computes, and from which values.
+fn expressions(op: Op<'_>) -> (Vec<Expr>, Vec<Value<'_>>) {
+    let of_operands = |how| Expr::Binary(how, Expr::Input(0).into(), Expr::Input(1).into());
+    match op.attr("map").and_then(Map::read) {
+        Some(map) if op.dialect() == "affine" => match as_memory_op(op) {
+            Some(access) => (map.results, access.element.operands),
+            None if op.is("affine.apply") => (map.results, op.operands()),
+            None => Default::default(),
+        },
+        _ if cast_sign(op.name()).is_some() => (vec![Expr::Input(0)], op.operands()),
+        _ => (
+            Vec::from_iter(division(op.name()).map(of_operands)),
+            op.operands(),
+        ),
     }
 }
 
@@ -23,29 +42,64 @@ impl<'c> Scope<'c> {
     /// The greatest is first, and is `end` itself; the last is 1.
     pub fn digit_strides(&mut self, variable: Value<'c>, end: &Affine) -> Option<Vec<Stride>> {
         let mut strides = vec![self.params.factors(end)?, Stride::new()];
+        // The body has not been read, so what seems to be a new parameter may be none.
+        let known = self.params.count();
         let mut pending = vec![(variable, Stride::new())];
         while let Some((value, unit)) = pending.pop() {
             for user in value.users() {
-                if cast_sign(user.name()).is_some() {
-                    pending.push((user.result(0), unit.clone()));
-                } else if let Some(is_quotient) = gives_quotient(user.name())
-                    && user.operand(0) == value
-                {
-                    let divisor = self.peek(|scope| scope.divisor(user.operand(1)));
-                    let mut stride = [&unit[..], &divisor?].concat();
-                    stride.sort();
-                    let unit = if is_quotient { &stride } else { &unit };
-                    pending.push((user.result(0), unit.clone()));
-                    strides.push(stride);
+                let (expressions, operands) = expressions(user);
+                for expr in expressions {
+                    let part = (value, &unit);
+                    let result = self.unit_of(&expr, &operands, part, &mut strides);
+                    let is_arithmetic = user.dialect() == "arith" || user.is("affine.apply");
+                    pending.extend(
+                        result
+                            .filter(|_| is_arithmetic)
+                            .map(|unit| (user.result(0), unit)),
+                    );
                 }
             }
         }
+        self.params.forget_after(known);
         strides.sort_by_key(|stride| (Reverse(stride.len()), stride.clone()));
         strides.dedup();
         let is_chain = strides.is_sorted_by(|outer, inner| quotient(outer, inner).is_some());
         let fits =
             is_chain && strides.len() > 2 && Some(&strides[0]) == self.params.factors(end).as_ref();
         fits.then_some(strides)
+    }
+
+    /// If `expr` gives digits of `part`, what one of its units is worth. Adds where it cuts to
+    /// `strides`.
+    fn unit_of(
+        &mut self,
+        expr: &Expr,
+        operands: &[Value<'c>],
+        part: (Value<'c>, &Stride),
+        strides: &mut Vec<Stride>,
+    ) -> Option<Stride> {
+        let (operator, left, right) = match expr {
+            Expr::Constant(_) => return None,
+            Expr::Input(at) => return (operands[*at] == part.0).then(|| part.1.clone()),
+            Expr::Binary(operator, left, right) => (operator, left, right),
+        };
+        self.unit_of(right, operands, part, strides);
+        let unit = self.unit_of(left, operands, part, strides)?;
+        if !matches!(operator, Operator::FloorDiv | Operator::Mod) {
+            return None;
+        }
+        let divisor = self.peek(|scope| {
+            let divisor = scope.expr(right, operands)?;
+            scope.factors(&divisor)
+        });
+        let mut stride = [&unit[..], &divisor?].concat();
+        stride.sort();
+        strides.push(stride.clone());
+        Some(if *operator == Operator::Mod {
+            unit
+        } else {
+            stride
+        })
     }
 
     /// Adds an iterator for each digit, and returns the number that they spell.
@@ -67,9 +121,13 @@ impl<'c> Scope<'c> {
     }
 
     /// The quotient or the remainder of such a number, or of a part of it, by a run-time size.
-    pub fn digits(&mut self, op: Op<'c>, is_quotient: bool) -> Result<'c, Polynomial> {
-        let number = self.exact(op.operand(0), Sign::Natural)?;
-        let divisor = self.divisor(op.operand(1))?;
+    pub fn digits(
+        &mut self,
+        operator: Operator,
+        number: Polynomial,
+        divisor: &Polynomial,
+    ) -> Result<'c, Polynomial> {
+        let divisor = self.factors(divisor)?;
         let end = self.end_of(&number).ok_or(Reason::SemiAffine)?.clone();
         let (mut high, mut low) = (Polynomial::default(), Polynomial::default());
         for (stride, digit) in number.terms {
@@ -94,15 +152,18 @@ impl<'c> Scope<'c> {
             }
             outer = stride;
         }
-        let part = if is_quotient { high } else { low };
+        let part = match operator {
+            Operator::FloorDiv => high,
+            Operator::Mod => low,
+            _ => return Err(Reason::SemiAffine),
+        };
         self.naturals.push((part.clone(), end));
         Ok(part)
     }
 
     /// The factors of a run-time size.
-    fn divisor(&mut self, value: Value<'c>) -> Result<'c, Stride> {
-        let size = self.exact(value, Sign::Signed)?;
-        let size = self.flatten(&size)?;
+    fn factors(&mut self, size: &Polynomial) -> Result<'c, Stride> {
+        let size = self.flatten(size)?;
         let is_size = size.is_invariant() && size.as_constant().is_none();
         let factors = self.params.factors(&size).unwrap_or_else(|| vec![size]);
         is_size.then_some(factors).ok_or(Reason::SemiAffine)

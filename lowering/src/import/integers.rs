@@ -4,7 +4,7 @@
 //! that for free. An extension, a division or a comparison needs them to be equal outright, which
 //! is then assumed.
 
-use super::coalesced::gives_quotient;
+use super::coalesced::division;
 use super::condition::Condition;
 use super::expr::{Affine, Atom};
 use super::params::Param;
@@ -113,10 +113,13 @@ impl<'c> Scope<'c> {
                     Some(_) if commutes => (right, left),
                     _ => (left, right),
                 };
-                match self.exact(right, Sign::Signed)?.as_constant() {
-                    Some(right) => self.with_constant(name, left, right),
-                    None => self.digits(op, gives_quotient(name).ok_or(Reason::SemiAffine)?),
+                let right = self.exact(right, Sign::Signed)?;
+                if let Some(right) = right.as_constant() {
+                    return self.with_constant(name, left, right);
                 }
+                let operator = division(name).ok_or(Reason::SemiAffine)?;
+                let left = self.exact(left, Sign::Natural)?;
+                self.digits(operator, left, &right)
             }
             _ => Err(Reason::NotAffine),
         }
@@ -199,6 +202,7 @@ impl<'c> Scope<'c> {
                     false => Reason::SemiAffine,
                 });
             }
+            _ if right.as_constant().is_none() => return self.digits(operator, left, &right),
             Operator::FloorDiv => Affine::floor,
             Operator::CeilDiv => |dividend, divisor| Atom::Ceil(dividend, divisor).into(),
             Operator::Mod => |dividend, divisor| Atom::Mod(dividend, divisor).into(),

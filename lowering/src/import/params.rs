@@ -46,6 +46,14 @@ impl<'c> Params<'c> {
         Atom::Param(number).into()
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn forget_after(&mut self, count: usize) {
+        self.0.truncate(count);
+    }
+
     /// As an affine expression, with a parameter for each product of sizes. `None` if a size
     /// multiplies an iterator.
     pub fn flatten(&mut self, polynomial: &Polynomial) -> Option<Affine> {

@@ -123,7 +123,7 @@ func.func @coalesced(%n: index, %m: index, %A: memref<9x9xindex>) {
   %all = arith.muli %n, %m : index
   scf.for %x = %c0 to %all step %c1 {
     %i = arith.divui %x, %m : index
-    %j = arith.remui %x, %m : index
+    %j = affine.apply affine_map<(x)[m] -> (x mod m)>(%x)[%m]
     memref.store %x, %A[%j, %i] : memref<9x9xindex>
   }
   return

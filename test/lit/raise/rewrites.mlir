@@ -137,3 +137,26 @@ func.func @sizes(%n: i32, %Other: memref<i32>, %A: memref<8xi32>) {
   }
   return
 }
+
+// -----
+
+// A local scalar that both branches set is surely written.
+// CHECK-LABEL: func @both_branches
+// CHECK:      %[[CHOSEN:.*]] = scf.if
+// CHECK-NOT:    affine.store
+// CHECK:      affine.store %[[CHOSEN]]
+// CHECK-NEXT: affine.load
+func.func @both_branches(%x: i32, %y: i32, %Mask: memref<8xi1>, %A: memref<8xi32>) {
+  %cell = memref.alloca() : memref<i32>
+  affine.for %i = 0 to 8 {
+    %first = affine.load %Mask[%i] : memref<8xi1>
+    scf.if %first {
+      affine.store %x, %cell[] : memref<i32>
+    } else {
+      affine.store %y, %cell[] : memref<i32>
+    }
+    %z = affine.load %cell[] : memref<i32>
+    affine.store %z, %A[%i] : memref<8xi32>
+  }
+  return
+}
