@@ -90,6 +90,26 @@ pub(super) fn fill<'c>(
             op.erase();
         }
     }
+    widen_captures(evaluator.above(), b.block());
+}
+
+/// PTX has no parameter of an odd width, so such an integer from above enters as an `i64`.
+fn widen_captures<'c>(above: Builder<'c>, body: Block<'c>) {
+    let Some(statement) = body.parent() else {
+        return;
+    };
+    let is_odd = |width: u32| width > 1 && (width < 8 || !width.is_power_of_two());
+    for op in statement.walk() {
+        let b = Builder::before(above.context(), op);
+        let narrowed = op.operands().into_iter().map(|value| {
+            let is_passed = !value.is_defined_in(statement) && value.as_constant().is_none();
+            match is_passed && operations::width(value.ty()).is_some_and(is_odd) {
+                true => b.int_cast(above.int_cast(value, b.int_type(64)), value.ty()),
+                false => value,
+            }
+        });
+        op.set_operands(&Vec::from_iter(narrowed));
+    }
 }
 
 struct Body<'a, 'c> {

@@ -6,7 +6,7 @@ use super::expr::Atom;
 use super::instances::{Instances, Reference, Space};
 use super::params::Evaluator;
 use super::scope::Forbidden;
-use super::source::{Home, Source, Subscript};
+use super::source::{Array, Home, Source, Subscript};
 use super::statements::{self, Statement};
 use super::{liveness, tiles};
 use polyacc_dialects::prelude::*;
@@ -47,10 +47,13 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<
     source.hoisted.iter().for_each(|op| op.move_before(scop));
     source.sunk.iter().rev().for_each(|op| op.move_after(scop));
     liveness::repeat_after(context, &repeated, scop);
-    let is_dead_after = |array: usize| match source.arrays[array].home {
-        Home::Host => liveness::is_dead_after(source.arrays[array].value, scop),
-        Home::Reshaped(_) => false,
-        Home::Local => true,
+    let is_dead_after = |array: usize| {
+        let Array { value, home, .. } = &source.arrays[array];
+        match home {
+            Home::Host => source.is_sole_view(*value) && liveness::is_dead_after(*value, scop),
+            Home::Reshaped(_) => false,
+            Home::Local => true,
+        }
     };
 
     let (leaves, mut instances) = leaves(source, &statements.list, &spilled);

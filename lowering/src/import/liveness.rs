@@ -42,7 +42,8 @@ pub(super) fn needed_after<'c>(ops: &[Op<'c>], source: &Source<'c>) -> Result<Ve
     // Arguments may overlap, so only a private buffer surely keeps its value.
     let can_repeat = |&position: &usize| {
         let unit = &source.units[position];
-        let is_safe = as_memory_op(unit.op).is_none_or(|load| is_private(load.element.memref));
+        let memref = as_memory_op(unit.op).map(|load| load.element.memref);
+        let is_safe = memref.is_none_or(|each| is_private(each) && source.is_sole_view(each));
         matches!(unit.kind, Kind::Whole)
             && unit.outer == unit.op
             && unit.op.regions().is_empty()

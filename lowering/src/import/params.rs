@@ -148,6 +148,10 @@ impl<'a, 'c> Evaluator<'a, 'c> {
         }
     }
 
+    pub fn above(&self) -> Builder<'c> {
+        self.above
+    }
+
     pub fn param(&mut self, number: usize) -> Value<'c> {
         if let Some(known) = self.values[number] {
             return known;

@@ -7,6 +7,7 @@ use super::linearised::{Linearised, Reshape};
 use super::params::Params;
 use super::polynomial::Polynomial;
 use super::scope::{Forbidden, Samples};
+use crate::views;
 use polyacc_dialects::affine::Expr;
 use polyacc_dialects::prelude::*;
 use std::collections::{BTreeSet, HashMap};
@@ -170,6 +171,13 @@ impl<'c> Source<'c> {
 
     pub fn accesses_of(&self, unit: usize) -> &[Access<'c>] {
         &self.accesses[self.units[unit].accesses.clone()]
+    }
+
+    /// Whether only one array shows the buffer behind `memref`. If not, what is written through
+    /// one may be read through another, which the model does not know.
+    pub fn is_sole_view(&self, memref: Value<'c>) -> bool {
+        let roots = self.arrays.iter().map(|array| views::root(array.value));
+        roots.filter(|&root| root == views::root(memref)).count() == 1
     }
 
     /// Adds a scalar that carries `value`.

@@ -1,4 +1,5 @@
 // RUN: polyacc-opt %s --split-input-file --polyacc-import --verify-diagnostics | FileCheck %s
+// RUN: polyacc verify %s --device emulator --entry odd_widths
 // RUN: polyacc verify %s --device emulator --entry narrow --arg 0=40
 // RUN: polyacc verify %s --device emulator --entry bounds --arg 0=50
 // RUN: polyacc verify %s --device emulator --entry run_time_step --arg 0=99 --arg 1=3
@@ -125,6 +126,24 @@ func.func @coalesced(%n: index, %m: index, %A: memref<9x9xindex>) {
     %i = arith.divui %x, %m : index
     %j = affine.apply affine_map<(x)[m] -> (x mod m)>(%x)[%m]
     memref.store %x, %A[%j, %i] : memref<9x9xindex>
+  }
+  return
+}
+
+// -----
+
+// An integer of an odd width enters a kernel widened.
+// CHECK-LABEL: func @odd_widths
+// CHECK: %[[WIDE:.*]] = arith.extsi %{{.*}} : i4 to i64
+// CHECK: polyacc.stmt
+// CHECK:   arith.trunci %[[WIDE]] : i64 to i4
+func.func @odd_widths(%x: i32, %A: memref<64xi32>) {
+  %nibble = arith.trunci %x : i32 to i4
+  affine.for %i = 0 to 64 {
+    %low = arith.index_cast %i : index to i4
+    %sum = arith.addi %low, %nibble : i4
+    %wide = arith.extui %sum : i4 to i32
+    affine.store %wide, %A[%i] : memref<64xi32>
   }
   return
 }

@@ -78,3 +78,22 @@ func.func @anywhere(%from: index, %to: index, %A: memref<?xf32>) {
   }
   return
 }
+
+// -----
+
+// Neither of two arrays in one buffer is dead: the other may show what is written to it.
+// CHECK-LABEL: func @read_through_another
+// CHECK:     polyacc.scop
+// CHECK-NOT: dead_after
+func.func @read_through_another(%at: index, %x: f32, %B: memref<8xf32>) {
+  %A = memref.alloc() : memref<16xf32>
+  %part = memref.subview %A[%at] [8] [1] : memref<16xf32> to memref<8xf32, strided<[1], offset: ?>>
+  affine.for %i = 0 to 16 {
+    affine.store %x, %A[%i] : memref<16xf32>
+  }
+  affine.for %i = 0 to 8 {
+    %y = affine.load %part[%i] : memref<8xf32, strided<[1], offset: ?>>
+    affine.store %y, %B[%i] : memref<8xf32>
+  }
+  return
+}
