@@ -4,6 +4,7 @@
 //! term and no condition depends on the accumulator. Whether anything else sees a partial value is
 //! for dependence analysis to find.
 
+use crate::loops::is_loop;
 use crate::options::FloatMode;
 use crate::reduce::atomic_operation;
 use crate::scop::{accessed_type, accesses, subscripts};
@@ -28,6 +29,14 @@ pub(super) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
         all.into_iter()
             .filter(|&access| same_element(access, write)),
     );
+    // A loop in the statement must repeat the whole update, not the write alone.
+    let innermost_loop = |access: Op<'c>| access.ancestors().find(|&op| is_loop(op));
+    if accumulator
+        .iter()
+        .any(|&access| innermost_loop(access) != innermost_loop(write))
+    {
+        return;
+    }
     let Some(operator) = Matcher::new(statement, &accumulator).statement(statement, write) else {
         return;
     };

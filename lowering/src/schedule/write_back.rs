@@ -3,7 +3,7 @@
 use crate::scop::{Model, accesses};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{Result, Schedule};
-use polyacc_polyhedral::{Access, Scop, Statement};
+use polyacc_polyhedral::{Scop, Statement};
 
 pub(super) fn apply<'c>(
     context: &'c Context,
@@ -77,23 +77,19 @@ fn update<'c>(builder: Builder<'c>, body: Op<'c>, old: &Statement, new: &Stateme
     if domain != old.domain.to_text()? {
         body.set_attr("domain", builder.string_attr(&domain));
     }
-    for (
-        (op, old),
-        Access {
-            array,
-            function,
-            reduction,
-            ..
-        },
-    ) in accesses(body)
+    for ((op, old), access) in accesses(body)
         .into_iter()
         .zip(&old.accesses)
         .zip(&new.accesses)
     {
-        if *array != old.array {
-            op.set_attr("relation", builder.string_attr(&function.to_text()?));
+        if access.array != old.array {
+            op.set_attr("relation", builder.string_attr(&access.function.to_text()?));
         }
-        if reduction.is_none() {
+        if access.indirect != old.indirect {
+            let dimensions = Vec::from_iter(access.indirect.iter().copied().map(i64::from));
+            op.set_attr("indirect", builder.i64_array_attr(&dimensions));
+        }
+        if access.reduction.is_none() {
             op.remove_attr("reduction");
         }
     }

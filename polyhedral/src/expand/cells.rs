@@ -59,6 +59,10 @@ pub(super) fn give_cells(
             .filter(|a| a.array == array)
         {
             access.array = cells;
+            access
+                .indirect
+                .iter_mut()
+                .for_each(|dim| *dim += depths.len() as u32);
             access.function = in_cells(id, &access.function)?;
         }
     }
