@@ -123,8 +123,15 @@ pub(super) struct Edge {
 impl Edge {
     /// Whether both ends are always at the same point of `dim`.
     pub(super) fn stays_at(&self, dim: u32) -> Result<bool> {
-        self.distances
-            .is_subset(&self.distances.fix_si(Dim::Set, dim, 0)?)
+        // A subset test would need the set's divisions made explicit, which can take minutes.
+        Ok(self
+            .distances
+            .lower_bound_si(Dim::Set, dim, 1)?
+            .is_empty()?
+            && self
+                .distances
+                .upper_bound_si(Dim::Set, dim, -1)?
+                .is_empty()?)
     }
 
     /// What remains once a sequential loop has taken care of `dim`.

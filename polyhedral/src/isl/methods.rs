@@ -43,6 +43,7 @@ consuming! {
         fix_si(kind: Dim, position: u32, value: i32) -> Set;
         intersect(other: &Set) -> Set;
         intersect_params(parameters: &Set) -> Set;
+        lower_bound_si(kind: Dim, position: u32, value: i32) -> Set;
         params() -> Set;
         remove_divs() -> Set;
         sample() -> BasicSet;
@@ -52,6 +53,7 @@ consuming! {
         to_union_set() -> UnionSet;
         union(other: &Set) -> Set;
         unwrap() -> Map;
+        upper_bound_si(kind: Dim, position: u32, value: i32) -> Set;
     }
     BasicSet {
         to_set() -> Set;
