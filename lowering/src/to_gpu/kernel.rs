@@ -225,6 +225,11 @@ fn declare<'c>(
         .string("polyacc.strategy", &kernel.strategy)
         .regions(1)
         .build();
+    if !kernel.shared.is_empty() {
+        // These kernels hold tiles in registers, of which ptxas would otherwise spill a few to fit one
+        // more block on a multiprocessor.
+        function.set_attr("nvvm.minctasm", builder.i32_attr(1));
+    }
     let buffer = |&(array, length): &(ArrayId, i64)| {
         shared_type(builder, model.arrays[array.0].element, length)
     };
