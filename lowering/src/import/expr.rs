@@ -116,6 +116,19 @@ impl Affine {
         self.terms.iter().map(|(atom, &factor)| (atom, factor))
     }
 
+    /// The most that it multiplies any variable by, before a division or after.
+    pub fn largest_factor(&self) -> u64 {
+        let of_term = |(atom, factor): (&Atom, i64)| {
+            let inner = match atom {
+                Atom::Iterator(_) | Atom::Param(_) => 1,
+                Atom::Floor(operand, _) | Atom::Ceil(operand, _) => operand.largest_factor(),
+                Atom::Mod(_, divisor) => divisor.unsigned_abs(),
+            };
+            factor.unsigned_abs().saturating_mul(inner)
+        };
+        self.terms().map(of_term).max().unwrap_or(0)
+    }
+
     pub fn constant(&self) -> i64 {
         self.constant
     }

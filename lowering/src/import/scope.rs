@@ -162,12 +162,18 @@ impl<'c> Scope<'c> {
     /// Assumes that `value`, which an integer of `width` bits equals but for wrapping, is that
     /// integer. Fails if it seems meant to wrap, as a hash does.
     pub fn assume_fit(&mut self, value: &Polynomial, width: u32, sign: Sign) -> Result<'c, ()> {
-        /// Wider arithmetic cannot wrap for the parameters that the mapper allows.
+        /// Wider values are held to this range, which the model's constants can express.
         const WIDEST: u32 = 48;
-        if width == 64 && sign == Sign::Signed {
+        /// With no larger factor, 64 bits do not wrap for the parameters that the mapper allows.
+        const SAFE_FACTOR: u64 = 1 << 12;
+        let affine = self.params.flatten(value);
+        let may_overflow = width < 64
+            || affine
+                .as_ref()
+                .is_some_and(|affine| affine.largest_factor() > SAFE_FACTOR);
+        if !may_overflow && sign == Sign::Signed {
             return Ok(());
         }
-        let affine = self.params.flatten(value);
         let Some(affine) = affine.or_else(|| self.end_of(value).cloned()) else {
             let value = value.clone();
             self.unchecked.push(Unchecked { value, width, sign });
@@ -185,7 +191,7 @@ impl<'c> Scope<'c> {
             _ => "index arithmetic that is divided or unsigned is negative",
         };
         let mut violations = vec![(Condition::Less(affine.clone(), low.into()), below)];
-        if width < 64 {
+        if may_overflow {
             violations.push((Condition::AtMost(end.into(), affine), &wraps));
         }
         for (violation, reason) in violations {

@@ -166,6 +166,8 @@ impl<'c> Statement<'c> {
 
     /// Whether `unit`, of an earlier segment, would give the same results in this statement.
     fn can_repeat(&self, source: &Source, unit: usize) -> bool {
+        // An accumulator's update between two of the roots may have been moved ahead of both.
+        let last_root = self.roots[self.roots.len() - 1];
         // In a loop that `unit` is outside of, all of the body may run before this statement does.
         let mut loops = source.segments[self.segment]
             .loops
@@ -173,7 +175,7 @@ impl<'c> Statement<'c> {
             .map(|&id| &source.loops[id].units);
         let end = loops
             .find(|units| !units.contains(&unit))
-            .map_or(self.roots[0], |units| units.end);
+            .map_or(last_root, |units| units.end);
         source.units[unit].writes.is_empty() && source.first_clobber(unit, end).is_none()
     }
 }

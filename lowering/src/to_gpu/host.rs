@@ -1,7 +1,7 @@
 //! The host's side of an offloaded SCoP: the run condition, the copies and the launches.
 
 use super::integers::Scope;
-use super::kernel::{self, tile_count};
+use super::kernel::{self, tile_count, value_type};
 use super::{Family, control};
 use crate::options::{FloatMode, Options};
 use crate::scop::Model;
@@ -155,7 +155,12 @@ impl<'c> Host<'_, 'c> {
             let buffer = self.model.arrays[array.id.0];
             match buffer.host {
                 Some(host) if array.by_value => {
-                    devices.push((array, builder.memref_load(host, &[]), Vec::new()));
+                    let value = builder.memref_load(host, &[]);
+                    devices.push((
+                        array,
+                        builder.int_cast(value, value_type(builder, buffer.element)),
+                        Vec::new(),
+                    ));
                     continue;
                 }
                 Some(_) => {}
@@ -193,11 +198,11 @@ impl<'c> Host<'_, 'c> {
                     .iter()
                     .find(|(array, ..)| array.id == id)
                     .map(|&(_, value, _)| value)
+                    .expect("a program lists the arrays that its kernels use")
             };
-            let mut arguments =
-                Vec::from_iter(kernel.arrays.iter().filter_map(|&(id, _)| passed(id)));
+            let mut arguments = Vec::from_iter(kernel.arrays.iter().map(|&(id, _)| passed(id)));
             arguments.extend(kernel.scratch.map(|buffer| scratch[&buffer.statement]));
-            arguments.extend(kernel.values.iter().copied().filter_map(passed));
+            arguments.extend(kernel.values.iter().copied().map(passed));
             for integer in scope.values(&signature.integers) {
                 arguments.push(builder.int_cast(integer, signature.index_type));
             }

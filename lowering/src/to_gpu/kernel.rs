@@ -29,6 +29,15 @@ pub(super) fn tile_count(axis: &GridAxis) -> Expr {
     &axis.last - &axis.first + 1
 }
 
+/// How one of [`Kernel::values`] is passed. PTX has no parameters of odd widths.
+pub(super) fn value_type<'c>(builder: Builder<'c>, element: Type<'c>) -> Type<'c> {
+    if element.is_float() {
+        element
+    } else {
+        builder.int_type(64)
+    }
+}
+
 /// The value on the host of one of [`Kernel::arguments`].
 fn on_host(program: &Program, var: Var) -> Expr {
     let extent = program.arrays.iter().find_map(|array| match var {
@@ -73,7 +82,12 @@ impl<'c> Signature<'c> {
     fn types(&self, builder: Builder<'c>, model: &Model<'c>, kernel: &Kernel) -> Vec<Type<'c>> {
         let mut types =
             vec![builder.pointer_type(1); kernel.arrays.len() + kernel.scratch.iter().len()];
-        types.extend(kernel.values.iter().map(|id| model.arrays[id.0].element));
+        types.extend(
+            kernel
+                .values
+                .iter()
+                .map(|id| value_type(builder, model.arrays[id.0].element)),
+        );
         types.extend(self.integers.iter().map(|_| self.index_type));
         types.extend(self.scalars.iter().map(|value| value.ty()));
         types

@@ -144,10 +144,7 @@ impl Mapper<'_> {
         let arrays = addressed
             .collect::<BTreeSet<ArrayId>>()
             .into_iter()
-            .filter_map(|id| {
-                let array = || transfers::device_array(&timeline, id);
-                budget.spend("transfers", array).transpose()
-            });
+            .map(|id| budget.spend("transfers", || transfers::device_array(&timeline, id)));
         let work = timeline
             .statements
             .keys()

@@ -41,7 +41,12 @@ pub(super) fn find(timeline: &Timeline, region: &Region) -> Result<Vec<Private>>
     }
     let mut privates = Vec::new();
     for element in elements {
-        if !reached_otherwise(timeline, region, element)? {
+        let mut own = timeline
+            .references(region.statements())
+            .filter(|r| r.element == *element);
+        if !own.any(|reference| timeline.is_contended(reference))
+            && !reached_otherwise(timeline, region, element)?
+        {
             privates.push(live_range(timeline, region, element)?);
         }
     }

@@ -169,6 +169,8 @@ impl Ranges {
 pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
     /// With less room than this, 32 bits would send ordinary calls to the host.
     const USEFUL_LIMIT: i64 = 1 << 24;
+    /// The source's 64-bit arithmetic is taken as exact, also where isl cancels its factors.
+    const MAX_PARAMETER: i64 = 1 << 47;
     let mut host = Ranges::default();
     for array in &program.arrays {
         for window in std::iter::once(&array.touched)
@@ -194,7 +196,11 @@ pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
         device = device.or(host.launch(&program.kernels[kernel]));
     });
 
-    let wide = host.peak.or(device).parameter_limit((1u64 << 62) as f64)?;
+    let wide = host
+        .peak
+        .or(device)
+        .parameter_limit((1u64 << 62) as f64)?
+        .min(MAX_PARAMETER);
     let known_to_be_huge = program.arrays.iter().any(|array| {
         let extents = array
             .extents

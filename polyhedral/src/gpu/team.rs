@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use super::partition::{Region, Stage};
 use super::shape::{BLOCK, WARP, by_coalescing};
 use super::shared::is_read_only;
-use super::timeline::{Element, Timeline};
+use super::timeline::{Element, Reference, Timeline};
 use crate::isl::Result;
 
 /// The most blocks that share one reduction: enough to fill a card several times.
@@ -43,7 +43,7 @@ impl Team {
             .enumerate()
             .filter(|(_, s)| !s.loops.is_empty())
         {
-            let Some(terms) = terms(timeline, stage)? else {
+            let Some(terms) = terms(timeline, region, stage)? else {
                 return Ok(None);
             };
             // Only the first lane would see what another stage writes.
@@ -110,19 +110,19 @@ impl Team {
 }
 
 /// `None` unless the stage only adds terms to one accumulator for each point.
-fn terms<'a>(timeline: &'a Timeline, stage: &Stage) -> Result<Option<Terms<'a>>> {
+fn terms<'a>(timeline: &'a Timeline, region: &Region, stage: &Stage) -> Result<Option<Terms<'a>>> {
     let (&[id], true) = (&stage.statements[..], stage.commutes) else {
         return Ok(None);
     };
     let timed = &timeline.statements[&id];
     let (accumulators, operands): (Vec<_>, Vec<_>) =
         timed.references.iter().partition(|r| r.reduction.is_some());
-    let moves = |element: &Element| stage.loops.iter().any(|&dim| element.depends_on(dim));
-    if accumulators.is_empty()
-        || accumulators
-            .iter()
-            .any(|reference| moves(&reference.element))
-    {
+    let is_own = |reference: &&Reference| {
+        // With a single point there is nobody to contend with.
+        reference.element.is_fixed_by(&region.point_dims())
+            && (region.parallel.is_empty() || !timeline.is_contended(reference))
+    };
+    if accumulators.is_empty() || !accumulators.iter().all(is_own) {
         return Ok(None);
     }
     let operands = Vec::from_iter(operands.into_iter().map(|reference| &reference.element));

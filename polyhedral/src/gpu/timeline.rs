@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::code::{Expr, Var, from_isl};
+use crate::declared::is_trusted;
 use crate::dependences::{Dependences, by_statement, flow};
 use crate::isl::{Budget, Dim, Map, Result, Schedule, Set, tuple};
 use crate::privatise::private_temporaries;
@@ -241,6 +242,12 @@ impl<'a> Timeline<'a> {
                 .any(|(_, a)| a.array == array && a.kind.writes())
         };
         rank == 0 && storage != Storage::Temporary && !written()
+    }
+
+    /// Whether `reference` must store only where the source does. In a trusted array, other points
+    /// may have the same element as long as their conditions fail.
+    pub(super) fn is_contended(&self, reference: &Reference) -> bool {
+        reference.kind == AccessKind::MayWrite && is_trusted(self.scop, reference.element.array)
     }
 
     pub(super) fn references(

@@ -5,18 +5,18 @@ use super::shape::SECTOR_BYTES;
 use super::timeline::Timeline;
 use crate::code::{Cond, Expr, from_isl};
 use crate::dependences::flow;
-use crate::isl::{Dim, Result, Set};
+use crate::isl::{Dim, Error, Result, Set};
 use crate::scop::{AccessKind, ArrayId, Assumption, Scop, Statement, Storage};
 
-/// `None` if no instance touches the array.
-pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<Option<DeviceArray>> {
+pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<DeviceArray> {
     let scop = timeline.scop;
     let array = &scop.arrays[id.0];
     let elements =
         |select: fn(AccessKind) -> bool| scop.elements(|a| a.array == id && select(a.kind));
-    let Some(touched) = elements(|_| true)? else {
-        return Ok(None);
-    };
+    let touched = elements(|_| true)?;
+    let touched = touched.ok_or_else(|| {
+        Error::Failed(format!("`{}` is accessed but has no elements", array.name))
+    })?;
     let written = elements(AccessKind::writes)?;
     let returned = written.as_ref().filter(|_| array.storage == Storage::Live);
 
@@ -57,7 +57,7 @@ pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<Option<De
         let unit = (SECTOR_BYTES / i64::from(array.element_bytes)).max(1);
         *row = (row.clone() + (unit - 1)).floor_div(unit) * unit;
     }
-    Ok(Some(DeviceArray {
+    Ok(DeviceArray {
         id,
         extents,
         written: written.is_some(),
@@ -65,7 +65,7 @@ pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<Option<De
         copy_in,
         copy_out: returned.map(|set| bounding_box(scop, set)).transpose()?,
         touched: window,
-    }))
+    })
 }
 
 /// Bounds each convex piece alone and leaves the union to run time, since the exact parametric

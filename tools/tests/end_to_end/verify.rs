@@ -172,3 +172,26 @@ fn what_a_function_prints_or_leaves_in_globals_is_compared() {
         .exits(1)
         .prints("no kernel was launched");
 }
+
+#[test]
+fn hazards_are_compiled_right() {
+    let file = project("test/verify/hazards.mlir");
+    let source = std::fs::read_to_string(&file).unwrap();
+    let entries = source
+        .split("func.func @")
+        .skip(1)
+        .filter_map(|rest| rest.split('(').next());
+    for_each(entries.map(|entry| (entry.to_owned(), entry)), |entry| {
+        let command = format!("verify input.mlir --device emulator --only {entry}");
+        let folder = Folder::with_input(&file);
+        if entry.ends_with("_wraps") {
+            folder
+                .polyacc(&command)
+                .exits(1)
+                .prints("no kernel was launched")
+                .prints("i64 index arithmetic wraps");
+        } else {
+            folder.polyacc(&command).succeeds();
+        }
+    });
+}

@@ -1,0 +1,145 @@
+// Programs that a plausible shortcut would get wrong. Those whose arithmetic wraps must fail the run
+// condition; the others must launch, and match stock MLIR.
+
+// Shifting left and back drops the high bits.
+func.func @shift_wraps(%A: memref<66000xi32>, %B: memref<66000xi32>) {
+  %c48 = arith.constant 48 : index
+  affine.for %i = 0 to 66000 {
+    %u = arith.shli %i, %c48 : index
+    %x = arith.shrui %u, %c48 : index
+    %a = memref.load %A[%x] : memref<66000xi32>
+    affine.store %a, %B[%i] : memref<66000xi32>
+  }
+  return
+}
+
+// The product leaves 64 bits, and its sign flips.
+func.func @product_wraps(%B: memref<40000xi32>) {
+  %k = arith.constant 1099511628211000 : i64
+  %z = arith.constant 0 : i64
+  %one = arith.constant 1 : i32
+  affine.for %i = 0 to 40000 {
+    %w = arith.index_cast %i : index to i64
+    %h = arith.muli %w, %k : i64
+    %c = arith.cmpi sge, %h, %z : i64
+    scf.if %c { affine.store %one, %B[%i] : memref<40000xi32> }
+  }
+  return
+}
+
+// Only one iteration of the parallel loop updates `A[0]`, so the others must not store it back.
+func.func @guarded_sum(%M: memref<20x64xi32>, %A: memref<32xi32>, %I: memref<20xindex>, %B: memref<20xi32>) {
+  %k = arith.constant 7 : index
+  affine.parallel (%i) = (0) to (20) {
+    affine.for %j = 0 to 64 {
+      %m = affine.load %M[%i, %j] : memref<20x64xi32>
+      %sq = arith.muli %i, %i : index
+      %c = arith.cmpi ult, %sq, %k : index
+      %lo = arith.constant 1 : index
+      %d = arith.cmpi ugt, %sq, %lo : index
+      %e = arith.andi %c, %d : i1
+      scf.if %e {
+        %a = affine.load %A[0] : memref<32xi32>
+        %s = arith.addi %a, %m : i32
+        affine.store %s, %A[0] : memref<32xi32>
+      }
+    }
+  }
+  affine.for %i = 0 to 20 {
+    %x = affine.load %I[%i] : memref<20xindex>
+    %a = memref.load %A[%x] : memref<32xi32>
+    affine.store %a, %B[%i] : memref<20xi32>
+  }
+  return
+}
+
+// The update of `S` runs before the two stores that share a long chain, of which the second needs the old `S`.
+func.func @update_moves_ahead(%S: memref<64xi32>, %A: memref<64x8xi32>, %B: memref<64x8xi32>, %Z: memref<64x8x2xi32>) {
+ affine.for %i = 0 to 64 {
+  affine.for %j = 0 to 8 {
+    %v = affine.load %S[%i] : memref<64xi32>
+    affine.for %k = 0 to 2 {
+      affine.store %v, %Z[%i, %j, %k] : memref<64x8x2xi32>
+    }
+    %c0 = affine.load %B[%i, %j] : memref<64x8xi32>
+    %a = affine.load %A[%i, %j] : memref<64x8xi32>
+    %c1 = arith.addi %c0, %c0 : i32
+    %c2 = arith.muli %c1, %c0 : i32
+    %c3 = arith.addi %c2, %c0 : i32
+    %c4 = arith.muli %c3, %c0 : i32
+    %c5 = arith.addi %c4, %c0 : i32
+    %c6 = arith.muli %c5, %c0 : i32
+    %c7 = arith.addi %c6, %c0 : i32
+    %c8 = arith.muli %c7, %c0 : i32
+    %c9 = arith.addi %c8, %c0 : i32
+    %c10 = arith.muli %c9, %c0 : i32
+    %c11 = arith.addi %c10, %c0 : i32
+    %c12 = arith.muli %c11, %c0 : i32
+    %c13 = arith.addi %c12, %c0 : i32
+    %c14 = arith.muli %c13, %c0 : i32
+    %c15 = arith.addi %c14, %c0 : i32
+    %c16 = arith.muli %c15, %c0 : i32
+    %c17 = arith.addi %c16, %c0 : i32
+    %c18 = arith.muli %c17, %c0 : i32
+    %c19 = arith.addi %c18, %c0 : i32
+    %c20 = arith.muli %c19, %c0 : i32
+    %c21 = arith.addi %c20, %c0 : i32
+    %c22 = arith.muli %c21, %c0 : i32
+    %c23 = arith.addi %c22, %c0 : i32
+    %c24 = arith.muli %c23, %c0 : i32
+    %c25 = arith.addi %c24, %c0 : i32
+    %c26 = arith.muli %c25, %c0 : i32
+    %c27 = arith.addi %c26, %c0 : i32
+    %c28 = arith.muli %c27, %c0 : i32
+    %c29 = arith.addi %c28, %c0 : i32
+    %c30 = arith.muli %c29, %c0 : i32
+    %c31 = arith.addi %c30, %c0 : i32
+    %c32 = arith.muli %c31, %c0 : i32
+    %c33 = arith.addi %c32, %c0 : i32
+    %c34 = arith.muli %c33, %c0 : i32
+    affine.store %c34, %A[%i, %j] : memref<64x8xi32>
+    %s = affine.load %S[%i] : memref<64xi32>
+    %t = arith.addi %s, %a : i32
+    affine.store %t, %S[%i] : memref<64xi32>
+    %b = arith.addi %c34, %v : i32
+    affine.store %b, %B[%i, %j] : memref<64x8xi32>
+  }
+ }
+ return
+}
+
+// A scalar of a width that PTX cannot pass.
+func.func @odd_scalar(%x: memref<i4>, %A: memref<40x100xi4>, %S: memref<40xi4>) {
+ affine.for %i = 0 to 40 {
+  affine.for %j = 0 to 100 {
+   %v = affine.load %x[] : memref<i4>
+   %a = affine.load %A[%i, %j] : memref<40x100xi4>
+   %s = affine.load %S[%i] : memref<40xi4>
+   %m = arith.addi %a, %v : i4
+   %t = arith.minsi %s, %m : i4
+   affine.store %t, %S[%i] : memref<40xi4>
+  }
+ }
+ return
+}
+
+// Only one iteration of the parallel loop stores to `A[0]`.
+func.func @guarded_store(%A: memref<32xi32>, %I: memref<200xindex>, %B: memref<200xi32>) {
+  %square = arith.constant 25 : index
+  affine.parallel (%i) = (0) to (200) {
+    affine.for %j = 0 to 8 {
+      %product = arith.muli %i, %i : index
+      %chosen = arith.cmpi eq, %product, %square : index
+      scf.if %chosen {
+        %value = arith.index_cast %j : index to i32
+        affine.store %value, %A[0] : memref<32xi32>
+      }
+    }
+  }
+  affine.for %i = 0 to 200 {
+    %from = affine.load %I[%i] : memref<200xindex>
+    %a = memref.load %A[%from] : memref<32xi32>
+    affine.store %a, %B[%i] : memref<200xi32>
+  }
+  return
+}
