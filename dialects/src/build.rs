@@ -9,7 +9,7 @@ mod upstream;
 pub use clone::ValueMap;
 pub use generic::OpBuilder;
 pub use polyacc::HostBox;
-pub use upstream::Compare;
+pub use upstream::{Compare, FloatCompare};
 
 use crate::ir::{Block, Op};
 use melior::{Context, ir::Location};

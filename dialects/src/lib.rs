@@ -14,14 +14,14 @@ pub mod gpu;
 pub mod ir;
 pub mod pass;
 
-pub use build::{Builder, Compare, HostBox, OpBuilder, ValueMap};
+pub use build::{Builder, Compare, FloatCompare, HostBox, OpBuilder, ValueMap};
 
 use melior::{Context, dialect::DialectRegistry};
 
 /// Everything that a pass usually names.
 pub mod prelude {
     pub use crate::ir::{Block, Failed, Op, Value};
-    pub use crate::{Builder, Compare, HostBox, ValueMap};
+    pub use crate::{Builder, Compare, FloatCompare, HostBox, ValueMap};
     pub use melior::Context;
     pub use melior::ir::r#type::MemRefType;
     pub use melior::ir::{Attribute, AttributeLike, Location, ShapedTypeLike, Type, TypeLike};

@@ -136,6 +136,16 @@ pub(crate) fn width(ty: Type) -> Option<u32> {
     integer.or(ty.is_index().then_some(64))
 }
 
+/// The bits of an integer, an index, or a float that kernels compute with.
+pub(crate) fn scalar_bits(ty: Type) -> Option<u32> {
+    match width(ty) {
+        None if ty.is_f16() || ty.is_bf16() => Some(16),
+        None if ty.is_f32() => Some(32),
+        None if ty.is_f64() => Some(64),
+        integer => integer,
+    }
+}
+
 /// The width that an integer type must be extended to, if it is none that arrays can have.
 pub(crate) fn padded_width(ty: Type) -> Option<u32> {
     let odd = width(ty).filter(|&width| width > 16 && !width.is_power_of_two());

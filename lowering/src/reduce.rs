@@ -1,31 +1,14 @@
 //! The operations of a parallel reduction: identities, combining, shuffles and atomics.
 
-use melior::ir::r#type::IntegerType;
+use crate::operations::scalar_bits;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::{Operator, Order};
 
-/// Predicates of `arith.cmpf`.
-const ORDERED_GREATER: i64 = 2;
-const ORDERED_LESS: i64 = 4;
 /// An ordering of LLVM's atomics.
 const MONOTONIC: i64 = 2;
 
-fn compare<'c>(
-    builder: Builder<'c>,
-    predicate: i64,
-    left: Value<'c>,
-    right: Value<'c>,
-) -> Value<'c> {
-    let op = builder.op("arith.cmpf").operands(&[left, right]);
-    op.attr("predicate", builder.i64_attr(predicate))
-        .value(builder.int_type(1))
-}
-
 fn bits(ty: Type) -> u32 {
-    match IntegerType::try_from(ty) {
-        Ok(integer) => integer.width(),
-        Err(_) => 8 * crate::scop::element_bytes(ty).unwrap_or(8),
-    }
+    scalar_bits(ty).expect("the model has only scalars that kernels compute with")
 }
 
 /// The value that changes nothing when it is combined with another.
@@ -58,8 +41,7 @@ pub(crate) fn combine<'c>(
     total: Value<'c>,
     term: Value<'c>,
 ) -> Value<'c> {
-    let replaced_if =
-        |predicate| builder.select(compare(builder, predicate, term, total), term, total);
+    let replaced_if = |predicate| builder.select(builder.cmpf(predicate, term, total), term, total);
     let name = match operator {
         Operator::Add if total.ty().is_float() => "arith.addf",
         Operator::Add => "arith.addi",
@@ -76,8 +58,8 @@ pub(crate) fn combine<'c>(
         Operator::Max(Order::NanWins) => "arith.maximumf",
         Operator::Min(Order::NanLoses) => "arith.minnumf",
         Operator::Max(Order::NanLoses) => "arith.maxnumf",
-        Operator::Min(Order::Incumbent) => return replaced_if(ORDERED_LESS),
-        Operator::Max(Order::Incumbent) => return replaced_if(ORDERED_GREATER),
+        Operator::Min(Order::Incumbent) => return replaced_if(FloatCompare::Olt),
+        Operator::Max(Order::Incumbent) => return replaced_if(FloatCompare::Ogt),
     };
     builder.binary(name, total, term)
 }
@@ -163,17 +145,15 @@ pub(crate) fn combine_atomically<'c>(
     // The f32 instruction flushes subnormals. Beside a term this large they would be rounded away
     // anyway, and no sum can be one.
     let magnitude = builder.op("math.absf").operands(&[term]).value(term.ty());
-    let is_tiny = compare(
-        builder,
-        ORDERED_LESS,
+    let is_tiny = builder.cmpf(
+        FloatCompare::Olt,
         magnitude,
         builder.const_float(term.ty(), 2f64.powi(-100)),
     );
     let exactly = |builder: Builder<'c>| {
         // Zeros are common, and retrying is slow.
-        let counts = compare(
-            builder,
-            ORDERED_GREATER,
+        let counts = builder.cmpf(
+            FloatCompare::Ogt,
             magnitude,
             builder.const_float(term.ty(), 0.0),
         );

@@ -337,8 +337,6 @@ impl<'c> Site<'c> {
 
     /// A float outside the integer's range converts to poison, which a CPU and a GPU fill differently.
     fn conversion(self, op: Op<'c>) -> Option<()> {
-        const ORDERED_LESS: i64 = 4;
-        const ORDERED_GREATER_OR_EQUAL: i64 = 3;
         let b = self.builder;
         let value = op.operand(0);
         let Scalar::Integer { bits } = scalar(op.result(0).ty())? else {
@@ -351,10 +349,8 @@ impl<'c> Site<'c> {
             (0.0, count)
         };
         let whole = b.op("math.trunc").operands(&[value]).value(value.ty());
-        for (predicate, bound) in [(ORDERED_LESS, least), (ORDERED_GREATER_OR_EQUAL, end)] {
-            let comparison = b.op("arith.cmpf").attr("predicate", b.i64_attr(predicate));
-            let bound = b.const_float(value.ty(), bound);
-            self.forbid(comparison.operands(&[whole, bound]).value(b.int_type(1)));
+        for (predicate, bound) in [(FloatCompare::Olt, least), (FloatCompare::Oge, end)] {
+            self.forbid(b.cmpf(predicate, whole, b.const_float(value.ty(), bound)));
         }
         Some(())
     }

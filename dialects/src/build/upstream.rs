@@ -36,6 +36,16 @@ impl Compare {
     }
 }
 
+/// An ordered inequality of `arith.cmpf`, numbered as there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "MLIR's own names")]
+pub enum FloatCompare {
+    Ogt = 2,
+    Oge,
+    Olt,
+    Ole,
+}
+
 macro_rules! binary {
     ($($name:ident)*) => {$(
         #[doc = concat!("`arith.", stringify!($name), "`")]
@@ -93,6 +103,14 @@ impl<'c> Builder<'c> {
     /// `arith.cmpi` of scalars.
     pub fn cmpi(self, predicate: Compare, left: Value<'c>, right: Value<'c>) -> Value<'c> {
         self.op("arith.cmpi")
+            .operands(&[left, right])
+            .attr("predicate", self.i64_attr(predicate as i64))
+            .value(self.int_type(1))
+    }
+
+    /// `arith.cmpf` of scalars.
+    pub fn cmpf(self, predicate: FloatCompare, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+        self.op("arith.cmpf")
             .operands(&[left, right])
             .attr("predicate", self.i64_attr(predicate as i64))
             .value(self.int_type(1))

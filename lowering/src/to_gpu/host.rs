@@ -246,7 +246,6 @@ impl<'c> Host<'_, 'c> {
 
 /// In floating point, since the estimate is a product of sizes that may not fit an integer.
 fn enough_work<'c>(scope: &mut Scope<'c>, terms: &[Work], min_compute: u64) -> Value<'c> {
-    const ORDERED_GREATER_OR_EQUAL: i64 = 3;
     let builder = scope.builder;
     let real = Type::float64(builder.context());
     let zero = builder.const_float(real, 0.0);
@@ -264,12 +263,11 @@ fn enough_work<'c>(scope: &mut Scope<'c>, terms: &[Work], min_compute: u64) -> V
             builder.select(scope.condition(&term.runs), operations, zero),
         );
     }
-    let compare = builder
-        .op("arith.cmpf")
-        .operands(&[total, builder.const_float(real, min_compute as f64)]);
-    compare
-        .attr("predicate", builder.i64_attr(ORDERED_GREATER_OR_EQUAL))
-        .value(builder.int_type(1))
+    builder.cmpf(
+        FloatCompare::Oge,
+        total,
+        builder.const_float(real, min_compute as f64),
+    )
 }
 
 /// The size of the grid. It saturates just past the largest grid, which the runtime declines.

@@ -3,8 +3,8 @@
 
 use super::data::{Globals, address_of};
 use crate::DeviceImage;
+use crate::operations::scalar_bits;
 use crate::to_cubin::images_of;
-use melior::ir::r#type::IntegerType;
 use polyacc_dialects::ir::{shape, strides};
 use polyacc_dialects::prelude::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -308,13 +308,8 @@ fn convert<'c>(b: Builder<'c>, name: &str, value: Value<'c>, to: Type<'c>) -> Va
 
 /// The width of a scalar type that can go to the device.
 fn bits(op: Op, ty: Type) -> Result<u32, Failed> {
-    match IntegerType::try_from(ty).map(|ty| ty.width()) {
-        Ok(width @ 1..=64) => Ok(width),
-        _ if ty.is_f16() || ty.is_bf16() => Ok(16),
-        _ if ty.is_f32() => Ok(32),
-        _ if ty.is_f64() || ty.is_index() => Ok(64),
-        _ => Err(op.error(format_args!("values of type {ty} cannot go to the device"))),
-    }
+    let bits = scalar_bits(ty).filter(|bits| (1..=64).contains(bits));
+    bits.ok_or_else(|| op.error(format_args!("values of type {ty} cannot go to the device")))
 }
 
 /// The distance between elements, which LLVM rounds up to a power of two.
