@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use polyacc_launcher::{Call, Reply};
+use polyacc_launcher::{Call, Reply, TRAMPOLINE};
 
 use crate::embedded::{EMULATOR, LAUNCHER};
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 use crate::host::{self, HostModule};
 use crate::unit::Unit;
-use crate::{Device, Failure, Outcome, Report, report};
+use crate::{Arch, Device, Failure, Outcome, Report, report};
 
 /// A function in a library that the launcher can call.
 pub(crate) struct Callable<'s> {
@@ -24,7 +24,7 @@ impl<'s> Callable<'s> {
     /// Builds a unit that is all in the LLVM dialect. `name` is unique in `scratch`.
     pub fn build(mut unit: Unit, entry: &str, scratch: &'s Scratch, name: &str) -> Result<Self> {
         let object = HostModule::translate(&mut unit)?
-            .with_trampoline(entry)?
+            .with_trampoline(entry, TRAMPOLINE)?
             .into_object()?;
         Ok(Self {
             scratch,
@@ -59,40 +59,50 @@ impl<'s> Callable<'s> {
 }
 
 /// Runs `command` with the driver of `device`. Only the emulator fills the report.
-pub(crate) fn execute(
-    command: &mut Command,
-    device: &Device,
-    scratch: &Scratch,
-) -> Result<Outcome> {
-    let emulator_report = scratch.vacate("emulator.json")?;
-    // Each process replaces the report, but all of them add to this file.
-    let failed_checks = scratch.vacate("failed-checks")?;
+fn execute(command: &mut Command, device: &Device, scratch: &Scratch) -> Result<Outcome> {
     match device {
         Device::Cuda(_) => {}
         Device::None => {
             command.env("POLYACC_DRIVER", "none");
         }
         Device::Emulator(arch) => {
-            let driver = scratch.provide("libcuda.so.1", EMULATOR)?;
-            // Some programs ask for the name meant for the linker, and must get the same driver.
-            let alias = scratch.vacate("libcuda.so")?;
-            std::fs::hard_link(&driver, &alias).map_err(Error::io("write", alias))?;
-            let mut search_path = scratch.folder().as_os_str().to_owned();
-            if let Some(rest) = std::env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty())
-            {
-                search_path.push(":");
-                search_path.push(rest);
-            }
-            command
-                .env("LD_LIBRARY_PATH", search_path)
-                .env("POLYACC_DRIVER", driver);
-            command.env("POLYACC_EMULATOR_ARCH", arch.to_string());
-            command.env("POLYACC_EMULATOR_REPORT", &emulator_report);
-            command.env("POLYACC_EMULATOR_ERRORS", &failed_checks);
+            // Hiding the machine's GPUs must not hide the emulated one.
+            command.env_remove("CUDA_VISIBLE_DEVICES");
+            return emulate(command, Some(*arch), scratch);
         }
     }
     let status = start(command, Command::status)?;
-    let report = report::read(&emulator_report)?.unwrap_or_else(|| Report::idle(device.name()));
+    let failure = (!status.success()).then_some(Failure::Status(status));
+    Ok(Outcome::new(Report::idle(device.name()), failure))
+}
+
+/// Runs `command` with the emulator as its driver. Without an `arch`, the environment picks the card.
+pub(crate) fn emulate(
+    command: &mut Command,
+    arch: Option<Arch>,
+    scratch: &Scratch,
+) -> Result<Outcome> {
+    let emulator_report = scratch.vacate("emulator.json")?;
+    // Each process replaces the report, but all of them add to this file.
+    let failed_checks = scratch.vacate("failed-checks")?;
+    let driver = scratch.provide("libcuda.so.1", EMULATOR)?;
+    // Some programs ask for the name meant for the linker, and must get the same driver.
+    let alias = scratch.vacate("libcuda.so")?;
+    std::fs::hard_link(&driver, &alias).map_err(Error::io("write", alias))?;
+    let mut search_path = scratch.folder().as_os_str().to_owned();
+    if let Some(rest) = std::env::var_os("LD_LIBRARY_PATH").filter(|rest| !rest.is_empty()) {
+        search_path.push(":");
+        search_path.push(rest);
+    }
+    command
+        .env("LD_LIBRARY_PATH", search_path)
+        .env("POLYACC_DRIVER", driver)
+        .envs(arch.map(|arch| ("POLYACC_EMULATOR_ARCH", arch.to_string())))
+        .env("POLYACC_EMULATOR_REPORT", &emulator_report)
+        .env("POLYACC_EMULATOR_ERRORS", &failed_checks);
+
+    let status = start(command, Command::status)?;
+    let report = report::read(&emulator_report)?.unwrap_or_else(|| Report::idle("emulator"));
     let errors = match std::fs::read_to_string(&failed_checks) {
         Ok(text) => text.lines().map(str::to_owned).collect(),
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
@@ -104,11 +114,7 @@ pub(crate) fn execute(
     } else {
         Some(Failure::Checks(errors))
     };
-    Ok(Outcome {
-        report,
-        results: Vec::new(),
-        failure,
-    })
+    Ok(Outcome::new(report, failure))
 }
 
 /// Adds what the runtime knows: the fallbacks, and on a GPU everything else as well.

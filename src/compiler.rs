@@ -1,15 +1,21 @@
 //! From a source to each product.
 
 use std::path::Path;
+use std::thread;
 
 use polyacc_dialects::ir::Op;
-use polyacc_lowering::{DeviceImage, Stage, Toolkit, device_images, pipeline_until};
+use polyacc_lowering::tree::{Node, TreeError};
+use polyacc_lowering::{DeviceImage, ScopId, Stage, Steering, Target, Toolkit, device_images};
 
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 use crate::host::{self, HostModule};
-use crate::unit::{Listener, Session, Unit};
-use crate::{Diagnostic, Options, Source, header};
+use crate::unit::{Listener, Session, Unit, Watcher};
+use crate::{Diagnostic, Options, Severity, Source, Step, header};
+
+/// MLIR and the passes recurse on their input. This is ample for the nesting that `parse` admits,
+/// and only the part that is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
 
 /// What a source can be compiled to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,10 +61,18 @@ impl Product {
 
 /// Compiles, runs and verifies sources under one set of options.
 ///
-/// Each request has an MLIR context of its own, so a compiler can serve several threads at once.
+/// Each request has an MLIR context and a thread of its own, so a compiler can serve several threads at once.
 pub struct Compiler {
     pub(crate) options: Options,
-    listener: Box<Listener>,
+    pub(crate) listener: Box<Listener<'static>>,
+    pub(crate) watcher: Box<Watcher>,
+    steering: Option<Box<Steering>>,
+}
+
+impl Default for Compiler {
+    fn default() -> Self {
+        Self::new(Options::default())
+    }
 }
 
 impl Compiler {
@@ -67,6 +81,8 @@ impl Compiler {
         Self {
             options,
             listener: Box::new(|_| {}),
+            watcher: Box::new(|_| {}),
+            steering: None,
         }
     }
 
@@ -78,12 +94,66 @@ impl Compiler {
         }
     }
 
+    /// Tells `watcher` of each step of a request as it begins.
+    pub fn on_step(self, watcher: impl Fn(Step) + Send + Sync + 'static) -> Self {
+        Self {
+            watcher: Box::new(watcher),
+            ..self
+        }
+    }
+
+    /// Lets `steering` change each SCoP's schedule tree. It gets the root, and returns any node of the
+    /// tree that it wants. One that breaks a dependence is an [`Error::Source`] that shows it.
+    ///
+    /// ```
+    /// use polyacc::{Compiler, Product, Source};
+    ///
+    /// let source = Source::new(
+    ///     "shift.mlir",
+    ///     "func.func @shift(%A: memref<64x64xf32>) {
+    ///        affine.for %i = 1 to 64 {
+    ///          affine.for %j = 0 to 64 {
+    ///            %a = affine.load %A[%i - 1, %j] : memref<64x64xf32>
+    ///            affine.store %a, %A[%i, %j] : memref<64x64xf32>
+    ///          }
+    ///        }
+    ///        return
+    ///      }",
+    /// );
+    /// let tiled = Compiler::default().steer(|_, root| root.child(0)?.tile(&[8, 8]));
+    /// assert_eq!(tiled.explain(&source)?.counts.loops, 4);
+    ///
+    /// let backwards = Compiler::default()
+    ///     .steer(|_, root| root.child(0)?.insert_partial_schedule("[{ S0[i, j] -> [(-i)] }]"));
+    /// let error = backwards.compile(&source, Product::Ptx).unwrap_err();
+    /// assert!(error.to_string().contains("S0[1, 0] writes A0[1, 0] before S0[2, 0] reads it"));
+    /// # Ok::<(), polyacc::Error>(())
+    /// ```
+    pub fn steer(
+        self,
+        steering: impl Fn(&ScopId, Node) -> std::result::Result<Node, TreeError> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            steering: Some(Box::new(steering)),
+            ..self
+        }
+    }
+
     /// Compiles `source`, and returns the contents of the product's file.
     pub fn compile(&self, source: &Source, product: Product) -> Result<Vec<u8>> {
-        let session = self.session(source);
-        let mut unit = session.parse()?;
+        // A header comes with another product, whose remarks would be heard twice.
+        let listener = |diagnostic: &Diagnostic| {
+            if product != Product::Header || diagnostic.severity != Severity::Remark {
+                (self.listener)(diagnostic);
+            }
+        };
+        self.with_unit_and_listener(source, &listener, |unit| self.make(unit, product))
+    }
+
+    fn make(&self, mut unit: Unit, product: Product) -> Result<Vec<u8>> {
         let mut host_module = || {
             offload(&mut unit, &self.options)?;
+            unit.begin(Step::HostCode);
             HostModule::translate(&mut unit)
         };
         match product {
@@ -100,12 +170,47 @@ impl Compiler {
             }
             Product::Cubin => Ok(self.device_image(unit)?.cubin),
             Product::Ptx => Ok(self.device_image(unit)?.ptx.into()),
-            Product::Header => Ok(header::generate(&unit).into_bytes()),
+            Product::Header => Ok(header::generate(&mut unit, &self.options)?.into_bytes()),
         }
     }
 
-    pub(crate) fn session<'s>(&'s self, source: &'s Source) -> Session<'s> {
-        Session::new(source, &*self.listener)
+    /// Parses `source` and hands it to `work`, on a thread whose stack does not depend on the caller's.
+    pub(crate) fn with_unit<T: Send>(
+        &self,
+        source: &Source,
+        work: impl FnOnce(Unit) -> Result<T> + Send,
+    ) -> Result<T> {
+        self.with_unit_and_listener(source, &*self.listener, work)
+    }
+
+    pub(crate) fn with_unit_and_listener<T: Send>(
+        &self,
+        source: &Source,
+        listener: &Listener,
+        work: impl FnOnce(Unit) -> Result<T> + Send,
+    ) -> Result<T> {
+        thread::scope(|scope| {
+            let worker = thread::Builder::new()
+                .name("polyacc".into())
+                .stack_size(STACK_BYTES)
+                .spawn_scoped(scope, || {
+                    let session =
+                        Session::new(source, listener, &*self.watcher, self.steering.as_deref());
+                    work(session.parse()?)
+                })
+                .map_err(Error::io("start a thread for", &source.name))?;
+            worker
+                .join()
+                .unwrap_or_else(|panic| Err(Error::from_panic(&*panic)))
+        })
+    }
+
+    /// Code for the CPU uses no device, whichever is offered.
+    pub(crate) fn used<'d>(&self, device: &'d crate::Device) -> &'d crate::Device {
+        match self.options.target {
+            Target::Cpu => &crate::Device::None,
+            _ => device,
+        }
     }
 
     /// Leaves in `unit` what a call of `entry` needs, and the function that `only` names.
@@ -118,7 +223,7 @@ impl Compiler {
         let mut options = self.options.clone();
         options.archs.drain(..options.archs.len().saturating_sub(1));
         require_toolkit(&options)?;
-        unit.run(&pipeline_until(&options, Stage::ToCubin))?;
+        unit.run_stages(&options, Stage::Prepare, Stage::ToCubin)?;
         if let ([], [arch]) = (&*device_images(unit.op()), &*options.archs) {
             unit.warn(
                 unit.op(),
@@ -129,7 +234,7 @@ impl Compiler {
                 r#"gpu.module @kernels [#nvvm.target<chip = "{arch}">] {{}}"#
             ))?;
             options.only = None;
-            unit.run(&pipeline_until(&options, Stage::ToCubin))?;
+            unit.run_stages(&options, Stage::Prepare, Stage::ToCubin)?;
         }
         unit.conclude(device_images(unit.op()).pop(), "there is no device code")
     }
@@ -137,12 +242,14 @@ impl Compiler {
 
 /// Runs the whole pipeline.
 pub(crate) fn offload(unit: &mut Unit, options: &Options) -> Result<()> {
-    require_toolkit(options)?;
-    unit.run(&polyacc_lowering::pipeline(options))
+    if options.target == Target::Cuda {
+        require_toolkit(options)?;
+    }
+    unit.run_stages(options, Stage::Prepare, Stage::ToLlvm)
 }
 
 /// Reports a missing toolkit before any time is spent, and as an error of its own kind.
-fn require_toolkit(options: &Options) -> Result<()> {
+pub(crate) fn require_toolkit(options: &Options) -> Result<()> {
     match Toolkit::find(options.toolkit.as_deref()) {
         Ok(_) => Ok(()),
         Err(missing) => Err(Error::MissingTool(missing.to_string())),

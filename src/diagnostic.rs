@@ -4,6 +4,7 @@ use std::fmt;
 
 use melior::diagnostic::DiagnosticSeverity;
 use melior::ir::Location;
+use polyacc_dialects::ir::file_position;
 
 /// How much a [`Diagnostic`] matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,36 +55,26 @@ impl Position {
         }
     }
 
-    /// The first place in a file that `location` names, else the start of `file`.
-    pub(crate) fn of(location: Location, file: &str) -> Self {
-        Self::find(location, file).unwrap_or_else(|| Self::start_of(file))
+    /// The place of byte `offset` of `text`.
+    pub(crate) fn in_text(file: &str, text: &[u8], offset: usize) -> Self {
+        let lines = || text[..offset].split(|&byte| byte == b'\n');
+        Self {
+            file: file.to_owned(),
+            line: lines().count(),
+            column: lines().next_back().map_or(0, <[u8]>::len) + 1,
+        }
     }
 
-    fn find(location: Location, file: &str) -> Option<Self> {
-        if location.is_file_line_col_range() {
-            let name = location.file_line_col_range_filename();
-            let name = name.as_string_ref();
-            Some(Self {
-                // The parser is given a buffer with no name, which it calls "-".
-                file: name
-                    .as_str()
-                    .ok()
-                    .filter(|name| !matches!(*name, "" | "-"))
-                    .unwrap_or(file)
-                    .to_owned(),
-                line: location.file_line_col_range_start_line().max(1),
-                column: location.file_line_col_range_start_column().max(1),
-            })
-        } else if location.is_call_site() {
-            Self::find(location.call_site_callee(), file)
-        } else if location.is_name() {
-            Self::find(location.name_child_location(), file)
-        } else if location.is_fused() {
-            (0..location.fused_num_locations())
-                .find_map(|part| Self::find(location.fused_location(part), file))
-        } else {
-            None
-        }
+    /// The first place in a file that `location` names, else the start of `file`.
+    pub(crate) fn of(location: Location, file: &str) -> Self {
+        file_position(location).map_or_else(
+            || Self::start_of(file),
+            |found| Self {
+                file: found.file.unwrap_or_else(|| file.to_owned()),
+                line: found.line,
+                column: found.column,
+            },
+        )
     }
 }
 
@@ -121,9 +112,31 @@ impl Diagnostic {
     }
 }
 
+/// Text from the input, with its control characters escaped but for those listed, so that a name
+/// cannot steer a terminal.
+pub(crate) struct Inert<'a>(pub &'a str, pub &'a [char]);
+
+impl fmt::Display for Inert<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.chars().try_for_each(|character| {
+            if character.is_control() && !self.1.contains(&character) {
+                character.escape_default().fmt(f)
+            } else {
+                character.fmt(f)
+            }
+        })
+    }
+}
+
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+        write!(
+            f,
+            "{}:{}:{}",
+            Inert(&self.file, &[]),
+            self.line,
+            self.column
+        )
     }
 }
 
@@ -135,7 +148,12 @@ impl fmt::Display for Diagnostic {
             Severity::Remark => "remark",
             Severity::Note => "note",
         };
-        write!(f, "{}: {severity}: {}", self.position, self.message)?;
+        write!(
+            f,
+            "{}: {severity}: {}",
+            self.position,
+            Inert(&self.message, &['\n', '\t'])
+        )?;
         self.notes.iter().try_for_each(|note| write!(f, "\n{note}"))
     }
 }

@@ -1,10 +1,18 @@
 //! A polyhedral compiler from MLIR's affine dialect to NVIDIA GPUs.
 //!
-//! A [`Compiler`] turns a [`Source`] into a [`Product`], runs it on a [`Device`], or verifies it
-//! against MLIR's own lowering. The `polyacc` command is a thin layer on this crate.
+//! A [`Compiler`] takes a [`Source`], and can:
+//!
+//! - [`load`](Compiler::load) it into this process, to be called on slices or `ndarray` views;
+//! - [`build`](Compiler::build) it from a build script, into typed functions that need no LLVM;
+//! - [`compile`](Compiler::compile) it to the bytes of a [`Product`], such as a cubin or PTX;
+//! - [`explain`](Compiler::explain) what it does with it, and be [steered](Compiler::steer);
+//! - [`run`](Compiler::run) it on a [`Device`], or [`verify`](Compiler::verify) it against MLIR's own
+//!   lowering.
+//!
+//! [`passes`] adds the same passes to a pass manager of yours.
 //!
 //! ```
-//! use polyacc::{Compiler, Options, Product, Source};
+//! use polyacc::{Compiler, Product, Source};
 //!
 //! let source = Source::new(
 //!     "double.mlir",
@@ -17,27 +25,56 @@
 //!        return
 //!      }",
 //! );
-//! let ptx = Compiler::new(Options::default()).compile(&source, Product::Ptx)?;
-//! assert!(String::from_utf8_lossy(&ptx).contains(".entry double_0"));
-//! # Ok::<(), polyacc::Error>(())
+//! let compiler = Compiler::default();
+//! let ptx = compiler.compile(&source, Product::Ptx)?;
+//! assert!(String::from_utf8(ptx)?.contains(".entry double_0"));
+//!
+//! let double = compiler.load(&source)?.function("double")?;
+//! let mut x = [1.0_f32, 2.0, 3.0];
+//! // SAFETY: the loop stays within `x`.
+//! unsafe { double.call([x.len().into(), x.as_mut_slice().into()]) }?;
+//! assert_eq!(x, [2.0, 4.0, 6.0]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Bad input is an [`Error`], and a fault in the source says where it is:
+//!
+//! ```
+//! use polyacc::{Compiler, Error, Product, Source};
+//!
+//! let source = Source::new("bad.mlir", "func.func @f() {\n  nonsense\n}");
+//! let Err(Error::Source(errors)) = Compiler::default().compile(&source, Product::Object) else {
+//!     panic!("the source does not parse");
+//! };
+//! assert_eq!((errors[0].position.line, errors[0].position.column), (2, 3));
 //! ```
 
+mod bindings;
+mod build_script;
+mod callables;
 mod child;
 mod compiler;
+#[cfg(feature = "rustacuda")]
+pub mod cuda;
 mod device;
 mod diagnostic;
 mod doctor;
 mod embedded;
 mod error;
+pub mod explain;
 mod files;
 mod header;
 mod host;
+mod interface;
+mod library;
+mod npy;
 mod parse;
+pub mod passes;
 mod report;
 mod run;
-mod scalar;
 mod signature;
 mod source;
+mod step;
 mod unit;
 mod verify;
 
@@ -47,12 +84,24 @@ pub use diagnostic::{Diagnostic, Position, Severity};
 pub use doctor::{Finding, doctor};
 pub use embedded::write_runtime;
 pub use error::Error;
+pub use explain::Explanation;
 pub use files::write_whole;
-pub use polyacc_lowering::{Arch, FloatMode, Options};
+pub use library::Library;
+pub use polyacc_lowering::{
+    Arch, FloatMode, Memory, OptionError, Options, ScopId, Stage, Strategy, Target, TileSize, tree,
+};
 pub use report::{Counters, KernelReport, Report};
-pub use run::{Failure, Outcome, emulate};
+pub use run::{Failure, Invocation, Outcome, emulate};
 pub use source::Source;
+pub use step::Step;
 pub use verify::{Request, Verdict, Verification};
+
+/// The version of melior that [`passes`] and [`Source::from_module`] take.
+pub use melior;
+/// Functions, their arguments and their results.
+pub use polyacc_call as call;
+/// The version of `ndarray` whose views are arguments.
+pub use polyacc_call::ndarray;
 
 #[doc(hidden)]
 pub use verify::workload::{Instance, Workload};

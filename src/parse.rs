@@ -1,5 +1,9 @@
 //! Parses a source as its producer wrote it, which may have been for another version of MLIR.
 
+mod encoding;
+mod names;
+mod nesting;
+mod not_mlir;
 mod old_syntax;
 
 use melior::ir::BlockLike;
@@ -8,6 +12,8 @@ use melior::ir::operation::{OperationLike, OperationMutLike, WalkOrder, WalkResu
 use polyacc_dialects::prelude::*;
 
 use crate::error::{Error, Result};
+use crate::files::check_size;
+use crate::source::MAX_BYTES;
 use crate::unit::Session;
 use crate::{Position, Source};
 
@@ -24,16 +30,33 @@ const HIDDEN_LAYOUT: &str = "DLTI.";
 
 /// Parses and verifies `source`.
 pub(crate) fn parse<'c>(session: &'c Session, source: &Source) -> Result<Module<'c>> {
-    let text = &*source.bytes;
-    let mut module = if text.starts_with(BYTECODE_MAGIC) {
-        parse_bytes(session, text)
+    check_size(source.bytes.len() as u64, MAX_BYTES, source.name.as_ref())?;
+    let mut module = if source.bytes.starts_with(BYTECODE_MAGIC) {
+        parse_bytes(session, &source.bytes).map_err(not_mlir::explain_bytecode)
     } else {
-        (parse_text(session, text))
-            .or_else(|error| parse_parts(session, text).unwrap_or(Err(error)))
-            .map_err(|error| old_syntax::explain(error, text))
+        parse_saved_text(session, source)
     }?;
+    nesting::check_regions(Op::from(&module), &source.name)?;
+    names::check(Op::from(&module), &source.name)?;
     name_the_file(session.context(), &mut module, &source.name);
     Ok(module)
+}
+
+fn parse_saved_text<'c>(session: &'c Session, source: &Source) -> Result<Module<'c>> {
+    let text = &*encoding::decode(&source.bytes);
+    if text.trim_ascii().is_empty() {
+        return Err(session.error("the file is empty"));
+    }
+    if let Some(kind) = not_mlir::binary_kind(text) {
+        return Err(session.error(format!("this is {kind}, not MLIR")));
+    }
+    let unclosed = nesting::check_text(text, &source.name)?;
+    (parse_text(session, text))
+        .or_else(|error| parse_parts(session, text).unwrap_or(Err(error)))
+        .map_err(|error| {
+            not_mlir::explain_text(error, text, unclosed)
+                .unwrap_or_else(|error| old_syntax::explain(error, text))
+        })
 }
 
 /// Parses each part alone, as a nested module, if there are several. They may reuse names.

@@ -43,6 +43,12 @@ pub struct KernelReport {
     /// Its time on a GPU.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub milliseconds: Option<f64>,
+    /// On a GPU, the part of `launches` that CUDA graphs made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub graph_launches: Option<u64>,
+    /// On a GPU, the part of `milliseconds` that is a share of a graph of several kernels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apportioned_milliseconds: Option<f64>,
 }
 
 /// The emulator's counters, summed over a kernel's launches.

@@ -1,37 +1,15 @@
 //! What a function takes and returns, in the terms needed to call it from outside.
 
 use melior::ir::r#type::{FunctionType, IntegerType, RankedTensorType};
+use polyacc_call::abi::{Float, Parameter, Scalar, Shape, Strided};
 use polyacc_dialects::ir::{is_identity, shape};
 use polyacc_dialects::prelude::*;
 use polyacc_launcher::Returns;
-
-use crate::scalar::{Float, Scalar};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Signature {
     pub arguments: Vec<Parameter>,
     pub results: Vec<Parameter>,
-}
-
-/// A scalar, or a ranked memref of them. A tensor counts as the memref that it will become.
-#[derive(Clone, Debug)]
-pub(crate) struct Parameter {
-    pub element: Scalar,
-    pub shape: Option<Shape>,
-}
-
-/// A memref's type. `None` stands for `?`.
-#[derive(Clone, Debug)]
-pub(crate) struct Shape {
-    pub sizes: Vec<Option<i64>>,
-    /// Absent for the identity layout.
-    pub strided: Option<Strided>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Strided {
-    pub offset: Option<i64>,
-    pub strides: Vec<Option<i64>>,
 }
 
 /// MLIR's mark for a size, stride or offset that is known only at run time.
@@ -44,7 +22,7 @@ impl Signature {
             .type_attr("function_type")
             .and_then(|r#type| FunctionType::try_from(r#type).ok());
         let r#type = r#type.expect("a verified function has a function type");
-        let parameter = |r#type: Type| Parameter::of(r#type).ok_or_else(|| r#type.to_string());
+        let parameter = |r#type: Type| parameter(r#type).ok_or_else(|| r#type.to_string());
         let inputs = (0..r#type.input_count()).flat_map(|index| r#type.input(index));
         let results = (0..r#type.result_count()).flat_map(|index| r#type.result(index));
         Ok(Self {
@@ -76,36 +54,34 @@ impl Signature {
     }
 }
 
-impl Parameter {
-    fn of(r#type: Type) -> Option<Self> {
-        if let Ok(tensor) = RankedTensorType::try_from(r#type) {
-            return Some(Self {
-                element: scalar(tensor.element()).filter(|_| tensor.encoding().is_none())?,
-                shape: Some(Shape {
-                    sizes: shape(r#type)?,
-                    strided: None,
-                }),
-            });
-        }
-        let Ok(memref) = MemRefType::try_from(r#type) else {
-            return Some(Self {
-                element: scalar(r#type)?,
-                shape: None,
-            });
-        };
-        let strided = if is_identity(memref) {
-            None
-        } else {
-            Some(strided(memref)?)
-        };
-        Some(Self {
-            element: scalar(memref.element())?,
+fn parameter(r#type: Type) -> Option<Parameter> {
+    if let Ok(tensor) = RankedTensorType::try_from(r#type) {
+        return Some(Parameter {
+            element: scalar(tensor.element()).filter(|_| tensor.encoding().is_none())?,
             shape: Some(Shape {
                 sizes: shape(r#type)?,
-                strided,
+                strided: None,
             }),
-        })
+        });
     }
+    let Ok(memref) = MemRefType::try_from(r#type) else {
+        return Some(Parameter {
+            element: scalar(r#type)?,
+            shape: None,
+        });
+    };
+    let strided = if is_identity(memref) {
+        None
+    } else {
+        Some(strided(memref)?)
+    };
+    Some(Parameter {
+        element: scalar(memref.element())?,
+        shape: Some(Shape {
+            sizes: shape(r#type)?,
+            strided,
+        }),
+    })
 }
 
 pub(crate) fn scalar(r#type: Type) -> Option<Scalar> {

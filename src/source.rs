@@ -3,7 +3,14 @@
 use std::io::Read;
 use std::path::Path;
 
+use melior::ir::Module;
+use melior::ir::operation::{OperationLike, OperationPrintingFlags};
+
 use crate::error::{Error, Result};
+use crate::files::{read_at_most, read_file};
+
+/// Room for a model with its weights.
+pub(crate) const MAX_BYTES: u64 = 2 << 30;
 
 /// MLIR text or bytecode, and the name by which diagnostics call it.
 #[derive(Clone, Debug)]
@@ -24,16 +31,28 @@ impl Source {
     /// Reads a file.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
+        let bytes = read_file(path, MAX_BYTES)?;
         Ok(Self::new(path.to_string_lossy(), bytes))
     }
 
     /// Reads a stream to its end.
-    pub fn from_reader(name: &str, mut reader: impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
-        reader
-            .read_to_end(&mut bytes)
-            .map_err(Error::io("read", name))?;
-        Ok(Self::new(name, bytes))
+    pub fn from_reader(name: &str, reader: impl Read) -> Result<Self> {
+        Ok(Self::new(
+            name,
+            read_at_most(reader, MAX_BYTES, name.as_ref())?,
+        ))
+    }
+
+    /// Copies a module, with its locations. `name` stands for the file where they name none.
+    pub fn from_module(name: impl Into<String>, module: &Module) -> Result<Self> {
+        // The generic form can be printed even if the module does not verify.
+        let flags = OperationPrintingFlags::new()
+            .print_generic_operation_form()
+            .enable_debug_info(true, false);
+        let text = module.as_operation().to_string_with_flags(flags);
+        Ok(Self::new(
+            name,
+            text.map_err(|error| Error::Internal(error.to_string()))?,
+        ))
     }
 }

@@ -5,24 +5,34 @@ use std::sync::{Arc, Mutex, PoisonError};
 use melior::ir::Module;
 use melior::ir::attribute::StringAttribute;
 use polyacc_dialects::prelude::*;
-use polyacc_lowering::{Stage, pipeline_until};
+use polyacc_lowering::{Stage, Steering, pipeline_of, steer};
 
-use crate::error::{Error, Result};
-use crate::{Diagnostic, Options, Position, Severity, Source};
+use crate::error::{Error, Result, list};
+use crate::{Diagnostic, Options, Position, Severity, Source, Step};
 
 /// Receives warnings and remarks.
-pub(crate) type Listener = dyn Fn(&Diagnostic) + Send + Sync;
+pub(crate) type Listener<'a> = dyn Fn(&Diagnostic) + Send + Sync + 'a;
+
+/// Hears of each step as it begins.
+pub(crate) type Watcher = dyn Fn(Step) + Send + Sync;
 
 /// The MLIR context of one request.
 pub(crate) struct Session<'s> {
     context: Context,
     source: &'s Source,
-    listener: &'s Listener,
+    listener: &'s Listener<'s>,
+    watcher: &'s Watcher,
+    steering: Option<&'s Steering>,
     pending: Arc<Mutex<Vec<Diagnostic>>>,
 }
 
 impl<'s> Session<'s> {
-    pub fn new(source: &'s Source, listener: &'s Listener) -> Self {
+    pub fn new(
+        source: &'s Source,
+        listener: &'s Listener<'s>,
+        watcher: &'s Watcher,
+        steering: Option<&'s Steering>,
+    ) -> Self {
         let context = polyacc_lowering::context();
         // What belongs to a foreign dialect is dropped or refused later, function by function.
         context.set_allow_unregistered_dialects(true);
@@ -41,15 +51,15 @@ impl<'s> Session<'s> {
             context,
             source,
             listener,
+            watcher,
+            steering,
             pending,
         }
     }
 
     /// Reads the source into one flat module, without what other tools left in it for themselves.
     pub fn parse(&self) -> Result<Unit<'_>> {
-        if self.source.bytes.trim_ascii().is_empty() {
-            return Err(self.error("the file is empty"));
-        }
+        (self.watcher)(Step::Parsing);
         let module = crate::parse::parse(self, self.source)?;
         polyacc_lowering::tidy(&self.context, Op::from(&module));
         self.conclude(Some(()), "")?;
@@ -77,9 +87,9 @@ impl<'s> Session<'s> {
         value.ok_or_else(|| self.error(unexplained))
     }
 
-    fn error(&self, message: impl Into<String>) -> Error {
-        let position = Position::start_of(&self.source.name);
-        Error::Source(vec![Diagnostic::new(Severity::Error, position, message)])
+    /// An error about the file as a whole.
+    pub fn error(&self, message: impl Into<String>) -> Error {
+        Error::at(Position::start_of(&self.source.name), message)
     }
 }
 
@@ -114,6 +124,23 @@ impl<'c> Unit<'c> {
         self.conclude(succeeded, "a pass failed without saying why")
     }
 
+    /// Runs the passes of polyacc from `first` to `last`.
+    pub fn run_stages(&mut self, options: &Options, first: Stage, last: Stage) -> Result<()> {
+        for stage in Stage::all().filter(|stage| (first..=last).contains(stage)) {
+            self.begin(Step::Pass(stage));
+            self.run(&pipeline_of(options, stage))?;
+            if let (Stage::Schedule, Some(steering)) = (stage, self.session.steering) {
+                let steered = steer(self.context(), self.op(), options, steering).ok();
+                self.conclude(steered, "a schedule is refused")?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn begin(&self, step: Step) {
+        (self.session.watcher)(step);
+    }
+
     /// Appends the top-level operations of `text`, which is the compiler's own.
     pub fn append(&mut self, text: &str) -> Result<()> {
         let extra = self.conclude(
@@ -139,16 +166,18 @@ impl<'c> Unit<'c> {
             })
     }
 
+    /// Whether a top-level operation of any kind is called `name`.
+    pub fn defines(&self, name: &str) -> bool {
+        let ops = self.op().body().ops();
+        ops.iter().any(|op| op.string("sym_name") == Some(name))
+    }
+
     pub fn function(&self, name: &str) -> Result<Function<'_>> {
         self.functions()
             .find(|function| function.name == name)
             .ok_or_else(|| {
                 let defined: Vec<_> = self.functions().map(|function| function.name).collect();
-                let defined = if defined.is_empty() {
-                    "none".into()
-                } else {
-                    defined.join(", ")
-                };
+                let defined = list(&defined);
                 self.error_at(
                     self.op(),
                     format!("no function named '{name}'; the file defines {defined}"),
@@ -174,7 +203,7 @@ impl<'c> Unit<'c> {
         // A foreign operation with a region stops the search, and the next pass says so better.
         let mut options = Options::default();
         options.only = reached.is_err().then(|| roots[0].to_owned());
-        self.run(&pipeline_until(&options, Stage::Prepare))?;
+        self.run(&pipeline_of(&options, Stage::Prepare))?;
         reached
     }
 
@@ -191,11 +220,7 @@ impl<'c> Unit<'c> {
     }
 
     pub fn error_at(&self, op: Op, message: impl Into<String>) -> Error {
-        Error::Source(vec![Diagnostic::new(
-            Severity::Error,
-            self.position(op),
-            message,
-        )])
+        Error::at(self.position(op), message)
     }
 
     /// Ends a step in which MLIR may have spoken. `unexplained` is the error if it failed in silence.

@@ -1,11 +1,12 @@
-//! Packs the project's bundle, moves it, and runs it as a user would on a machine with no GPU.
+//! Packs bundles, moves them, and runs them as a user would on a machine with no GPU.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use polyacc_bench::{COMPILED, EMULATOR, NESTS, REFERENCE};
+use polyacc_bench::{EMULATOR, MANIFEST};
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 /// `x[i] = x[i] OP x[i]`
@@ -17,6 +18,22 @@ const TEMPLATE: &str = "func.func @f(%n: index, %x: memref<?xf32>) {
   }
   return
 }";
+
+/// Speaks the worker's protocol, and claims 2 ms. Its answer is the input, so it is wrong, unless
+/// `TRANSPOSE` is set and the nest is the transpose.
+const STAND_IN_FOR_PYTORCH: &str = r#"#!/usr/bin/env python3
+import array, json, os, sys
+print(json.dumps({"Ok": "a stand-in"}), flush=True)
+for request in map(json.loads, sys.stdin):
+    source = request["arguments"][-2]
+    data = array.array("f", open(source["file"], "rb").read())
+    if "TRANSPOSE" in os.environ and request["nest"] == "transpose":
+        n = source["sizes"][1]
+        data = array.array("f", [x for j in range(n) for x in data[j::n]])
+    with open(f"{request['answer']}/{len(request['arguments']) - 1}", "wb") as answer:
+        answer.write(data.tobytes())
+    print(json.dumps({"Ok": {"library": "stand-in", "milliseconds": [2]}}), flush=True)
+"#;
 
 /// Runs a command, checks its exit status, and returns stdout and stderr.
 #[track_caller]
@@ -54,6 +71,67 @@ impl Workshop {
         path
     }
 
+    fn program(&self, name: &str, text: &str) -> PathBuf {
+        let path = self.write(name, text);
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn results(&self) -> Value {
+        serde_json::from_str(&self.read("out/results.json")).unwrap()
+    }
+
+    fn edit_nests(&self, edit: impl FnOnce(&mut [Value])) {
+        let name = format!("bundle/{MANIFEST}");
+        let mut nests: Vec<Value> = serde_json::from_str(&self.read(&name)).unwrap();
+        edit(&mut nests);
+        self.write(&name, &json!(nests).to_string());
+    }
+
+    /// A bundle of some of the project's nests, which was packed in another place.
+    fn with_own_nests(names: &[&str]) -> Self {
+        let workshop = Self::new();
+        for name in names {
+            let nest = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("nests/{name}.mlir"));
+            workshop.write(
+                &format!("own/{name}.mlir"),
+                &fs::read_to_string(nest).unwrap(),
+            );
+        }
+        let mut pack = pack();
+        pack.args(["elsewhere", "own"].map(|name| workshop.path(name)));
+        expect(0, pack.args(["--arch", "sm_90", "--tiles", "64x32"]));
+        fs::rename(workshop.path("elsewhere"), workshop.path("bundle")).unwrap();
+        workshop
+    }
+
+    /// The script on what it takes for a card: the emulator under another name. Its large inputs
+    /// are the small ones, and its times mean nothing.
+    fn script_on_a_pretended_card(&self) -> Command {
+        self.edit_nests(|nests| {
+            for inputs in nests.iter_mut().map(|nest| &mut nest["inputs"]) {
+                for field in ["arguments", "floors"] {
+                    inputs[1][field] = inputs[0][field].clone();
+                }
+            }
+        });
+        let mut driver = fs::read(self.path("bundle").join(EMULATOR)).unwrap();
+        let (name, alias) = (b"polyacc emulator (", b"a pretended card (");
+        let start = (driver.windows(name.len()).position(|bytes| bytes == name)).unwrap();
+        driver[start..][..name.len()].copy_from_slice(alias);
+        fs::write(self.path("card.so"), driver).unwrap();
+        let mut script = self.script();
+        script.env("POLYACC_DRIVER", self.path("card.so"));
+        script.env("PATH", std::env::var_os("PATH").unwrap());
+        script.args(["--device", "cuda", "--skip", "sanitizer", "--python"]);
+        script.arg(self.path("python"));
+        script
+    }
+
     /// A bundle of two small nests, the second from an added folder that also has a broken file.
     fn with_small_bundle() -> Self {
         let workshop = Self::new();
@@ -75,101 +153,181 @@ impl Workshop {
         script
             .env_clear()
             .env("PATH", self.path("bin"))
-            .env("POLYACC_DRIVER", "none");
+            .env("POLYACC_DRIVER", "none")
+            .current_dir(self.0.path())
+            .args(["--out", "out"]);
         script
     }
 }
 
 #[test]
-fn the_projects_nests_pass_on_the_emulator() {
-    let workshop = Workshop::new();
-    let nests = Path::new(env!("CARGO_MANIFEST_DIR")).join("nests");
-    expect(0, pack().arg(workshop.path("elsewhere")).arg(&nests));
-    fs::rename(workshop.path("elsewhere"), workshop.path("bundle")).unwrap();
-
-    let said = expect(
-        0,
-        workshop
-            .script()
-            .arg("--json")
-            .arg(workshop.path("results.json")),
-    );
-    let count = fs::read_dir(nests).unwrap().count();
+fn counters_stand_beside_their_floors_and_are_held_to_a_baseline() {
+    let workshop = Workshop::with_own_nests(&["product-f32", "transpose"]);
+    let said = expect(0, workshop.script().args(["--write-baseline", "baseline"]));
     assert_says(&said, "device: emulator");
-    assert_says(&said, &format!("{count} of {count} nests passed"));
-    let results: serde_json::Value =
-        serde_json::from_slice(&fs::read(workshop.path("results.json")).unwrap()).unwrap();
-    for row in (0..count).map(|row| &results["nests"][row]) {
-        assert!(
-            row["counters"]["instructions"].as_u64() > Some(0) && row["times"].is_null(),
-            "{row}"
-        );
+    assert_says(&workshop.read("out/results.txt"), "2 of 2 cases passed");
+    assert_says(&workshop.read("out/results.svg"), "transpose (small)");
+    let results = workshop.results();
+    for case in results["cases"].as_array().unwrap() {
+        let counter = |name: &str| case["polyacc"]["counters"][name].as_u64().unwrap();
+        let floor = |name: &str| case["floors"][name].as_u64().unwrap();
+        assert!(32 * counter("global_sectors") >= floor("bytes"), "{case}");
+        assert!(counter("flops") >= floor("flops"), "{case}");
+        assert!(case["polyacc"]["kernels"].is_null() && case["host_milliseconds"].is_null());
     }
+    assert_eq!(results["cases"][0]["variants"][0]["tile"], "64x32");
+    assert_eq!(results["targets"], json!([]));
+
+    // A run of one nest leaves the other's line as it is.
+    let recorded = workshop.read("baseline");
+    let transpose = |status, option| {
+        expect(
+            status,
+            workshop.script().args(["transpose", option, "baseline"]),
+        )
+    };
+    transpose(0, "--write-baseline");
+    assert_eq!(workshop.read("baseline"), recorded);
+    assert_says(
+        &transpose(0, "--baseline"),
+        "skipped, though in the baseline: product-f32",
+    );
+    let heading = recorded.lines().next().unwrap();
+    workshop.write(
+        "baseline",
+        &format!("{heading}\ntranspose\t1\t1\t1\t0\t0\t1\t0\n"),
+    );
+    assert_says(
+        &transpose(1, "--baseline"),
+        "regression: transpose: global_sectors went from 1 to",
+    );
+}
+
+#[test]
+fn a_card_gets_times_a_copy_bandwidth_and_targets() {
+    let workshop = Workshop::with_own_nests(&["transpose"]);
+    let run = || {
+        let mut script = workshop.script_on_a_pretended_card();
+        expect(0, script.env("TRANSPOSE", "1"))
+    };
+    assert_says(&run(), "libraries: skipped: cannot run");
+    workshop.program("python", STAND_IN_FOR_PYTORCH);
+    assert_says(&run(), "transpose (large): ");
+    let results = workshop.results();
+    let (small, large) = (&results["cases"][0], &results["cases"][1]);
+    assert!(small["polyacc"]["kernels"].is_null(), "{small}");
+    assert_eq!(large["checked_against"], "host");
+    assert_eq!(large["library"]["time"]["median"], 2.0);
+    let median = |name: &str| large["polyacc"][name]["median"].as_f64().unwrap();
+    assert!(0.0 < median("kernels") && median("kernels") < median("call"));
+    assert!(results["card"]["copy_gigabytes_per_second"].as_f64() > Some(0.0));
+    assert!(results["targets"][0]["met"].is_boolean());
+    assert_says(
+        &workshop.read("out/results.svg"),
+        "Milliseconds on a pretended card",
+    );
+}
+
+#[test]
+fn a_library_checks_what_the_host_has_no_time_for() {
+    let workshop = Workshop::with_own_nests(&["transpose"]);
+    workshop.program("python", STAND_IN_FOR_PYTORCH);
+    let script = |host_seconds| {
+        let mut script = workshop.script_on_a_pretended_card();
+        script.args(["--size", "large", "--host-seconds", host_seconds]);
+        script
+    };
+    expect(0, script("0").env("TRANSPOSE", "1"));
+    assert_eq!(workshop.results()["cases"][0]["checked_against"], "library");
+    assert_says(&expect(1, &mut script("0")), "stand-in has another answer");
+    assert!(workshop.results()["cases"][0]["polyacc"].is_null());
+    // Where the host sides with polyacc, it is the library that loses its time.
+    assert_says(&expect(0, &mut script("60")), "stand-in has another answer");
+    assert!(workshop.results()["cases"][0]["library"].is_null());
+    let said = expect(0, script("0").args(["--skip", "libraries"]));
+    assert_says(&said, "0 of 1 cases passed, and 1 had no other answer");
 }
 
 #[test]
 fn wrong_answers_and_bad_requests_fail() {
     let workshop = Workshop::with_small_bundle();
-    assert_says(
-        &expect(1, workshop.script().args(["--device", "cuda"])),
-        "no usable GPU",
-    );
-    assert_says(&expect(1, workshop.script().arg("cube")), "no nest");
-    assert_says(
-        &expect(2, workshop.script().args(["--size", "huge"])),
-        "usage:",
-    );
-    assert_says(
-        &expect(
+    for (status, arguments, complaint) in [
+        (1, "--device cuda", "no usable GPU"),
+        (1, "cube", "no nest"),
+        (1, "--size extralarge", "has such a size"),
+        (
             1,
-            pack().args(["added", "own"].map(|name| workshop.path(name))),
+            "--minutes 0",
+            "out of time before double (small), square (small)",
         ),
-        "is not a bundle",
+        (2, "--size huge", "usage:"),
+        (
+            2,
+            "--baseline file --device cuda",
+            "the emulator's counters",
+        ),
+    ] {
+        assert_says(
+            &expect(status, workshop.script().args(arguments.split(' '))),
+            complaint,
+        );
+    }
+    let pack = |names: &[&str]| {
+        let mut pack = pack();
+        pack.current_dir(workshop.0.path()).args(names);
+        pack
+    };
+    assert_says(&expect(1, &mut pack(&["added", "own"])), "is not a bundle");
+    assert_says(
+        &expect(2, &mut pack(&["new", "own", "--tiles", "8x8"])),
+        "not a tile size",
+    );
+    // A catalogued name with other parameters must not be called with the catalogue's.
+    let impostor = TEMPLATE
+        .replace("OP", "addf")
+        .replace("@f(", "@gemm_kernel(");
+    workshop.write("impostor/gemm.mlir", &impostor);
+    assert_says(
+        &expect(1, &mut pack(&["new", "own", "impostor"])),
+        "incorrect number of operands",
     );
 
-    let nests = workshop.path("bundle").join(NESTS);
-    fs::copy(
-        nests.join("square").join(COMPILED),
-        nests.join("double").join(COMPILED),
-    )
-    .unwrap();
-    fs::copy(
-        nests.join("square").join(REFERENCE),
-        nests.join("square").join(COMPILED),
-    )
-    .unwrap();
+    workshop.edit_nests(|nests| {
+        nests[0]["compiled"] = nests[1]["compiled"].clone();
+        nests[1]["compiled"] = nests[1]["reference"].clone();
+    });
     let said = expect(1, &mut workshop.script());
-    assert_says(&said, "double: argument 1: element");
-    assert_says(&said, "square: nothing was offloaded");
+    assert_says(&said, "double (small): argument 1: element");
+    assert_says(&said, "square (small): nothing was offloaded");
 }
 
 /// The emulator stands in for the machine's driver, and a script for the sanitizer.
 #[test]
 fn a_machines_driver_and_sanitizer_are_used() {
     let workshop = Workshop::with_small_bundle();
-    let sanitizer = workshop.write(
+    workshop.program(
         "bin/compute-sanitizer",
         "#!/bin/sh
          case \"$*\" in *racecheck*square*) echo 'Race reported'; exit 1;; esac
          shift 4; exec \"$@\"",
     );
-    fs::set_permissions(sanitizer, fs::Permissions::from_mode(0o755)).unwrap();
-    let mut script = workshop.script();
-    let said = expect(
-        1,
-        script
-            .env("POLYACC_DRIVER", workshop.path("bundle").join(EMULATOR))
-            .args(["--size", "small"]),
-    );
-    assert_says(&said, "square: compute-sanitizer --tool racecheck");
+    workshop.edit_nests(|nests| {
+        for inputs in nests.iter_mut().map(|nest| &mut nest["inputs"]) {
+            inputs[1]["arguments"] = inputs[0]["arguments"].clone();
+        }
+    });
+    let driver = workshop.path("bundle").join(EMULATOR);
+    let said = expect(1, workshop.script().env("POLYACC_DRIVER", driver));
+    assert_says(&said, "square (small): compute-sanitizer --tool racecheck");
     assert_says(&said, "Race reported");
+    let results = workshop.results();
+    let (small, large) = (&results["cases"][0], &results["cases"][2]);
+    assert_eq!(small["sanitized"], true);
     // The emulator's times are never shown, whatever part it plays.
-    let double = said
-        .lines()
-        .find(|line| line.starts_with("double"))
-        .unwrap();
+    assert_eq!(large["size"], "large");
     assert_eq!(
-        Vec::from_iter(double.split_whitespace())[1..9],
-        ["ok", "0.0e0", "1", "clean", "-", "-", "-", "-"]
+        large["polyacc"],
+        json!({ "launches": 1, "kernels": null, "call": null, "counters": null })
     );
+    assert!(results["card"]["copy_gigabytes_per_second"].is_null());
 }

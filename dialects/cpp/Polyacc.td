@@ -166,14 +166,24 @@ class OnePerDimension<string group> : PredOpTrait<
 
 def Polyacc_OpenOp : Polyacc_Op<"open"> {
   let summary = "Starts a session, without touching the driver";
-  let arguments = (ins StrAttr:$name);
+  let description = [{
+    With `managed`, arrays in managed memory stay where they are. In a function
+    that has a `polyacc.device_entry`, the session is part of the call of
+    `NAME_device`, if there is one.
+  }];
+  let arguments = (ins StrAttr:$name, UnitAttr:$managed);
   let results = (outs Session:$session);
   let assemblyFormat = "$name attr-dict `:` qualified(type($session))";
 }
 
 def Polyacc_RequireOp : Polyacc_Op<"require"> {
   let summary = "Declines the session unless a condition holds";
-  let arguments = (ins Session:$session, I1:$condition, StrAttr:$reason);
+  let description = [{
+    An `advisory` condition only says that the host would be faster, so
+    `NAME_device` ignores it.
+  }];
+  let arguments = (ins Session:$session, I1:$condition, StrAttr:$reason,
+                       UnitAttr:$advisory);
   let assemblyFormat = "$session `,` $condition $reason attr-dict";
 }
 
@@ -218,6 +228,34 @@ def Polyacc_AllocOp : Polyacc_Op<"alloc"> {
   }];
 }
 
+def Polyacc_PlaceOp : Polyacc_Op<"place",
+    [OnePerDimension<"extents">, OnePerDimension<"placed">]> {
+  let summary = "The device array for a host array, which may be that very one";
+  let description = [{
+    If `usable` holds, and the device can reach `host`, and it is dense, and its
+    rows start and end at multiples of `alignment` bytes, gives it and extents
+    of its own. Copies between the two then do nothing. Otherwise this is
+    `polyacc.alloc`, and gives `extents` back.
+  }];
+  let arguments = (ins Session:$session, AnyMemRef:$host, I1:$usable,
+                       Variadic<I64>:$extents, I64Attr:$limit,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$alignment,
+                       UnitAttr:$written);
+  let results = (outs DevicePointer:$device, Variadic<I64>:$placed);
+  let assemblyFormat = [{
+    $session `,` $host `if` $usable `extents` ` ` `[` $extents `]`
+    `limit` $limit `alignment` $alignment attr-dict `:` type($host)
+    `->` qualified(type($device)) (`,` type($placed)^)?
+  }];
+}
+
+def Polyacc_FetchOp : Polyacc_Op<"fetch"> {
+  let summary = "The bits of an argument of rank 0, which may be on the device";
+  let arguments = (ins Session:$session, MemRefRankOf<[Scalar], [0]>:$host);
+  let results = (outs I64:$bits);
+  let assemblyFormat = "$session `,` $host attr-dict `:` type($host)";
+}
+
 class Polyacc_CopyOp<string mnemonic> : Polyacc_Op<mnemonic,
     [AttrSizedOperandSegments, OnePerDimension<"origin">,
      OnePerDimension<"sizes">, OnePerDimension<"extents">]> {
@@ -240,10 +278,16 @@ def Polyacc_CopyOutOp : Polyacc_CopyOp<"copy_out"> {
 
 def Polyacc_LaunchOp : Polyacc_Op<"launch"> {
   let summary = "Queues a kernel on a one-dimensional grid, unless it is empty";
+  let description = [{
+    `shared_bytes` is each block's dynamic shared memory, which the kernel reaches through
+    `gpu.dynamic_shared_memory`. If the card has too little, the session fails.
+  }];
   let arguments = (ins Session:$session, I64:$blocks,
                        Variadic<AnyTypeOf<[Scalar, DevicePointer]>>:$arguments,
                        SymbolRefAttr:$kernel,
-                       ConfinedAttr<I32Attr, [IntPositive]>:$threads);
+                       ConfinedAttr<I32Attr, [IntPositive]>:$threads,
+                       DefaultValuedOptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>,
+                                                 "0">:$shared_bytes);
   let assemblyFormat = [{
     $session $kernel `blocks` $blocks `threads` $threads
     `args` `(` ($arguments^ `:` type($arguments))? `)` attr-dict
@@ -252,6 +296,9 @@ def Polyacc_LaunchOp : Polyacc_Op<"launch"> {
 
 def Polyacc_CloseOp : Polyacc_Op<"close"> {
   let summary = "Ends a session; false means that the host must do the work";
+  let description = [{
+    In a call of `NAME_device` a failure leaves the function instead.
+  }];
   let arguments = (ins Session:$session);
   let results = (outs I1:$done);
   let assemblyFormat = "$session attr-dict `:` type($done)";

@@ -71,11 +71,13 @@ macro_rules! handle {
 
 mod attribute;
 mod block;
+mod location;
 mod op;
 mod value;
 
-pub use attribute::{dense_integers, is_identity, shape, strides};
+pub use attribute::{dense_integers, is_identity, offset, shape, strides};
 pub use block::Block;
+pub use location::{FilePosition, error_at, file_position};
 pub use op::Op;
 pub use value::Value;
 

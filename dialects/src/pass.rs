@@ -8,6 +8,7 @@ use std::any::Any;
 use std::ffi::{CString, OsString, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 /// How a pass or a pipeline appears on a command line.
 #[derive(Clone, Debug)]
@@ -66,17 +67,18 @@ pub fn register_pipeline(description: Description, expand: Expand) {
 }
 
 /// Runs `mlir-opt`'s main function, with the `polyacc` dialect and the registered passes.
+/// A process can do so once.
 pub fn opt_main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    // LLVM keeps the arguments for its crash reports, so they are never freed.
-    let mut argv: Vec<_> = arguments
-        .into_iter()
-        .map(|argument| CString::new(argument.into_encoded_bytes()).unwrap_or_default())
-        .map(CString::into_raw)
-        .collect();
+    // LLVM keeps the program's name for its crash reports.
+    static ARGUMENTS: OnceLock<Vec<CString>> = OnceLock::new();
+    let to_c = |argument: OsString| CString::new(argument.into_encoded_bytes()).unwrap_or_default();
+    let arguments = ARGUMENTS.get_or_init(|| arguments.into_iter().map(to_c).collect());
+    let mut argv = Vec::from_iter(arguments.iter().map(|each| each.as_ptr().cast_mut()));
     let argc = argv.len() as c_int;
     argv.push(std::ptr::null_mut());
-    // SAFETY: `argv` holds `argc` C strings and a null, as a C `main` receives them.
-    match unsafe { glue::polyaccOptMain(argc, argv.leak().as_mut_ptr()) } {
+    // SAFETY: `argv` holds `argc` C strings and a null, as a C `main` receives them. LLVM only
+    // reads the strings.
+    match unsafe { glue::polyaccOptMain(argc, argv.as_mut_ptr()) } {
         0 => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,
     }

@@ -7,6 +7,7 @@ pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 pub const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 pub const MAX_LOCAL_BYTES: usize = 512 << 10;
 pub const MAX_CONST_BYTES: usize = 64 << 10;
+pub const MAX_DEVICES: usize = 16;
 pub const MEMORY_BYTES: usize = 16 << 30;
 pub const BARRIERS: usize = 16;
 pub const REGISTERS: usize = 64 << 10;

@@ -96,7 +96,11 @@ impl Format {
     }
 
     pub fn nearest(self, value: f64) -> u64 {
-        self.pack(value.into(), Rounding::NearestEven)
+        match self {
+            Self::F64 if !value.is_nan() => value.to_bits(),
+            Self::F32 if !value.is_nan() => (value as f32).to_bits().into(),
+            _ => self.pack(value.into(), Rounding::NearestEven),
+        }
     }
 
     pub fn unpack(self, bits: u64) -> Value {

@@ -28,7 +28,7 @@ use crate::{Options, functions};
 use emit::Found;
 use polyacc_dialects::prelude::*;
 use reader::Reader;
-use refusal::{Reason, Refusal};
+use refusal::{MAX_DEPTH, Reason, Refusal};
 use std::collections::HashSet;
 
 /// Dialects whose regions are not plain host code, and so hold no SCoP.
@@ -103,10 +103,14 @@ impl<'c> Search<'c> {
 
     /// The SCoP that `ops` start with, of which the first is a nest.
     fn longest_scop<'a>(&mut self, ops: &'a [Op<'c>]) -> Result<Found<'a, 'c>, Refusal<'c>> {
+        if is_deeper_than(ops[0], MAX_DEPTH) {
+            return Err(Reason::TooDeep.at(ops[0]));
+        }
         let mut reader = Reader::default();
         reader.top_level(ops[0])?;
         let mut length = 1;
-        for (position, &op) in ops.iter().enumerate().skip(1) {
+        let shallow = ops.iter().take_while(|&&op| !is_deeper_than(op, MAX_DEPTH));
+        for (position, &op) in shallow.enumerate().skip(1) {
             match reader.top_level(op) {
                 Ok(()) if is_nest(op) => length = position + 1,
                 Ok(()) => {}
@@ -146,9 +150,10 @@ impl<'c> Search<'c> {
 
     fn remark(&mut self, refusal: Refusal<'c>) {
         if self.remarked.insert(refusal.op) {
-            refusal
-                .op
-                .remark(format_args!("stays on the host: {refusal}"));
+            refusal.op.remark(crate::explain::advise(
+                format_args!("stays on the host: {refusal}"),
+                refusal.advice(),
+            ));
         }
     }
 }
@@ -156,4 +161,14 @@ impl<'c> Search<'c> {
 /// Whether a SCoP may end with `op`.
 fn is_nest(op: Op) -> bool {
     is_counted_loop(op) || is_branch(op) && holds_loop(op)
+}
+
+fn is_deeper_than(op: Op, depth: usize) -> bool {
+    let Some(left) = depth.checked_sub(usize::from(is_loop(op))) else {
+        return true;
+    };
+    op.blocks()
+        .into_iter()
+        .flat_map(Block::ops)
+        .any(|inner| is_deeper_than(inner, left))
 }

@@ -10,6 +10,8 @@
 //! diagnostics.
 
 mod affine_to_scf;
+mod device_entry;
+pub mod explain;
 mod functions;
 mod import;
 mod loops;
@@ -23,15 +25,20 @@ mod reduce;
 mod schedule;
 mod scop;
 mod symbols;
+mod to_cpu;
 mod to_cubin;
 mod to_gpu;
 mod to_llvm;
 mod toolkit;
 mod views;
 
-pub use options::{Arch, FloatMode, OptionError, Options};
-pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_until, register};
+pub use device_entry::device_entries;
+pub use options::{Arch, FloatMode, Memory, OptionError, Options, Target, TileSize};
+pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_of, pipeline_until, register};
+pub use polyacc_polyhedral::gpu::Strategy;
+pub use polyacc_polyhedral::tree;
 pub use prepare::tidy;
+pub use schedule::{ScopId, Steering, schedule_file, steer};
 pub use to_cubin::{DeviceImage, KernelResources, device_images};
 pub use to_llvm::stock_pipeline;
 pub use toolkit::{MissingTool, Toolkit};

@@ -1,6 +1,6 @@
 //! The table of passes, from which every front door builds the same pipeline.
 
-use crate::options::{self, Key, Options};
+use crate::options::{self, Key, Options, Target};
 use polyacc_dialects::pass::{self, Description, Settings};
 use polyacc_dialects::prelude::*;
 use std::ffi::OsString;
@@ -19,12 +19,30 @@ pub enum Stage {
     Import,
     /// `polyacc-schedule`: each `polyacc.scop` has a new schedule tree.
     Schedule,
-    /// `polyacc-to-gpu`: kernels are in `gpu.module`s, and host code drives them.
+    /// `polyacc-to-gpu`: kernels are in `gpu.module`s, and host code drives them. For
+    /// [`Target::Cpu`], `polyacc-to-cpu` takes its place, and leaves OpenMP loops.
     ToGpu,
     /// `polyacc-to-cubin`: each `gpu.module` is a `gpu.binary`.
     ToCubin,
     /// `polyacc-to-llvm`: the whole module is in the LLVM dialect.
     ToLlvm,
+}
+
+impl Stage {
+    /// Every stage, in order.
+    pub fn all() -> impl Iterator<Item = Self> {
+        PASSES.iter().map(|pass| pass.stage)
+    }
+
+    /// The name of its pass, such as `polyacc-import`.
+    pub fn name(self) -> &'static str {
+        self.pass().name
+    }
+
+    fn pass(self) -> &'static Pass {
+        let pass = PASSES.iter().find(|pass| pass.stage == self);
+        pass.expect("every stage has a pass")
+    }
 }
 
 struct Pass {
@@ -62,7 +80,12 @@ static PASSES: &[Pass] = &[
         stage: Stage::Schedule,
         name: "polyacc-schedule",
         summary: "Find reductions, expand reused storage, and schedule each SCoP for parallelism",
-        options: &[options::FP, options::ISL_BUDGET],
+        options: &[
+            options::FP,
+            options::SCHEDULE,
+            options::ONLY,
+            options::ISL_BUDGET,
+        ],
         run: crate::schedule::run,
     },
     Pass {
@@ -73,6 +96,15 @@ static PASSES: &[Pass] = &[
             options::ARCH,
             options::FP,
             options::MIN_COMPUTE,
+            options::TILE,
+            options::BLOCK_SIZE,
+            options::WAVEFRONT_TILE,
+            options::TIME_TILE,
+            options::SHARED_BYTES,
+            options::DISABLE,
+            options::EXPLAIN,
+            options::MEMORY,
+            options::UNALIGNED,
             options::ISL_BUDGET,
         ],
         run: crate::to_gpu::run,
@@ -93,12 +125,25 @@ static PASSES: &[Pass] = &[
     },
 ];
 
+static TO_CPU: Pass = Pass {
+    stage: Stage::ToGpu,
+    name: "polyacc-to-cpu",
+    summary: "Turn each SCoP into tiled, parallel and vectorisable loops behind a run condition",
+    options: &[
+        options::FP,
+        options::MIN_COMPUTE,
+        options::EXPLAIN,
+        options::ISL_BUDGET,
+    ],
+    run: crate::to_cpu::run,
+};
+
 /// Makes upstream's passes, ours and `polyacc-pipeline` known by name. It may be called again.
 pub fn register() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         melior::utility::register_all_passes();
-        for pass in PASSES {
+        for pass in PASSES.iter().chain([&TO_CPU]) {
             pass::register_pass(describe(pass.name, pass.summary, pass.options), pass);
         }
         let summary = "Offload affine loop nests to the GPU, and lower all to the LLVM dialect";
@@ -130,6 +175,11 @@ pub fn pipeline_until(options: &Options, last: Stage) -> String {
     Vec::from_iter(passes.map(|pass| pass.text(options))).join(",")
 }
 
+/// One stage of the [`pipeline`].
+pub fn pipeline_of(options: &Options, stage: Stage) -> String {
+    stage.pass().text(options)
+}
+
 /// The main function of `polyacc-opt`. The first argument is the program's name.
 pub fn opt_main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     register();
@@ -147,11 +197,13 @@ fn describe(name: &'static str, summary: &'static str, keys: &[Key]) -> Descript
 
 impl Pass {
     fn text(&self, options: &Options) -> String {
-        let settings = self.options.iter().filter_map(|key| {
+        let is_replaced = self.stage == TO_CPU.stage && options.target == Target::Cpu;
+        let pass = if is_replaced { &TO_CPU } else { self };
+        let settings = pass.options.iter().filter_map(|key| {
             let value = (key.get)(options);
             (!value.is_empty()).then(|| format!("{}={value}", key.name))
         });
-        format!("{}{{{}}}", self.name, Vec::from_iter(settings).join(" "))
+        format!("{}{{{}}}", pass.name, Vec::from_iter(settings).join(" "))
     }
 }
 

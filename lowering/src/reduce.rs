@@ -93,10 +93,27 @@ pub(crate) fn exchange<'c>(builder: Builder<'c>, value: Value<'c>, mask: u32) ->
     let moved = if bits(ty) <= 32 {
         builder.int_cast(shuffle(raw), raw.ty())
     } else {
-        let half = builder.const_i64(32);
-        let [low, high] = [raw, builder.shrui(raw, half)]
-            .map(|part| cast("arith.extui", shuffle(part), raw.ty()));
-        builder.ori(builder.shli(high, half), low)
+        // As a vector, the halves are the two registers that hold it.
+        let pair = Type::vector(&[2], word);
+        let halves = builder
+            .op("vector.to_elements")
+            .operands(&[cast("llvm.bitcast", raw, pair)]);
+        let halves = Vec::from_iter(
+            halves
+                .results(&[word, word])
+                .build()
+                .results()
+                .into_iter()
+                .map(shuffle),
+        );
+        cast(
+            "llvm.bitcast",
+            builder
+                .op("vector.from_elements")
+                .operands(&halves)
+                .value(pair),
+            raw.ty(),
+        )
     };
     cast("arith.bitcast", moved, ty)
 }

@@ -1,8 +1,15 @@
 //! `polyacc-schedule`: finds each SCoP's reductions, removes its dead code, expands its reused
 //! storage, and gives it a schedule tree with more outer parallelism.
 
+mod file;
 mod reductions;
+mod user;
 mod write_back;
+
+pub use file::schedule_file;
+pub(crate) use reductions::could_be_reduction;
+pub(crate) use user::scops;
+pub use user::{ScopId, Steering, steer};
 
 use crate::options::Options;
 use crate::scop::Model;
@@ -18,7 +25,11 @@ pub(crate) fn run<'c>(
     module
         .find_all("polyacc.scop")
         .into_iter()
-        .try_for_each(|op| schedule(context, op, options))
+        .try_for_each(|op| schedule(context, op, options))?;
+    options
+        .schedule
+        .as_ref()
+        .map_or(Ok(()), |path| file::apply(context, module, path, options))
 }
 
 pub(crate) fn schedule<'c>(

@@ -1,11 +1,15 @@
 //! Reads a `polyacc.scop` into the polyhedral model.
 
+pub(crate) mod products;
+
 use crate::operations::is_speculatable;
 use crate::options::FloatMode;
 use crate::reduce::atomic_operation;
-use polyacc_dialects::ir::shape;
+use crate::views;
+use polyacc_dialects::ir::{FilePosition, file_position, shape};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{Map, Schedule, Set};
+use polyacc_polyhedral::tree::{Node, TreeError};
 use polyacc_polyhedral::{
     Access, AccessKind, Array, ArrayId, Assumption, Kill, Operator, Parts, Scop, Statement, Storage,
 };
@@ -88,6 +92,70 @@ impl<'c> Model<'c> {
             statements: bodies,
             conditions,
         })
+    }
+}
+
+impl Model<'_> {
+    /// The root of the tree that orders its instances.
+    pub fn tree(&self) -> Result<Node, TreeError> {
+        let schedule = self.schedule.as_ref().unwrap_or(&self.scop.source_order);
+        Node::root_of(&self.scop.restricted(schedule)?)
+    }
+
+    /// An array as its user knows it.
+    pub fn describe(&self, array: ArrayId) -> String {
+        self.arrays[array.0]
+            .host
+            .map_or_else(|| "a temporary".into(), |host| describe(host, "array"))
+    }
+}
+
+/// The name of the function that `op` is in.
+pub(crate) fn function_of(op: Op<'_>) -> &str {
+    op.ancestors()
+        .find_map(|op| op.string("sym_name"))
+        .unwrap_or_default()
+}
+
+/// A value as its user knows it. `noun` is what it is called if it is no argument.
+pub(crate) fn describe(mut value: Value, noun: &str) -> String {
+    while let Some(cast) = value
+        .defining_op()
+        .filter(|op| matches!(op.name(), "arith.index_cast" | "memref.cast"))
+    {
+        value = cast.operand(0);
+    }
+    let buffer = views::owner(value);
+    if buffer != views::root(value) {
+        return format!("a view of {}", describe(buffer, noun));
+    }
+    let block = value.block().filter(|_| value.defining_op().is_none());
+    let position = block.and_then(|block| {
+        block
+            .arguments()
+            .iter()
+            .position(|&argument| argument == value)
+    });
+    match (
+        value.defining_op().or(block.and_then(Block::parent)),
+        position,
+    ) {
+        (Some(owner), Some(position)) if owner.is("func.func") => format!("argument {position}"),
+        (Some(op), _) => format!("the {noun} at {}", place(op.location())),
+        (None, _) => format!("a {noun}"),
+    }
+}
+
+/// `file:line:col`, or as much of it as is known.
+pub(crate) fn place(location: Location) -> String {
+    match file_position(location) {
+        Some(FilePosition {
+            file: Some(file),
+            line,
+            column,
+        }) => format!("{file}:{line}:{column}"),
+        Some(FilePosition { line, .. }) => format!("line {line}"),
+        None => "an unknown place".into(),
     }
 }
 
@@ -240,7 +308,12 @@ fn access(op: Op, arrays: &[Array], buffers: &[Buffer], fp: FloatMode) -> Result
 /// Whether `op` may run on arbitrary values.
 fn is_harmless(op: Op) -> bool {
     match op.name() {
-        "polyacc.read" | "polyacc.write" => subscripts(op).is_empty(),
+        "polyacc.read" => subscripts(op).is_empty(),
+        "polyacc.write" => {
+            subscripts(op).is_empty() && op.parent().is_some_and(|parent| parent.is("polyacc.stmt"))
+        }
+        // What is in it is judged on its own.
+        "scf.if" | "scf.yield" => true,
         _ => is_speculatable(op),
     }
 }
@@ -261,6 +334,7 @@ fn statement(
             .collect::<Result<_, _>>()?,
         operations: contents.len() as u32,
         speculatable: contents.iter().copied().all(is_harmless),
+        products: products::sum_of_products(body).filter(|_| fp == FloatMode::Reorder),
     };
     if statement.depth().ok() != Some(body.body().arguments().len() as u32) {
         return Err(body.error("expected one block argument for each dimension of the domain"));

@@ -3,6 +3,7 @@
 //! Upstream's passes go as far as PTX. Asking them for the cubin too would run LLVM a second time
 //! and hide ptxas's statistics, so this pass runs ptxas itself, for all targets at once.
 
+mod arguments;
 mod arithmetic;
 mod image;
 mod ptxas;
@@ -35,6 +36,7 @@ pub(crate) fn run<'c>(
     for gpu_module in gpu_modules {
         check_kernel_names(gpu_module)?;
         complete_targets(context, gpu_module)?;
+        arguments::zero_unused(context, module, gpu_module);
         lower_to_nvvm(context, gpu_module)?;
         let binary = compile_to_ptx(context, gpu_module, &toolkit)?;
         let images = assemble(binary, &toolkit)?;
@@ -100,12 +102,26 @@ fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), 
 fn lower_to_nvvm<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
     arithmetic::forbid_approximations(context, gpu_module);
     arithmetic::expand_powers(context, gpu_module);
+    arithmetic::keep_signs_of_booleans(context, gpu_module);
     lower_is_normal(context, gpu_module);
     gpu_module.run_pipeline(TO_NVVM)?;
     arithmetic::round_square_roots(context, gpu_module);
+    make_dynamic_shared_memory_external(context, gpu_module);
     match crate::to_llvm::first_unlowered(gpu_module, &["llvm", "nvvm"]) {
         Some(op) => Err(op.error(format_args!("cannot lower `{}` for the GPU", op.name()))),
         None => Ok(()),
+    }
+}
+
+/// Upstream lowers `gpu.dynamic_shared_memory` to an internal array of no bytes. LLVM makes that a
+/// static variable, and may assume that nothing lies past its end. PTX wants `.extern .shared`.
+fn make_dynamic_shared_memory_external<'c>(context: &'c Context, gpu_module: Op<'c>) {
+    let external = Builder::before(context, gpu_module).parse_attr("#llvm.linkage<external>");
+    for global in gpu_module.find_all("llvm.mlir.global") {
+        let name = global.string("sym_name").unwrap_or_default();
+        if name.starts_with("__dynamic_shmem_") {
+            global.set_attr("linkage", external);
+        }
     }
 }
 

@@ -1,21 +1,27 @@
 //! `polyacc-to-gpu`: replaces each SCoP with kernels and the host code that drives them, or with its
 //! original code and a remark.
 
-mod control;
-mod host;
-mod integers;
+pub(crate) mod control;
+pub(crate) mod host;
+pub(crate) mod integers;
 mod kernel;
-mod memory;
-mod statement;
+pub(crate) mod memory;
+mod placement;
+mod shared;
+pub(crate) mod statement;
+mod warp;
 
-use crate::import;
+use crate::explain::{self, Outcome};
 use crate::options::{Arch, Options};
-use crate::schedule::schedule;
-use crate::scop::Model;
+use crate::schedule::{schedule, scops};
+use crate::scop::products::sum_of_products;
+use crate::scop::{Model, function_of};
+use crate::{device_entry, import};
 use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::Precision;
 use polyacc_polyhedral::gpu::{self, Card, Refusal};
 use polyacc_polyhedral::isl::Budget;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 pub(crate) fn run<'c>(
     context: &'c Context,
@@ -23,22 +29,45 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     let mut families = families(module, &options.archs);
-    module
-        .find_all("polyacc.scop")
-        .into_iter()
-        .try_for_each(|op| replace(context, op, &mut families, options))
+    let mut candidates = HashSet::new();
+    for function in module.find_all("func.func") {
+        candidates.extend(device_entry::is_candidate(function).then_some(function));
+    }
+    for (id, op) in scops(module) {
+        let has_device_entry = op.ancestors().any(|outer| candidates.contains(&outer));
+        replace(
+            context,
+            (op, Some(id.number)),
+            &mut families,
+            has_device_entry,
+            options,
+        )?;
+    }
+    device_entry::mark(context, module, &candidates);
+    Ok(())
 }
 
+/// `number` is the SCoP's place among its function's, unless it is a part of one.
 fn replace<'c>(
     context: &'c Context,
-    op: Op<'c>,
+    (op, number): (Op<'c>, Option<usize>),
     families: &mut [Family<'c>],
+    has_device_entry: bool,
     options: &Options,
 ) -> Result<(), Failed> {
     let _span = tracing::info_span!("scop", at = %op.location()).entered();
     let model = Model::read(op, options.fp)?;
     let budget = Budget(options.isl_budget);
-    let map = |family: &Family| gpu::map(&model.scop, model.schedule.as_ref(), family.card, budget);
+    let tuning = options.tuning();
+    let map = |family: &Family| {
+        gpu::map(
+            &model.scop,
+            model.schedule.as_ref(),
+            family.card,
+            &tuning,
+            budget,
+        )
+    };
     let (builder, original) = (
         Builder::before(context, op),
         op.entry(1).map(Block::ops).unwrap_or_default(),
@@ -49,7 +78,30 @@ fn replace<'c>(
             let setbacks =
                 BTreeSet::from_iter(programs.iter().flat_map(|program| &program.setbacks));
             setbacks.into_iter().for_each(|setback| op.remark(setback));
-            let done = host::offload(builder, &model, families, &programs, options);
+            let last = options.archs.last().and_then(|arch| {
+                families
+                    .iter()
+                    .position(|family| family.archs.contains(arch))
+            });
+            if let Some(last) = last {
+                let names =
+                    families[last].next_names(function_of(op), programs[last].kernels.len());
+                explain::record(
+                    context,
+                    &model,
+                    number,
+                    Outcome::Gpu(&programs[last], &names),
+                    options,
+                );
+            }
+            let done = host::offload(
+                builder,
+                &model,
+                families,
+                programs,
+                has_device_entry,
+                options,
+            );
             builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
         }
         Err(Refusal::Isl(error)) => {
@@ -57,11 +109,22 @@ fn replace<'c>(
             restore(builder);
             for part in import::in_parts(context, &original) {
                 schedule(context, part, options)?;
-                replace(context, part, families, options)?;
+                replace(context, (part, None), families, has_device_entry, options)?;
             }
         }
         Err(refusal) => {
-            op.remark(format!("this stays on the host: {refusal}"));
+            let advice = match refusal {
+                Refusal::Sequential if options.explain => "see the remark at each loop",
+                Refusal::Sequential => {
+                    "`polyacc explain` shows each loop's dependence, and what would remove it"
+                }
+                _ => "split the nest, or give it smaller constants",
+            };
+            op.remark(explain::advise(
+                format_args!("this stays on the host: {refusal}"),
+                advice,
+            ));
+            explain::record(context, &model, number, Outcome::Unchanged, options);
             restore(builder);
         }
     }
@@ -89,9 +152,17 @@ fn families<'c>(module: Op<'c>, archs: &[Arch]) -> Vec<Family<'c>> {
             .iter()
             .filter_map(|op| op.string("sym_name")),
     );
+    let mut products = module
+        .find_all("polyacc.stmt")
+        .into_iter()
+        .filter_map(sum_of_products);
+    let has_double_products = products.any(|found| found.precision == Precision::Double);
     let mut families: Vec<Family> = Vec::new();
     for &arch in archs {
-        let card = Card::of_arch(arch.number());
+        let mut card = Card::of_arch(arch.number());
+        if !has_double_products {
+            card = card.without_double_products();
+        }
         match families.iter_mut().find(|family| family.card == card) {
             Some(family) if family.archs.contains(&arch) => {}
             Some(family) => family.archs.push(arch),
@@ -116,6 +187,15 @@ fn families<'c>(module: Op<'c>, archs: &[Arch]) -> Vec<Family<'c>> {
 }
 
 impl<'c> Family<'c> {
+    /// The names that a function's next `count` kernels will get.
+    fn next_names(&self, function: &str, count: usize) -> Vec<String> {
+        let prefix = ptx_identifier(function);
+        let first = self.kernels.get(&prefix).copied().unwrap_or(0);
+        (first..first + count)
+            .map(|number| format!("{prefix}_{number}"))
+            .collect()
+    }
+
     /// The name of a function's next kernel, and a builder where it goes.
     fn next_kernel(&mut self, builder: Builder<'c>, function: &str) -> (String, Builder<'c>) {
         let body = *self.body.get_or_insert_with(|| {
@@ -130,10 +210,9 @@ impl<'c> Family<'c> {
                 .build()
                 .append_block(0, &[])
         });
-        let prefix = ptx_identifier(function);
-        let count = self.kernels.entry(prefix.clone()).or_default();
-        *count += 1;
-        (format!("{prefix}_{}", *count - 1), builder.in_block(body))
+        let name = self.next_names(function, 1).remove(0);
+        *self.kernels.entry(ptx_identifier(function)).or_default() += 1;
+        (name, builder.in_block(body))
     }
 }
 

@@ -2,15 +2,22 @@
 //! becomes the LLVM dialect, by upstream's passes.
 
 mod data;
+mod entries;
+mod managed;
 mod sessions;
 mod stock;
 
 pub(crate) use stock::first_unlowered;
 pub use stock::stock_pipeline;
 
+use crate::device_entry::is_public;
 use crate::{Options, obstacles, symbols};
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
+
+/// LLVM's number for hidden visibility. A library's calls then bind to the runtime that it was
+/// linked with, even if another library in the process has another release of it.
+const HIDDEN: i64 = 1;
 
 pub(crate) fn run<'c>(
     context: &'c Context,
@@ -18,12 +25,35 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     symbols::flatten(context, module);
+    let entries = entries::Entries::find(module)?;
+    let escaping = managed::Escaping::find(module);
     sessions::lower(context, module)?;
     if options.c_interface {
         request_c_interfaces(context, module);
     }
     crate::to_cubin::lower_is_normal(context, module);
-    obstacles::lower(context, module, options.only.as_deref(), stock::lower)
+    obstacles::lower(context, module, options.only.as_deref(), stock::lower)?;
+    if let Some(escaping) = escaping {
+        escaping.redirect(context, module);
+    }
+    entries.define(context, module);
+    Ok(())
+}
+
+fn call<'c>(b: Builder<'c>, callee: &str, arguments: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
+    (b.op("llvm.call").segments(&[arguments, &[]]))
+        .attr("callee", b.symbol_attr(callee, &[]))
+        .attr("op_bundle_sizes", b.i32_array_attr(&[]))
+        .results(results)
+        .build()
+}
+
+fn is_equal<'c>(b: Builder<'c>, left: Value<'c>, right: Value<'c>) -> Value<'c> {
+    const EQUAL: i64 = 0;
+    let compare = b.op("llvm.icmp").operands(&[left, right]);
+    compare
+        .attr("predicate", b.i64_attr(EQUAL))
+        .value(b.int_type(1))
 }
 
 /// On a declaration the attribute would mean something else: that only the interface exists.
@@ -35,14 +65,11 @@ fn request_c_interfaces<'c>(context: &'c Context, module: Op<'c>) {
         .filter_map(|op| op.string("sym_name"))
         .collect();
     for function in module.find_all("func.func") {
-        let is_public = function
-            .string("sym_visibility")
-            .is_none_or(|visibility| visibility == "public");
         let interface = format!(
             "_mlir_ciface_{}",
             function.string("sym_name").unwrap_or_default()
         );
-        if is_public && function.entry(0).is_some() && !names.contains(&*interface) {
+        if is_public(function) && function.entry(0).is_some() && !names.contains(&*interface) {
             function.set_attr("llvm.emit_c_interface", Attribute::unit(context));
         }
     }

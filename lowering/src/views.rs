@@ -97,6 +97,19 @@ pub(crate) fn root(memref: Value<'_>) -> Value<'_> {
     chain(memref).last().map_or(memref, |op| op.operand(0))
 }
 
+/// Whether the first result of `op` is the whole allocation of its operand. Linearised arrays are
+/// viewed through that.
+pub(crate) fn is_base(op: Op) -> bool {
+    op.is("memref.extract_strided_metadata")
+}
+
+/// The buffer behind all views and [bases](is_base).
+pub(crate) fn owner(memref: Value<'_>) -> Value<'_> {
+    let root = root(memref);
+    let base = root.defining_op().filter(|&op| is_base(op));
+    base.map_or(root, |op| owner(op.operand(0)))
+}
+
 /// Each use of `memref` or of a view of it, other than to make a view.
 pub(crate) fn final_users(memref: Value<'_>) -> Vec<Op<'_>> {
     let (mut users, mut pending) = (Vec::new(), memref.users());

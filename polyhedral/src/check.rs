@@ -7,21 +7,52 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::code::{Expr, from_isl};
 use crate::declared;
-use crate::isl::{Error, Map, Result, UnionMap};
-use crate::scop::{Access, ArrayId, Scop, Statement};
+use crate::example::Example;
+use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, UnionMap};
+use crate::scop::{Access, ArrayId, Scop, Statement, StmtId};
+use crate::tree::Node;
 
-/// Where and when a statement's instances run. Each map is `{ Stmt[i] -> [coordinates] }`.
+/// Where and when some instances of a statement run. Each map is `{ Stmt[i] -> [coordinates] }`.
+#[derive(Clone)]
 pub(crate) struct Placement {
-    /// Launches run one after another, in lexicographic order.
+    pub(crate) statement: StmtId,
+    pub(crate) share: Share,
+    /// Launches run one after another, in lexicographic order. Its domain has the instances.
     pub(crate) launch: Map,
     /// The blocks of a launch run in any order.
     pub(crate) block: Map,
-    /// So do the points of a block's tile, whichever threads own them.
+    /// A block's phases run in lexicographic order, with a barrier after each.
+    pub(crate) phase: Map,
+    /// The points of a phase run in any order, whichever threads own them.
     pub(crate) thread: Map,
     /// A point's instances run in lexicographic order. The threads that share a reduction count as
     /// one, which takes the whole reduction in a single step.
     pub(crate) step: Map,
+}
+
+/// What a [`Placement`] does of each instance.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Share {
+    Whole,
+    /// All of it, in each of several blocks. They work on their own copies of the arrays, which are
+    /// taken at the start of the launch and put together at its end.
+    Recomputed,
+    /// Reads the operands of a reduction, and adds the term to a partial result.
+    Terms,
+    /// Adds that partial result to the accumulator.
+    Update,
+}
+
+impl Share {
+    fn makes(self, access: &Access) -> bool {
+        match self {
+            Self::Whole | Self::Recomputed => true,
+            Self::Terms => access.reduction.is_none(),
+            Self::Update => access.reduction.is_some(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,58 +61,129 @@ pub(crate) enum Fault {
     RaceAcrossBlocks,
     RaceAcrossThreads,
     Simultaneous,
+    NotRecomputed,
 }
 
 /// Two instances that the source orders and the schedule does not.
 #[derive(Debug)]
 pub(crate) struct Violation {
     pub(crate) fault: Fault,
-    pub(crate) array: String,
-    /// `{ [Earlier[i] -> Later[j]] }`, with values for the parameters.
-    pub(crate) instances: String,
+    pub(crate) example: Example,
 }
 
 impl fmt::Display for Violation {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let fault = match self.fault {
-            Fault::Reordered => "are swapped",
-            Fault::RaceAcrossBlocks => "race between blocks",
-            Fault::RaceAcrossThreads => "race between threads",
-            Fault::Simultaneous => "have no order",
+            Fault::Reordered => "the schedule swaps them",
+            Fault::RaceAcrossBlocks => "they race between blocks",
+            Fault::RaceAcrossThreads => "they race between threads",
+            Fault::Simultaneous => "the schedule gives them no order",
+            Fault::NotRecomputed => "the reader's block does not recompute the value",
         };
-        write!(
-            formatter,
-            "two accesses to {} {fault}: {}",
-            self.array, self.instances
-        )
+        write!(formatter, "in the source {}, but {fault}", self.example)
     }
 }
+
+/// Why a schedule tree is refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Illegal {
+    /// It breaks this dependence.
+    #[error("{0}")]
+    Dependence(String),
+    /// It does not run each instance once, or is too hard to judge.
+    #[error(transparent)]
+    Isl(#[from] Error),
+}
+
+/// Checks a tree for `scop` that someone else has made.
+pub fn judge(scop: &Scop, schedule: &Schedule, budget: Budget) -> std::result::Result<(), Illegal> {
+    let violation = budget.for_all_of(scop).spend("check", || {
+        // A tree's times go on past its domain.
+        let reached = Node::root_of(schedule)?.instances_at_leaves()?;
+        for statement in &scop.statements {
+            if !statement.domain.to_union_set()?.is_subset(&reached)? {
+                return Err(Error::Failed(format!(
+                    "it leaves out instances of `{}`",
+                    statement.name
+                )));
+            }
+        }
+        let mut placements = Vec::new();
+        for (index, time) in scop.times(schedule)?.into_iter().enumerate() {
+            let (Some(step), same) = (time, scop.statements[index].function(&[])?) else {
+                continue;
+            };
+            let [launch, block, phase, thread] = [(); 4].map(|()| same.clone());
+            placements.push(Placement {
+                statement: StmtId(index),
+                share: Share::Whole,
+                launch,
+                block,
+                phase,
+                thread,
+                step,
+            });
+        }
+        check(scop, &placements)
+    })?;
+    violation.map_or(Ok(()), |violation| {
+        Err(Illegal::Dependence(violation.to_string()))
+    })
+}
+
+/// The pairs of more than this take longer than their outlines.
+const MANY_PLACEMENTS: usize = 24;
 
 /// One statement that runs, with its source time and its placement.
 struct Placed<'a> {
     statement: &'a Statement,
     source_time: Map,
     placement: &'a Placement,
+    /// The outputs of its source time and of its launch, in a SCoP so long that it pays to know them.
+    outline: Option<[Vec<Expr>; 2]>,
 }
 
-/// Finds a violation, if there is one. `placements` has an entry for each statement.
-pub(crate) fn check(scop: &Scop, placements: &[Option<Placement>]) -> Result<Option<Violation>> {
-    let source_times = scop.times(&scop.source_order)?;
+impl Placed<'_> {
+    fn accesses(&self, array: ArrayId) -> impl Iterator<Item = &Access> {
+        let own =
+            move |access: &&Access| access.array == array && self.placement.share.makes(access);
+        self.statement.accesses.iter().filter(own)
+    }
+}
+
+/// Finds a violation, if there is one.
+pub(crate) fn check(scop: &Scop, placements: &[Placement]) -> Result<Option<Violation>> {
     let mut placed = Vec::new();
-    for ((statement, time), placement) in scop.statements.iter().zip(source_times).zip(placements) {
-        if let Some(source_time) = time {
-            let placement = runs_once(statement, placement.as_ref())?;
+    for (index, time) in scop.times(&scop.source_order)?.into_iter().enumerate() {
+        let (Some(time), statement) = (time, &scop.statements[index]) else {
+            continue;
+        };
+        let own = Vec::from_iter(placements.iter().filter(|p| p.statement == StmtId(index)));
+        if !runs_once(statement, &own)? {
+            let name = &statement.name;
+            return Err(Error::Failed(format!("`{name}` does not run exactly once")));
+        }
+        for placement in own {
+            let source_time = time.intersect_domain(&placement.launch.domain()?)?;
+            let outline = (placements.len() > MANY_PLACEMENTS).then(|| {
+                let outputs = |map: &Map| from_isl::outputs(&map.extended()?);
+                Result::Ok([outputs(&source_time)?, outputs(&placement.launch)?])
+            });
             placed.push(Placed {
                 statement,
                 source_time,
                 placement,
+                outline: outline.and_then(Result::ok),
             });
         }
     }
     let independent = declared::independent(scop)?;
     for earlier in &placed {
         for later in &placed {
-            if let Some(violation) = check_pair(scop, &independent, earlier, later)? {
+            if !are_launched_as_written(earlier, later)
+                && let Some(violation) = check_pair(scop, &independent, earlier, later)?
+            {
                 return Ok(Some(violation));
             }
         }
@@ -89,20 +191,62 @@ pub(crate) fn check(scop: &Scop, placements: &[Option<Placement>]) -> Result<Opt
     Ok(None)
 }
 
-fn runs_once<'a>(statement: &Statement, placement: Option<&'a Placement>) -> Result<&'a Placement> {
-    let wrong = || Error::Failed(format!("`{}` does not run exactly once", statement.name));
-    let placement = placement.ok_or_else(wrong)?;
-    for map in [
-        &placement.launch,
-        &placement.block,
-        &placement.thread,
-        &placement.step,
-    ] {
-        if !map.is_single_valued()? || !statement.domain.is_subset(&map.domain()?)? {
-            return Err(wrong());
+/// Whether two placements are in different launches, which the same loops and then the same order
+/// of a sequence part as they do the statements in the source. No instance has then moved past another.
+fn are_launched_as_written(one: &Placed, other: &Placed) -> bool {
+    let (Some(own), Some(theirs)) = (&one.outline, &other.outline) else {
+        return false;
+    };
+    let [source, launch] = [0, 1].map(|level| {
+        let pairs = || own[level].iter().zip(&theirs[level]);
+        let shared = pairs()
+            .take_while(|(own, theirs)| own == theirs)
+            .map(|(own, _)| own);
+        let (own, theirs) = pairs().find(|(own, theirs)| own != theirs)?;
+        let loops = Vec::from_iter(shared.filter(|coordinate| coordinate.as_constant().is_none()));
+        Some((loops, own.as_constant()? < theirs.as_constant()?))
+    });
+    source.is_some() && source == launch
+}
+
+fn runs_once(statement: &Statement, placements: &[&Placement]) -> Result<bool> {
+    let mut missing = statement.domain.clone();
+    for placement in placements {
+        let Placement {
+            launch,
+            block,
+            phase,
+            thread,
+            step,
+            share,
+            ..
+        } = placement;
+        let instances = launch.domain()?.intersect(&statement.domain)?;
+        for map in [launch, block, phase, thread, step] {
+            let repeats = *share == Share::Recomputed && std::ptr::eq(map, block);
+            if !(repeats || map.is_single_valued()?) || !instances.is_subset(&map.domain()?)? {
+                return Ok(false);
+            }
+        }
+        if *share != Share::Terms {
+            let complete =
+                *share != Share::Update || follows_its_terms(placement, placements, &instances)?;
+            if !complete || !instances.is_subset(&missing)? {
+                return Ok(false);
+            }
+            missing = missing.subtract(&instances)?;
         }
     }
-    Ok(placement)
+    missing.is_empty()
+}
+
+fn follows_its_terms(update: &Placement, others: &[&Placement], instances: &Set) -> Result<bool> {
+    let mut early = others.iter().filter(|other| other.share == Share::Terms);
+    let itself = instances.identity()?;
+    early.try_fold(false, |found, terms| {
+        let (first, second) = of_one_length(&terms.launch, &update.launch)?;
+        Ok(found || itself.is_subset(&first.lex_lt_map(&second)?)?)
+    })
 }
 
 /// What two accesses to one element need.
@@ -130,53 +274,86 @@ fn check_pair(
 ) -> Result<Option<Violation>> {
     let (first, second) = (earlier.statement, later.statement);
     for array in BTreeSet::from_iter(first.accesses.iter().map(|access| access.array)) {
-        for need in [Need::Order, Need::Exclusion] {
-            let Some(conflicts) = conflicts(array, need, first, second)? else {
-                continue;
-            };
-            let mut pairs =
+        let ordered = |conflicts: Map| {
+            let pairs =
                 conflicts.intersect(&earlier.source_time.lex_lt_map(&later.source_time)?)?;
-            if declared::is_trusted(scop, array) {
-                pairs = pairs.subtract(&independent.between(&first.domain, &second.domain)?)?;
+            if !declared::is_trusted(scop, array) {
+                return Ok(pairs);
             }
-            if let Some((fault, pairs)) =
-                misplaced(pairs, need, earlier.placement, later.placement)?
+            pairs.subtract(&independent.between(&first.domain, &second.domain)?)
+        };
+        let (one, other) = (earlier.placement, later.placement);
+        let mut found = None;
+        for wanted in [Need::Order, Need::Exclusion] {
+            let select = |one: &Access, other: &Access| need(one, other) == Some(wanted);
+            if found.is_none()
+                && let Some(pairs) = conflicts(array, earlier, later, select)?
             {
-                let instances = pairs.wrap()?.sample()?.to_set()?.to_text()?;
-                return Ok(Some(Violation {
-                    fault,
-                    array: scop.arrays[array.0].name.clone(),
-                    instances,
-                }));
+                found = misplaced(ordered(pairs)?, wanted, one, other)?;
             }
+        }
+        let passes_value = |one: &Access, other: &Access| one.kind.writes() && !other.kind.writes();
+        if found.is_none()
+            && are_recomputed(one, other)
+            && let Some(pairs) = conflicts(array, earlier, later, passes_value)?
+        {
+            found = not_recomputed(&ordered(pairs)?, one, other)?;
+        }
+        if let Some((fault, pairs)) = found {
+            for (one, other) in earlier
+                .accesses(array)
+                .flat_map(|one| later.accesses(array).map(move |other| (one, other)))
+            {
+                if need(one, other).is_some()
+                    && let Some(example) =
+                        Example::find(scop, &pairs, (first, one), (second, other))?
+                {
+                    return Ok(Some(Violation { fault, example }));
+                }
+            }
+
+            return Err(Error::Failed(format!(
+                "a conflict on `{}` has no example",
+                scop.arrays[array.0].name
+            )));
         }
     }
     Ok(None)
 }
 
-/// `{ First[i] -> Second[j] }`: instances that touch one element of `array` and have `wanted` need.
+/// `{ First[i] -> Second[j] }`: instances that touch one element of `array` with accesses that
+/// `select` accepts.
 fn conflicts(
     array: ArrayId,
-    wanted: Need,
-    first: &Statement,
-    second: &Statement,
+    first: &Placed,
+    second: &Placed,
+    select: impl Fn(&Access, &Access) -> bool,
 ) -> Result<Option<Map>> {
     let mut all: Option<Map> = None;
-    for one in first.accesses.iter().filter(|access| access.array == array) {
-        for other in second
-            .accesses
-            .iter()
-            .filter(|access| access.array == array)
-        {
-            if need(one, other) == Some(wanted) {
-                let pairs = first
-                    .touches(one)?
-                    .apply_range(&second.touches(other)?.reverse()?)?;
-                all = Some(all.map_or(Ok(pairs.clone()), |all| all.union(&pairs))?);
-            }
+    for one in first.accesses(array) {
+        for other in second.accesses(array).filter(|other| select(one, other)) {
+            let toucher = second.statement.touches(other)?.reverse()?;
+            let pairs = first.statement.touches(one)?.apply_range(&toucher)?;
+            all = Some(all.map_or(Ok(pairs.clone()), |all| all.union(&pairs))?);
         }
     }
     all.map(|all| all.coalesce()).transpose()
+}
+
+fn are_recomputed(first: &Placement, second: &Placement) -> bool {
+    first.share == Share::Recomputed && second.share == Share::Recomputed
+}
+
+/// Coordinates that one of the two lacks are 0.
+fn of_one_length(one: &Map, other: &Map) -> Result<(Map, Map)> {
+    let length = one.dim(Dim::Out)?.max(other.dim(Dim::Out)?);
+    Ok((one.padded(length)?, other.padded(length)?))
+}
+
+/// `{ First[i] -> Second[j] }`: those with equal coordinates.
+fn together(one: &Map, other: &Map) -> Result<Map> {
+    let (one, other) = of_one_length(one, other)?;
+    one.apply_range(&other.reverse()?)
 }
 
 /// The pairs whose need is not sure to be met.
@@ -189,17 +366,19 @@ fn misplaced(
     for (one, other, fault) in [
         (&first.launch, &second.launch, Fault::Reordered),
         (&first.block, &second.block, Fault::RaceAcrossBlocks),
+        (&first.phase, &second.phase, Fault::Reordered),
         (&first.thread, &second.thread, Fault::RaceAcrossThreads),
         (&first.step, &second.step, Fault::Reordered),
     ] {
         if pairs.is_empty()? {
             return Ok(None);
         }
-        let together = one.apply_range(&other.reverse()?)?;
+        let (one, other) = &of_one_length(one, other)?;
         let wrong = match (fault, need) {
             (Fault::Reordered, Need::Order) => Some(pairs.intersect(&one.lex_gt_map(other)?)?),
             (Fault::Reordered, Need::Exclusion) => None,
-            _ => Some(pairs.subtract(&together)?),
+            (Fault::RaceAcrossBlocks, _) if are_recomputed(first, second) => None,
+            _ => Some(pairs.subtract(&together(one, other)?)?),
         };
         if let Some(wrong) = wrong
             && !wrong.is_empty()?
@@ -207,94 +386,28 @@ fn misplaced(
             return Ok(Some((fault, wrong)));
         }
         if fault == Fault::Reordered {
-            pairs = pairs.intersect(&together)?;
+            pairs = pairs.intersect(&together(one, other)?)?;
         }
     }
     Ok((need == Need::Order && !pairs.is_empty()?).then_some((Fault::Simultaneous, pairs)))
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::scop;
-
-    /// Places `A[i][j] = A[i - 1][j]`, which is parallel in `j` alone.
-    fn verdict(placement: [&str; 4]) -> Result<Option<Violation>> {
-        verdict_on("A[i, j] = A[i - 1, j]", placement)
+/// Of `{ Writer[i] -> Reader[j] }`, the pairs of one launch where a block runs only the reader.
+fn not_recomputed(
+    pairs: &Map,
+    writer: &Placement,
+    reader: &Placement,
+) -> Result<Option<(Fault, Map)>> {
+    let pairs = pairs.intersect(&together(&writer.launch, &reader.launch)?)?;
+    if pairs.is_empty()? {
+        return Ok(None);
     }
 
-    fn verdict_on(
-        body: &str,
-        [launch, block, thread, step]: [&str; 4],
-    ) -> Result<Option<Violation>> {
-        let domain = "S[i, j] : 1 <= i < p0 and 0 <= j < p0";
-        let scop = scop(&[(domain, "i, j", body)]);
-        let map = |range: &str| Map::parse(&format!("{{ S[i, j] -> {range} }}")).unwrap();
-        let placement = Placement {
-            launch: map(launch),
-            block: map(block),
-            thread: map(thread),
-            step: map(step),
-        };
-        check(&scop, &[Some(placement)])
-    }
-
-    fn fault(placement: [&str; 4]) -> Option<Fault> {
-        verdict(placement).unwrap().map(|violation| violation.fault)
-    }
-
-    #[test]
-    fn accepts_the_carrying_loop_on_the_host_or_in_the_thread() {
-        assert_eq!(fault(["[i]", "[floor(j/32)]", "[j mod 32]", "[]"]), None);
-        assert_eq!(fault(["[]", "[floor(j/32)]", "[j mod 32]", "[i]"]), None);
-    }
-
-    #[test]
-    fn names_each_kind_of_fault() {
-        assert_eq!(fault(["[-i]", "[j]", "[]", "[]"]), Some(Fault::Reordered));
-        assert_eq!(fault(["[]", "[j]", "[]", "[-i]"]), Some(Fault::Reordered));
-        assert_eq!(
-            fault(["[]", "[floor(i/32)]", "[j]", "[i]"]),
-            Some(Fault::RaceAcrossBlocks)
-        );
-        assert_eq!(
-            fault(["[]", "[j]", "[i mod 2]", "[i]"]),
-            Some(Fault::RaceAcrossThreads)
-        );
-        assert_eq!(fault(["[]", "[j]", "[]", "[]"]), Some(Fault::Simultaneous));
-    }
-
-    #[test]
-    fn updates_may_swap_but_only_atomic_ones_may_race() {
-        let fault = |body, placement| {
-            verdict_on(body, placement)
-                .unwrap()
-                .map(|found| found.fault)
-        };
-        assert_eq!(fault("A[j] +=", ["[-i]", "[j]", "[]", "[]"]), None);
-        assert_eq!(
-            fault("A[j] +=", ["[]", "[j]", "[i]", "[]"]),
-            Some(Fault::RaceAcrossThreads)
-        );
-        assert_eq!(fault("A[?] +=", ["[]", "[j]", "[i]", "[]"]), None);
-    }
-
-    #[test]
-    fn shows_two_instances() {
-        let violation = verdict(["[-i]", "[j]", "[]", "[]"])
-            .unwrap()
-            .unwrap()
-            .to_string();
-        assert!(
-            violation.starts_with("two accesses to A are swapped"),
-            "{violation}"
-        );
-        assert_eq!(violation.matches("S[").count(), 2, "{violation}");
-    }
-
-    #[test]
-    fn refuses_a_dropped_or_repeated_instance() {
-        assert!(verdict(["[i] : i > 1", "[j]", "[]", "[]"]).is_err());
-        assert!(verdict(["[i]", "[j]", "[t] : 0 <= t <= 1", "[]"]).is_err());
-    }
+    let needed = pairs.range_map()?.apply_range(&reader.block)?;
+    let missing = needed.subtract(&pairs.domain_map()?.apply_range(&writer.block)?)?;
+    let missing = missing.domain()?.unwrap()?;
+    Ok((!missing.is_empty()?).then_some((Fault::NotRecomputed, missing)))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,31 +1,60 @@
 //! Dead-code elimination.
 
-use crate::dependences::{flow, live_out};
-use crate::isl::Result;
-use crate::scop::Scop;
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::dependences::{by_statement, flow, live_out};
+use crate::isl::{Result, Set};
+use crate::scop::{Scop, StmtId};
 
 /// Shrinks each domain towards the instances whose values reach the end of the SCoP. A statement's
 /// only effects are its writes: calls never enter a SCoP.
 pub(crate) fn eliminate(scop: &Scop) -> Result<Scop> {
-    let instances = scop.instances()?;
-    let producers = flow(scop, |_| true)?.pairs.reverse()?;
-    let mut needed = live_out(scop, |_| true)?.domain()?;
+    let (flows, results) = (
+        by_statement(scop, &flow(scop, |_| true)?.pairs)?,
+        live_out(scop, |_| true)?.domain()?,
+    );
     // With no result at all, the code was written to be timed or looked at.
-    if needed.is_empty()? {
+    if results.is_empty()? {
         return Ok(scop.clone());
     }
-    // Taking the affine hull keeps the domains simple, and makes the loop end.
-    let live = loop {
-        let live = needed.affine_hull()?.intersect(&instances)?;
-        let feeding = live.apply(&producers)?;
-        if feeding.is_subset(&live)? {
-            break live;
+    let named = results
+        .sets()?
+        .into_iter()
+        .map(|set| Ok((scop.statement_named(set.name()?)?, set)));
+    let mut needed = named.collect::<Result<Vec<_>>>()?;
+    // Taking the affine hull keeps the domains simple, and makes the loop end. Each round follows
+    // only what the last one added, so a long chain takes linear time.
+    let (mut live, mut grown) = (BTreeMap::<StmtId, Set>::new(), BTreeSet::new());
+    while !needed.is_empty() || !grown.is_empty() {
+        for (id, more) in needed.drain(..) {
+            if !more.is_empty()?
+                && !live
+                    .get(&id)
+                    .map_or(Ok(false), |known| more.is_subset(known))?
+            {
+                let all = live
+                    .get(&id)
+                    .map_or(Ok(more.clone()), |known| known.union(&more))?;
+                live.insert(
+                    id,
+                    all.affine_hull()?
+                        .to_set()?
+                        .intersect(&scop.statements[id.0].domain)?,
+                );
+                grown.insert(id);
+            }
         }
-        needed = live.union(&feeding)?;
-    };
+        if let Some(reader) = grown.pop_last() {
+            for (source, _, pairs) in flows.iter().filter(|(_, sink, _)| *sink == reader) {
+                needed.push((*source, live[&reader].apply(&pairs.reverse()?)?));
+            }
+        }
+    }
     let mut trimmed = scop.clone();
-    for statement in &mut trimmed.parts_mut().statements {
-        let domain = live.extract_set(&statement.domain.get_space()?)?;
+    for (index, statement) in trimmed.parts_mut().statements.iter_mut().enumerate() {
+        let domain = live
+            .remove(&StmtId(index))
+            .map_or_else(|| statement.domain.subtract(&statement.domain), Ok)?;
         if !statement.domain.is_subset(&domain)? {
             statement.domain = domain.coalesce()?;
         }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::dataflow::reaching;
 use crate::declared;
-use crate::isl::{Dim, Map, Result, Schedule, UnionAccessInfo, UnionFlow, UnionMap};
-use crate::scop::{Access, AccessKind, Scop, StmtId, Storage};
+use crate::isl::{Dim, Map, Result, UnionFlow, UnionMap, UnionSet};
+use crate::scop::{Access, AccessKind, ArrayId, Scop, StmtId, Storage};
 
 /// Each relation is `{ Stmt[i] -> Stmt[j] }`. What follows by transitivity may be left out.
 pub(crate) struct Dependences {
@@ -26,20 +27,6 @@ pub(crate) struct Flow {
     pub(crate) live_in: UnionMap,
 }
 
-/// For each sink, the earlier sources of its element with no kill in between.
-fn reaching(
-    sinks: &UnionMap,
-    sources: &UnionMap,
-    kills: &UnionMap,
-    order: &Schedule,
-) -> Result<UnionFlow> {
-    UnionAccessInfo::from_sink(sinks)?
-        .set_may_source(sources)?
-        .set_kill(kills)?
-        .set_schedule(order)?
-        .compute_flow()
-}
-
 fn must_write(access: &Access) -> bool {
     access.kind == AccessKind::MustWrite
 }
@@ -51,23 +38,15 @@ pub(crate) fn flow(scop: &Scop, select: impl Fn(&Access) -> bool) -> Result<Flow
     let kills = scop
         .tagged(|access| select(access) && must_write(access))?
         .union(&scop.tagged_kills()?)?;
-    let order = tagged_order(scop, &reads.union(&writes)?.union(&kills)?)?;
-    let flow = reaching(&reads, &writes, &kills, &order)?;
-    let tagged = flow.get_may_dependence()?;
+    let flow = reaching(scop, &reads, &writes, &kills)?;
+    let tagged = flow.get(UnionFlow::get_may_dependence)?;
     Ok(Flow {
         pairs: tagged.factor_domain()?.coalesce()?,
         tagged,
-        live_in: flow.get_may_no_source()?.domain_factor_domain()?,
+        live_in: flow
+            .get(UnionFlow::get_may_no_source)?
+            .domain_factor_domain()?,
     })
-}
-
-/// The source order, on the tagged instances that make `accesses`.
-fn tagged_order(scop: &Scop, accesses: &UnionMap) -> Result<Schedule> {
-    let untag = accesses
-        .domain()?
-        .unwrap()?
-        .domain_map_union_pw_multi_aff()?;
-    scop.source_order.pullback_union_pw_multi_aff(&untag)
 }
 
 /// `{ [Stmt[i] -> Read[]] -> [Stmt[j] -> Write[]] }`: the dependences that would keep the selected
@@ -83,8 +62,7 @@ pub(crate) fn order(
     let writes = scop
         .tagged(|access| select(access) && access.kind.writes())?
         .apply_range(storage)?;
-    let order = tagged_order(scop, &reads.union(&writes)?)?;
-    reaching(&writes, &reads, &UnionMap::empty()?, &order)?.get_may_dependence()
+    reaching(scop, &writes, &reads, &UnionMap::empty()?)?.get(UnionFlow::get_may_dependence)
 }
 
 /// `{ Stmt[i] -> Array[a] }`: the selected writes whose value may be read after the SCoP.
@@ -93,10 +71,27 @@ pub(crate) fn live_out(scop: &Scop, select: impl Fn(&Access) -> bool) -> Result<
         |access: &Access| select(access) && scop.arrays[access.array.0].storage == Storage::Live;
     let writes = scop.relation(|access| kept(access) && access.kind.writes())?;
     let must_writes = scop.relation(|access| kept(access) && must_write(access))?;
-    let overwritten = reaching(&must_writes, &writes, &must_writes, &scop.source_order)?
-        .get_full_may_dependence()?
+    let overwritten = reaching(scop, &must_writes, &writes, &must_writes)?
+        .get(UnionFlow::get_full_may_dependence)?
         .range_factor_range()?;
     writes.subtract(&overwritten)
+}
+
+/// Whether one of `reads`, which is `{ Stmt[i] -> Array[a] }`, comes after a write of its element by
+/// one of `writers`.
+pub(crate) fn reads_earlier_write(
+    scop: &Scop,
+    reads: &Map,
+    array: ArrayId,
+    writers: &UnionSet,
+) -> Result<bool> {
+    let writes = scop.relation(|access| access.array == array && access.kind.writes())?;
+    let (reads, none) = (UnionMap::union_of([Ok(reads.clone())])?, UnionMap::empty()?);
+    let found = reaching(scop, &reads, &writes.intersect_domain(writers)?, &none)?;
+    Ok(!found
+        .get(UnionFlow::get_may_dependence)?
+        .domain()?
+        .is_empty()?)
 }
 
 impl Dependences {
@@ -110,7 +105,7 @@ impl Dependences {
             let among = |select: Select| {
                 let sinks = scop.relation(|access| select(access) && sink(access))?;
                 let sources = scop.relation(|access| select(access) && source(access))?;
-                reaching(&sinks, &sources, &kills, &scop.source_order)?.get_may_dependence()
+                reaching(scop, &sinks, &sources, &kills)?.get(UnionFlow::get_may_dependence)
             };
             let doubtful = among(&trusted)?.subtract(&independent)?;
             among(&|access| !trusted(access))?

@@ -4,13 +4,19 @@
 //! A [`Scop`] goes through [`optimise`] and then [`gpu::map`], which returns plain data
 //! ([`gpu::Program`]) for a code generator to spell out.
 
+pub mod annotate;
 mod check;
 pub mod code;
+mod copy;
+pub mod cpu;
+mod dataflow;
 mod dead_code;
 mod declared;
 mod dependences;
+mod example;
 mod expand;
 pub mod gpu;
+pub mod hindrance;
 pub mod isl;
 mod loops;
 mod optimise;
@@ -18,11 +24,19 @@ mod privatise;
 mod reduction;
 mod schedule;
 mod scop;
+mod snapshot;
+mod split;
+mod spread;
 #[cfg(test)]
 mod testing;
+pub mod tree;
 
+pub use check::{Illegal, judge};
+pub use example::Example;
 pub use optimise::{Optimised, optimise};
 pub use reduction::{Operator, Order};
 pub use scop::{
-    Access, AccessKind, Array, ArrayId, Assumption, Kill, Parts, Scop, Statement, StmtId, Storage,
+    Access, AccessKind, Array, ArrayId, Assumption, Kill, Parts, Precision, Scop, Statement,
+    StmtId, Storage, SumOfProducts,
 };
+pub use spread::Placements;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::isl::{Dim, Map, Result, ScheduleNode};
+use crate::isl::{Dim, Map, Result, UnionSet};
 use crate::scop::{Scop, StmtId};
+use crate::tree::Node;
 
 pub(crate) struct Loop {
     /// The statements in it.
@@ -29,28 +30,35 @@ impl Loop {
 /// Outer loops come first.
 pub(crate) fn source_loops(scop: &Scop) -> Result<Vec<Loop>> {
     let mut loops = Vec::new();
-    collect(scop, &scop.source_order.get_root()?, 0, &mut loops)?;
+    collect(scop, &Node::root_of(&scop.source_order)?, 0, &mut loops)?;
     Ok(loops)
 }
 
-/// The statements of each outermost loop, and each statement outside loops, in order.
-pub(crate) fn nests(scop: &Scop) -> Result<Vec<BTreeSet<StmtId>>> {
-    let top = scop.source_order.get_root()?.child(0)?;
-    let mut nests = Vec::new();
-    if top.n_children()? > 1 {
-        for position in 0..top.n_children()?.cast_signed() {
-            nests.push(statements_under(scop, &top.child(position)?.child(0)?)?);
-        }
-    } else {
-        nests.push(statements_under(scop, &top)?);
+/// The instances of each outermost loop, and of each statement or kill outside loops, in order.
+pub(crate) fn top_level(scop: &Scop) -> Result<Vec<UnionSet>> {
+    let top = Node::root_of(&scop.source_order)?.child(0)?;
+    if top.child_count()? < 2 {
+        return Ok(vec![top.instances()?]);
     }
+    top.children()?
+        .iter()
+        .map(|filter| Ok(filter.child(0)?.instances()?))
+        .collect()
+}
+
+/// The statements of each of those that has any.
+pub(crate) fn nests(scop: &Scop) -> Result<Vec<BTreeSet<StmtId>>> {
+    let nests = top_level(scop)?
+        .into_iter()
+        .map(|nest| statements_in(scop, &nest));
+    let mut nests = nests.collect::<Result<Vec<_>>>()?;
     nests.retain(|nest| !nest.is_empty());
     Ok(nests)
 }
 
-fn statements_under(scop: &Scop, node: &ScheduleNode) -> Result<BTreeSet<StmtId>> {
+fn statements_in(scop: &Scop, instances: &UnionSet) -> Result<BTreeSet<StmtId>> {
     let mut statements = BTreeSet::new();
-    for set in node.get_domain()?.sets()? {
+    for set in instances.sets()? {
         // The tree also has kills, and statements that were found dead.
         if let Ok(id) = scop.statement_named(set.name()?)
             && !scop.statements[id.0].never_runs()?
@@ -61,9 +69,9 @@ fn statements_under(scop: &Scop, node: &ScheduleNode) -> Result<BTreeSet<StmtId>
     Ok(statements)
 }
 
-fn collect(scop: &Scop, node: &ScheduleNode, mut depth: u32, loops: &mut Vec<Loop>) -> Result<()> {
-    for declared_parallel in node.band_coincidence()? {
-        let statements = statements_under(scop, node)?;
+fn collect(scop: &Scop, node: &Node, mut depth: u32, loops: &mut Vec<Loop>) -> Result<()> {
+    for declared_parallel in node.coincidence()? {
+        let statements = statements_in(scop, &node.instances()?)?;
         loops.push(Loop {
             statements,
             depth,
@@ -71,6 +79,7 @@ fn collect(scop: &Scop, node: &ScheduleNode, mut depth: u32, loops: &mut Vec<Loo
         });
         depth += 1;
     }
-    (0..node.n_children()?)
-        .try_for_each(|child| collect(scop, &node.child(child.cast_signed())?, depth, loops))
+    node.children()?
+        .iter()
+        .try_for_each(|child| collect(scop, child, depth, loops))
 }

@@ -2,7 +2,7 @@
 
 use crate::isl::{Budget, Result, Schedule};
 use crate::scop::Scop;
-use crate::{dead_code, declared, expand, schedule};
+use crate::{dead_code, declared, expand, schedule, snapshot};
 
 /// What [`optimise`] made of a SCoP.
 pub struct Optimised {
@@ -18,10 +18,11 @@ pub struct Optimised {
 
 type Rewrite = fn(&Scop) -> Result<Scop>;
 
-const REWRITES: [(&str, Rewrite); 4] = [
+const REWRITES: [(&str, Rewrite); 5] = [
     ("dead-code elimination", dead_code::eliminate),
     ("the search for repeated updates", drop_idle_reductions),
     ("expansion", expand::expand),
+    ("the copying of inputs", snapshot::copy_inputs),
     (
         "the check of parallel declarations",
         declared::assume_declarations,

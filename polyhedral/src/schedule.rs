@@ -3,14 +3,21 @@
 //! isl's scheduler takes far more than linear time, so it gets a few nests at once, and each alone
 //! if that is too much.
 
+mod sizes;
+
 use std::collections::BTreeSet;
 
 use crate::code::from_isl;
 use crate::dependences::{self, Dependences, by_statement};
-use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, tuple};
+use crate::isl::{
+    Budget, Dim, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, UnionSet, tuple,
+};
 use crate::loops::{Loop, nests, source_loops};
 use crate::privatise::private_temporaries;
 use crate::scop::{Access, Array, Scop, StmtId};
+use crate::split;
+use crate::tree::Node;
+use sizes::Sizes;
 
 /// The most statements that neighbouring nests may have to be scheduled, and perhaps fused, together.
 const MAX_BATCH: usize = 24;
@@ -103,8 +110,7 @@ impl<'a> Scheduler<'a> {
             UnionMap::union_of(private.iter().map(|id| without_cells(&scop.arrays[id.0])))?;
         Ok(Self {
             scop,
-            // One of the scheduler's operations is a pivot of a large tableau.
-            budget: Budget(budget.0 / 10),
+            budget,
             parts: by_statement(scop, &related)?,
             related,
             ordered,
@@ -117,6 +123,9 @@ impl<'a> Scheduler<'a> {
     fn without_isl(&self, nest: &Nest, loops: &[Loop]) -> Result<Option<Schedule>> {
         if is_time_loop(nest, loops, &self.parts)? {
             return self.as_written(nest).map(Some);
+        }
+        if let Some(pieces) = split::at_pivots(self.scop, nest, loops, &self.parts)? {
+            return self.inside(&pieces, nest).map(Some);
         }
         // Updates of `A[i floordiv 4]` or `A[i mod 7]` are parallel across elements, but along no
         // affine direction.
@@ -143,9 +152,16 @@ impl<'a> Scheduler<'a> {
         {
             return Ok(None);
         }
-        self.as_written(nest)?
-            .with_outer_band(&write.function)
+        self.inside(std::slice::from_ref(&write.function), nest)
             .map(Some)
+    }
+
+    /// A nest as it is written, inside new loops: `{ Stmt[i] -> [loops] }` for each statement.
+    fn inside(&self, loops: &[Map], nest: &Nest) -> Result<Schedule> {
+        Ok(Node::root_of(&self.as_written(nest)?)?
+            .child(0)?
+            .insert_band(loops)?
+            .schedule()?)
     }
 
     fn batch(&self, nests: &[Nest], setbacks: &mut Vec<String>) -> Result<Vec<Schedule>> {
@@ -153,10 +169,7 @@ impl<'a> Scheduler<'a> {
             return Ok(Vec::new());
         }
         let statements = nests.iter().flatten().copied().collect();
-        match (
-            self.budget.spend("scheduling", || self.by_isl(&statements)),
-            nests,
-        ) {
+        match (with_budget(self.budget, || self.by_isl(&statements)), nests) {
             (Ok(schedule), _) => Ok(vec![schedule]),
             (Err(error), [nest]) => {
                 setbacks.push(self.given_up(nest, &error));
@@ -180,54 +193,113 @@ impl<'a> Scheduler<'a> {
             .intersect_domain(&self.scop.instances_of(statements.iter().copied())?)
     }
 
-    /// The budget counts pivots, not their cost. That explodes with the vertices of one dependence,
-    /// and with the number of dependences, as they come from loops that are already skewed and tiled.
-    fn require_tractable(&self, statements: &Nest) -> Result<()> {
-        /// Convex pieces times their dimensions.
-        const MAX_SIZE: u32 = 450;
-        /// A box has one such constraint for each dimension, and a simplex one in all.
-        const MAX_EXTRA_CONSTRAINTS: u32 = 10;
-        let mut size = 0;
-        let apart = by_statement(self.scop, &self.apart.factor_domain()?)?;
-        for (source, sink, pairs) in self.parts.iter().chain(&apart) {
-            if statements.contains(source) && statements.contains(sink) {
-                let pairs = pairs.wrap()?;
-                let (counts, dims) = (pairs.constraint_counts()?, pairs.dim(Dim::Set)?);
-                size += counts.len() as u32 * dims;
-                if size > MAX_SIZE
-                    || counts
-                        .iter()
-                        .any(|&count| count > dims + MAX_EXTRA_CONSTRAINTS)
-                {
-                    return Err(Error::Failed(
-                        "their dependences are too intricate for isl's scheduler".into(),
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// isl ignores the constraints on other statements.
     fn by_isl(&self, statements: &Nest) -> Result<Schedule> {
-        self.require_tractable(statements)?;
-        let schedule =
-            ScheduleConstraints::on_domain(&self.scop.instances_of(statements.iter().copied())?)?
-                .set_context(&self.scop.context)?
-                .set_validity(&self.ordered)?
-                .set_coincidence(&self.related)?
-                .set_proximity(&self.related)?
+        let apart = by_statement(self.scop, &self.apart.factor_domain()?)?;
+        let own =
+            self.parts.iter().chain(&apart).filter(|(source, sink, _)| {
+                statements.contains(source) && statements.contains(sink)
+            });
+        let instances = self.scop.instances_of(statements.iter().copied())?;
+        let pairs = Vec::from_iter(own.map(|(_, _, pairs)| pairs));
+        solve(self.scop, &instances, &pairs, |constraints, sizes| {
+            let own = |pairs: &UnionMap| sizes.general_pairs(&pairs.intersect_domain(&instances)?);
+            let related = own(&self.related)?;
+            constraints
+                .set_validity(&own(&self.ordered)?)?
+                .set_coincidence(&related)?
+                .set_proximity(&related)?
                 // Live-range reordering: a band may swap live ranges only if each lies within one of its
                 // iterations.
-                .set_conditional_validity(&self.live_ranges, &self.apart)?
-                .compute_schedule()?;
-        require_small_coefficients(&schedule)?;
-        Ok(schedule)
+                .set_conditional_validity(
+                    &sizes.general_pairs(&self.live_ranges)?,
+                    &sizes.general_pairs(&self.apart)?,
+                )
+        })
     }
 }
 
-/// Where sizes are constants, isl may carry dependences by flattening loops into one, as in
-/// `1496 i + 34 j`. That frees next to nothing, and no later phase copes with it.
+/// Runs a phase that calls isl's scheduler, one of whose operations is a pivot of a large tableau.
+pub(crate) fn with_budget<T>(budget: Budget, phase: impl FnOnce() -> Result<T>) -> Result<T> {
+    Budget(budget.0 / 10).spend("scheduling", phase)
+}
+
+/// A schedule of `statements` whose outermost band is as deep as it can be, parallel or not. Each
+/// dependence comes with whether it must keep its order.
+pub(crate) fn permutable(
+    scop: &Scop,
+    statements: &[StmtId],
+    dependences: &[(&Map, bool)],
+) -> Result<Schedule> {
+    let instances = scop.instances_of(statements.iter().copied())?;
+    let pairs = Vec::from_iter(dependences.iter().map(|&(pairs, _)| pairs));
+    // Overlapping rows of a flat array have these. isl takes minutes to skew loops by as much.
+    const MAX_COEFFICIENT: u64 = 256;
+    for each in &pairs {
+        if each.wrap()?.has_coefficient_above(MAX_COEFFICIENT)? {
+            return Err(Error::Failed(
+                "their dependences have too large coefficients".into(),
+            ));
+        }
+    }
+    solve(scop, &instances, &pairs, |constraints, sizes| {
+        let union = |all: bool| {
+            let chosen = dependences.iter().filter(|&&(_, ordered)| all || ordered);
+            sizes.general_pairs(&UnionMap::union_of(
+                chosen.map(|&(pairs, _)| Ok(pairs.clone())),
+            )?)
+        };
+        constraints
+            .set_validity(&union(false)?)?
+            .set_proximity(&union(true)?)
+    })
+}
+
+/// isl's schedule of `instances`, under what `constrain` makes of their `dependences`.
+fn solve(
+    scop: &Scop,
+    instances: &UnionSet,
+    dependences: &[&Map],
+    constrain: impl FnOnce(ScheduleConstraints, &Sizes) -> Result<ScheduleConstraints>,
+) -> Result<Schedule> {
+    require_tractable(dependences.iter().copied())?;
+    let sizes = Sizes::of(instances, dependences.iter().copied())?;
+    let constraints = ScheduleConstraints::on_domain(&sizes.general_instances(instances)?)?
+        .set_context(&sizes.context(&scop.context)?)?;
+    let schedule = sizes.special_schedule(
+        &constrain(constraints, &sizes)?.compute_schedule()?,
+        instances,
+    )?;
+    require_small_coefficients(&schedule)?;
+    Ok(schedule)
+}
+
+/// The budget counts pivots, not their cost. That explodes with the vertices of one dependence,
+/// and with the number of dependences, as they come from loops that are already skewed and tiled.
+fn require_tractable<'a>(dependences: impl Iterator<Item = &'a Map>) -> Result<()> {
+    /// Convex pieces times their dimensions.
+    const MAX_SIZE: u32 = 450;
+    /// A box has one such constraint for each dimension, and a simplex one in all.
+    const MAX_EXTRA_CONSTRAINTS: u32 = 10;
+    let mut size = 0;
+    for pairs in dependences {
+        let pairs = pairs.wrap()?;
+        let (counts, dims) = (pairs.constraint_counts()?, pairs.dim(Dim::Set)?);
+        size += counts.len() as u32 * dims;
+        if size > MAX_SIZE
+            || counts
+                .iter()
+                .any(|&count| count > dims + MAX_EXTRA_CONSTRAINTS)
+        {
+            return Err(Error::Failed(
+                "their dependences are too intricate for isl's scheduler".into(),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Where loops are short, isl may carry dependences by flattening loops into one, as in
+/// `64 i + 8 j`. That frees next to nothing, and no later phase copes with it.
 fn require_small_coefficients(schedule: &Schedule) -> Result<()> {
     const MAX_COEFFICIENT: u64 = 32;
     for time in schedule.get_map()?.maps()? {
@@ -255,4 +327,23 @@ fn without_cells(
         subscripts(0),
         subscripts(*cells)
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schedule_that_flattens_loops_is_turned_down() {
+        let is_accepted = |member: &str| {
+            let leaf = Node::from_domain("{ S[i, j] : 0 <= i, j < 8 }")
+                .unwrap()
+                .child(0)
+                .unwrap();
+            let band = leaf.insert_partial_schedule(&format!("[{{ S[i, j] -> [({member})] }}]"));
+            require_small_coefficients(&band.unwrap().schedule().unwrap()).is_ok()
+        };
+        assert!(is_accepted("2i + j"));
+        assert!(!is_accepted("64i + j"));
+    }
 }

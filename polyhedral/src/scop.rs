@@ -1,6 +1,9 @@
 //! The model of a static control part.
 
+use std::cell::OnceCell;
+
 use crate::code::Var;
+use crate::dataflow::{SourceTimes, source_times};
 use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, UnionMap, UnionSet, tuple};
 use crate::reduction::Operator;
 
@@ -118,14 +121,42 @@ pub struct Statement {
     pub accesses: Vec<Access>,
     /// How many operations an instance executes, roughly.
     pub operations: u32,
-    /// Whether the body may be run on arbitrary values: it neither traps nor branches.
+    /// Whether the body may be run on arbitrary values: it cannot trap, and it always writes.
     pub speculatable: bool,
+    /// Set on a reduction that tensor cores could do.
+    pub products: Option<SumOfProducts>,
+}
+
+/// What a statement adds to its accumulator, as a sum of products.
+#[derive(Debug, Clone)]
+pub struct SumOfProducts {
+    /// The type of the factors.
+    pub precision: Precision,
+    /// For each product and each of its factors, the accesses that it is a function of.
+    pub terms: Vec<Vec<Vec<usize>>>,
+}
+
+/// The type of the operands of a tensor core.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    /// f64.
+    Double,
+    /// f16. Each product is of two elements as they are in memory, and is added, not subtracted.
+    Half,
+    /// bf16, likewise.
+    Brain,
 }
 
 impl Statement {
     /// `{ Stmt[i] -> Array[a] }`, for the instances that run.
     pub(crate) fn touches(&self, access: &Access) -> Result<Map> {
         access.function.intersect_domain(&self.domain)
+    }
+
+    /// `{ Stmt[i] -> [outputs] }`, where the outputs are in `i0`, `i1` and so on.
+    pub(crate) fn function(&self, outputs: &[String]) -> Result<Map> {
+        let (instance, outputs) = (instance(&self.domain)?, tuple(outputs));
+        Map::parse(&format!("{{ {instance} -> [{outputs}] }}"))?.intersect_domain(&self.domain)
     }
 
     /// The number of loops around it.
@@ -178,39 +209,66 @@ pub struct Parts {
 /// A static control part: statements whose domains are affine in its parameters. Its [`Parts`] agree
 /// with each other.
 #[derive(Clone)]
-pub struct Scop(Parts);
+pub struct Scop {
+    parts: Parts,
+    parameters: u32,
+    source_times: OnceCell<SourceTimes>,
+}
 
 impl std::ops::Deref for Scop {
     type Target = Parts;
 
     fn deref(&self) -> &Parts {
-        &self.0
+        &self.parts
     }
 }
 
 impl Scop {
     /// Checks the parts of a SCoP that has `parameters` parameters.
     pub fn new(parameters: u32, parts: Parts) -> Result<Self> {
-        let scop = Self(parts);
-        scop.validate(parameters)?;
+        let scop = Self {
+            parts,
+            parameters,
+            source_times: OnceCell::new(),
+        };
+        scop.validate()?;
         Ok(scop)
+    }
+
+    /// The number of parameters.
+    pub(crate) fn parameters(&self) -> u32 {
+        self.parameters
+    }
+
+    pub(crate) fn source_times(&self) -> Result<&SourceTimes> {
+        match self.source_times.get() {
+            Some(times) => Ok(times),
+            None => source_times(self).map(|times| self.source_times.get_or_init(|| times)),
+        }
     }
 
     /// For rewrites, which must keep the parts in agreement.
     pub(crate) fn parts_mut(&mut self) -> &mut Parts {
-        &mut self.0
+        self.source_times.take();
+        &mut self.parts
     }
 
-    fn validate(&self, parameters: u32) -> Result<()> {
+    fn require_parameters(&self, set: &Set) -> Result<()> {
+        let is_known = |name: &str| matches!(Var::from_isl_name(name), Some(Var::Param(n)) if n < self.parameters());
+        match set
+            .parameter_names()?
+            .into_iter()
+            .find(|name| !is_known(name))
+        {
+            Some(name) => Err(Error::Failed(format!("`{name}` is not a parameter"))),
+            None => Ok(()),
+        }
+    }
+
+    fn validate(&self) -> Result<()> {
         let require =
             |holds: bool, problem: String| holds.then_some(()).ok_or(Error::Failed(problem));
-        let declared = |set: &Set| {
-            set.parameter_names()?.iter().try_for_each(|name| {
-                let known =
-                    matches!(Var::from_isl_name(name), Some(Var::Param(n)) if n < parameters);
-                require(known, format!("`{name}` is not a parameter"))
-            })
-        };
+        let declared = |set: &Set| self.require_parameters(set);
         require(
             self.context.is_params()?,
             "the context is not a set of parameters".into(),
@@ -258,6 +316,11 @@ impl Scop {
         self.times(&self.source_order).map(drop)
     }
 
+    /// `schedule`, without the kills and with only the instances that run.
+    pub fn restricted(&self, schedule: &Schedule) -> Result<Schedule> {
+        schedule.intersect_domain(&self.instances()?)
+    }
+
     pub(crate) fn statement_named(&self, name: Option<String>) -> Result<StmtId> {
         let position = self
             .statements
@@ -299,6 +362,7 @@ impl Scop {
         {
             if !map.is_empty()? {
                 let id = self.statement_named(map.name(Dim::In)?)?;
+                self.require_parameters(&map.domain()?)?;
                 times[id.0] = Some(map);
             }
         }

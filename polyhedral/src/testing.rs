@@ -59,6 +59,7 @@ pub(crate) fn scop(lines: &[Line]) -> Scop {
                 accesses,
                 operations: 1,
                 speculatable: true,
+                products: None,
             }),
         }
     }

@@ -9,6 +9,7 @@
 #ifndef POLYACC_RUNTIME_H
 #define POLYACC_RUNTIME_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -16,6 +17,16 @@ extern "C" {
 #endif
 
 #define POLYACC_ABI_VERSION 1
+
+/* What a NAME_device returns, besides 0 and the CUresult of a driver call that failed. */
+#define POLYACC_BAD_ARGUMENTS (-1) /* they break an assumption of the kernels */
+#define POLYACC_NO_DEVICE (-2)     /* no driver, or no code for the card */
+
+/* One call of a NAME_device. */
+typedef struct polyacc_call {
+  void *stream;   /* the caller's CUstream */
+  int32_t status; /* starts as 0; a session that fails sets it */
+} polyacc_call;
 
 /* All of a file's kernels, for one architecture. */
 typedef struct polyacc_image {
@@ -38,7 +49,7 @@ typedef struct polyacc_program {
 typedef struct polyacc_axis {
   int64_t origin; /* the first index in the box */
   int64_t size;   /* the number of indices in the box */
-  int64_t extent; /* of the host array in polyacc_touch, of the device array in a copy */
+  int64_t extent; /* of the host array in polyacc_touch, and elsewhere of the device array */
   int64_t stride; /* of the host array, in elements */
 } polyacc_axis;
 
@@ -46,8 +57,11 @@ typedef struct polyacc_axis {
  * is declined or has failed, every call but polyacc_close does nothing. */
 typedef struct polyacc_session polyacc_session;
 
-/* Touches no driver. `program` and `name` outlive the session. */
-polyacc_session *polyacc_open(polyacc_program *program, const char *name);
+/* Touches no driver. With a `call`, the function's arguments are in device memory and the work goes
+ * to the caller's stream; otherwise `call` is null. With `managed`, arrays in managed memory are
+ * not copied to and from the host. The pointers outlive the session. */
+polyacc_session *polyacc_open(polyacc_program *program, const char *name, polyacc_call *call,
+                              int32_t managed);
 
 /* Declines the session if `condition` is 0. */
 void polyacc_require(polyacc_session *session, int32_t condition, const char *reason);
@@ -66,23 +80,49 @@ int32_t polyacc_connect(polyacc_session *session);
 uint64_t polyacc_alloc(polyacc_session *session, int64_t element_bytes, int64_t rank,
                        const int64_t *extents, int64_t limit);
 
-/* Copies the box from the host array to the same indices of the device array. */
+/* Like polyacc_alloc with the `extent` of each axis, for a copy of the array at `host`, whose shape
+ * is the `size` and `stride` of each axis. But if the device can reach that array, and it is dense,
+ * and its rows start and end at multiples of `alignment` bytes, returns `host` and changes the
+ * extents to its own. An alignment of 0 rules that out. `argument` says that the array is part of
+ * an argument of the function. */
+uint64_t polyacc_place(polyacc_session *session, const void *host, int64_t element_bytes,
+                       int64_t rank, polyacc_axis *axes, int64_t limit, int64_t alignment,
+                       int32_t written, int32_t argument);
+
+/* Returns the element of an argument of rank 0, in the low bytes of a word. If it is in device
+ * memory, waits for the stream. */
+uint64_t polyacc_fetch(polyacc_session *session, const void *host, int64_t element_bytes);
+
+/* Copies the box from the host array to the same indices of the device array. Both kinds of copy do
+ * nothing if those are one array, and stay on the device if polyacc_place has found both there. */
 void polyacc_copy_in(polyacc_session *session, const void *host, uint64_t device,
                      int64_t element_bytes, int64_t rank, const polyacc_axis *axes);
 
 /* Queues `kernel_names[kernel]` on a one-dimensional grid; does nothing if `blocks` is 0 or less.
- * Each argument is in the low bytes of its word. */
+ * Each block has `shared_bytes` of dynamic shared memory; the session fails if the card has too
+ * little. Each argument is in the low bytes of its word. The driver may not see the launch until a
+ * later call. */
 void polyacc_launch(polyacc_session *session, int64_t kernel, int64_t blocks, int64_t threads,
-                    int64_t argument_count, const uint64_t *arguments);
+                    int64_t shared_bytes, int64_t argument_count, const uint64_t *arguments);
 
 /* Copies the box back, by the time that polyacc_close returns. The first call waits for every
  * kernel, and writes nothing unless all succeeded. After that, a failure ends the process. */
 void polyacc_copy_out(polyacc_session *session, void *host, uint64_t device, int64_t element_bytes,
                       int64_t rank, const polyacc_axis *axes);
 
-/* Ends the session. Returns 1 if the device did the work. Returns 0 if no host array has changed
+/* Ends the session, and returns 1 if the device did the work. With a `call`, the work may still be
+ * in the stream, and 0 means that the call has failed. Without, 0 means that no array has changed
  * and the caller must run the host version. */
 int32_t polyacc_close(polyacc_session *session);
+
+/* Whether this processor can run the loops of `--target cpu`. Their sessions never connect: they run
+ * once polyacc_close has returned 1. */
+int32_t polyacc_has_vector_units(void);
+
+/* malloc and free for `--memory managed`. Where there is no managed memory they are just those, and
+ * polyacc_free also takes what malloc has returned. */
+void *polyacc_malloc(size_t bytes);
+void polyacc_free(void *address);
 
 #ifdef __cplusplus
 }

@@ -5,16 +5,33 @@
 //! Every function needs a session that [`polyacc_open`] returned on the same thread and that is
 //! not yet closed, NUL-terminated strings, and lists as long as their counts say.
 
+use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 use std::slice;
 use std::sync::atomic::AtomicU64;
 
 use crate::layout::HostBox;
+use crate::managed;
+use crate::resident::Candidate;
 pub use crate::session::Session;
 use crate::transfer::Direction;
 
 /// The newest layout of [`Program`] that this runtime knows.
 pub const VERSION: i64 = 1;
+
+/// The status of a `NAME_device` whose arguments break an assumption of its kernels.
+pub const BAD_ARGUMENTS: i32 = -1;
+/// The status of a `NAME_device` that finds no driver, or no code for the card.
+pub const NO_DEVICE: i32 = -2;
+
+/// One call of a `NAME_device`.
+#[repr(C)]
+pub struct Call {
+    /// The caller's `CUstream`.
+    pub stream: *mut c_void,
+    /// Starts as 0. A session that fails sets it.
+    pub status: Cell<i32>,
+}
 
 /// All of a file's kernels, for one architecture.
 #[repr(C)]
@@ -52,7 +69,7 @@ pub struct Axis {
     pub origin: i64,
     /// The number of indices in the box.
     pub size: i64,
-    /// Of the host array in [`polyacc_touch`], of the device array in a copy.
+    /// Of the host array in [`polyacc_touch`], and elsewhere of the device array.
     pub extent: i64,
     /// Of the host array, in elements.
     pub stride: i64,
@@ -71,14 +88,17 @@ pub(crate) unsafe fn list<'a, T>(first: *const T, count: i64) -> &'a [T] {
 /// Opens a session. Touches no driver.
 ///
 /// # Safety
-/// `program`, all that it points to, and `name` are valid until the session is closed.
+/// `program`, all that it points to, `name` and `call` are valid until the session is closed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn polyacc_open(
     program: *const Program,
     name: *const c_char,
+    call: Option<&'static Call>,
+    managed: i32,
 ) -> Box<Session> {
     // SAFETY: the caller's promise.
-    Box::new(unsafe { Session::open(crate::program::Program::new(program), CStr::from_ptr(name)) })
+    let (program, name) = unsafe { (crate::program::Program::new(program), CStr::from_ptr(name)) };
+    Box::new(Session::open(program, name, call, managed != 0))
 }
 
 /// Declines the session if `condition` is 0.
@@ -145,6 +165,56 @@ pub unsafe extern "C" fn polyacc_alloc(
     session.alloc(element_bytes, unsafe { list(extents, rank) }, limit)
 }
 
+/// Returns the caller's array itself if kernels can use it, and else a new device array.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_place(
+    session: &mut Session,
+    host: *const c_void,
+    element_bytes: i64,
+    rank: i64,
+    axes: *mut Axis,
+    limit: i64,
+    alignment: i64,
+    written: i32,
+    argument: i32,
+) -> u64 {
+    let array = Candidate {
+        address: host.addr() as u64,
+        element_bytes,
+        axes: match usize::try_from(rank) {
+            // SAFETY: the caller's promise.
+            Ok(rank @ 1..) => unsafe { slice::from_raw_parts_mut(axes, rank) },
+            _ => &mut [],
+        },
+        limit,
+        alignment,
+        is_written: written != 0,
+    };
+    session.place(array, argument != 0)
+}
+
+/// Reads an argument of rank 0, wherever it is.
+///
+/// # Safety
+/// See [the module](self). The element is readable.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_fetch(
+    session: &mut Session,
+    host: *const c_void,
+    element_bytes: i64,
+) -> u64 {
+    let element = HostBox {
+        host: host.cast_mut().cast(),
+        element_bytes,
+        axes: &[],
+    };
+    // SAFETY: the caller's promise.
+    unsafe { session.fetch(element) }
+}
+
 /// Copies a box from the host to the device.
 ///
 /// # Safety
@@ -183,11 +253,20 @@ pub unsafe extern "C" fn polyacc_launch(
     kernel: i64,
     blocks: i64,
     threads: i64,
+    shared_bytes: i64,
     argument_count: i64,
     arguments: *const u64,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { session.launch(kernel, blocks, threads, list(arguments, argument_count)) }
+    unsafe {
+        session.launch(
+            kernel,
+            blocks,
+            threads,
+            shared_bytes,
+            list(arguments, argument_count),
+        )
+    }
 }
 
 /// Copies a box from the device to the host, once every kernel has succeeded.
@@ -218,8 +297,37 @@ pub unsafe extern "C" fn polyacc_copy_out(
     }
 }
 
-/// Ends the session. Returns 1 if the device did the work, and 0 if the host must.
+/// Ends the session. Returns 1 if the device did the work, and 0 if it did not.
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_close(session: Box<Session>) -> i32 {
     session.close().into()
+}
+
+/// Whether this processor can run the loops of `--target cpu`: on x86-64, whether it is of level 3.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_has_vector_units() -> i32 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        let vectors = has!("avx2") && has!("fma") && has!("f16c");
+        (vectors && has!("bmi1") && has!("bmi2") && has!("lzcnt") && has!("movbe")).into()
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    1
+}
+
+/// `malloc`, but of managed memory if there is a device.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_malloc(bytes: usize) -> *mut c_void {
+    managed::allocate(bytes)
+}
+
+/// `free`, also for what [`polyacc_malloc`] returns.
+///
+/// # Safety
+/// As for `free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_free(address: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe { managed::release(address) }
 }

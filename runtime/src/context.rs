@@ -1,23 +1,27 @@
-//! What the runtime keeps for each CUDA context: modules, idle memory and idle streams.
+//! What the runtime keeps for each CUDA context: modules, graphs, idle memory and idle streams.
 
 use std::collections::BTreeMap;
-use std::marker::PhantomData;
-use std::ops::Deref;
+use std::collections::btree_map::Entry;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::driver::{Attribute, ContextHandle, Driver, Function, Module, Stream};
-use crate::lock;
+use crate::driver::{self, Attribute, Device, Driver, Function, MemoryPool, Module, Stream};
+use crate::graphs::Graphs;
 use crate::pool::{Block, Pool};
 use crate::problem::{Problem, Result};
-use crate::program::Program;
+use crate::program::{Code, Program};
 use crate::settings::SETTINGS;
+use crate::{lock, repack};
 
 /// The facts about a device that the runtime acts on.
 pub(crate) struct Card {
+    pub device: Device,
     pub name: String,
     pub arch: i32,
     pub max_blocks: i64,
     pub max_pitch: usize,
+    pub has_memory_pools: bool,
+    max_shared_bytes: u32,
 }
 
 impl Card {
@@ -25,11 +29,15 @@ impl Card {
         let device = driver.current_device()?;
         let attribute = |which| driver.attribute(device, which);
         Ok(Self {
+            device,
+            has_memory_pools: attribute(Attribute::MemoryPoolsSupported)? != 0,
             name: driver.device_name(device)?,
             arch: 10 * attribute(Attribute::ComputeCapabilityMajor)?
                 + attribute(Attribute::ComputeCapabilityMinor)?,
             max_blocks: attribute(Attribute::MaxGridDimX)?.into(),
             max_pitch: usize::try_from(attribute(Attribute::MaxPitch)?).unwrap_or(0),
+            max_shared_bytes: u32::try_from(attribute(Attribute::MaxSharedMemoryPerBlockOptIn)?)
+                .unwrap_or(0),
         })
     }
 }
@@ -38,104 +46,58 @@ impl Card {
 pub(crate) struct LoadedProgram {
     pub arch: i32,
     module: Module,
-    /// Looked up on first launch, since not every image need have every kernel.
-    functions: Box<[OnceLock<Function>]>,
+    kernels: Box<[LoadedKernel]>,
 }
 
-/// The runtime's share of one context. Reached only through [`Current`].
+#[derive(Default)]
+struct LoadedKernel {
+    /// Looked up on first launch, since not every image need have every kernel.
+    function: OnceLock<Function>,
+    /// The dynamic shared memory that the driver has been told to allow.
+    allowed_shared_bytes: AtomicU32,
+    /// Held while raising that, so that one thread cannot lower what another has raised.
+    raising: Mutex<()>,
+}
+
+/// The runtime's share of one context. Reached only through [`crate::current::Current`].
 pub(crate) struct Context {
     pub driver: &'static Driver,
+    pub id: u64,
     pub card: Card,
+    pub graphs: Graphs,
     programs: Mutex<BTreeMap<u64, Result<Arc<LoadedProgram>>>>,
+    repack: Mutex<Option<Function>>,
     pool: Mutex<Pool>,
     streams: Mutex<Vec<Stream>>,
 }
 
-/// Keeps a context current on this thread, and leaves the thread as it was found when dropped.
-pub(crate) struct Current {
-    context: Arc<Context>,
-    _pushed: Option<Pushed>,
-}
-
-/// The primary context, on top of this thread's stack.
-struct Pushed(&'static Driver, PhantomData<*const ()>);
-
-impl Drop for Pushed {
-    fn drop(&mut self) {
-        // The driver module has logged a failure, and there is nothing else to try.
-        let _ = self.0.pop_context();
-    }
-}
-
-impl Current {
-    /// Takes the caller's current context, or else the primary context of the first device.
-    pub fn enter() -> Result<Self> {
-        static CONTEXTS: Mutex<BTreeMap<u64, Arc<Context>>> = Mutex::new(BTreeMap::new());
-
-        let driver = Driver::get()?;
-        let (handle, pushed) = match driver.current_context()? {
-            Some(handle) => (handle, None),
-            None => {
-                let handle = primary_context(driver)?;
-                driver.push_context(handle)?;
-                (handle, Some(Pushed(driver, PhantomData)))
-            }
-        };
-        let id = driver.context_id(handle)?;
-        let mut contexts = lock(&CONTEXTS);
-        let context = match contexts.get(&id) {
-            Some(context) => context.clone(),
-            None => contexts
-                .entry(id)
-                .or_insert(Arc::new(Context::new(driver)?))
-                .clone(),
-        };
-        Ok(Self {
-            context,
-            _pushed: pushed,
-        })
-    }
-}
-
-impl Deref for Current {
-    type Target = Context;
-
-    fn deref(&self) -> &Context {
-        &self.context
-    }
-}
-
-/// Retained once and for good: releasing it would unload the modules and free the pool.
-fn primary_context(driver: &Driver) -> Result<ContextHandle> {
-    static PRIMARY: Mutex<Option<ContextHandle>> = Mutex::new(None);
-    let mut primary = lock(&PRIMARY);
-    match *primary {
-        Some(handle) => Ok(handle),
-        None => Ok(*primary.insert(driver.retain_primary_context(driver.first_device()?)?)),
-    }
-}
-
 impl Context {
-    fn new(driver: &'static Driver) -> Result<Self> {
+    /// For the current context, whose id is `id`.
+    pub fn new(driver: &'static Driver, id: u64) -> Result<Self> {
         let card = Card::of_current_context(driver)?;
         tracing::info!(device = card.name, arch = card.arch, "new context");
         Ok(Self {
             driver,
+            id,
+            repack: Mutex::default(),
             card,
+            graphs: Graphs::new(driver),
             programs: Mutex::default(),
             pool: Mutex::new(Pool::new(SETTINGS.pool_bytes)),
             streams: Mutex::default(),
         })
     }
 
-    /// Loads `program` on first use. A refusal is remembered too, unless memory was short.
+    /// Loads `program` on first use. A refusal is remembered too, but not a failure that may pass.
     pub fn program(&self, program: Program) -> Result<Arc<LoadedProgram>> {
         let mut programs = lock(&self.programs);
         if let Some(known) = programs.get(&program.id()) {
             return known.clone();
         }
         let loaded = self.load(program).map(Arc::new);
-        if !loaded.as_ref().is_err_and(Problem::is_out_of_memory) {
+        let may_pass =
+            |problem: &Problem| matches!(problem, Problem::Driver(_)) && !is_refusal(problem);
+        if !loaded.as_ref().is_err_and(may_pass) {
             programs.insert(program.id(), loaded.clone());
         }
         loaded
@@ -150,45 +112,102 @@ impl Context {
             match self.making_room(|| self.driver.load_module(code)) {
                 Ok(module) => {
                     tracing::info!(arch = code.arch, format = code.format, "loaded module");
-                    let functions = (0..program.kernel_count())
-                        .map(|_| OnceLock::new())
+                    let kernels = (0..program.kernel_count())
+                        .map(|_| LoadedKernel::default())
                         .collect();
                     return Ok(LoadedProgram {
                         arch: code.arch,
                         module,
-                        functions,
+                        kernels,
                     });
                 }
-                Err(problem) if problem.is_out_of_memory() => return Err(problem),
-                Err(problem) => refusal = problem,
+                Err(problem) if problem.status() == driver::UNSUPPORTED_PTX_VERSION => {
+                    refusal = Problem::Unusable(format!(
+                        "the driver is too old for the code ({problem})"
+                    ));
+                }
+                // Drivers differ in how they decline a cubin that is too new for them.
+                Err(problem)
+                    if is_refusal(&problem)
+                        || (code.format == "cubin" && !problem.is_out_of_memory()) =>
+                {
+                    refusal = problem
+                }
+                Err(problem) => return Err(problem),
             }
         }
         Err(refusal)
     }
 
-    /// `kernel` is below the kernel count of `program`, of which `loaded` was made.
+    /// The kernel of [`repack`], loaded on first use.
+    pub fn repack_kernel(&self) -> Result<Function> {
+        let mut known = lock(&self.repack);
+        if let Some(function) = *known {
+            return Ok(function);
+        }
+        let code = Code::of_ptx(self.card.arch, repack::PTX);
+        let module = self.making_room(|| self.driver.load_module(code))?;
+        let function = self.making_room(|| self.driver.function(module, repack::KERNEL))?;
+        Ok(*known.insert(function))
+    }
+
+    /// A kernel, ready for a launch with `shared_bytes` of dynamic shared memory. `kernel` is below
+    /// the kernel count of `program`, of which `loaded` was made.
     pub fn function(
         &self,
         loaded: &LoadedProgram,
         program: Program,
         kernel: usize,
+        shared_bytes: u32,
     ) -> Result<Function> {
-        if let Some(function) = loaded.functions[kernel].get() {
-            return Ok(*function);
+        let known = &loaded.kernels[kernel];
+        let function = match known.function.get() {
+            Some(&function) => function,
+            None => {
+                let name = program.kernel_name(kernel);
+                let function = self.making_room(|| self.driver.function(loaded.module, name))?;
+                *known.function.get_or_init(|| function)
+            }
+        };
+        // Static shared memory counts toward the default of 48 KiB, so any amount may need leave.
+        if shared_bytes > known.allowed_shared_bytes.load(Ordering::Acquire) {
+            self.allow_shared_bytes(known, function, shared_bytes)?;
         }
-        let function = self.making_room(|| {
-            self.driver
-                .function(loaded.module, program.kernel_name(kernel))
-        })?;
-        Ok(*loaded.functions[kernel].get_or_init(|| function))
+        Ok(function)
     }
 
-    /// Runs `call`. If the device is out of memory, frees the pool and tries once more.
+    #[cold]
+    fn allow_shared_bytes(
+        &self,
+        kernel: &LoadedKernel,
+        function: Function,
+        bytes: u32,
+    ) -> Result<()> {
+        let Card {
+            name,
+            max_shared_bytes,
+            ..
+        } = &self.card;
+        if bytes > *max_shared_bytes {
+            return Err(Problem::Unusable(format!(
+                "a kernel needs {bytes} bytes of shared memory, and {name} has {max_shared_bytes}"
+            )));
+        }
+        let _raising = lock(&kernel.raising);
+        if bytes > kernel.allowed_shared_bytes.load(Ordering::Acquire) {
+            self.driver.allow_shared_bytes(function, bytes as i32)?;
+            tracing::debug!(bytes, "allowed shared memory");
+            kernel.allowed_shared_bytes.store(bytes, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Runs `call`. If the device is out of memory, frees the pool and the graphs, and tries again.
     pub fn making_room<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
         match call() {
             Err(problem) if problem.is_out_of_memory() => {
                 let idle = lock(&self.pool).drain();
-                if idle.is_empty() {
+                if !self.graphs.release() && idle.is_empty() {
                     return Err(problem);
                 }
                 self.free(idle);
@@ -207,24 +226,39 @@ impl Context {
         Ok(Block { address, bytes })
     }
 
+    /// Memory for the work that `stream` is given from now on.
+    pub fn take_ordered_memory(&self, bytes: usize, stream: Stream) -> Result<u64> {
+        // The driver's pools outlive contexts, so there is one for each device.
+        static POOLS: Mutex<BTreeMap<Device, MemoryPool>> = Mutex::new(BTreeMap::new());
+        let pool = match lock(&POOLS).entry(self.card.device) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(
+                self.driver
+                    .create_pool(self.card.device, SETTINGS.pool_bytes as u64)?,
+            ),
+        };
+        self.making_room(|| self.driver.allocate_in_order(bytes, pool, stream))
+    }
+
     pub fn take_stream(&self) -> Result<Stream> {
         let idle = lock(&self.streams).pop();
         idle.map_or_else(|| self.making_room(|| self.driver.create_stream()), Ok)
     }
 
     /// Keeps for later sessions a stream with no work in flight, and the memory that it used.
-    pub fn recycle(&self, stream: Stream, blocks: Vec<Block>) {
-        lock(&self.streams).push(stream);
-        for block in blocks {
+    pub fn recycle(&self, stream: Option<Stream>, blocks: Vec<Block>) {
+        lock(&self.streams).extend(stream);
+        // The pool hands out the newest first, so the next call gets the same addresses.
+        for block in blocks.into_iter().rev() {
             let evicted = lock(&self.pool).put(block);
             self.free(evicted);
         }
     }
 
     /// Gives back to the driver a stream that has failed, and the memory that it used.
-    pub fn discard(&self, stream: Stream, blocks: Vec<Block>) {
+    pub fn discard(&self, stream: Option<Stream>, blocks: Vec<Block>) {
         // The driver module has logged a failure, and there is nothing else to try.
-        let _ = self.driver.destroy_stream(stream);
+        let _ = stream.map(|stream| self.driver.destroy_stream(stream));
         self.free(blocks);
     }
 
@@ -235,4 +269,8 @@ impl Context {
             }
         }
     }
+}
+
+fn is_refusal(problem: &Problem) -> bool {
+    driver::REFUSED_IMAGE.contains(&problem.status())
 }

@@ -10,20 +10,36 @@ use std::{fmt, ptr};
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
+use crate::fork::Owner;
 use crate::problem::{Problem, Result};
 use crate::program::Code;
 use crate::settings::SETTINGS;
 use crate::transfer::{Direction, Rows};
 
-const OUT_OF_MEMORY: c_int = 2;
+const INVALID_VALUE: c_int = 1;
+pub(crate) const OUT_OF_MEMORY: c_int = 2;
+/// The `CUresult`s that refuse an image for what it is, and will again: `INVALID_IMAGE`,
+/// `NO_BINARY_FOR_GPU`, `INVALID_PTX`, `JIT_COMPILER_NOT_FOUND`, `UNSUPPORTED_PTX_VERSION` and
+/// `JIT_COMPILATION_DISABLED`.
+pub(crate) const REFUSED_IMAGE: [c_int; 6] = [200, 209, 218, 221, UNSUPPORTED_PTX_VERSION, 223];
+pub(crate) const UNSUPPORTED_PTX_VERSION: c_int = 222;
+pub(crate) const CONTEXT_IS_DESTROYED: c_int = 709;
+
+const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_uint = 8;
 const STREAM_NON_BLOCKING: c_uint = 1;
 const MEMORY_TYPE_HOST: c_uint = 1;
 const MEMORY_TYPE_DEVICE: c_uint = 2;
+const MEMORY_ATTACH_GLOBAL: c_uint = 1;
+const ALLOCATION_TYPE_PINNED: c_uint = 1;
+const LOCATION_TYPE_DEVICE: c_uint = 1;
+const POOL_RELEASE_THRESHOLD: c_uint = 4;
+const POINTER_DEVICE_POINTER: c_uint = 3;
+const POINTER_IS_MANAGED: c_uint = 8;
 
 macro_rules! handles {
     ($($name:ident($raw:ty)),*) => {$(
         #[repr(transparent)]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub(crate) struct $name($raw);
     )*};
 }
@@ -33,8 +49,55 @@ handles!(
     Module(usize),
     Function(usize),
     Stream(usize),
-    Event(usize)
+    MemoryPool(usize),
+    Event(usize),
+    Graph(usize),
+    GraphNode(usize),
+    GraphExec(usize)
 );
+
+impl Function {
+    pub fn number(self) -> u64 {
+        self.0 as u64
+    }
+}
+
+impl Stream {
+    /// The stream that a caller of `NAME_device` has named.
+    pub fn of_caller(handle: *mut c_void) -> Self {
+        Self(handle.expose_provenance())
+    }
+}
+
+/// A kernel on a one-dimensional grid. Each argument is in the low bytes of its word.
+#[derive(Clone, Copy)]
+pub(crate) struct Launch<'a> {
+    pub function: Function,
+    pub blocks: u32,
+    pub threads: u32,
+    pub shared_bytes: u32,
+    pub arguments: &'a [u64],
+}
+
+impl Launch<'_> {
+    /// The arguments as the driver takes them: a little-endian word starts with its low bytes.
+    fn point_at_arguments(self, pointers: &mut Vec<*const u64>) -> *mut *const u64 {
+        pointers.clear();
+        pointers.extend(self.arguments.iter().map(ptr::from_ref));
+        pointers.as_mut_ptr()
+    }
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS_v1`, which the symbol `cuGraphAddKernelNode` takes in every driver.
+#[repr(C)]
+struct KernelNode {
+    function: Function,
+    grid: [c_uint; 3],
+    block: [c_uint; 3],
+    shared_bytes: c_uint,
+    arguments: *mut *const u64,
+    extra: usize,
+}
 
 /// `CUdevice_attribute`.
 #[repr(C)]
@@ -44,6 +107,18 @@ pub(crate) enum Attribute {
     MaxPitch = 11,
     ComputeCapabilityMajor = 75,
     ComputeCapabilityMinor = 76,
+    MaxSharedMemoryPerBlockOptIn = 97,
+    MemoryPoolsSupported = 115,
+}
+
+/// `CUmemPoolProps`.
+#[repr(C)]
+struct PoolProperties {
+    allocation_type: c_uint,
+    handle_types: c_uint,
+    location_type: c_uint,
+    device: Device,
+    defaults: [u64; 9],
 }
 
 /// One side of `CUDA_MEMCPY2D`.
@@ -73,8 +148,6 @@ macro_rules! entry_points {
         #[allow(non_snake_case)]
         pub(crate) struct Driver {
             $($name: unsafe extern "C" fn($($parameter),*) -> c_int,)*
-            /// Since CUDA 12.
-            cuCtxGetId: Option<unsafe extern "C" fn(ContextHandle, *mut u64) -> c_int>,
             _library: Library,
         }
 
@@ -84,7 +157,6 @@ macro_rules! entry_points {
                 unsafe {
                     Ok(Self {
                         $($name: *library.get(stringify!($name).as_bytes())?,)*
-                        cuCtxGetId: library.get(b"cuCtxGetId").ok().map(|symbol| *symbol),
                         _library: library,
                     })
                 }
@@ -99,25 +171,43 @@ entry_points! {
     cuDeviceGetAttribute(*mut c_int, Attribute, Device);
     cuDeviceGetName(*mut c_char, c_int, Device);
     cuDevicePrimaryCtxRetain(*mut ContextHandle, Device);
+    cuDevicePrimaryCtxGetState(Device, *mut c_uint, *mut c_int);
     cuCtxGetCurrent(*mut ContextHandle);
     cuCtxGetDevice(*mut Device);
     cuCtxPushCurrent_v2(ContextHandle);
     cuCtxPopCurrent_v2(*mut ContextHandle);
     cuModuleLoadData(*mut Module, *const c_void);
     cuModuleGetFunction(*mut Function, Module, *const c_char);
+    cuFuncSetAttribute(Function, c_uint, c_int);
     cuMemAlloc_v2(*mut u64, usize);
+    cuMemAllocManaged(*mut u64, usize, c_uint);
     cuMemFree_v2(u64);
+    cuMemPoolCreate(*mut MemoryPool, *const PoolProperties);
+    cuMemPoolSetAttribute(MemoryPool, c_uint, *const u64);
+    cuMemAllocFromPoolAsync(*mut u64, usize, MemoryPool, Stream);
+    cuMemFreeAsync(u64, Stream);
+    cuPointerGetAttribute(*mut u64, c_uint, u64);
     cuMemcpyHtoDAsync_v2(u64, *const u8, usize, Stream);
     cuMemcpyDtoHAsync_v2(*mut u8, u64, usize, Stream);
     cuMemcpy2DAsync_v2(*const Memcpy2d, Stream);
+    cuMemsetD8Async(u64, u8, usize, Stream);
+    cuMemsetD32Async(u64, u32, usize, Stream);
     cuStreamCreate(*mut Stream, c_uint);
     cuStreamSynchronize(Stream);
+    cuStreamIsCapturing(Stream, *mut c_int);
     cuStreamDestroy_v2(Stream);
     cuEventCreate(*mut Event, c_uint);
     cuEventRecord(Event, Stream);
     cuEventElapsedTime(*mut f32, Event, Event);
     cuEventDestroy_v2(Event);
     cuLaunchKernel(Function, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Stream, *mut *const u64, *mut *mut c_void);
+    cuGraphCreate(*mut Graph, c_uint);
+    cuGraphAddKernelNode(*mut GraphNode, Graph, *const GraphNode, usize, *const KernelNode);
+    cuGraphInstantiateWithFlags(*mut GraphExec, Graph, u64);
+    cuGraphDestroy(Graph);
+    cuGraphLaunch(GraphExec, Stream);
+    cuGraphExecDestroy(GraphExec);
+    cuCtxGetId(ContextHandle, *mut u64);
 }
 
 /// Calls an entry point and checks its result. `-> output` passes `&mut output` first and returns it.
@@ -149,8 +239,14 @@ plain_calls! {
     fn retain_primary_context(device: Device) -> ContextHandle { cuDevicePrimaryCtxRetain(device) -> ContextHandle(0) }
     fn push_context(context: ContextHandle) -> () { cuCtxPushCurrent_v2(context) }
     fn pop_context() -> ContextHandle { cuCtxPopCurrent_v2() -> ContextHandle(0) }
+    fn allow_shared_bytes(function: Function, bytes: i32) -> () { cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED_BYTES, bytes) }
     fn allocate(bytes: usize) -> u64 { cuMemAlloc_v2(bytes) -> 0 }
+    fn allocate_managed(bytes: usize) -> u64 { cuMemAllocManaged(bytes, MEMORY_ATTACH_GLOBAL) -> 0 }
+    fn allocate_in_order(bytes: usize, pool: MemoryPool, stream: Stream) -> u64 { cuMemAllocFromPoolAsync(bytes, pool, stream) -> 0 }
+    fn free_in_order(address: u64, stream: Stream) -> () { cuMemFreeAsync(address, stream) }
     fn free(address: u64) -> () { cuMemFree_v2(address) }
+    fn set_byte(address: u64, value: u8, stream: Stream) -> () { cuMemsetD8Async(address, value, 1, stream) }
+    fn set_word(address: u64, value: u32, stream: Stream) -> () { cuMemsetD32Async(address, value, 1, stream) }
     fn create_stream() -> Stream { cuStreamCreate(STREAM_NON_BLOCKING) -> Stream(0) }
     fn synchronize(stream: Stream) -> () { cuStreamSynchronize(stream) }
     fn destroy_stream(stream: Stream) -> () { cuStreamDestroy_v2(stream) }
@@ -158,19 +254,38 @@ plain_calls! {
     fn record(event: Event, stream: Stream) -> () { cuEventRecord(event, stream) }
     fn milliseconds(start: Event, end: Event) -> f32 { cuEventElapsedTime(start, end) -> 0.0 }
     fn destroy_event(event: Event) -> () { cuEventDestroy_v2(event) }
+    fn launch_graph(graph: GraphExec, stream: Stream) -> () { cuGraphLaunch(graph, stream) }
+    fn destroy_graph(graph: GraphExec) -> () { cuGraphExecDestroy(graph) }
 }
+
+static OWNER: Owner = Owner::nobody();
 
 impl Driver {
     /// The process's driver, loaded and initialised on first use.
     pub fn get() -> Result<&'static Self> {
         static DRIVER: LazyLock<Result<Driver>> = LazyLock::new(Driver::load);
+        if !Self::is_ours() {
+            return Err(Problem::Unusable(
+                "the CUDA driver was started before a fork, and does not work in the child".into(),
+            ));
+        }
         DRIVER.as_ref().map_err(Problem::clone)
+    }
+
+    /// False in the child of a process that has used the driver.
+    pub fn is_ours() -> bool {
+        OWNER.is_this_process()
     }
 
     fn load() -> Result<Self> {
         let unusable = |error: libloading::Error| {
             let cause = error.source().unwrap_or(&error);
-            Problem::Unusable(format!("no CUDA driver ({cause})"))
+            Problem::Unusable(match error {
+                libloading::Error::DlSym { .. } => {
+                    format!("no driver for CUDA 12 or later ({cause})")
+                }
+                _ => format!("no CUDA driver ({cause})"),
+            })
         };
         // SAFETY: the library is the system's driver or one that the user named as such.
         let open = |name: &OsStr| unsafe { Library::open(Some(name), RTLD_NOW | RTLD_LOCAL) };
@@ -230,14 +345,66 @@ impl Driver {
         Ok(Some(context).filter(|context| context.0 != 0))
     }
 
-    /// Unlike its handle, a context's id is never reused. Drivers before CUDA 12 have only handles.
     pub fn context_id(&self, context: ContextHandle) -> Result<u64> {
-        let mut id = context.0 as u64;
-        if let Some(get_id) = self.cuCtxGetId {
-            // SAFETY: the only pointer is to a local.
-            self.check("cuCtxGetId", unsafe { get_id(context, &mut id) })?;
-        }
+        let mut id = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { call!(self.cuCtxGetId(context, &mut id))? };
         Ok(id)
+    }
+
+    pub fn primary_context_is_active(&self, device: Device) -> Result<bool> {
+        let (mut flags, mut active) = (0, 0);
+        // SAFETY: the pointers are to locals.
+        unsafe { call!(self.cuDevicePrimaryCtxGetState(device, &mut flags, &mut active))? };
+        Ok(active != 0)
+    }
+
+    pub fn is_capturing(&self, stream: Stream) -> Result<bool> {
+        let mut status = 0;
+        // SAFETY: the only pointer is to a local.
+        unsafe { call!(self.cuStreamIsCapturing(stream, &mut status))? };
+        Ok(status != 0)
+    }
+
+    /// A pool that keeps up to `idle_bytes` when its streams are synchronised.
+    pub fn create_pool(&self, device: Device, idle_bytes: u64) -> Result<MemoryPool> {
+        let properties = PoolProperties {
+            allocation_type: ALLOCATION_TYPE_PINNED,
+            handle_types: 0,
+            location_type: LOCATION_TYPE_DEVICE,
+            device,
+            defaults: [0; 9],
+        };
+        // SAFETY: the pointers are to locals.
+        unsafe {
+            let pool = call!(self.cuMemPoolCreate(&properties) -> MemoryPool(0))?;
+            // A failure is logged, and only makes the pool slower.
+            let _ = call!(self.cuMemPoolSetAttribute(pool, POOL_RELEASE_THRESHOLD, &idle_bytes));
+            Ok(pool)
+        }
+    }
+
+    /// Whether kernels in the current context can use `address`.
+    pub fn reaches(&self, address: u64) -> Result<bool> {
+        Ok(self.pointer_attribute(POINTER_DEVICE_POINTER, address)? == Some(address))
+    }
+
+    pub fn is_managed(&self, address: u64) -> Result<bool> {
+        Ok(self
+            .pointer_attribute(POINTER_IS_MANAGED, address)?
+            .is_some_and(|flag| flag != 0))
+    }
+
+    /// `None` for memory that the driver does not know.
+    fn pointer_attribute(&self, which: c_uint, address: u64) -> Result<Option<u64>> {
+        let mut value = 0;
+        // SAFETY: the attributes that this module asks for have at most eight bytes.
+        match unsafe { (self.cuPointerGetAttribute)(&mut value, which, address) } {
+            INVALID_VALUE => Ok(None),
+            code => self
+                .check("cuPointerGetAttribute", code)
+                .map(|()| Some(value)),
+        }
     }
 
     pub fn load_module(&self, code: Code) -> Result<Module> {
@@ -290,22 +457,74 @@ impl Driver {
         }
     }
 
+    /// `scratch` is kept by the caller, so that launches do not allocate.
+    ///
     /// # Safety
-    /// `arguments` holds a valid pointer for each parameter of `function`.
+    /// The arguments are those that the kernel takes.
     pub unsafe fn launch(
         &self,
-        function: Function,
-        blocks: u32,
-        threads: u32,
+        launch: Launch<'_>,
         stream: Stream,
-        arguments: &mut [*const u64],
+        scratch: &mut Vec<*const u64>,
     ) -> Result<()> {
-        let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
+        let Launch {
+            function,
+            blocks,
+            threads,
+            shared_bytes,
+            ..
+        } = launch;
+        let (arguments, extra) = (launch.point_at_arguments(scratch), ptr::null_mut());
         // SAFETY: the caller's promise. The driver reads the arguments before it returns.
         unsafe {
             call!(self.cuLaunchKernel(
-                function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, extra
+                function,
+                blocks,
+                1,
+                1,
+                threads,
+                1,
+                1,
+                shared_bytes,
+                stream,
+                arguments,
+                extra
             ))
+        }
+    }
+
+    /// A graph that runs `launches` one after another.
+    ///
+    /// # Safety
+    /// The arguments are those that the kernels take.
+    pub unsafe fn chain<'a>(
+        &self,
+        mut launches: impl Iterator<Item = Launch<'a>>,
+    ) -> Result<GraphExec> {
+        // SAFETY: the caller's promise; the other pointers are to locals, which the driver reads
+        // or writes before it returns.
+        unsafe {
+            let graph = call!(self.cuGraphCreate(0) -> Graph(0))?;
+            let mut scratch = Vec::new();
+            let added = launches.try_fold(None, |previous: Option<GraphNode>, launch| {
+                let node = KernelNode {
+                    function: launch.function,
+                    grid: [launch.blocks, 1, 1],
+                    block: [launch.threads, 1, 1],
+                    shared_bytes: launch.shared_bytes,
+                    arguments: launch.point_at_arguments(&mut scratch),
+                    extra: 0,
+                };
+                let after = previous.as_ref().map_or(ptr::null(), ptr::from_ref);
+                let count = usize::from(previous.is_some());
+                call!(self.cuGraphAddKernelNode(graph, after, count, &node) -> GraphNode(0))
+                    .map(Some)
+            });
+            let executable = added
+                .and_then(|_| call!(self.cuGraphInstantiateWithFlags(graph, 0) -> GraphExec(0)));
+            // A failure is logged, and the executable graph does not need this one.
+            let _ = call!(self.cuGraphDestroy(graph));
+            executable
         }
     }
 }
@@ -314,14 +533,8 @@ impl Driver {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct DriverError {
     call: &'static str,
-    code: c_int,
+    pub code: c_int,
     name: Option<&'static CStr>,
-}
-
-impl DriverError {
-    pub fn is_out_of_memory(&self) -> bool {
-        self.code == OUT_OF_MEMORY
-    }
 }
 
 impl fmt::Display for DriverError {

@@ -15,6 +15,10 @@ pub(crate) struct HostBox<'a> {
 }
 
 impl HostBox<'_> {
+    pub fn address(&self) -> u64 {
+        self.host.addr() as u64
+    }
+
     pub fn is_empty(&self) -> bool {
         self.axes.iter().any(|axis| axis.size <= 0)
     }

@@ -8,17 +8,26 @@
 //! driver when the first session needs it, so a compiled library also starts where there is none.
 
 pub mod abi;
+mod batch;
 mod context;
+mod current;
 mod driver;
+mod fork;
+mod graphs;
+mod lane;
 mod layout;
 mod log;
+mod managed;
 mod memref_copy;
 mod overlap;
 mod pool;
 mod problem;
 mod program;
 mod queue;
+mod repack;
+mod repeats;
 mod report;
+mod resident;
 mod session;
 mod settings;
 mod stopwatch;
@@ -26,7 +35,7 @@ mod transfer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Ignores poisoning: a panic in the runtime aborts at the C boundary, so none can be observed.
+/// Ignores poisoning: a panic ends one session, and at worst loses an entry of a cache.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -31,9 +31,10 @@ impl Pool {
     }
 
     /// Takes the smallest block that holds `bytes`, unless more than half of it would be wasted.
+    /// Of equal blocks it takes the newest.
     pub fn take(&mut self, bytes: usize) -> Option<Block> {
         let fitting = bytes..=bytes.saturating_mul(2);
-        let blocks = self.idle.iter().enumerate();
+        let blocks = self.idle.iter().enumerate().rev();
         let (position, _) = blocks
             .filter(|(_, block)| fitting.contains(&block.bytes))
             .min_by_key(|(_, block)| block.bytes)?;

@@ -2,9 +2,11 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::driver::DriverError;
+use crate::abi;
+use crate::driver::{self, DriverError};
 
 /// Why a session cannot run on the device.
 #[derive(Clone, Debug)]
@@ -20,9 +22,28 @@ pub(crate) enum Problem {
 pub(crate) type Result<T> = std::result::Result<T, Problem>;
 
 impl Problem {
-    pub fn is_out_of_memory(&self) -> bool {
-        matches!(self, Self::Driver(error) if error.is_out_of_memory())
+    /// What `NAME_device` returns for it.
+    pub fn status(&self) -> i32 {
+        match self {
+            Self::Declined(_) => abi::BAD_ARGUMENTS,
+            Self::Unusable(_) => abi::NO_DEVICE,
+            Self::Driver(error) => error.code,
+        }
     }
+
+    pub fn is_out_of_memory(&self) -> bool {
+        self.status() == driver::OUT_OF_MEMORY
+    }
+
+    pub fn is_destroyed_context(&self) -> bool {
+        self.status() == driver::CONTEXT_IS_DESTROYED
+    }
+}
+
+/// Turns a panic into a problem. At the C boundary it would abort the caller's process.
+pub(crate) fn without_unwinding<T>(step: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(step))
+        .unwrap_or_else(|_| Err(Problem::Unusable("internal error in the runtime".into())))
 }
 
 impl fmt::Display for Problem {
@@ -47,7 +68,7 @@ pub(crate) fn warn_once(message: fmt::Arguments<'_>) {
     }
 }
 
-/// Ends the process. Compiled functions keep their signatures, so they have no status to return.
+/// Ends the process. A function that keeps its signature has no status to return.
 pub(crate) fn fatal(message: fmt::Arguments<'_>) -> ! {
     print(format_args!("polyacc: error: {message}"));
     std::process::exit(1)

@@ -18,6 +18,14 @@ pub(crate) struct Code {
 }
 
 impl Code {
+    pub fn of_ptx(arch: i32, text: &'static CStr) -> Self {
+        Self {
+            arch,
+            format: "PTX",
+            data: text.as_ptr().cast(),
+        }
+    }
+
     pub fn data(self) -> *const c_void {
         self.data
     }

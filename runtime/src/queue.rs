@@ -1,47 +1,61 @@
 //! The device side of a session: one stream, and the memory that its work uses.
 
 use std::sync::Arc;
-use std::{mem, ptr};
 
-use crate::context::{Current, LoadedProgram};
-use crate::driver::Stream;
-use crate::pool::Block;
+use crate::batch::{self, Batch};
+use crate::context::LoadedProgram;
+use crate::current::Current;
+use crate::driver::{Driver, Launch, Stream};
+use crate::lane::Lane;
 use crate::problem::{Problem, Result};
 use crate::program::Program;
+use crate::repack;
 use crate::report::{self, Usage};
-use crate::stopwatch::Stopwatch;
+use crate::stopwatch::{Activity, Stopwatch};
 use crate::transfer::{Channel, Direction, Rows, Transfer};
 
 pub(crate) struct Queue {
     program: Program,
     loaded: Arc<LoadedProgram>,
-    stream: Stream,
-    blocks: Vec<Block>,
+    lane: Lane,
+    /// Launches that the driver has not seen yet.
+    batch: Batch,
     /// Kept between launches so that they do not allocate.
     argument_pointers: Vec<*const u64>,
     /// Only when a report is wanted.
     measurement: Option<(Stopwatch, Usage)>,
     /// Whether nothing was queued since the last successful wait.
     idle: bool,
+    /// Whether a copy from or to host memory was queued since then.
+    is_copying: bool,
+    /// Whether the driver was given any of the program's kernels.
+    has_launched: bool,
     /// Last, so that the context is current while the other fields are dropped.
     context: Current,
 }
 
 impl Queue {
-    pub fn new(program: Program) -> Result<Self> {
+    /// With no stream of the caller's, it takes one for itself.
+    pub fn new(program: Program, stream: Option<Stream>) -> Result<Self> {
         let context = Current::enter()?;
         let loaded = context.program(program)?;
-        let stream = context.take_stream()?;
-        let measurement =
-            report::is_wanted().then(|| (Stopwatch::new(context.driver, stream), Usage::default()));
+        let lane = Lane::new(&context, stream)?;
+        let measurement = report::is_wanted().then(|| {
+            (
+                Stopwatch::new(context.driver, lane.stream),
+                Usage::default(),
+            )
+        });
         Ok(Self {
             program,
             loaded,
-            stream,
-            blocks: Vec::new(),
+            lane,
+            batch: Batch::default(),
             argument_pointers: Vec::new(),
             measurement,
             idle: true,
+            is_copying: false,
+            has_launched: false,
             context,
         })
     }
@@ -50,27 +64,71 @@ impl Queue {
         self.loaded.arch
     }
 
-    /// The driver aligns every allocation to 256 bytes, and refuses an empty one.
+    pub fn driver(&self) -> &Driver {
+        self.context.driver
+    }
+
+    pub fn has_launched(&self) -> bool {
+        self.has_launched
+    }
+
     pub fn allocate(&mut self, bytes: usize) -> Result<u64> {
-        if bytes == 0 {
-            return Ok(0);
-        }
-        let block = self.context.take_memory(bytes)?;
-        self.blocks.push(block);
-        Ok(block.address)
+        self.lane.allocate(&self.context, bytes)
     }
 
     /// # Safety
     /// The host box stays valid until the queue is finished or dropped.
     pub unsafe fn copy(&mut self, direction: Direction, transfer: &Transfer) -> Result<()> {
         tracing::debug!(?direction, bytes = transfer.bytes(), "copy");
-        self.idle = false;
-        if let Some((stopwatch, usage)) = &mut self.measurement {
-            stopwatch.switch_to(None)?;
+        self.start_other_work()?;
+        self.is_copying = true;
+        if let Some((_, usage)) = &mut self.measurement {
             usage.add_copy(direction, transfer.bytes());
         }
         // SAFETY: the caller's promise; both finishing and dropping wait.
         unsafe { transfer.run(self) }
+    }
+
+    /// A copy whose both sides are in device memory.
+    pub fn repack(&mut self, transfer: &Transfer) -> Result<()> {
+        tracing::debug!(bytes = transfer.bytes(), "repack");
+        self.start_other_work()?;
+        let (context, scratch) = (&self.context, &mut self.argument_pointers);
+        let function = context.repack_kernel()?;
+        transfer.repack(|blocks, arguments| {
+            let launch = Launch {
+                function,
+                blocks,
+                threads: repack::THREADS,
+                shared_bytes: 0,
+                arguments,
+            };
+            // SAFETY: the arguments come from the kernel's own module.
+            context
+                .making_room(|| unsafe { context.driver.launch(launch, self.lane.stream, scratch) })
+        })
+    }
+
+    /// Writes a scalar. Unlike a copy, it needs no host memory once the call has returned.
+    pub fn set(&mut self, device: u64, value: &[u8]) -> Result<()> {
+        self.start_other_work()?;
+        let (driver, stream) = (self.context.driver, self.lane.stream);
+        let (words, bytes) = value.as_chunks();
+        for (address, &word) in (device..).step_by(4).zip(words) {
+            driver.set_word(address, u32::from_ne_bytes(word), stream)?;
+        }
+        (device + 4 * words.len() as u64..)
+            .zip(bytes)
+            .try_for_each(|(address, &byte)| driver.set_byte(address, byte, stream))
+    }
+
+    fn start_other_work(&mut self) -> Result<()> {
+        self.submit_batch()?;
+        self.idle = false;
+        match &mut self.measurement {
+            Some((stopwatch, _)) => stopwatch.switch_to(Activity::Other),
+            None => Ok(()),
+        }
     }
 
     /// # Safety
@@ -80,14 +138,17 @@ impl Queue {
         kernel: i64,
         blocks: i64,
         threads: i64,
+        shared_bytes: i64,
         arguments: &[u64],
     ) -> Result<()> {
         let known = usize::try_from(kernel)
             .ok()
             .filter(|&kernel| kernel < self.program.kernel_count());
-        let (Some(kernel), Ok(threads)) = (known, u32::try_from(threads)) else {
+        let (Some(kernel), Ok(threads), Ok(shared_bytes)) =
+            (known, u32::try_from(threads), u32::try_from(shared_bytes))
+        else {
             return Err(Problem::Unusable(format!(
-                "cannot launch kernel {kernel} with {threads} threads"
+                "cannot launch kernel {kernel} with {threads} threads and {shared_bytes} bytes of shared memory"
             )));
         };
         if blocks > self.context.card.max_blocks {
@@ -96,47 +157,102 @@ impl Queue {
             )));
         }
         tracing::trace!(kernel = ?self.program.kernel_name(kernel), blocks, threads, "launch");
-        let function = self.context.function(&self.loaded, self.program, kernel)?;
-        if self
-            .measurement
-            .as_ref()
-            .is_some_and(|(stopwatch, _)| stopwatch.is_full())
-        {
-            self.finish()?;
+        let function = self
+            .context
+            .function(&self.loaded, self.program, kernel, shared_bytes)?;
+        let launch = Launch {
+            function,
+            blocks: blocks as u32,
+            threads,
+            shared_bytes,
+            arguments,
+        };
+        self.batch.push(kernel, launch);
+        if self.batch.len() == batch::CAPACITY {
+            self.submit_batch()?;
         }
-        self.idle = false;
-        if let Some((stopwatch, usage)) = &mut self.measurement {
-            stopwatch.switch_to(Some(kernel))?;
-            usage.add_launch(kernel, blocks as u64, threads.into());
+        Ok(())
+    }
+
+    fn submit_batch(&mut self) -> Result<()> {
+        if self.batch.len() == 0 {
+            return Ok(());
         }
-        self.argument_pointers.clear();
-        self.argument_pointers
-            .extend(arguments.iter().map(ptr::from_ref));
-        let Self {
-            context,
-            stream,
-            argument_pointers,
-            ..
-        } = self;
-        // SAFETY: the caller's promise; on a little-endian host a word starts with its low bytes.
-        context.making_room(|| unsafe {
-            context
-                .driver
-                .launch(function, blocks as u32, threads, *stream, argument_pointers)
-        })
+        if (self.measurement.as_ref()).is_some_and(|(stopwatch, _)| stopwatch.is_full()) {
+            self.settle()?;
+        }
+        (self.idle, self.has_launched) = (false, true);
+        if !self.launch_as_graph()? {
+            self.launch_one_by_one()?;
+        }
+        self.batch.clear();
+        Ok(())
+    }
+
+    fn launch_as_graph(&mut self) -> Result<bool> {
+        let (batch, measurement) = (&self.batch, &mut self.measurement);
+        let starting = || match measurement {
+            Some((stopwatch, _)) => stopwatch.switch_to(Activity::graph(batch)),
+            None => Ok(()),
+        };
+        // SAFETY: the promise made to `launch`.
+        let launched = unsafe { self.context.graphs.launch(batch, &self.lane, starting)? };
+        if launched && let Some((_, usage)) = &mut self.measurement {
+            for (kernel, launch) in batch.launches() {
+                usage.add_launch(kernel, launch, true);
+            }
+        }
+        Ok(launched)
+    }
+
+    fn launch_one_by_one(&mut self) -> Result<()> {
+        let (context, scratch) = (&self.context, &mut self.argument_pointers);
+        for (kernel, launch) in self.batch.launches() {
+            if let Some((stopwatch, usage)) = &mut self.measurement {
+                stopwatch.switch_to(Activity::Kernel(kernel))?;
+                usage.add_launch(kernel, launch, false);
+            }
+            context.making_room(|| {
+                // SAFETY: the promise made to `launch`.
+                unsafe { context.driver.launch(launch, self.lane.stream, scratch) }
+            })?;
+        }
+        Ok(())
     }
 
     /// Waits for all that was queued, and says whether it succeeded.
     pub fn finish(&mut self) -> Result<()> {
+        self.submit_batch()?;
+        self.settle()
+    }
+
+    /// Gives the driver all that was queued. Waits for it, unless the caller's stream may run on.
+    pub fn hand_over(&mut self) -> Result<()> {
+        self.submit_batch()?;
+        if self.must_wait() {
+            self.settle()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn must_wait(&self) -> bool {
+        self.lane.must_drain() || self.is_copying || self.measurement.is_some()
+    }
+
+    /// Waits for what the driver has been given, and reads the stopwatch.
+    fn settle(&mut self) -> Result<()> {
         if let Some((stopwatch, _)) = &mut self.measurement {
-            stopwatch.switch_to(None)?;
+            stopwatch.switch_to(Activity::Other)?;
         }
         if !self.idle {
             self.wait()?;
-            self.idle = true;
+            (self.idle, self.is_copying) = (true, false);
         }
         match &mut self.measurement {
-            Some((stopwatch, usage)) => stopwatch.read(|kernel, time| usage.add_time(kernel, time)),
+            Some((stopwatch, usage)) => {
+                stopwatch.read(|activity, time| usage.add_time(activity, time))
+            }
             None => Ok(()),
         }
     }
@@ -149,23 +265,19 @@ impl Channel for Queue {
 
     unsafe fn send(&self, direction: Direction, rows: Rows) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.context.driver.copy(direction, rows, self.stream) }
+        unsafe { self.context.driver.copy(direction, rows, self.lane.stream) }
     }
 
     fn wait(&self) -> Result<()> {
-        self.context.driver.synchronize(self.stream)
+        self.context.driver.synchronize(self.lane.stream)
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
         // Work in flight may still read host arrays and write our blocks.
-        let blocks = mem::take(&mut self.blocks);
-        if self.idle || self.wait().is_ok() {
-            self.context.recycle(self.stream, blocks);
-        } else {
-            self.context.discard(self.stream, blocks);
-        }
+        let has_failed = self.must_wait() && !self.idle && self.wait().is_err();
+        self.lane.release(&self.context, has_failed);
         if let Some((_, usage)) = &self.measurement {
             report::add_session(&self.context.card.name, self.program, usage);
         }

@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::fmt::{self, Write};
+use std::fs;
 use std::sync::{Mutex, MutexGuard};
-use std::{fs, process};
 
+use crate::driver::Launch;
+use crate::fork::Owner;
 use crate::program::Program;
 use crate::settings::SETTINGS;
+use crate::stopwatch::Activity;
 use crate::transfer::Direction;
 use crate::{lock, problem};
 
@@ -17,6 +20,10 @@ struct KernelUsage {
     max_blocks: u64,
     max_threads: u64,
     milliseconds: f64,
+    /// The part of `launches` that graphs made.
+    graph_launches: u64,
+    /// The part of `milliseconds` that is a share of a graph's time, not a measurement of its own.
+    apportioned_milliseconds: f64,
 }
 
 impl KernelUsage {
@@ -25,6 +32,8 @@ impl KernelUsage {
         self.max_blocks = self.max_blocks.max(more.max_blocks);
         self.max_threads = self.max_threads.max(more.max_threads);
         self.milliseconds += more.milliseconds;
+        self.graph_launches += more.graph_launches;
+        self.apportioned_milliseconds += more.apportioned_milliseconds;
     }
 }
 
@@ -44,24 +53,37 @@ impl Usage {
         }
     }
 
-    pub fn add_launch(&mut self, kernel: usize, blocks: u64, threads: u64) {
-        let launch = KernelUsage {
+    pub fn add_launch(&mut self, kernel: usize, launch: Launch<'_>, is_in_graph: bool) {
+        self.kernels.entry(kernel).or_default().add(KernelUsage {
             launches: 1,
-            max_blocks: blocks,
-            max_threads: blocks * threads,
-            milliseconds: 0.0,
-        };
-        self.kernels.entry(kernel).or_default().add(launch);
+            max_blocks: launch.blocks.into(),
+            max_threads: u64::from(launch.blocks) * u64::from(launch.threads),
+            graph_launches: is_in_graph.into(),
+            ..KernelUsage::default()
+        });
     }
 
-    pub fn add_time(&mut self, kernel: usize, milliseconds: f64) {
-        self.kernels.entry(kernel).or_default().milliseconds += milliseconds;
+    pub fn add_time(&mut self, activity: &Activity, milliseconds: f64) {
+        match activity {
+            Activity::Other => {}
+            Activity::Kernel(kernel) => {
+                self.kernels.entry(*kernel).or_default().milliseconds += milliseconds
+            }
+            Activity::Mixed(launches) => {
+                let each = milliseconds / f64::from(launches.values().sum::<u32>());
+                for (&kernel, &count) in launches {
+                    let usage = self.kernels.entry(kernel).or_default();
+                    usage.milliseconds += each * f64::from(count);
+                    usage.apportioned_milliseconds += each * f64::from(count);
+                }
+            }
+        }
     }
 }
 
 struct Report {
-    /// The process that is to write the report; a forked child must not overwrite it.
-    owner: Option<u32>,
+    /// Whether it will be written at exit.
+    is_due: bool,
     device: Option<String>,
     bytes_to_device: usize,
     bytes_to_host: usize,
@@ -72,7 +94,7 @@ struct Report {
 }
 
 static REPORT: Mutex<Report> = Mutex::new(Report {
-    owner: None,
+    is_due: false,
     device: None,
     bytes_to_device: 0,
     bytes_to_host: 0,
@@ -82,11 +104,31 @@ static REPORT: Mutex<Report> = Mutex::new(Report {
 });
 
 pub(crate) fn is_wanted() -> bool {
-    SETTINGS.report.is_some()
+    static OWNER: Owner = Owner::nobody();
+    // A forked child must not overwrite its parent's report.
+    SETTINGS.report.is_some() && OWNER.is_this_process()
 }
 
 pub(crate) fn add_fallback(reason: String) {
     report().host_fallbacks.push(reason);
+}
+
+/// Counts a run of a SCoP's code for the CPU as one launch.
+pub(crate) fn add_cpu_run(name: &str) {
+    let once = KernelUsage {
+        launches: 1,
+        ..KernelUsage::default()
+    };
+    report().add_kernel(name, once);
+}
+
+impl Report {
+    fn add_kernel(&mut self, name: &str, more: KernelUsage) {
+        match self.kernels.iter_mut().find(|(known, _)| known == name) {
+            Some((_, sum)) => sum.add(more),
+            None => self.kernels.push((name.to_owned(), more)),
+        }
+    }
 }
 
 pub(crate) fn add_session(device: &str, program: Program, usage: &Usage) {
@@ -100,11 +142,7 @@ pub(crate) fn add_session(device: &str, program: Program, usage: &Usage) {
         .fold(0.0, |sum, kernel| sum + kernel.milliseconds);
     report.session_milliseconds.push(total);
     for (&kernel, &more) in &usage.kernels {
-        let name = program.kernel_name(kernel).to_string_lossy();
-        match report.kernels.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, sum)) => sum.add(more),
-            None => report.kernels.push((name.into_owned(), more)),
-        }
+        report.add_kernel(&program.kernel_name(kernel).to_string_lossy(), more);
     }
 }
 
@@ -115,17 +153,14 @@ fn report() -> MutexGuard<'static, Report> {
         safe fn atexit(handler: extern "C" fn()) -> c_int;
     }
     let mut report = lock(&REPORT);
-    if report.owner.is_none() && atexit(write) == 0 {
-        report.owner = Some(process::id());
-    }
+    report.is_due = report.is_due || atexit(write) == 0;
     report
 }
 
 extern "C" fn write() {
-    let report = lock(&REPORT);
     if let Some(path) = &SETTINGS.report
-        && report.owner == Some(process::id())
-        && let Err(error) = fs::write(path, report.to_string())
+        && is_wanted()
+        && let Err(error) = fs::write(path, lock(&REPORT).to_string())
     {
         problem::print(format_args!(
             "polyacc: warning: cannot write {}: {error}",
@@ -142,10 +177,14 @@ impl fmt::Display for Report {
                 max_blocks,
                 max_threads,
                 milliseconds,
+                graph_launches,
+                apportioned_milliseconds,
             } = usage;
             format!(
                 "{{ \"name\": {}, \"launches\": {launches}, \"max_blocks\": {max_blocks}, \
-                 \"max_threads\": {max_threads}, \"milliseconds\": {milliseconds:.6} }}",
+                 \"max_threads\": {max_threads}, \"milliseconds\": {milliseconds:.6}, \
+                 \"graph_launches\": {graph_launches}, \
+                 \"apportioned_milliseconds\": {apportioned_milliseconds:.6} }}",
                 Quoted(name)
             )
         });
@@ -200,6 +239,18 @@ impl fmt::Display for Quoted<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_time_of_a_mixed_graph_is_shared_out_and_marked() {
+        let mut usage = Usage::default();
+        usage.add_time(&Activity::Kernel(0), 1.0);
+        usage.add_time(&Activity::Mixed([(0, 30), (1, 10)].into()), 20.0);
+        let times = usage
+            .kernels
+            .values()
+            .map(|kernel| (kernel.milliseconds, kernel.apportioned_milliseconds));
+        assert_eq!(Vec::from_iter(times), [(16.0, 15.0), (5.0, 5.0)]);
+    }
 
     #[test]
     fn names_stay_data() {

@@ -1,14 +1,17 @@
 //! One attempt to run a loop nest on the device, and what happens when it cannot go on.
 
 use std::ffi::CStr;
-use std::mem;
 use std::sync::LazyLock;
+use std::{mem, ptr};
 
+use crate::abi::Call;
+use crate::driver::Stream;
 use crate::layout::HostBox;
 use crate::overlap::Footprint;
-use crate::problem::{self, Problem, Result};
+use crate::problem::{self, Problem, Result, without_unwinding};
 use crate::program::Program;
 use crate::queue::Queue;
+use crate::resident::{Candidate, Residents};
 use crate::settings::SETTINGS;
 use crate::transfer::{Direction, Transfer};
 use crate::{abi, report};
@@ -17,14 +20,18 @@ use crate::{abi, report};
 pub struct Session {
     name: &'static CStr,
     program: Program,
+    /// The call of `NAME_device` that the session is part of.
+    call: Option<&'static Call>,
+    uses_managed_memory: bool,
     touched: Vec<Touched>,
+    residents: Residents,
     state: State,
 }
 
 enum State {
     /// No driver has been touched.
     Checking,
-    /// The host's arrays are as they were.
+    /// Nothing has been copied to the host.
     Running(Queue),
     /// The host's arrays may have changed, so there is no way back.
     CopyingOut(Queue),
@@ -34,27 +41,38 @@ enum State {
 
 struct Touched {
     name: &'static CStr,
+    address: u64,
     footprint: Footprint,
     written: bool,
 }
 
 impl Session {
-    pub(crate) fn open(program: Program, name: &'static CStr) -> Self {
-        // Reading the settings starts the log.
-        LazyLock::force(&SETTINGS);
+    pub(crate) fn open(
+        program: Program,
+        name: &'static CStr,
+        call: Option<&'static Call>,
+        uses_managed_memory: bool,
+    ) -> Self {
         let mut session = Self {
             name,
             program,
+            call,
+            uses_managed_memory,
             touched: Vec::new(),
+            residents: Residents::default(),
             state: State::Checking,
         };
-        if !(1..=abi::VERSION).contains(&program.abi_version()) {
-            session.abandon(Problem::Unusable(format!(
-                "the code needs version {} of the runtime's interface, but is linked with version {}",
-                program.abi_version(),
-                abi::VERSION
-            )));
-        }
+        session.attempt(|_| {
+            // Reading the settings starts the log.
+            LazyLock::force(&SETTINGS);
+            match program.abi_version() {
+                1..=abi::VERSION => Ok(()),
+                version => Err(Problem::Unusable(format!(
+                    "the code needs version {version} of the runtime's interface, but is linked with version {}",
+                    abi::VERSION
+                ))),
+            }
+        });
         session
     }
 
@@ -97,6 +115,7 @@ impl Session {
             }
             session.touched.push(Touched {
                 name,
+                address: region.address(),
                 footprint,
                 written,
             });
@@ -128,10 +147,75 @@ impl Session {
         })
     }
 
+    /// The array that kernels use for one of the caller's: that very one, or else a new one.
+    pub(crate) fn place(&mut self, mut array: Candidate<'_>, is_argument: bool) -> u64 {
+        let is_in_place = self.attempt(|session| {
+            let ends = [array.address, array.last_address()];
+            Ok(!array.is_empty()
+                && session.is_resident(ends, is_argument)?
+                && session.residents.add(&mut array))
+        });
+        if is_in_place {
+            tracing::debug!(address = array.address, "in place");
+            return array.address;
+        }
+        let extents = Vec::from_iter(array.axes.iter().map(|axis| axis.extent));
+        self.alloc(array.element_bytes, &extents, array.limit)
+    }
+
+    /// Whether the array with these first and last elements is where the device can reach it.
+    fn is_resident(&mut self, ends: [u64; 2], is_argument: bool) -> Result<bool> {
+        if self.call.is_none() || !is_argument {
+            return Ok(self.uses_managed_memory && self.queue()?.driver().is_managed(ends[0])?);
+        }
+        // A kernel that faults would take the caller's whole context with it.
+        let driver = self.queue()?.driver();
+        if driver.reaches(ends[0])? && driver.reaches(ends[1])? {
+            return Ok(true);
+        }
+        let array = self.touched.iter().find(|array| array.address == ends[0]);
+        Err(Problem::Declined(format!(
+            "{} is not in memory that the current context's device can reach",
+            array
+                .map_or(c"an argument", |array| array.name)
+                .to_string_lossy()
+        )))
+    }
+
+    /// The one element of an argument of rank 0, in the low bytes of a word.
+    ///
+    /// # Safety
+    /// The element is readable: by the device in a call of `NAME_device`, and else by the host.
+    pub(crate) unsafe fn fetch(&mut self, element: HostBox<'_>) -> u64 {
+        // If the session fails with the copy under way, it waits while this is still alive.
+        let mut word = [0; 8];
+        let (host, address) = (word.as_mut_ptr(), element.address());
+        self.attempt(|session| {
+            let bytes = element.element_bytes.clamp(0, 8);
+            if session.call.is_none() {
+                // SAFETY: the caller's promise.
+                unsafe { ptr::copy(element.host, host, bytes as usize) };
+                return Ok(());
+            }
+            session.is_resident([address; 2], true)?;
+            let target = HostBox {
+                host,
+                element_bytes: bytes,
+                axes: &[],
+            };
+            let (queue, direction) = (session.queue()?, Direction::ToHost);
+            // SAFETY: the word outlives the wait.
+            unsafe { queue.copy(direction, &Transfer::new(direction, target, address))? };
+            queue.finish()
+        });
+        u64::from_le_bytes(word)
+    }
+
     /// # Safety
     /// The host box stays valid until the session is closed.
     pub(crate) unsafe fn copy(&mut self, direction: Direction, region: HostBox<'_>, device: u64) {
-        if region.is_empty() {
+        let is_in_place = region.address() == device;
+        if region.is_empty() || is_in_place {
             return;
         }
         self.attempt(|session| {
@@ -140,15 +224,19 @@ impl Session {
                     "a copy leaves its device array: {axis:?}"
                 )));
             }
+            let transfer = Transfer::new(direction, region, device);
+            if session.residents.contains(region.address()) {
+                return session.queue()?.repack(&transfer);
+            }
             if direction == Direction::ToHost {
                 session.commit()?;
+            } else if session.call.is_some() && region.axes.is_empty() {
+                // SAFETY: the caller's promise.
+                let value = unsafe { abi::list(region.host, region.element_bytes) };
+                return session.queue()?.set(device, value);
             }
             // SAFETY: the caller's promise.
-            unsafe {
-                session
-                    .queue()?
-                    .copy(direction, &Transfer::new(direction, region, device))
-            }
+            unsafe { session.queue()?.copy(direction, &transfer) }
         });
     }
 
@@ -159,12 +247,15 @@ impl Session {
         kernel: i64,
         blocks: i64,
         threads: i64,
+        shared_bytes: i64,
         arguments: &[u64],
     ) {
         if blocks > 0 {
             // SAFETY: the caller's promise.
             self.attempt(|session| unsafe {
-                session.queue()?.launch(kernel, blocks, threads, arguments)
+                session
+                    .queue()?
+                    .launch(kernel, blocks, threads, shared_bytes, arguments)
             });
         }
     }
@@ -172,9 +263,14 @@ impl Session {
     pub(crate) fn close(mut self) -> bool {
         self.attempt(|session| {
             if let State::Running(queue) | State::CopyingOut(queue) = &mut session.state {
-                queue.finish()?;
+                queue.hand_over()?;
                 tracing::info!(session = ?session.name, "ran on the device");
+            } else if report::is_wanted() {
+                // Only code for the CPU gets here without having connected.
+                report::add_cpu_run(&session.name.to_string_lossy());
             }
+            // Dropping the queue calls the driver, so it belongs under the same guard.
+            session.state = State::Checking;
             Ok(true)
         })
     }
@@ -184,8 +280,8 @@ impl Session {
         if matches!(self.state, State::Abandoned) {
             return T::default();
         }
-        step(self).unwrap_or_else(|problem| {
-            self.abandon(problem);
+        without_unwinding(|| step(self)).unwrap_or_else(|problem| {
+            self.abandon(&problem);
             T::default()
         })
     }
@@ -193,7 +289,8 @@ impl Session {
     /// The queue of a session that is not abandoned, connecting if need be.
     fn queue(&mut self) -> Result<&mut Queue> {
         if matches!(self.state, State::Checking) {
-            self.state = State::Running(Queue::new(self.program)?);
+            let stream = self.call.map(|call| Stream::of_caller(call.stream));
+            self.state = State::Running(Queue::new(self.program, stream)?);
         }
         match &mut self.state {
             State::Running(queue) | State::CopyingOut(queue) => Ok(queue),
@@ -214,14 +311,32 @@ impl Session {
         Ok(())
     }
 
-    fn abandon(&mut self, problem: Problem) {
-        let host_is_intact = !matches!(self.state, State::CopyingOut(_));
-        self.state = State::Abandoned;
+    /// What is going on that the host version could not start again from.
+    fn past_return(&self) -> Option<&'static str> {
+        match &self.state {
+            State::CopyingOut(_) => Some("results were being copied back"),
+            State::Running(queue) if queue.has_launched() && !self.residents.is_empty() => {
+                Some("kernels were working on managed memory")
+            }
+            _ => None,
+        }
+    }
+
+    #[cold]
+    fn abandon(&mut self, problem: &Problem) {
+        let past_return = self.past_return();
+        let state = mem::replace(&mut self.state, State::Abandoned);
+        let _ = without_unwinding(|| {
+            drop(state);
+            Ok(())
+        });
         let name = self.name.to_string_lossy();
-        if !host_is_intact {
-            problem::fatal(format_args!(
-                "{name}: {problem} while results were being copied back"
-            ));
+        if let Some(call) = self.call {
+            call.status.set(problem.status());
+            return problem::print(format_args!("polyacc: error: {name}: {problem}"));
+        }
+        if let Some(activity) = past_return {
+            problem::fatal(format_args!("{name}: {problem} while {activity}"));
         }
         if !matches!(problem, Problem::Declined(_)) {
             if SETTINGS.require_gpu {
@@ -235,5 +350,32 @@ impl Session {
         if report::is_wanted() {
             report::add_fallback(format!("{name}: {problem}"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_ends_the_session_and_not_the_process() {
+        let descriptor = abi::Program {
+            abi_version: abi::VERSION,
+            id: 0.into(),
+            image_count: 0,
+            images: ptr::null(),
+            kernel_count: 0,
+            kernel_names: ptr::null(),
+        };
+        let call = &*Box::leak(Box::new(Call {
+            stream: ptr::null_mut(),
+            status: 0.into(),
+        }));
+        // SAFETY: the descriptor outlives the session.
+        let program = unsafe { Program::new(&descriptor) };
+        let mut session = Session::open(program, c"nest", Some(call), false);
+        session.attempt::<()>(|_| panic!());
+        assert!(!session.close());
+        assert_eq!(call.status.get(), abi::NO_DEVICE);
     }
 }

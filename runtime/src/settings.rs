@@ -16,6 +16,8 @@ pub(crate) struct Settings {
     pub driver: Option<OsString>,
     /// `POLYACC_REPORT`: where the report goes.
     pub report: Option<PathBuf>,
+    /// `POLYACC_GRAPHS`: launches that repeat may become graphs.
+    pub graphs: bool,
     /// `POLYACC_POOL_MIB`: the idle device memory that a context may keep.
     pub pool_bytes: usize,
 }
@@ -30,6 +32,7 @@ pub(crate) static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         // The program may change its directory before it exits.
         report: variable("POLYACC_REPORT")
             .map(|file| path::absolute(&file).unwrap_or_else(|_| file.into())),
+        graphs: variable("POLYACC_GRAPHS").is_none_or(|value| value != "0"),
         pool_bytes: pool_mib().saturating_mul(1 << 20),
     }
 });

@@ -1,17 +1,43 @@
 //! Times kernels with events, for the report.
 
+use std::collections::BTreeMap;
+
+use crate::batch::Batch;
 use crate::driver::{Driver, Event, Stream};
 use crate::problem::Result;
 
 /// Bounds the events of a session that launches millions of kernels.
 const MAX_MARKS: usize = 4096;
 
+/// What a stretch of a stream's time is spent on.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Activity {
+    /// Copies, or nothing.
+    Other,
+    Kernel(usize),
+    /// A graph of several kernels, with the launches of each. No event lies between them.
+    Mixed(BTreeMap<usize, u32>),
+}
+
+impl Activity {
+    pub fn graph(batch: &Batch) -> Self {
+        let mut launches = BTreeMap::new();
+        for (kernel, _) in batch.launches() {
+            *launches.entry(kernel).or_default() += 1;
+        }
+        match launches.first_key_value() {
+            Some((&kernel, _)) if launches.len() == 1 => Self::Kernel(kernel),
+            _ => Self::Mixed(launches),
+        }
+    }
+}
+
 /// Cuts a stream's time at each change of kernel, so a run of one kernel costs a single event.
 pub(crate) struct Stopwatch {
     driver: &'static Driver,
     stream: Stream,
-    /// Each event, with the kernel that runs from there to the next.
-    marks: Vec<(Event, Option<usize>)>,
+    /// Each event, with what runs from there to the next.
+    marks: Vec<(Event, Activity)>,
     spare: Vec<Event>,
 }
 
@@ -29,24 +55,28 @@ impl Stopwatch {
         self.marks.len() >= MAX_MARKS
     }
 
-    /// Charges what is queued from now on to `kernel`, or to none.
-    pub fn switch_to(&mut self, kernel: Option<usize>) -> Result<()> {
-        if self.marks.last().and_then(|&(_, running)| running) == kernel {
+    /// Charges what is queued from now on to `activity`.
+    pub fn switch_to(&mut self, activity: Activity) -> Result<()> {
+        let running = self.marks.last().map(|(_, running)| running);
+        if *running.unwrap_or(&Activity::Other) == activity {
             return Ok(());
         }
         let event = self
             .spare
             .pop()
             .map_or_else(|| self.driver.create_event(), Ok)?;
-        self.marks.push((event, kernel));
+        self.marks.push((event, activity));
         self.driver.record(event, self.stream)
     }
 
-    /// Hands out each kernel's milliseconds. The stream has finished since `switch_to(None)`.
-    pub fn read(&mut self, mut charge: impl FnMut(usize, f64)) -> Result<()> {
+    /// Hands out the milliseconds of each stretch of launches. The stream has finished since the
+    /// last switch, which was to [`Activity::Other`].
+    pub fn read(&mut self, mut charge: impl FnMut(&Activity, f64)) -> Result<()> {
         for pair in self.marks.windows(2) {
-            if let [(start, Some(kernel)), (end, _)] = *pair {
-                charge(kernel, self.driver.milliseconds(start, end)?.into());
+            if let [(start, activity), (end, _)] = pair
+                && *activity != Activity::Other
+            {
+                charge(activity, self.driver.milliseconds(*start, *end)?.into());
             }
         }
         self.spare

@@ -3,8 +3,11 @@
 //! The driver moves rows at a fixed pitch. A box that is made of long rows on the host is copied
 //! in place. Any other (transposed, reversed, gapped) goes piece by piece through a dense buffer.
 
+use std::mem;
+
 use crate::layout::{HostBox, Step, Walk, for_each_offset};
 use crate::problem::Result;
+use crate::repack;
 
 const HOST: usize = 0;
 const DEVICE: usize = 1;
@@ -93,9 +96,27 @@ impl Transfer {
             if in_place <= staged {
                 self.in_place(channel)
             } else {
-                self.staged(channel, &mut vec![0; self.bytes().min(STAGING_BYTES)])
+                let mut buffer = vec![0; self.bytes().min(STAGING_BYTES)];
+                // After a failed wait, a copy may still be under way.
+                self.staged(channel, &mut buffer)
+                    .inspect_err(|_| mem::forget(buffer))
             }
         }
+    }
+
+    /// Plans the same copy for a "host" array that is in device memory. See [`repack::plan`].
+    pub fn repack(&self, launch: impl FnMut(u32, &[u64]) -> Result<()>) -> Result<()> {
+        let from = if self.direction == Direction::ToDevice {
+            HOST
+        } else {
+            DEVICE
+        };
+        repack::plan(
+            &self.walk,
+            [self.host.addr() as u64, self.device],
+            from,
+            launch,
+        )
     }
 
     fn part(&self, offsets: [isize; 2], walk: Walk) -> Self {
@@ -166,7 +187,7 @@ impl Transfer {
             walk: self.walk.with_dense(HOST),
             ..*self
         };
-        // SAFETY: the caller's promise. The buffer is out of use after `wait`, even on a failure.
+        // SAFETY: the caller's promise. The buffer is out of use once `wait` has succeeded.
         unsafe {
             if self.direction == Direction::ToDevice {
                 on_host.copy([self.host, buffer], HOST);

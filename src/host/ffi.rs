@@ -10,6 +10,9 @@ pub const RELOC_PIC: c_int = 2;
 pub const CODE_MODEL_DEFAULT: c_int = 0;
 pub const OBJECT_FILE: c_int = 1;
 
+pub const EXTERNAL_LINKAGE: c_int = 0;
+pub const INTERNAL_LINKAGE: c_int = 8;
+
 pub const VOID_TYPE_KIND: c_int = 0;
 pub const STRUCT_TYPE_KIND: c_int = 10;
 pub const ARRAY_TYPE_KIND: c_int = 11;
@@ -48,6 +51,14 @@ unsafe extern "C" {
     pub fn LLVMGetArrayLength(r#type: Ref) -> c_uint;
 
     pub fn LLVMGetNamedFunctionWithLength(module: Ref, name: *const c_char, length: usize) -> Ref;
+    pub fn LLVMGetFirstFunction(module: Ref) -> Ref;
+    pub fn LLVMGetNextFunction(function: Ref) -> Ref;
+    pub fn LLVMGetFirstGlobal(module: Ref) -> Ref;
+    pub fn LLVMGetNextGlobal(global: Ref) -> Ref;
+    pub fn LLVMIsDeclaration(global: Ref) -> c_int;
+    pub fn LLVMGetLinkage(global: Ref) -> c_int;
+    pub fn LLVMSetLinkage(global: Ref, linkage: c_int);
+    pub fn LLVMSetValueName2(value: Ref, name: *const c_char, length: usize);
     pub fn LLVMGlobalGetValueType(global: Ref) -> Ref;
     pub fn LLVMAddFunction(module: Ref, name: *const c_char, r#type: Ref) -> Ref;
     pub fn LLVMCountParams(function: Ref) -> c_uint;

@@ -33,6 +33,15 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
         "-lpthread",
         "-lgcc",
     ]);
+    if object
+        .windows(OPENMP_ENTRY.len())
+        .any(|text| text == OPENMP_ENTRY)
+    {
+        let folder = openmp()?;
+        cc.arg(folder.join(OPENMP))
+            .arg("-Xlinker")
+            .arg(rpath(folder));
+    }
     let utilities = runner_utilities().ok();
     if let Some(folder) = utilities {
         cc.args(RUNNER_UTILITIES.map(|name| folder.join(name)));
@@ -43,11 +52,39 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
     if let Some(folder) = utilities
         && needs_runner_utilities(&library)?
     {
-        let mut path = OsString::from("-rpath=");
-        path.push(folder);
-        output_of(cc.arg("-Xlinker").arg(path))?;
+        output_of(cc.arg("-Xlinker").arg(rpath(folder)))?;
     }
     Ok(library)
+}
+
+fn rpath(folder: &Path) -> OsString {
+    let mut path = OsString::from("-rpath=");
+    path.push(folder);
+    path
+}
+
+const OPENMP: &str = "libomp.so";
+/// What an object with a parallel loop calls.
+const OPENMP_ENTRY: &[u8] = b"__kmpc_fork_call";
+
+/// The folder of LLVM's OpenMP runtime.
+fn openmp() -> Result<&'static Path> {
+    let folder = Path::new(env!("POLYACC_LLVM_LIBDIR"));
+    folder.join(OPENMP).exists().then_some(folder).ok_or_else(|| {
+        Error::MissingTool(format!(
+            "{OPENMP} is not in {}; `--target cpu` needs it (Debian: apt-get install libomp-22-dev)",
+            folder.display()
+        ))
+    })
+}
+
+/// A static library that holds `object`.
+pub(crate) fn archive(object: &[u8]) -> Result<Vec<u8>> {
+    let scratch = Scratch::new()?;
+    let archive = scratch.path("kernels.a");
+    let object = scratch.provide("kernels.o", object)?;
+    output_of(Command::new("ar").arg("crsD").arg(&archive).arg(object))?;
+    std::fs::read(&archive).map_err(Error::io("read", archive))
 }
 
 /// A library holds the names of those that it needs.
@@ -84,21 +121,21 @@ pub(crate) fn compiler_version() -> Result<String> {
     Ok(text.lines().next().unwrap_or_default().to_owned())
 }
 
-fn output_of(cc: &mut Command) -> Result<String> {
-    let output = cc
+fn output_of(tool: &mut Command) -> Result<String> {
+    let name = tool.get_program().display().to_string();
+    let output = tool
         .stdin(Stdio::null())
         .output()
         .map_err(|error| match error.kind() {
-            ErrorKind::NotFound => Error::MissingTool(
-                "cc is not on PATH; install a C compiler (Debian: apt-get install gcc libc6-dev)"
-                    .into(),
-            ),
-            _ => Error::io("run", "cc")(error),
+            ErrorKind::NotFound => Error::MissingTool(format!(
+                "{name} is not on PATH; install a C compiler (Debian: apt-get install gcc libc6-dev)"
+            )),
+            _ => Error::io("run", &name)(error),
         })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         return Err(Error::Host(format!(
-            "cc failed ({}):\n{}",
+            "{name} failed ({}):\n{}",
             output.status,
             said.trim_end()
         )));

@@ -5,5 +5,5 @@ mod ffi;
 mod link;
 mod module;
 
-pub(crate) use link::{compiler_version, link, runner_utilities};
+pub(crate) use link::{archive, compiler_version, link, runner_utilities};
 pub(crate) use module::HostModule;

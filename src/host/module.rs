@@ -10,7 +10,6 @@ use std::sync::Once;
 
 use melior::ir::OperationRef;
 use melior::ir::attribute::StringAttribute;
-use polyacc_launcher::TRAMPOLINE;
 
 use super::ffi::*;
 use crate::error::{Error, Result};
@@ -69,9 +68,33 @@ impl HostModule {
         })
     }
 
-    /// Adds [`TRAMPOLINE`], through which the launcher calls `entry` whatever its signature.
-    pub fn with_trampoline(self, entry: &str) -> Result<Self> {
-        let name = CString::new(TRAMPOLINE).expect("the name holds no zero");
+    /// Makes all that the source defines private to the object, so that no name of its can clash.
+    pub fn hide_definitions(self) -> Self {
+        type Step = unsafe extern "C" fn(Ref) -> Ref;
+        let lists: [(Step, Step); 2] = [
+            (LLVMGetFirstFunction, LLVMGetNextFunction),
+            (LLVMGetFirstGlobal, LLVMGetNextGlobal),
+        ];
+        for (first, next) in lists {
+            // SAFETY: the module is alive, and its lists end in null.
+            unsafe {
+                let mut global = first(self.module);
+                while !global.is_null() {
+                    if LLVMIsDeclaration(global) == 0 && LLVMGetLinkage(global) == EXTERNAL_LINKAGE
+                    {
+                        LLVMSetLinkage(global, INTERNAL_LINKAGE);
+                    }
+                    global = next(global);
+                }
+            }
+        }
+        self
+    }
+
+    /// Adds a [trampoline](polyacc_call::abi::Trampoline) called `symbol`, through which `entry` can
+    /// be called whatever its signature.
+    pub fn with_trampoline(self, entry: &str, symbol: &str) -> Result<Self> {
+        let name = CString::new(symbol).expect("the name holds no zero");
         // SAFETY: every reference comes from this module or its context, and every array is passed
         // with its length.
         unsafe {
@@ -81,6 +104,12 @@ impl HostModule {
                 return Err(Error::Host(format!(
                     "'{entry}' was not compiled for the host"
                 )));
+            }
+            // A function of the source that has the name gives way.
+            let namesake = LLVMGetNamedFunctionWithLength(self.module, name.as_ptr(), symbol.len());
+            if !namesake.is_null() {
+                let aside = format!("{symbol}.source");
+                LLVMSetValueName2(namesake, aside.as_ptr().cast(), aside.len());
             }
             let context = self.context.0;
             let pointers = [LLVMPointerTypeInContext(context, 0); 2];

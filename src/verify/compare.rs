@@ -3,10 +3,10 @@
 //! A float's error is relative to its own size, or to the median size of the elements written in
 //! its array where that is larger, since an element near zero is usually what a cancellation left.
 
+use polyacc_call::abi::Scalar;
 use polyacc_launcher::Value;
 
 use super::tolerance::Tolerance;
-use crate::scalar::Scalar;
 use crate::signature::Signature;
 
 /// The reference's arguments and results, and how closely each must be met.
@@ -240,8 +240,7 @@ mod tests {
     use polyacc_launcher::Layout;
 
     use super::*;
-    use crate::scalar::Float;
-    use crate::signature::{Parameter, Shape};
+    use polyacc_call::abi::{Float, Parameter, Shape};
 
     const RELATIVE: Tolerance = Tolerance::Relative { widened: None };
 

@@ -1,9 +1,9 @@
 //! Made-up arguments: a small description, and the seeded values that it stands for.
 
+use polyacc_call::abi::{Float, Parameter, Scalar, Shape};
 use polyacc_launcher::{Call, Layout, Value};
 
-use crate::scalar::{Float, Scalar};
-use crate::signature::{Parameter, Shape, Signature};
+use crate::signature::Signature;
 
 /// What a layout leaves open is made awkward: a dynamic offset is not zero, a dynamic innermost
 /// stride is not one, and rows have gaps between them.
@@ -282,7 +282,7 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
-    use crate::signature::Strided;
+    use polyacc_call::abi::Strided;
 
     fn strided(offset: Option<i64>, strides: &[Option<i64>]) -> Shape {
         Shape {

@@ -30,7 +30,8 @@ use crate::compiler::offload;
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 use crate::signature::Signature;
-use crate::{Compiler, Device, Failure, Report, Source};
+use crate::unit::Unit;
+use crate::{Compiler, Device, Failure, Report, Source, Step};
 
 /// Which function to verify, and on what. The default leaves both to polyacc.
 #[derive(Clone, Debug, Default)]
@@ -118,8 +119,16 @@ impl Compiler {
         request: &Request,
         device: &Device,
     ) -> Result<Verification> {
-        let session = self.session(source);
-        let mut unit = session.parse()?;
+        let device = self.used(device);
+        self.with_unit(source, |unit| self.verify_unit(unit, request, device))
+    }
+
+    fn verify_unit(
+        &self,
+        mut unit: Unit,
+        request: &Request,
+        device: &Device,
+    ) -> Result<Verification> {
         let named = request.entry.as_deref().or(self.options.only.as_deref());
         let entry = entry::choose(&unit, named)?;
         self.isolate(&mut unit, &entry)?;
@@ -134,7 +143,9 @@ impl Compiler {
         offload(&mut unit, &options)?;
 
         let scratch = Scratch::new()?;
+        unit.begin(Step::HostCode);
         let compiled = Callable::build(unit, &entry, &scratch, "compiled")?;
+        stock.begin(Step::Comparing);
         let tolerance = Tolerance::of(stock.op(), options.fp);
         let probe = Probe::build(stock.duplicate(), &entry, &scratch)?;
         stock.run(&stock_pipeline())?;

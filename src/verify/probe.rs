@@ -3,6 +3,7 @@
 //! Upstream's `generate-runtime-verification` aborts at the first bad access and says neither which
 //! argument was too small nor by how much. These checks report both, to hooks in the launcher.
 
+use polyacc_call::abi::Scalar;
 use polyacc_dialects::affine::{Expr, Map};
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
@@ -13,7 +14,6 @@ use crate::Position;
 use crate::child::Callable;
 use crate::error::Result;
 use crate::files::Scratch;
-use crate::scalar::Scalar;
 use crate::signature::{DYNAMIC, scalar};
 use crate::unit::Unit;
 

@@ -4,13 +4,13 @@
 //! ladder that is descended until the probe finds no fault and not too much work. Arrays grow to
 //! what the probe demands.
 
+use polyacc_call::abi::{Scalar, Shape};
 use polyacc_launcher::{Call, Check, Demand, Reply};
 
 use super::input::{self, Argument, Floats, Input, Integers};
 use super::probe::Probe;
 use crate::error::Result;
-use crate::scalar::Scalar;
-use crate::signature::{Shape, Signature};
+use crate::signature::Signature;
 
 /// Sizes from `first` up, `step` apart.
 #[derive(Clone, Copy)]

@@ -1,9 +1,9 @@
 //! How far a float may be from the reference's.
 
+use polyacc_call::abi::Float;
 use polyacc_dialects::prelude::*;
 
 use crate::FloatMode;
-use crate::scalar::Float;
 use crate::signature::scalar;
 
 /// The functions that IEEE 754 defines to the bit, so that a GPU and a CPU agree on them.

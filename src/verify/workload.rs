@@ -2,6 +2,7 @@
 //!
 //! This serves `cargo xtask bundle`, and is no part of the crate's stable interface.
 
+use polyacc_call::abi::Scalar;
 use polyacc_launcher::{Call, Reply};
 use polyacc_lowering::stock_pipeline;
 
@@ -15,8 +16,8 @@ use crate::child::Callable;
 use crate::compiler::offload;
 use crate::error::{Error, Result};
 use crate::files::Scratch;
-use crate::scalar::Scalar;
 use crate::signature::Signature;
+use crate::unit::Unit;
 use crate::{Compiler, Source};
 
 /// Enough to fill a GPU, while the reference still takes seconds.
@@ -64,8 +65,10 @@ impl Workload {
 
     /// Prepares the function that `verify` would pick, or says why it has no suitable input.
     pub fn prepare(compiler: &Compiler, source: &Source) -> Result<Result<Self, String>> {
-        let session = compiler.session(source);
-        let mut unit = session.parse()?;
+        compiler.with_unit(source, |unit| Self::of(compiler, unit))
+    }
+
+    fn of(compiler: &Compiler, mut unit: Unit) -> Result<Result<Self, String>> {
         let entry = entry::choose(&unit, compiler.options.only.as_deref())?;
         unit.keep_reachable(&[&entry])?;
         let signature = entry::signature(&unit, &entry)?;

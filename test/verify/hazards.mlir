@@ -143,3 +143,65 @@ func.func @guarded_store(%A: memref<32xi32>, %I: memref<200xindex>, %B: memref<2
   }
   return
 }
+
+// `%v` may see the store just above it, so it cannot read a copy of `B` from before the nest.
+func.func @reads_its_own_store(%B: memref<257xi32>, %C: memref<64x4xi32>, %D: memref<64xi32>) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %seven = arith.constant 7 : i32
+  affine.for %i = 0 to 64 {
+    affine.for %j = 0 to 4 {
+      %u = affine.load %B[4 * %i + %j + 1] : memref<257xi32>
+      %c = affine.load %C[%i, %j] : memref<64x4xi32>
+      %bit = arith.andi %c, %one : i32
+      %is_even = arith.cmpi eq, %bit, %zero : i32
+      scf.if %is_even { affine.store %seven, %B[4 * %i + %j + 1] : memref<257xi32> }
+      %v = affine.load %B[4 * %i + %j + 1] : memref<257xi32>
+      %s = arith.addi %u, %v : i32
+      affine.store %s, %B[4 * %i + %j] : memref<257xi32>
+    }
+  }
+  affine.for %i = 0 to 64 {
+    %b = affine.load %B[4 * %i] : memref<257xi32>
+    affine.store %b, %D[%i] : memref<64xi32>
+  }
+  return
+}
+
+// `T` passes from each round to the next, and each round may get a kernel of its own.
+func.func @temporary_crosses_rounds(%A: memref<1x5x50000xi32>) {
+  %one = arith.constant 1 : i32
+  %zero = arith.constant 0 : index
+  affine.for %b = 0 to 1 {
+    %T = memref.alloca() : memref<50000xi32>
+    affine.for %t = 0 to 4 {
+      affine.for %i = 2 to 50000 step 2 {
+        %is_first = arith.cmpi eq, %t, %zero : index
+        %previous = affine.load %T[%i] : memref<50000xi32>
+        %x = arith.select %is_first, %one, %previous : i32
+        %a = affine.load %A[%b, %t, 50000 - %i] : memref<1x5x50000xi32>
+        %s = arith.subi %a, %x : i32
+        affine.store %s, %T[%i] : memref<50000xi32>
+        %y = affine.load %T[%i] : memref<50000xi32>
+        affine.store %y, %A[%b, %t + 1, %i] : memref<1x5x50000xi32>
+      }
+    }
+  }
+  return
+}
+
+// True is -1, also where LLVM finds that the integer is a boolean and the float a `bf16`.
+func.func @signed_booleans(%A: memref<64xi1>, %B: memref<3x64xbf16>) {
+  affine.for %i = 0 to 64 {
+    %c = affine.load %A[%i] : memref<64xi1>
+    %direct = arith.sitofp %c : i1 to bf16
+    affine.store %direct, %B[0, %i] : memref<3x64xbf16>
+    %single = arith.sitofp %c : i1 to f32
+    %truncated = arith.truncf %single : f32 to bf16
+    affine.store %truncated, %B[1, %i] : memref<3x64xbf16>
+    %wide = arith.extsi %c : i1 to i64
+    %extended = arith.sitofp %wide : i64 to bf16
+    affine.store %extended, %B[2, %i] : memref<3x64xbf16>
+  }
+  return
+}

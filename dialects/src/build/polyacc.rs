@@ -128,15 +128,18 @@ impl<'c> Builder<'c> {
 /// Host code.
 impl<'c> Builder<'c> {
     /// `polyacc.open`
-    pub fn open(self, name: &str) -> Value<'c> {
-        let op = self.op("polyacc.open").string("name", name);
+    pub fn open(self, name: &str, managed: bool) -> Value<'c> {
+        let op = self
+            .op("polyacc.open")
+            .string("name", name)
+            .flag("managed", managed);
         op.value(self.parse_type("!polyacc.session"))
     }
 
     /// `polyacc.require`
-    pub fn require(self, session: Value<'c>, condition: Value<'c>, reason: &str) {
+    pub fn require(self, session: Value<'c>, condition: Value<'c>, reason: &str) -> Op<'c> {
         let op = self.op("polyacc.require").string("reason", reason);
-        op.operands(&[session, condition]).build();
+        op.operands(&[session, condition]).build()
     }
 
     /// `polyacc.touch`
@@ -169,6 +172,34 @@ impl<'c> Builder<'c> {
             .attr("element_type", self.type_attr(element))
             .attr("limit", self.i64_attr(limit))
             .value(self.pointer_type(1))
+    }
+
+    /// `polyacc.place`. Its results are the device array and then its extents.
+    pub fn place(
+        self,
+        session: Value<'c>,
+        (host, usable): (Value<'c>, Value<'c>),
+        extents: &[Value<'c>],
+        limit: i64,
+        alignment: i64,
+        written: bool,
+    ) -> Op<'c> {
+        self.op("polyacc.place")
+            .operands(&[session, host, usable])
+            .operands(extents)
+            .attr("limit", self.i64_attr(limit))
+            .attr("alignment", self.i64_attr(alignment))
+            .flag("written", written)
+            .results(&[self.pointer_type(1)])
+            .results(&vec![self.int_type(64); extents.len()])
+            .build()
+    }
+
+    /// `polyacc.fetch`
+    pub fn fetch(self, session: Value<'c>, host: Value<'c>) -> Value<'c> {
+        self.op("polyacc.fetch")
+            .operands(&[session, host])
+            .value(self.int_type(64))
     }
 
     /// `polyacc.copy_in`
@@ -211,7 +242,8 @@ impl<'c> Builder<'c> {
             .build();
     }
 
-    /// `polyacc.launch` of `@module::@kernel`.
+    /// `polyacc.launch` of `@module::@kernel`. For dynamic shared memory, set `shared_bytes`
+    /// (an `i32`) on the result.
     pub fn launch(
         self,
         session: Value<'c>,
@@ -219,13 +251,13 @@ impl<'c> Builder<'c> {
         blocks: Value<'c>,
         threads: u32,
         arguments: &[Value<'c>],
-    ) {
+    ) -> Op<'c> {
         self.op("polyacc.launch")
             .operands(&[session, blocks])
             .operands(arguments)
             .attr("kernel", self.symbol_attr(module, &[kernel]))
             .attr("threads", self.int_attr(self.int_type(32), threads.into()))
-            .build();
+            .build()
     }
 
     /// `polyacc.close`

@@ -147,12 +147,21 @@ pub fn shape(ty: Type) -> Option<Vec<Option<i64>>> {
 
 /// The strides of a memref type that has a strided layout; a dynamic one is `None`.
 pub fn strides(ty: Type) -> Option<Vec<Option<i64>>> {
+    Some(layout(ty)?.0.into_iter().map(known).collect())
+}
+
+/// The offset of a memref type that has a strided layout, if it is static.
+pub fn offset(ty: Type) -> Option<i64> {
+    known(layout(ty)?.1)
+}
+
+fn layout(ty: Type) -> Option<(Vec<i64>, i64)> {
     let rank = shape(ty).filter(|_| ty.is_mem_ref())?.len();
     let (mut strides, mut offset) = (vec![0; rank], 0);
     let found = unsafe {
         mlirMemRefTypeGetStridesAndOffset(ty.to_raw(), strides.as_mut_ptr(), &mut offset)
     };
-    (found.value != 0).then(|| strides.into_iter().map(known).collect())
+    (found.value != 0).then_some((strides, offset))
 }
 
 /// Whether a memref is dense and row-major by its type, which then spells no layout.

@@ -4,7 +4,7 @@ use super::{Block, Failed, Value};
 use crate::glue::{self, lend};
 use melior::ir::{Location, Module, OperationRef};
 use mlir_sys::*;
-use std::ffi::CString;
+
 use std::fmt::Display;
 
 handle! {
@@ -278,9 +278,7 @@ impl Op<'_> {
 
     /// Reports an error at this operation.
     pub fn error(self, message: impl Display) -> Failed {
-        let message = CString::new(message.to_string().replace('\0', "\\0")).unwrap_or_default();
-        unsafe { mlirEmitError(self.location().to_raw(), message.as_ptr()) };
-        Failed
+        super::error_at(self.location(), message)
     }
 
     /// Reports a warning at this operation.

@@ -2,17 +2,24 @@
 
 use super::abi::{Out, Untyped};
 use super::status::{Error, Status};
-use super::{Driver, Handle, device};
+use super::{Driver, Handle};
 use crate::card;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-/// The primary context keeps its handle when it is destroyed and made again.
-pub const PRIMARY: Handle = 0x1000;
+/// A card's primary context keeps its handle when it is destroyed and made again.
+pub const fn primary(device: usize) -> Handle {
+    0x1000 + 16 * device
+}
+
+fn is_primary(context: Handle) -> bool {
+    (0..card::MAX_DEVICES).any(|device| context == primary(device))
+}
 
 struct Context {
     /// Unlike the handle, never the same for two lives of the primary context.
     id: u64,
+    device: usize,
     flags: u32,
     /// Once a kernel has failed, every call in the context returns its error.
     failure: Option<Error>,
@@ -23,8 +30,8 @@ pub struct Contexts {
     live: BTreeMap<Handle, Context>,
     /// By [`this_thread`]. Thread-local storage would be gone before the exit handlers run.
     stacks: BTreeMap<usize, Vec<Handle>>,
-    primary_retains: u32,
-    primary_flags: u32,
+    primary_retains: [u32; card::MAX_DEVICES],
+    primary_flags: [u32; card::MAX_DEVICES],
 }
 
 /// A number that no other thread has had.
@@ -72,6 +79,10 @@ impl Contexts {
         self.check(context).map(|()| context)
     }
 
+    pub fn device(&self, context: Handle) -> Status<usize> {
+        Ok(self.get(context)?.device)
+    }
+
     pub fn set_failed(&mut self, context: Handle, error: Error) {
         if let Some(context) = self.live.get_mut(&context) {
             context.failure = Some(error);
@@ -80,10 +91,18 @@ impl Contexts {
 }
 
 impl Driver {
-    fn open_context(&mut self, handle: Handle, flags: u32) {
+    /// The current context, whose card is then the one that memory is about.
+    pub(super) fn select_current(&mut self) -> Status<Handle> {
+        let context = self.contexts.current()?;
+        self.memory.select(self.contexts.device(context)?);
+        Ok(context)
+    }
+
+    fn open_context(&mut self, handle: Handle, device: usize, flags: u32) {
         let id = self.new_handle() as u64;
         self.contexts.live.entry(handle).or_insert(Context {
             id,
+            device,
             flags,
             failure: None,
         });
@@ -101,10 +120,10 @@ impl Driver {
 }
 
 pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32, device: i32) -> Status {
-    device::check(device)?;
+    let device = driver.device(device)?;
     let handle = driver.new_handle();
     out.set(handle)?;
-    driver.open_context(handle, flags);
+    driver.open_context(handle, device, flags);
     driver.contexts.push(handle);
     Ok(())
 }
@@ -134,7 +153,7 @@ pub fn create_v4(
 }
 
 pub fn destroy(driver: &mut Driver, context: Handle) -> Status {
-    if context == PRIMARY || !driver.contexts.live.contains_key(&context) {
+    if is_primary(context) || !driver.contexts.live.contains_key(&context) {
         return Err(Error::InvalidContext);
     }
     driver.close_context(context);
@@ -145,32 +164,36 @@ pub fn destroy(driver: &mut Driver, context: Handle) -> Status {
 }
 
 pub fn retain_primary(driver: &mut Driver, out: Out<Handle>, device: i32) -> Status {
-    device::check(device)?;
-    out.set(PRIMARY)?;
-    driver.open_context(PRIMARY, driver.contexts.primary_flags);
-    driver.contexts.primary_retains += 1;
+    let device = driver.device(device)?;
+    out.set(primary(device))?;
+    driver.open_context(
+        primary(device),
+        device,
+        driver.contexts.primary_flags[device],
+    );
+    driver.contexts.primary_retains[device] += 1;
     Ok(())
 }
 
 pub fn release_primary(driver: &mut Driver, device: i32) -> Status {
-    device::check(device)?;
-    let retains = &mut driver.contexts.primary_retains;
+    let device = driver.device(device)?;
+    let retains = &mut driver.contexts.primary_retains[device];
     *retains = retains.checked_sub(1).ok_or(Error::InvalidContext)?;
     if *retains == 0 {
-        driver.close_context(PRIMARY);
+        driver.close_context(primary(device));
     }
     Ok(())
 }
 
 pub fn reset_primary(driver: &mut Driver, device: i32) -> Status {
-    device::check(device)?;
-    driver.close_context(PRIMARY);
+    let device = driver.device(device)?;
+    driver.close_context(primary(device));
     Ok(())
 }
 
 pub fn set_primary_flags(driver: &mut Driver, device: i32, flags: u32) -> Status {
-    device::check(device)?;
-    driver.contexts.primary_flags = flags;
+    let device = driver.device(device)?;
+    driver.contexts.primary_flags[device] = flags;
     Ok(())
 }
 
@@ -180,13 +203,13 @@ pub fn primary_state(
     flags: Out<u32>,
     active: Out<i32>,
 ) -> Status {
-    device::check(device)?;
-    flags.set(driver.contexts.primary_flags)?;
-    active.set(driver.contexts.live.contains_key(&PRIMARY).into())
+    let device = driver.device(device)?;
+    flags.set(driver.contexts.primary_flags[device])?;
+    active.set(driver.contexts.live.contains_key(&primary(device)).into())
 }
 
 pub fn push(driver: &mut Driver, context: Handle) -> Status {
-    if context != PRIMARY && !driver.contexts.live.contains_key(&context) {
+    if !is_primary(context) && !driver.contexts.live.contains_key(&context) {
         return Err(Error::InvalidContext);
     }
     driver.contexts.push(context);
@@ -219,8 +242,7 @@ pub fn get_device(driver: &mut Driver, out: Out<i32>) -> Status {
 }
 
 pub fn device_of(driver: &mut Driver, out: Out<i32>, context: Handle) -> Status {
-    driver.contexts.get(context)?;
-    out.set(0)
+    out.set(driver.contexts.device(context)? as i32)
 }
 
 pub fn get_id(driver: &mut Driver, context: Handle, out: Out<u64>) -> Status {

@@ -1,19 +1,25 @@
-//! Questions about the driver and its one device.
+//! Questions about the driver and its devices.
 
 use super::Driver;
 use super::abi::{self, Out, Untyped};
 use super::status::{Error, Status};
-use crate::card;
+use crate::card::{self, Card};
 use crate::lanes::WARP_SIZE;
 
 pub const MAX_PITCH: usize = i32::MAX as usize;
 pub const PITCH_ALIGNMENT: usize = 512;
 
-pub fn check(device: i32) -> Status {
-    if device == 0 {
-        Ok(())
-    } else {
-        Err(Error::InvalidDevice)
+impl Driver {
+    /// The ordinal of a `CUdevice`, if there is such a card.
+    pub(super) fn device(&self, device: i32) -> Status<usize> {
+        let ordinal = usize::try_from(device).ok();
+        ordinal
+            .filter(|&ordinal| ordinal < self.settings.cards.len())
+            .ok_or(Error::InvalidDevice)
+    }
+
+    fn card(&self, device: i32) -> Status<Card> {
+        Ok(self.settings.cards[self.device(device)?])
     }
 }
 
@@ -55,42 +61,41 @@ pub fn proc_address_v2(
     })
 }
 
-pub fn count(_: &mut Driver, out: Out<i32>) -> Status {
-    out.set(1)
+pub fn count(driver: &mut Driver, out: Out<i32>) -> Status {
+    out.set(driver.settings.cards.len() as i32)
 }
 
-pub fn get(_: &mut Driver, out: Out<i32>, ordinal: i32) -> Status {
-    check(ordinal)?;
+pub fn get(driver: &mut Driver, out: Out<i32>, ordinal: i32) -> Status {
+    driver.device(ordinal)?;
     out.set(ordinal)
 }
 
 pub fn name(driver: &mut Driver, out: Untyped, capacity: i32, device: i32) -> Status {
-    check(device)?;
-    let name = format!("polyacc emulator (sm_{})", driver.card.arch);
+    let name = format!("polyacc emulator (sm_{})", driver.card(device)?.arch);
     out.write_c_string(capacity.max(0) as usize, &name)
         .map(drop)
 }
 
-pub fn uuid(_: &mut Driver, out: Out<[u8; 16]>, device: i32) -> Status {
-    check(device)?;
-    out.set(*b"polyacc emulator")
+pub fn uuid(driver: &mut Driver, out: Out<[u8; 16]>, device: i32) -> Status {
+    let mut uuid = *b"polyacc emulator";
+    uuid[15] ^= driver.device(device)? as u8;
+    out.set(uuid)
 }
 
-pub fn total_memory(_: &mut Driver, out: Out<usize>, device: i32) -> Status {
-    check(device)?;
-    out.set(card::MEMORY_BYTES)
+pub fn total_memory(driver: &mut Driver, out: Out<usize>, device: i32) -> Status {
+    driver.device(device)?;
+    out.set(driver.settings.memory_bytes)
 }
 
 pub fn capability(driver: &mut Driver, major: Out<i32>, minor: Out<i32>, device: i32) -> Status {
-    check(device)?;
-    major.set(driver.card.arch as i32 / 10)?;
-    minor.set(driver.card.arch as i32 % 10)
+    let arch = driver.card(device)?.arch as i32;
+    major.set(arch / 10)?;
+    minor.set(arch % 10)
 }
 
 /// The comments give the names in `CUdevice_attribute`.
 pub fn attribute(driver: &mut Driver, out: Out<i32>, attribute: u32, device: i32) -> Status {
-    check(device)?;
-    let card = driver.card;
+    let card = driver.card(device)?;
     let value = match attribute as usize {
         1 => card::MAX_BLOCK_THREADS as usize,
         at @ 2..=4 => card::MAX_BLOCK[at - 2] as usize,
@@ -105,8 +110,8 @@ pub fn attribute(driver: &mut Driver, out: Out<i32>, attribute: u32, device: i32
         16 => card.multiprocessors as usize,
         // GPU_OVERLAP, CAN_MAP_HOST_MEMORY, CONCURRENT_KERNELS, ASYNC_ENGINE_COUNT,
         // UNIFIED_ADDRESSING, MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS,
-        // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED
-        15 | 19 | 31 | 40 | 41 | 83 | 89 | 91 | 99 => 1,
+        // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED, MEMORY_POOLS_SUPPORTED
+        15 | 19 | 31 | 40 | 41 | 83 | 89 | 91 | 99 | 115 => 1,
         37 => 256, // GLOBAL_MEMORY_BUS_WIDTH: nominal
         39 => card.threads_per_multiprocessor as usize,
         75 => card.arch as usize / 10,

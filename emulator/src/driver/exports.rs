@@ -4,8 +4,13 @@
 
 use super::abi::{In, Out, Untyped};
 use super::copy::{Copy2D, Copy3D, DEVICE, HOST, UNIFIED};
+use super::graph::KernelNodeParameters;
+use super::ordered_memory::PoolProperties;
 use super::stream::{Callback, HostFunction};
-use super::{Handle, context, copy, device, launch, memory, module, status, stream, with_driver};
+use super::{
+    Handle, context, copy, device, graph, launch, memory, module, ordered_memory, status, stream,
+    with_driver, without_unwinding,
+};
 use std::ffi::c_char;
 
 macro_rules! exports {
@@ -17,14 +22,17 @@ macro_rules! exports {
         /// The arguments must be as the CUDA driver API requires.
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $type),*) -> u32 {
-            status::code(exports!(@call $kind $function, $($argument),*))
+            status::code(without_unwinding(|| exports!(@call $kind $name, $function, $($argument),*)))
         }
     };
-    (@call before_init $function:expr, $($argument:ident),*) => {
+    (@call before_init $name:ident, $function:expr, $($argument:ident),*) => {
         $function($($argument),*)
     };
-    (@call after_init $function:expr, $($argument:ident),*) => {
-        with_driver(|driver| $function(driver, $($argument),*))
+    (@call after_init $name:ident, $function:expr, $($argument:ident),*) => {
+        with_driver(|driver| {
+            driver.admit(stringify!($name))?;
+            $function(driver, $($argument),*)
+        })
     };
 }
 
@@ -99,15 +107,22 @@ exports! { after_init:
          block_z: u32, dynamic_shared: u32, stream: Handle,
          arguments: In<Untyped>, extra: In<Untyped>);
 
+    cuGraphCreate => graph::create, (out: Out<Handle>, flags: u32);
+    cuGraphAddKernelNode cuGraphAddKernelNode_v2 => graph::add_kernel_node,
+        (out: Out<Handle>, graph: Handle, dependencies: In<Handle>, count: usize,
+         parameters: In<KernelNodeParameters>);
+    cuGraphDestroy => graph::destroy, (graph: Handle);
+    cuGraphInstantiateWithFlags => graph::instantiate, (out: Out<Handle>, graph: Handle, flags: u64);
+    cuGraphLaunch => graph::launch, (executable: Handle, stream: Handle);
+    cuGraphExecDestroy => graph::destroy_executable, (executable: Handle);
+
     cuMemAlloc cuMemAlloc_v2 => memory::allocate, (out: Out<u64>, size: usize);
-    cuMemAllocAsync => memory::allocate_on_stream, (out: Out<u64>, size: usize, stream: Handle);
     cuMemAllocPitch cuMemAllocPitch_v2 => memory::allocate_pitched,
         (out: Out<u64>, pitch: Out<usize>, width: usize, height: usize, element_size: u32);
     cuMemAllocManaged => memory::allocate_managed, (out: Out<u64>, size: usize, flags: u32);
     cuMemAllocHost cuMemAllocHost_v2 => memory::allocate_host, (out: Out<u64>, size: usize);
     cuMemHostAlloc => memory::allocate_host_with_flags, (out: Out<u64>, size: usize, flags: u32);
     cuMemFree cuMemFree_v2 => memory::free, (address: u64);
-    cuMemFreeAsync => memory::free_on_stream, (address: u64, stream: Handle);
     cuMemFreeHost => memory::free_host, (address: u64);
     cuMemHostRegister cuMemHostRegister_v2 => memory::register_host,
         (start: Untyped, size: usize, flags: u32);
@@ -122,6 +137,16 @@ exports! { after_init:
         (address: u64, size: usize);
     cuPointerGetAttribute => memory::pointer_attribute,
         (out: Untyped, attribute: u32, address: u64);
+
+    cuMemPoolCreate => ordered_memory::create_pool,
+        (out: Out<Handle>, properties: In<PoolProperties>);
+    cuMemPoolDestroy => ordered_memory::destroy_pool, (pool: Handle);
+    cuMemPoolSetAttribute => ordered_memory::set_pool_attribute,
+        (pool: Handle, attribute: u32, value: Untyped);
+    cuMemAllocAsync => ordered_memory::allocate, (out: Out<u64>, size: usize, stream: Handle);
+    cuMemAllocFromPoolAsync => ordered_memory::allocate_from_pool,
+        (out: Out<u64>, size: usize, pool: Handle, stream: Handle);
+    cuMemFreeAsync => ordered_memory::free, (address: u64, stream: Handle);
 
     cuMemcpy => copy::flat::<UNIFIED, UNIFIED>, (to: u64, from: u64, size: usize);
     cuMemcpyHtoD cuMemcpyHtoD_v2 => copy::flat::<DEVICE, HOST>, (to: u64, from: u64, size: usize);

@@ -6,11 +6,21 @@ use super::status::{Error, Status};
 use super::{Driver, Handle};
 use crate::exec::Launch;
 use crate::memory::Segment;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 const CU_LAUNCH_PARAM_END: u64 = 0;
 const CU_LAUNCH_PARAM_BUFFER_POINTER: u64 = 1;
 const CU_LAUNCH_PARAM_BUFFER_SIZE: u64 = 2;
+
+/// Laid out as in `CUDA_KERNEL_NODE_PARAMS`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Configuration {
+    grid: [u32; 3],
+    block: [u32; 3],
+    dynamic_shared: u32,
+}
 
 #[expect(
     clippy::too_many_arguments,
@@ -31,26 +41,45 @@ pub fn launch(
     extra: In<Untyped>,
 ) -> Status {
     let stream = driver.stream(stream)?;
-    let function = driver.function(function)?;
-    if function.context != stream.context {
+    if driver.function(function)?.context != stream.context {
         return Err(Error::InvalidHandle);
     }
-    let launch = Launch {
-        kernel: function.kernel.clone(),
+    let configuration = Configuration {
         grid: [grid_x, grid_y, grid_z],
         block: [block_x, block_y, block_z],
         dynamic_shared,
-        parameters: parameters(&function.kernel.parameters, arguments, extra)?,
     };
-    if let Some(problem) = launch.broken_limit(driver.card, function.dynamic_shared_limit) {
-        let message = format!(
-            "invalid launch of kernel `{}`: {problem}",
-            launch.kernel.name
-        );
-        return Err(driver.fail(Error::InvalidValue, message));
-    }
+    let launch = driver.prepare_launch(function, configuration, arguments, extra)?;
     driver.submit(stream, Work::Launch(launch));
     Ok(())
+}
+
+impl Driver {
+    /// A launch with its arguments, if it is within the limits of the card and the kernel.
+    pub(super) fn prepare_launch(
+        &mut self,
+        function: Handle,
+        configuration: Configuration,
+        arguments: In<Untyped>,
+        extra: In<Untyped>,
+    ) -> Status<Arc<Launch>> {
+        let function = self.function(function)?;
+        let launch = Launch {
+            kernel: function.kernel.clone(),
+            grid: configuration.grid,
+            block: configuration.block,
+            dynamic_shared: configuration.dynamic_shared,
+            parameters: parameters(&function.kernel.parameters, arguments, extra)?,
+        };
+        if let Some(problem) = launch.broken_limit(function.card, function.dynamic_shared_limit) {
+            let message = format!(
+                "invalid launch of kernel `{}`: {problem}",
+                launch.kernel.name
+            );
+            return Err(self.fail(Error::InvalidValue, message));
+        }
+        Ok(Arc::new(launch))
+    }
 }
 
 /// Copies the arguments, which the caller may change as soon as the call returns.

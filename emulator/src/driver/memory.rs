@@ -2,13 +2,13 @@
 
 use super::abi::{Out, Untyped};
 use super::device::{self, PITCH_ALIGNMENT};
+use super::ordered_memory::NO_CONTEXT;
 use super::status::{Error, Status};
 use super::{Driver, Handle};
-use crate::card;
 use crate::memory::{Allocation, Placement};
 
 fn allocate_as(driver: &mut Driver, out: Out<u64>, size: usize, placement: Placement) -> Status {
-    let context = driver.contexts.current()?;
+    let context = driver.select_current()?;
     out.check()?;
     if size == 0 {
         return Err(Error::InvalidValue);
@@ -23,16 +23,6 @@ fn allocate_as(driver: &mut Driver, out: Out<u64>, size: usize, placement: Place
 
 pub fn allocate(driver: &mut Driver, out: Out<u64>, size: usize) -> Status {
     allocate_as(driver, out, size, Placement::Device)
-}
-
-pub fn allocate_on_stream(
-    driver: &mut Driver,
-    out: Out<u64>,
-    size: usize,
-    stream: Handle,
-) -> Status {
-    driver.stream(stream)?;
-    allocate(driver, out, size)
 }
 
 pub fn allocate_pitched(
@@ -72,6 +62,22 @@ pub fn allocate_host_with_flags(
     allocate_host(driver, out, size)
 }
 
+impl Driver {
+    /// The owner of the allocation that starts at `address`, if the program may free it.
+    pub(super) fn owner_of(
+        &self,
+        address: u64,
+        is_right_kind: fn(&Allocation) -> bool,
+    ) -> Option<Handle> {
+        let found = self.memory.find(address)?;
+        // A module's variables go with the module.
+        let may_free = found.address == address
+            && is_right_kind(found)
+            && !self.modules.contains_key(&found.owner);
+        may_free.then_some(found.owner)
+    }
+}
+
 /// Waits for the work that might use the allocation at `address`, and then frees it.
 fn free_if(
     driver: &mut Driver,
@@ -79,19 +85,11 @@ fn free_if(
     is_right_kind: fn(&Allocation) -> bool,
     otherwise: Error,
 ) -> Status {
-    let allocation = driver
-        .memory
-        .find(address)
-        .filter(|found| found.address == address);
-    let owner = allocation
-        .filter(|found| is_right_kind(found))
-        .ok_or(otherwise)?
-        .owner;
-    // A module's variables go with the module.
-    if driver.modules.contains_key(&owner) {
-        return Err(otherwise);
-    }
-    let status = driver.finish_context(owner);
+    let status = match driver.owner_of(address, is_right_kind).ok_or(otherwise)? {
+        // For memory of a stream, the API promises no wait.
+        NO_CONTEXT => Ok(()),
+        context => driver.finish_context(context),
+    };
     driver
         .memory
         .free_where(|allocation| allocation.address == address);
@@ -110,11 +108,6 @@ pub fn free(driver: &mut Driver, address: u64) -> Status {
     )
 }
 
-pub fn free_on_stream(driver: &mut Driver, address: u64, stream: Handle) -> Status {
-    driver.stream(stream)?;
-    free(driver, address)
-}
-
 pub fn free_host(driver: &mut Driver, address: u64) -> Status {
     if address == 0 {
         return Ok(());
@@ -125,7 +118,7 @@ pub fn free_host(driver: &mut Driver, address: u64) -> Status {
 }
 
 pub fn register_host(driver: &mut Driver, start: Untyped, size: usize, _flags: u32) -> Status {
-    let context = driver.contexts.current()?;
+    let context = driver.select_current()?;
     if size == 0 {
         return Err(Error::InvalidValue);
     }
@@ -160,9 +153,9 @@ pub fn host_device_pointer(
 }
 
 pub fn info(driver: &mut Driver, free: Out<usize>, total: Out<usize>) -> Status {
-    driver.contexts.current()?;
+    driver.select_current()?;
     free.set_if_wanted(driver.memory.free_bytes());
-    total.set_if_wanted(card::MEMORY_BYTES);
+    total.set_if_wanted(driver.settings.memory_bytes);
     Ok(())
 }
 
@@ -197,6 +190,12 @@ pub fn pointer_attribute(
     attribute: u32,
     address: u64,
 ) -> Status {
+    const DEVICE_POINTER: u32 = 3;
+    if attribute == DEVICE_POINTER {
+        driver.select_current()?;
+        driver.memory.reach(address).ok_or(Error::InvalidValue)?;
+        return out.output().set(address);
+    }
     let allocation = driver.memory.find(address).ok_or(Error::InvalidValue)?;
     let (placement, owner) = (allocation.placement, allocation.owner);
     let is_on_host = matches!(placement, Placement::Host | Placement::Managed);
@@ -212,12 +211,11 @@ pub fn pointer_attribute(
         } else {
             2
         }), // MEMORY_TYPE
-        3 => out.output().set(address), // DEVICE_POINTER
         4 if is_on_host => out.output().set(address), // HOST_POINTER
         8 => out.output().set(u32::from(placement == Placement::Managed)), // IS_MANAGED
-        9 => out.output().set(0i32),    // DEVICE_ORDINAL
-        11 => out.output().set(allocation.address), // RANGE_START_ADDR
-        12 => out.output().set(allocation.size), // RANGE_SIZE
+        9 => out.output().set(allocation.device as i32), // DEVICE_ORDINAL
+        11 => out.output().set(allocation.address),   // RANGE_START_ADDR
+        12 => out.output().set(allocation.size),      // RANGE_SIZE
         _ => Err(Error::InvalidValue),
     }
 }

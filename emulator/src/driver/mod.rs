@@ -8,18 +8,22 @@ mod context;
 mod copy;
 mod device;
 mod exports;
+mod fault_injection;
+mod graph;
 mod launch;
 mod memory;
 mod module;
+mod ordered_memory;
 mod queue;
+mod settings;
 mod status;
 mod stream;
 
-use crate::card::{CARDS, Card};
 use crate::exec::Engine;
 use crate::memory::GlobalMemory;
 use crate::report::Report;
 use queue::Queue;
+use settings::Settings;
 use status::{Error, Status};
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -29,13 +33,13 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{env, io, process, thread};
+use std::{io, process, thread};
 
-/// Stands for a context, module, function, stream or event. Handles are never reused.
+/// Stands for a context, module, function, stream, event, graph, node or pool. Handles are never reused.
 type Handle = usize;
 
 struct Driver {
-    card: Card,
+    settings: Settings,
     engine: Engine,
     memory: GlobalMemory,
     queue: Queue,
@@ -44,6 +48,10 @@ struct Driver {
     functions: BTreeMap<Handle, module::Function>,
     streams: BTreeMap<Handle, stream::Stream>,
     events: BTreeMap<Handle, stream::Event>,
+    graphs: BTreeMap<Handle, graph::Graph>,
+    executables: BTreeMap<Handle, graph::Executable>,
+    /// The card of each memory pool.
+    pools: BTreeMap<Handle, usize>,
     last_handle: Handle,
     report: Report,
     report_path: Option<PathBuf>,
@@ -70,8 +78,12 @@ pub fn report() -> Report {
 }
 
 fn print_error(message: &str) {
+    print_line(&format!("error: {message}"));
+}
+
+fn print_line(line: &str) {
     // One write keeps the line whole, and a closed stderr is no reason to fail.
-    _ = io::stderr().write_all(format!("polyacc-emulator: error: {message}\n").as_bytes());
+    _ = io::stderr().write_all(format!("polyacc-emulator: {line}\n").as_bytes());
 }
 
 fn init(flags: u32) -> Status {
@@ -84,15 +96,24 @@ fn init(flags: u32) -> Status {
         OWNER.store(process::id(), Relaxed);
         abi::at_exit(finish);
     }
-    Ok(())
+    driver
+        .as_mut()
+        .map_or(Ok(()), |driver| driver.admit("cuInit"))
 }
 
 extern "C" fn finish() {
-    _ = with_driver(|driver| {
-        driver.drain_at_exit();
-        driver.is_exiting = true;
-        Ok(())
+    _ = without_unwinding(|| {
+        with_driver(|driver| {
+            driver.drain_at_exit();
+            driver.is_exiting = true;
+            Ok(())
+        })
     });
+}
+
+/// Every way in from C passes through here. A panic under [`with_driver`] is also put in the report.
+fn without_unwinding(call: impl FnOnce() -> Status) -> Status {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or(Err(Error::Unknown))
 }
 
 fn with_driver(call: impl FnOnce(&mut Driver) -> Status) -> Status {
@@ -109,32 +130,31 @@ fn with_driver(call: impl FnOnce(&mut Driver) -> Status) -> Status {
 
 impl Driver {
     fn from_environment() -> Status<Self> {
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty());
-        let arch = variable("POLYACC_EMULATOR_ARCH").unwrap_or_else(|| "sm_90".into());
-        let card = arch.to_str().and_then(Card::named).ok_or_else(|| {
-            let known = CARDS.map(|card| format!("sm_{}", card.arch)).join(", ");
-            print_error(&format!(
-                "POLYACC_EMULATOR_ARCH is {arch:?}, not one of {known}"
-            ));
+        let settings = Settings::from_environment().map_err(|message| {
+            print_error(&message);
             Error::NoDevice
         })?;
-        // The program may change its folder before it exits.
-        let path = |name| std::path::absolute(variable(name)?).ok();
+        if settings.cards.is_empty() {
+            return Err(Error::NoDevice);
+        }
         Ok(Self {
-            card,
             engine: Engine::new(thread::available_parallelism().map_or(1, usize::from)),
-            memory: GlobalMemory::default(),
+            memory: GlobalMemory::new(settings.memory_bytes),
             queue: Queue::default(),
             contexts: context::Contexts::default(),
             modules: BTreeMap::new(),
             functions: BTreeMap::new(),
             streams: BTreeMap::new(),
             events: BTreeMap::new(),
-            last_handle: context::PRIMARY,
+            graphs: BTreeMap::new(),
+            executables: BTreeMap::new(),
+            pools: BTreeMap::new(),
+            last_handle: context::primary(crate::card::MAX_DEVICES),
             report: Report::default(),
-            report_path: path("POLYACC_EMULATOR_REPORT"),
-            errors_path: path("POLYACC_EMULATOR_ERRORS"),
+            report_path: settings::path("POLYACC_EMULATOR_REPORT"),
+            errors_path: settings::path("POLYACC_EMULATOR_ERRORS"),
             is_exiting: false,
+            settings,
         })
     }
 
@@ -166,5 +186,19 @@ impl Driver {
             print_error(&format!("cannot write {}: {error}", path.display()));
             self.report_path = None;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_error_and_the_driver_carries_on() {
+        assert_eq!(without_unwinding(|| panic!()), Err(Error::Unknown));
+        assert_eq!(init(0), Ok(()));
+        assert_eq!(with_driver(|_| panic!()), Err(Error::Unknown));
+        assert_eq!(report().errors, ["internal error in the emulator"]);
+        assert_eq!(with_driver(|_| Ok(())), Ok(()));
     }
 }

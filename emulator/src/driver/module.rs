@@ -3,7 +3,7 @@
 use super::abi::{In, Out, Untyped};
 use super::status::{Error, Status};
 use super::{Driver, Handle};
-use crate::card;
+use crate::card::{self, Card};
 use crate::load::{self, Kernel};
 use crate::ptx;
 use std::collections::HashMap;
@@ -28,6 +28,7 @@ pub struct Module {
 pub struct Function {
     module: Handle,
     pub context: Handle,
+    pub card: Card,
     pub kernel: Arc<Kernel>,
     pub dynamic_shared_limit: usize,
 }
@@ -42,14 +43,16 @@ impl Driver {
         let text = String::from_utf8_lossy(image);
         let header =
             ptx::parse_header(&text).map_err(|error| (Error::InvalidImage, error.to_string()))?;
-        if header.version > card::PTX_VERSION {
-            let (major, minor) = card::PTX_VERSION;
+        if header.version > self.settings.ptx_version {
+            let (major, minor) = self.settings.ptx_version;
             return Err((
                 Error::UnsupportedPtxVersion,
                 format!("the newest PTX is {major}.{minor}"),
             ));
         }
-        let (target, arch) = (header.target, self.card.arch);
+        let device = self.contexts.device(context).unwrap_or_default();
+        let card = self.settings.cards[device];
+        let (target, arch) = (header.target, card.arch);
         if target > arch || (header.exact_target && target != arch) {
             return Err((
                 Error::InvalidPtx,
@@ -58,6 +61,7 @@ impl Driver {
         }
 
         let handle = self.new_handle();
+        self.memory.select(device);
         let loaded = load::load(&text, &mut self.memory, handle).map_err(|error| {
             self.memory
                 .free_where(|allocation| allocation.owner == handle);
@@ -80,6 +84,7 @@ impl Driver {
                 Function {
                     module: handle,
                     context,
+                    card,
                     kernel,
                     dynamic_shared_limit,
                 },
@@ -211,6 +216,7 @@ pub fn get_attribute(
     function: Handle,
 ) -> Status {
     let Function {
+        card,
         kernel,
         dynamic_shared_limit,
         ..
@@ -220,7 +226,7 @@ pub fn get_attribute(
         1 => kernel.shared.size() as i32,
         3 => kernel.local.size() as i32,
         5 => kernel.target as i32,
-        6 => driver.card.arch as i32,
+        6 => card.arch as i32,
         CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES => *dynamic_shared_limit as i32,
         CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT => -1,
         // Constant bytes, registers, cache mode and clusters: only ptxas knows, or there are none.
@@ -234,7 +240,7 @@ pub fn set_attribute(driver: &mut Driver, function: Handle, attribute: u32, valu
         .functions
         .get_mut(&function)
         .ok_or(Error::InvalidHandle)?;
-    let room = driver.card.max_shared_bytes - function.kernel.shared.size();
+    let room = function.card.max_shared_bytes - function.kernel.shared.size();
     match (attribute, value) {
         (CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 0..) if value as usize <= room => {
             function.dynamic_shared_limit = value as usize;
@@ -258,7 +264,7 @@ pub fn occupancy(
     threads: i32,
     dynamic_shared: usize,
 ) -> Status {
-    let (card, kernel) = (driver.card, &driver.function(function)?.kernel);
+    let Function { card, kernel, .. } = driver.function(function)?;
     let threads = u32::try_from(threads)
         .ok()
         .filter(|&threads| threads > 0)

@@ -17,13 +17,15 @@ const CAPACITY: usize = 4096;
 pub type Ticket = u64;
 
 pub enum Work {
-    Launch(Launch),
+    Launch(Arc<Launch>),
     Transfer(Transfer),
     Fill(Fill),
     HostFunction(Box<dyn FnOnce(Status) + Send>),
     /// Notes the time at which an event happens.
     Record(Arc<OnceLock<Instant>>),
     Wait(Ticket),
+    /// Of the allocation at this address.
+    Free(u64),
 }
 
 struct Entry {
@@ -101,6 +103,15 @@ impl Driver {
         self.finish_where(context, |entry| entry.stream.context == context)
     }
 
+    pub(super) fn finish_frees(&mut self) {
+        for entry in self
+            .queue
+            .take_with_prerequisites(|entry| matches!(entry.work, Work::Free(_)))
+        {
+            self.perform(entry);
+        }
+    }
+
     /// Runs the kernels that nobody waited for, so that they are checked and counted too. It stops
     /// at work that needs the program's own memory or code, which may be gone by now.
     pub(super) fn drain_at_exit(&mut self) {
@@ -120,6 +131,7 @@ impl Driver {
         let status = self.contexts.check(stream.context);
         match work {
             Work::HostFunction(call) => call(status),
+            Work::Free(address) => self.memory.free_where(|found| found.address == address),
             _ if status.is_err() => {}
             Work::Launch(launch) => self.run_kernel(&launch, stream.context),
             Work::Transfer(transfer) => transfer.run(&mut self.report),
@@ -130,6 +142,8 @@ impl Driver {
     }
 
     fn run_kernel(&mut self, launch: &Launch, context: Handle) {
+        self.memory
+            .select(self.contexts.device(context).unwrap_or_default());
         let outcome = self.engine.run(launch, &self.memory);
         let counters = outcome.as_ref().copied().unwrap_or_default();
         let (blocks, block) = (launch.blocks(), launch.threads_per_block());

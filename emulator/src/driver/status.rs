@@ -13,6 +13,12 @@ macro_rules! errors {
             $($variant = $code,)*
         }
 
+        impl Error {
+            pub fn with_code(code: u32) -> Option<Self> {
+                [$(Self::$variant),*].into_iter().find(|&error| error as u32 == code)
+            }
+        }
+
         /// The name and the description of a code, each ending in a zero byte.
         fn describe(code: u32) -> Option<[&'static str; 2]> {
             match code {
@@ -54,6 +60,16 @@ errors! {
     LaunchFailed = 719, "LAUNCH_FAILED", "unspecified launch failure";
     NotSupported = 801, "NOT_SUPPORTED", "operation not supported";
     Unknown = 999, "UNKNOWN", "unknown error";
+}
+
+impl Error {
+    /// Whether it is a kernel's failure, after which its context is of no more use.
+    pub fn is_sticky(self) -> bool {
+        matches!(
+            self,
+            Self::IllegalAddress | Self::MisalignedAddress | Self::LaunchFailed
+        )
+    }
 }
 
 impl From<Check> for Error {

@@ -116,7 +116,7 @@ impl Worker {
 
     pub fn run_block(&mut self, grid: &Grid<'_>, block: u64) -> Result<(), Box<Failure>> {
         self.start_block(grid, block);
-        self.run_warps(grid)
+        self.run_warps(grid, block)
             .map_err(|WarpStop { fault, warp, pc }| Failure {
                 check: fault.check,
                 kernel: grid.launch.kernel.clone(),
@@ -131,11 +131,14 @@ impl Worker {
         Ok(())
     }
 
-    fn run_warps(&mut self, grid: &Grid<'_>) -> Result<(), WarpStop> {
+    fn run_warps(&mut self, grid: &Grid<'_>, block: u64) -> Result<(), WarpStop> {
+        let mut turns = grid.turns.of_block(block);
+        let mut round = Vec::from_iter(0..self.warps_in_use);
         let mut has_run = true;
         while has_run {
             has_run = false;
-            for index in 0..self.warps_in_use {
+            turns.arrange(&mut round);
+            for &index in &round {
                 if self.warps[index].paths.wake() {
                     self.run_warp(grid, index)?;
                     has_run = true;

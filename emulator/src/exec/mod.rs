@@ -2,6 +2,7 @@
 
 mod barrier;
 mod block;
+mod turns;
 mod warp;
 
 use crate::card::{self, Card};
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::{fmt, panic, thread};
+use turns::Turns;
 
 /// Starting threads pays only for launches with more instructions than this left to run.
 const PARALLEL_INSTRUCTIONS: u64 = 50_000;
@@ -116,6 +118,7 @@ struct Grid<'a> {
     /// With the launch's dynamic shared memory.
     shared: Segment,
     next_block: AtomicU64,
+    turns: Turns,
 }
 
 impl Grid<'_> {
@@ -162,6 +165,7 @@ impl Engine {
                 .shared
                 .extended(launch.dynamic_shared as usize),
             next_block: AtomicU64::new(0),
+            turns: Turns::from_environment(),
         };
         let start = self
             .workers

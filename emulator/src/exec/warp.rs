@@ -5,7 +5,7 @@
 //! as early as possible.
 
 use crate::fault::{Check, Checked, Fault};
-use crate::isa::{Barrier, Instruction, Machine, Op};
+use crate::isa::{Barrier, Instruction, Machine, Op, land_all_copies};
 use crate::lanes::{ALL_LANES, Mask, Slot, first_lane, lanes, mask_where};
 use crate::simd;
 
@@ -194,8 +194,11 @@ impl Paths {
                     self.add(*target, 1 << lane, State::Ready);
                 }
             }
-            // Lanes that were waiting for these need not wait any longer.
-            Op::Exit => self.make_ready(State::AtCollective),
+            Op::Exit => {
+                land_all_copies(machine, active)?;
+                // Lanes that were waiting for these need not wait any longer.
+                self.make_ready(State::AtCollective);
+            }
             Op::Run(ref run) | Op::Poll(ref run) => {
                 run(machine, active)?;
                 self.polls = (self.polls + 1) % POLLS_PER_TURN;

@@ -1,12 +1,13 @@
 //! `cp.async`: copies from global to shared memory that land only when they are waited for.
 //!
 //! Until then the destination holds poison, and it counts as written at both ends of the wait. So
-//! a missing wait gives a wrong answer, and a missing barrier after it gives a race.
+//! a missing wait gives a wrong answer, and a missing barrier after it gives a race. A write
+//! in between, which a card may or may not let survive, shows when the poison is gone.
 
 use super::access::{Addresses, Reference};
 use super::decoder::{Decoded, Decoder, Problem, action};
 use super::{Machine, Op};
-use crate::fault::Checked;
+use crate::fault::{Check, Checked};
 use crate::lanes::{Mask, POISON, WARP_SIZE, lanes, mask_where};
 use crate::memory::{Access, Places, Request, Space};
 use crate::ptx::Type;
@@ -50,10 +51,7 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
             let in_flight = d.constant()?;
             action(move |machine, active| land(machine, active, in_flight))
         }
-        Some("wait_all") => action(|machine, active| {
-            machine.copies.commit(active);
-            land(machine, active, 0)
-        }),
+        Some("wait_all") => action(land_all_copies),
         Some(cache) => return start(d, cache),
         None => return Err(Problem::Unknown),
     };
@@ -79,10 +77,14 @@ fn start(d: &mut Decoder<'_, '_>, cache: &str) -> Decoded {
         _ => return Err(Problem::Operands),
     };
     Ok(Op::Run(action(move |machine, active| {
-        let sizes = machine
-            .registers
-            .row(source_size.row)
-            .map(|bytes| size.min(bytes as usize));
+        let sizes = (machine.registers.row(source_size.row)).map(|bytes| bytes as usize);
+        if let Some(lane) = lanes(active).find(|&lane| sizes[lane] > size) {
+            let detail = format!(
+                "a `cp.async` of {size} bytes has a source size of {}",
+                sizes[lane]
+            );
+            return Err(Check::OutOfBounds.fault(lane, detail));
+        }
         let words = fetch(machine, active, from, &sizes)?;
         let addresses = to.addresses(machine.registers);
         to.with_places(machine, active, |_, places| {
@@ -135,18 +137,40 @@ fn fetch(
     Ok(words)
 }
 
+/// Also happens at exit: a copy that nobody waits for still writes, at some time.
+pub fn land_all_copies(machine: &mut Machine<'_>, active: Mask) -> Checked {
+    if machine.copies.pending.is_empty() {
+        return Ok(());
+    }
+    machine.copies.commit(active);
+    land(machine, active, 0)
+}
+
 /// Completes all but each lane's newest `in_flight` groups.
 fn land(machine: &mut Machine<'_>, active: Mask, in_flight: u64) -> Checked {
     let AsyncCopies { pending, committed } = &mut *machine.copies;
     for copy in &mut *pending {
         let due = mask_where(|lane| committed[lane] - copy.groups[lane] > in_flight);
-        let (landing, mut places) = (copy.lanes & active & due, Places::new());
-        machine
-            .port
-            .resolve_uncounted(copy.to.request(&copy.addresses, landing), &mut places)?;
+        let landing = copy.lanes & active & due;
+        if landing == 0 {
+            continue;
+        }
+        let (request, mut places) = (copy.to.request(&copy.addresses, landing), Places::new());
+        machine.port.resolve_uncounted(request, &mut places)?;
+        let mut overwritten = None;
         places.for_each(|lane, place| {
-            (0..copy.to.size / 4).for_each(|word| place.set_word(word, copy.words[lane][word]));
+            for (word, &value) in copy.words[lane][..copy.to.size / 4].iter().enumerate() {
+                if ![POISON, value].contains(&place.word(word)) {
+                    overwritten.get_or_insert(lane);
+                }
+                place.set_word(word, value);
+            }
         });
+        if let Some(lane) = overwritten {
+            let mut fault = machine.port.fault(Check::Race, request, lane);
+            fault.detail += " by `cp.async` was still in flight during another write there";
+            return Err(fault);
+        }
         copy.lanes &= !landing;
     }
     pending.retain(|copy| copy.lanes != 0);

@@ -9,7 +9,7 @@ use super::{Machine, Op};
 use crate::fault::{Check, Checked};
 use crate::float::Format;
 use crate::lanes::{ALL_LANES, Mask, Registers, Slot, WARP_SIZE, first_lane};
-use crate::memory::{Access, Space};
+use crate::memory::{Access, Places, Space};
 use crate::ptx::Type;
 use crate::simd;
 
@@ -210,25 +210,30 @@ fn load_matrices(d: &mut Decoder<'_, '_>) -> Decoded<super::Action> {
     let from = Reference::decode(d, space, Access::Read, 16)?;
     Ok(action(move |machine, active| {
         require_whole_warp(active)?;
-        from.with_places(
-            machine,
-            ALL_LANES >> (WARP_SIZE - 8 * count),
-            |registers, places| {
-                for (matrix, slot) in slots.iter().enumerate() {
-                    let element = |row: usize, column: usize| {
-                        let (row, column) = if is_transposed {
-                            (column, row)
-                        } else {
-                            (row, column)
-                        };
-                        places.of(8 * matrix + row).read(column, 2) as u32 & 0xFFFF
+        let rows = ALL_LANES >> (WARP_SIZE - 8 * count);
+        // A row goes to other lanes than the one that names it, so for the race check a neighbour
+        // reads it too.
+        let named = from.addresses(machine.registers);
+        let swapped = std::array::from_fn(|lane| named[lane ^ 1]);
+        let by_neighbours = from.request(&swapped, rows);
+        from.with_places(machine, rows, |registers, places| {
+            for (matrix, slot) in slots.iter().enumerate() {
+                let element = |row: usize, column: usize| {
+                    let (row, column) = if is_transposed {
+                        (column, row)
+                    } else {
+                        (row, column)
                     };
-                    *registers.row_mut(slot.row) = std::array::from_fn(|lane| {
-                        let (row, column) = (lane / 4, lane % 4 * 2);
-                        element(row, column) | element(row, column + 1) << 16
-                    });
-                }
-            },
-        )
+                    places.of(8 * matrix + row).read(column, 2) as u32 & 0xFFFF
+                };
+                *registers.row_mut(slot.row) = std::array::from_fn(|lane| {
+                    let (row, column) = (lane / 4, lane % 4 * 2);
+                    element(row, column) | element(row, column + 1) << 16
+                });
+            }
+        })?;
+        machine
+            .port
+            .resolve_uncounted(by_neighbours, &mut Places::new())
     }))
 }

@@ -19,7 +19,7 @@ mod print;
 mod special;
 mod warp;
 
-pub use async_copy::AsyncCopies;
+pub use async_copy::{AsyncCopies, land_all_copies};
 pub use control::Barrier;
 pub use special::{Position, Special};
 

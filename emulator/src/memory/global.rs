@@ -26,6 +26,8 @@ pub struct Allocation {
     pub placement: Placement,
     /// The handle of the context or module with which it is freed.
     pub owner: usize,
+    /// The ordinal of the card that it was made on.
+    pub device: usize,
     pub buffer: Buffer,
     shadow: OnceLock<Shadow>,
 }
@@ -51,16 +53,34 @@ impl Allocation {
     }
 }
 
-#[derive(Default)]
+/// One address space for all cards.
 pub struct GlobalMemory {
     /// Sorted by address.
     allocations: Vec<Arc<Allocation>>,
     /// Device addresses are never reused, so a dangling pointer stays out of bounds.
     device_allocations: u64,
-    used_bytes: usize,
+    /// Of each card.
+    capacity: usize,
+    used_bytes: [usize; card::MAX_DEVICES],
+    selected: usize,
 }
 
 impl GlobalMemory {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            allocations: Vec::new(),
+            device_allocations: 0,
+            capacity,
+            used_bytes: [0; card::MAX_DEVICES],
+            selected: 0,
+        }
+    }
+
+    /// Chooses the card that new allocations go to, and that kernels run on.
+    pub fn select(&mut self, device: usize) {
+        self.selected = device;
+    }
+
     pub fn is_device_address(address: u64) -> bool {
         address >= FIRST_DEVICE_ADDRESS
     }
@@ -73,7 +93,7 @@ impl GlobalMemory {
     }
 
     pub fn free_bytes(&self) -> usize {
-        card::MEMORY_BYTES - self.used_bytes
+        self.capacity - self.used_bytes[self.selected]
     }
 
     /// `None` if the card or the host is out of memory.
@@ -114,10 +134,11 @@ impl GlobalMemory {
             size,
             placement,
             owner,
+            device: self.selected,
             buffer,
             shadow,
         };
-        self.used_bytes += allocation.device_bytes();
+        self.used_bytes[self.selected] += allocation.device_bytes();
         self.allocations
             .insert(self.count_up_to(address), Arc::new(allocation));
     }
@@ -126,9 +147,9 @@ impl GlobalMemory {
         let freed = self
             .allocations
             .extract_if(.., |allocation| doomed(allocation));
-        self.used_bytes -= freed
-            .map(|allocation| allocation.device_bytes())
-            .sum::<usize>();
+        for allocation in freed {
+            self.used_bytes[allocation.device] -= allocation.device_bytes();
+        }
     }
 
     #[inline]
@@ -144,6 +165,14 @@ impl GlobalMemory {
             .allocations
             .get(self.count_up_to(address).checked_sub(1)?)?;
         allocation.offset_of(address, 1).map(|_| allocation)
+    }
+
+    /// The same, if kernels on the selected card can reach it. No card has access to its peers.
+    #[inline]
+    pub fn reach(&self, address: u64) -> Option<&Arc<Allocation>> {
+        self.find(address).filter(|found| {
+            found.device == self.selected || !Self::is_device_address(found.address)
+        })
     }
 
     pub fn overlaps(&self, address: u64, size: usize) -> bool {
@@ -163,6 +192,9 @@ impl GlobalMemory {
             .iter()
             .min_by_key(|allocation| distance(allocation))
         {
+            Some(nearest) if distance(nearest) == 0 && self.reach(address).is_none() => {
+                format!("an allocation on device {}", nearest.device)
+            }
             Some(nearest) if distance(nearest) < DEVICE_STRIDE / 2 => {
                 let (offset, size) = (offset(nearest), nearest.size);
                 format!("offset {offset} of a global allocation of {size} bytes")

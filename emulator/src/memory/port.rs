@@ -252,7 +252,7 @@ impl<'m> Port<'m> {
             Space::Param if request.access.writes() => return Err(read_only()),
             Space::Param => (self.parameters, Sharing::None, 0),
             Space::Generic | Space::Global | Space::Const => {
-                let found = self.global.find(address).ok_or_else(outside)?;
+                let found = self.global.reach(address).ok_or_else(outside)?;
                 found.offset_of(address, request.size).ok_or_else(outside)?;
                 if found.placement == Placement::Constant && request.access.writes() {
                     return Err(read_only());
@@ -307,7 +307,7 @@ impl<'m> Port<'m> {
     }
 
     #[cold]
-    fn fault(&self, check: Check, request: Request<'_>, lane: usize) -> Box<Fault> {
+    pub fn fault(&self, check: Check, request: Request<'_>, lane: usize) -> Box<Fault> {
         let address = request.addresses[lane];
         let place = match request.space {
             Space::Generic | Space::Global | Space::Const => self.global.describe(address),

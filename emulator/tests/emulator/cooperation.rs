@@ -1,6 +1,7 @@
 //! Shuffles, votes, atomics, asynchronous copies and matrix instructions, on PTX from clang.
 
 use crate::harness::{Gpu, Shape, counters, shape};
+use crate::matrices::known_product;
 use crate::toolchain::clang;
 use std::sync::LazyLock;
 
@@ -91,20 +92,6 @@ fn asynchronous_copies_land_when_awaited() {
     assert_eq!(out.read(), [poison, 4, poison, 5, 0x5678, 0]);
 }
 
-/// Row-major `a`, `b` and `c` of small integers, and `c + a * b`.
-pub fn tile_product(m: usize, k: usize) -> [Vec<f64>; 4] {
-    let matrix =
-        |size, step| Vec::from_iter((0..size).map(|at: usize| (at * at / step % 13) as f64 - 6.0));
-    let (a, b, c) = (matrix(m * k, 3), matrix(k * 8, 5), matrix(m * 8, 7));
-    let sum = |at: usize| {
-        (0..k).fold(c[at], |sum, step| {
-            sum + a[at / 8 * k + step] * b[step * 8 + at % 8]
-        })
-    };
-    let result = (0..m * 8).map(sum).collect();
-    [a, b, c, result]
-}
-
 #[test]
 fn tensor_cores() {
     let gpu = Gpu::load(&PTX);
@@ -114,7 +101,7 @@ fn tensor_cores() {
         ("double_tile_16", 16),
         ("bfloat_tile", 16),
     ] {
-        let [a, b, c, expected] = tile_product(16, k);
+        let [a, b, c, expected] = known_product(16, 8, k);
         let arrays = [a, b, c].map(|matrix| gpu.array(&matrix));
         gpu.run(
             name,

@@ -10,21 +10,35 @@ fn folder() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("emulator-driver")
 }
 
-static CLIENT: LazyLock<PathBuf> = LazyLock::new(|| {
+/// The emulator, under the name by which programs look for it.
+static DRIVER: LazyLock<PathBuf> = LazyLock::new(|| {
     let built = env::current_exe()
         .unwrap()
         .with_file_name("libpolyacc_emulator.so");
     fs::create_dir_all(folder()).unwrap();
     fs::copy(&built, folder().join("libcuda.so.1")).unwrap();
-    host_program("client.c", "client", &["-pthread", built.to_str().unwrap()])
+    built
 });
 
-fn client(scenario: &str) -> Command {
-    let mut command = Command::new(&*CLIENT);
-    command.arg(scenario).env("LD_LIBRARY_PATH", folder());
+/// Builds `kernels/NAME.c` against the emulator.
+pub fn build(name: &str) -> PathBuf {
+    host_program(
+        &format!("{name}.c"),
+        name,
+        &["-pthread", DRIVER.to_str().unwrap()],
+    )
+}
+
+pub fn command(program: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().env("LD_LIBRARY_PATH", folder());
     command
-        .env_remove("POLYACC_EMULATOR_ARCH")
-        .env_remove("POLYACC_EMULATOR_REPORT");
+}
+
+fn client(scenario: &str) -> Command {
+    static CLIENT: LazyLock<PathBuf> = LazyLock::new(|| build("client"));
+    let mut command = command(&CLIENT);
+    command.arg(scenario);
     command
 }
 
@@ -104,6 +118,16 @@ fn streams_run_as_late_as_they_may() {
 }
 
 #[test]
+fn graphs_count_and_check_every_node() {
+    let report = passes("graphs");
+    assert!(report.contains("\"launches\": 8,"), "{report}");
+    assert!(
+        report.contains("50176 bytes of dynamic shared memory"),
+        "{report}"
+    );
+}
+
+#[test]
 fn strided_copies() {
     let report = passes("copies");
     assert!(
@@ -164,6 +188,52 @@ fn kernels_can_print() {
 }
 
 #[test]
-fn damaged_ptx_is_never_an_internal_error() {
-    output(&mut client("damage_input"), &clang("cooperation.cu", &[]));
+fn each_card_has_its_own_memory_and_failures() {
+    let mut client = client("two_cards");
+    client.envs([
+        ("POLYACC_EMULATOR_ARCH", "sm_90,sm_75"),
+        ("POLYACC_EMULATOR_MEMORY_MIB", "1"),
+    ]);
+    let output = client.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success() && stderr.contains("read at an allocation on device 1"),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn cards_can_be_hidden_and_reordered() {
+    let first = |visible| {
+        let variables = [
+            ("POLYACC_EMULATOR_ARCH", "sm_90,sm_86"),
+            ("CUDA_VISIBLE_DEVICES", visible),
+        ];
+        output(client("device").envs(variables), "")
+    };
+    assert!(first("1").contains("(sm_86)"));
+    assert!(first("0,7,1").contains("(sm_90)"));
+    for none in ["", "-1", "2,0"] {
+        assert_eq!(first(none), "CUDA_ERROR_NO_DEVICE\n");
+    }
+}
+
+#[test]
+fn memory_is_freed_in_stream_order() {
+    assert!(passes("ordered_memory").contains("which is in no live allocation"));
+}
+
+#[test]
+fn any_call_can_be_made_to_fail() {
+    let statuses = |failure| {
+        output(
+            client("five_calls").env("POLYACC_EMULATOR_FAIL", failure),
+            "",
+        )
+    };
+    assert_eq!(statuses("1"), "999 0 0 0 0");
+    assert_eq!(statuses("4:2"), "0 0 0 2 0");
+    assert_eq!(statuses("4:700"), "0 0 0 700 700");
+    assert_eq!(statuses("6"), "0 0 0 0 0");
+    assert_eq!(statuses("4:0"), "100 3 3 3 3");
 }

@@ -1,13 +1,17 @@
 //! PTX from stock `mlir-opt`, with known results.
 
-use crate::cooperation::tile_product;
 use crate::harness::{Gpu, counters, shape};
+use crate::matrices::{encode, known_product};
 use crate::toolchain::mlir_opt;
 
-fn load(functions: &str, passes: &[&str]) -> Gpu {
+fn compile(functions: &str, passes: &[&str]) -> String {
     let text =
         format!("module attributes {{gpu.container_module}} {{ gpu.module @m {{ {functions} }} }}");
-    Gpu::load(&mlir_opt(&text, passes))
+    mlir_opt(&text, passes)
+}
+
+fn load(functions: &str, passes: &[&str]) -> Gpu {
+    Gpu::load(&compile(functions, passes))
 }
 
 /// Converts a value of type `f64`, or to that type.
@@ -97,20 +101,6 @@ fn reduction_over_a_block() {
     assert_eq!(flags.read(), [0, 1].repeat(50));
 }
 
-/// The bytes of small integers in a float type.
-fn encode(values: &[f64], ty: &str) -> Vec<u8> {
-    let bytes = |&value: &f64| {
-        let single = (value as f32).to_bits();
-        let half = single >> 16 & 0x8000 | (single << 1 >> 14).saturating_sub(112 << 10);
-        match ty {
-            "f16" => (half as u16).to_le_bytes().to_vec(),
-            "f32" => single.to_le_bytes().to_vec(),
-            _ => value.to_le_bytes().to_vec(),
-        }
-    };
-    values.iter().flat_map(bytes).collect()
-}
-
 /// The source has no fragments: upstream decides which lane holds what, and uses `ldmatrix`.
 #[test]
 fn tensor_core_layouts_are_upstreams() {
@@ -120,7 +110,8 @@ fn tensor_core_layouts_are_upstreams() {
         (8, 4, "f64", "f64"),
     ] {
         let name = format!("contract_{m}_{k}");
-        let shared = |shape: &str, ty| format!("memref<{shape}x{ty}, 3>");
+        let shared =
+            |shape: &str, ty| format!("memref<{shape}x{ty}, #gpu.address_space<workgroup>>");
         let (a, b, c) = (format!("{m}x{k}"), format!("{k}x8"), format!("{m}x8"));
         let (a_tile, b_tile, c_tile) = (shared(&a, ty), shared(&b, ty), shared(&c, sum_ty));
         let copy = |from: &str, to: &str, shape: &str, ty| {
@@ -158,6 +149,7 @@ fn tensor_core_layouts_are_upstreams() {
               %sum = vector.contract {{iterator_types = ["parallel", "parallel", "reduction"], indexing_maps = [
                 affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>, affine_map<(m, n, k) -> (m, n)>]}}
                 %x, %y, %z : vector<{a}x{ty}>, vector<8x{k}x{ty}> into vector<{c}x{sum_ty}>
+              gpu.barrier
               vector.transfer_write %sum, %c_tile[%n0, %n0] {{in_bounds = [true, true]}} : vector<{c}x{sum_ty}>, {c_tile}
               gpu.barrier
               {copy_out} gpu.return
@@ -168,7 +160,12 @@ fn tensor_core_layouts_are_upstreams() {
             "--convert-nvgpu-to-nvvm",
             "--convert-vector-to-llvm",
         ];
-        let (gpu, [a, b, c, expected]) = (load(&function, &passes), tile_product(m, k));
+        let ptx = compile(&function, &passes);
+        assert!(
+            k < 16 || ptx.contains("ldmatrix.sync.aligned.m8n8.x4.shared"),
+            "{ptx}"
+        );
+        let (gpu, [a, b, c, expected]) = (Gpu::load(&ptx), known_product(m, 8, k));
         let arrays =
             [(a, ty), (b, ty), (c, sum_ty)].map(|(matrix, ty)| gpu.array(&encode(&matrix, ty)));
         gpu.run(

@@ -3,6 +3,7 @@
 //! The view lies inside the buffer by construction. When the code runs, `polyacc.touch` checks that
 //! the accesses stay inside the view and, if one writes, that no two of its elements are the same.
 
+mod constant_rows;
 mod view;
 
 use super::condition::Condition;
@@ -103,19 +104,7 @@ pub(super) fn check<'c>(source: &Source<'c>, params: &Params<'c>) -> Result<(), 
 /// Replaces each linearised subscript by affine ones.
 pub(super) fn resolve<'c>(source: &mut Source<'c>) -> Result<(), Refusal<'c>> {
     for (array, plan) in plans(source, &source.params)? {
-        for (position, subscripts) in plan.subscripts {
-            let access = &mut source.accesses[position];
-            access.array = source.arrays.len();
-            access.subscripts = subscripts.into_iter().map(Subscript::Affine).collect();
-        }
-        let Array { value, element, .. } = source.arrays[array];
-        source.arrays.push(Array {
-            value,
-            rank: plan.reshape.axes.len(),
-            element,
-            home: Home::Reshaped(plan.reshape),
-            writers: Vec::new(),
-        });
+        reshape(source, array, plan);
     }
     for access in &mut source.accesses {
         if let [Subscript::Linearised(only)] = &access.subscripts[..] {
@@ -123,7 +112,26 @@ pub(super) fn resolve<'c>(source: &mut Source<'c>) -> Result<(), Refusal<'c>> {
             access.subscripts[0] = Subscript::Affine(flat.ok_or(Reason::TooLarge.at(access.op))?);
         }
     }
+    for (array, plan) in constant_rows::plans(source) {
+        reshape(source, array, plan);
+    }
     Ok(())
+}
+
+fn reshape(source: &mut Source, array: usize, plan: Plan) {
+    for (position, subscripts) in plan.subscripts {
+        let access = &mut source.accesses[position];
+        access.array = source.arrays.len();
+        access.subscripts = subscripts.into_iter().map(Subscript::Affine).collect();
+    }
+    let Array { value, element, .. } = source.arrays[array];
+    source.arrays.push(Array {
+        value,
+        rank: plan.reshape.axes.len(),
+        element,
+        home: Home::Reshaped(plan.reshape),
+        writers: Vec::new(),
+    });
 }
 
 /// One view for a vector that is written; else one for each set of strides.

@@ -3,6 +3,9 @@
 use polyacc_dialects::prelude::*;
 use std::fmt;
 
+/// isl's work grows steeply with the dimensions of a set.
+pub(super) const MAX_DEPTH: usize = 16;
+
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Reason<'c> {
     UnknownOperation,
@@ -17,6 +20,7 @@ pub(super) enum Reason<'c> {
     SemiAffine,
     NotAffine,
     TooLarge,
+    TooDeep,
     UsedAfter,
     Late,
     AffineOnlyInside,
@@ -34,6 +38,36 @@ impl<'c> Reason<'c> {
 pub(super) struct Refusal<'c> {
     pub op: Op<'c>,
     reason: Reason<'c>,
+}
+
+impl Refusal<'_> {
+    /// What the user could do about it.
+    pub fn advice(&self) -> &'static str {
+        match self.reason {
+            Reason::UnknownOperation | Reason::Assertion => "move it out of the loops",
+            Reason::Call => {
+                "move the call out of the loops, or give the callee a body that only computes, loads and stores"
+            }
+            Reason::OtherLoop => {
+                "write it as affine.for or scf.for, with bounds that are known when it starts"
+            }
+            Reason::LoopUnderCondition => "put the condition inside the loop",
+            Reason::CarriesValues => "keep the values in a memref",
+            Reason::Type(_) => "use scalar integers and floats of at most 64 bits",
+            Reason::Layout(_) => "give the memref a strided layout",
+            Reason::VaryingBuffer | Reason::TwoShapes => {
+                "make one view of the buffer before the loops, and select with a subscript"
+            }
+            Reason::EscapingBuffer => "allocate the buffer before the loops",
+            Reason::SemiAffine | Reason::NotAffine | Reason::AffineOnlyInside => {
+                "loop over a range that is fixed before the nest, and test the rest with a condition"
+            }
+            Reason::TooDeep => "merge some of the loops, or move the outer ones to a caller",
+            Reason::TooLarge => "simplify the expression",
+            Reason::Late => "load the value before the first nest",
+            Reason::UsedAfter => "compute the value before the first nest, or after the last",
+        }
+    }
 }
 
 impl fmt::Display for Refusal<'_> {
@@ -59,7 +93,8 @@ impl fmt::Display for Refusal<'_> {
             Reason::Late => "depends on a value that is loaded between two nests, which parts them",
             Reason::TwoShapes => "sees a buffer in another shape than the code before it does",
             Reason::Assertion => "checks a condition on data",
-            Reason::TooLarge => "has an affine expression that is too large",
+            Reason::TooDeep => return write!(f, "holds loops more than {MAX_DEPTH} deep"),
+ Reason::TooLarge => "has an affine expression that is too large",
             Reason::UsedAfter => "gives a value that is used after the nests around it, which parts them",
         })
     }

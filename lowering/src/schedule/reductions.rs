@@ -5,6 +5,7 @@
 //! for dependence analysis to find.
 
 use crate::loops::is_loop;
+use crate::operations::{is_arithmetic, is_speculatable};
 use crate::options::FloatMode;
 use crate::reduce::atomic_operation;
 use crate::scop::{accessed_type, accesses, subscripts};
@@ -14,32 +15,16 @@ use std::collections::HashSet;
 
 /// Gives the accumulator's accesses a `reduction` attribute, if `statement` is a reduction.
 pub(super) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
-    let all = accesses(statement);
-    all.iter()
+    accesses(statement)
+        .iter()
         .for_each(|access| access.remove_attr("reduction"));
-    let [write] = Vec::from_iter(all.iter().copied().filter(|op| op.is("polyacc.write")))[..]
-    else {
+    let Some((operator, write, accumulator)) = find(statement) else {
         return;
     };
     let ty = accessed_type(write);
     if ty.is_float() && fp == FloatMode::Strict {
         return;
     }
-    let accumulator = Vec::from_iter(
-        all.into_iter()
-            .filter(|&access| same_element(access, write)),
-    );
-    // A loop in the statement must repeat the whole update, not the write alone.
-    let innermost_loop = |access: Op<'c>| access.ancestors().find(|&op| is_loop(op));
-    if accumulator
-        .iter()
-        .any(|&access| innermost_loop(access) != innermost_loop(write))
-    {
-        return;
-    }
-    let Some(operator) = Matcher::new(statement, &accumulator).statement(statement, write) else {
-        return;
-    };
     if !subscripts(write).is_empty() {
         if atomic_operation(operator, ty).is_none() {
             return;
@@ -51,6 +36,34 @@ pub(super) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
     for access in accumulator {
         access.set_attr("reduction", builder.string_attr(operator.name()));
     }
+}
+
+/// Whether `statement` is a reduction, if floats may be reordered.
+pub(crate) fn could_be_reduction(statement: Op) -> bool {
+    find(statement).is_some()
+}
+
+/// The operator, the write, and all accesses to the accumulator.
+fn find<'c>(statement: Op<'c>) -> Option<(Operator, Op<'c>, Vec<Op<'c>>)> {
+    let all = accesses(statement);
+    let [write] = Vec::from_iter(all.iter().copied().filter(|op| op.is("polyacc.write")))[..]
+    else {
+        return None;
+    };
+    let accumulator = Vec::from_iter(
+        all.into_iter()
+            .filter(|&access| same_element(access, write)),
+    );
+    // A loop in the statement must repeat the whole update, not the write alone.
+    let innermost_loop = |access: Op<'c>| access.ancestors().find(|&op| is_loop(op));
+    if accumulator
+        .iter()
+        .any(|&access| innermost_loop(access) != innermost_loop(write))
+    {
+        return None;
+    }
+    let operator = Matcher::new(statement, &accumulator).statement(statement, write)?;
+    Some((operator, write, accumulator))
 }
 
 fn same_element<'c>(one: Op<'c>, other: Op<'c>) -> bool {
@@ -260,10 +273,10 @@ impl<'c> Matcher<'c> {
         let picks_left = same_value(then, left) && same_value(otherwise, right);
         let picks_right = same_value(then, right) && same_value(otherwise, left);
         let keeps_if_true = self.tainted.contains(&then);
-        // Partial results take other branches than the source does, so a branch may compute nothing.
-        let inert = op.walk()[1..]
-            .iter()
-            .all(|inner| inner.dialect() == "polyacc" || inner.is("scf.yield"));
+        // Partial results take other branches than the source does, so nothing in one may trap.
+        let inert = op.walk()[1..].iter().all(|&inner| {
+            inner.dialect() == "polyacc" || inner.is("scf.yield") || is_speculatable(inner)
+        });
         if !(picks_left || picks_right)
             || !inert
             || keeps_if_true == self.tainted.contains(&otherwise)
@@ -282,11 +295,36 @@ impl<'c> Matcher<'c> {
     }
 }
 
-/// Front ends often load a value once to compare it, and again to keep it.
+/// Front ends often compute a value once to compare it, and again to keep it.
 fn same_value<'c>(one: Value<'c>, other: Value<'c>) -> bool {
-    let read = |value: Value<'c>| value.defining_op().filter(|op| op.is("polyacc.read"));
-    one == other
-        || read(one)
-            .zip(read(other))
-            .is_some_and(|(one, other)| same_element(one, other))
+    /// Values that share operands would otherwise take exponential time.
+    const MAX_COMPARISONS: usize = 256;
+    let mut pending = vec![(one, other)];
+    for _ in 0..MAX_COMPARISONS {
+        let Some((one, other)) = pending.pop() else {
+            return true;
+        };
+        if one == other {
+            continue;
+        }
+        let Some((first, second)) = one.defining_op().zip(other.defining_op()) else {
+            return false;
+        };
+        if first.name() != second.name() || one.ty() != other.ty() || first.results().len() > 1 {
+            return false;
+        }
+        let same_attribute = |name| first.attr(name) == second.attr(name);
+        match first.name() {
+            "polyacc.read" if same_element(first, second) => {}
+            _ if is_arithmetic(first)
+                && ["value", "predicate", "roundingmode"]
+                    .into_iter()
+                    .all(same_attribute) =>
+            {
+                pending.extend(first.operands().into_iter().zip(second.operands()));
+            }
+            _ => return false,
+        }
+    }
+    false
 }

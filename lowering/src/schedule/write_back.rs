@@ -50,7 +50,7 @@ pub(super) fn apply<'c>(
                 );
                 let (inside, element) = (
                     end.in_block(body.body()),
-                    model.arrays[write.array.0].element,
+                    elements[write.array.0].expect("an access has given it a type"),
                 );
                 inside.write(
                     inside.read(&read.function.to_text()?, element),

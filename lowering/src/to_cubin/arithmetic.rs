@@ -38,6 +38,34 @@ pub(super) fn round_square_roots<'c>(context: &'c Context, gpu_module: Op<'c>) {
     }
 }
 
+/// LLVM narrows `sitofp` to the types that its operand comes from and its result goes to. NVPTX then
+/// converts a true `i1` to the `bf16` 1, not -1. A `mov` hides the operand, and ptxas removes it.
+pub(super) fn keep_signs_of_booleans<'c>(context: &'c Context, gpu_module: Op<'c>) {
+    let ops = gpu_module.walk();
+    if !ops
+        .iter()
+        .flat_map(|op| op.results())
+        .any(|result| result.ty().is_bf16())
+    {
+        return;
+    }
+    for op in ops.into_iter().filter(|op| op.name() == "arith.sitofp") {
+        let (mov, constraints, width) =
+            match IntegerType::try_from(op.operand(0).ty()).map(|ty| ty.width()) {
+                Ok(..=32) => ("mov.b32 $0, $1;", "=r,r", 32),
+                Ok(..=64) => ("mov.b64 $0, $1;", "=l,l", 64),
+                _ => continue,
+            };
+        let b = Builder::before(context, op);
+        let hidden = b
+            .op("llvm.inline_asm")
+            .operands(&[b.int_cast(op.operand(0), b.int_type(width))])
+            .attr("asm_string", b.string_attr(mov))
+            .attr("constraints", b.string_attr(constraints));
+        op.set_operands(&[hidden.value(b.int_type(width))]);
+    }
+}
+
 /// Lowers `math.isnormal`, which no upstream pass does. It serves host code too.
 pub(crate) fn lower_is_normal<'c>(context: &'c Context, root: Op<'c>) {
     /// `fcNormal` of `llvm.is.fpclass`.

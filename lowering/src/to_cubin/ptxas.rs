@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 /// Far more than the largest kernels take: it only ends a hang.
-const TIME_LIMIT: Duration = Duration::from_secs(600);
+const DEFAULT_SECONDS: u64 = 600;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} failed for {arch}: {cause}", ptxas.display())]
@@ -56,7 +56,13 @@ fn run(ptxas: &Path, arch: Arch, ptx: &str) -> io::Result<(Vec<u8>, String)> {
         .stdout(log.try_clone()?)
         .stderr(log)
         .spawn()?;
-    let status = wait(child, TIME_LIMIT)?;
+    let seconds = env::var("POLYACC_PTXAS_SECONDS")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    let status = wait(
+        child,
+        Duration::from_secs(seconds.unwrap_or(DEFAULT_SECONDS)),
+    )?;
     let log = String::from_utf8_lossy(&fs::read(path("log"))?).into_owned();
     if !status.success() {
         let complaints = log
@@ -89,7 +95,7 @@ fn wait(mut child: Child, limit: Duration) -> io::Result<ExitStatus> {
     child.kill()?;
     child.wait()?;
     Err(io::Error::other(format!(
-        "it did not finish in {} s",
+        "it did not finish in {} s, which POLYACC_PTXAS_SECONDS sets",
         limit.as_secs()
     )))
 }

@@ -3,7 +3,7 @@
 use super::integers::Scope;
 use polyacc_polyhedral::code::{Code, Node};
 
-pub(super) fn emit<'c, L>(
+pub(crate) fn emit<'c, L>(
     scope: &mut Scope<'c>,
     code: &Code<L>,
     leaf: &impl Fn(&mut Scope<'c>, &L),

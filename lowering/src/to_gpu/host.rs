@@ -2,42 +2,47 @@
 
 use super::integers::Scope;
 use super::kernel::{self, tile_count, value_type};
-use super::{Family, control};
-use crate::options::{FloatMode, Options};
-use crate::scop::Model;
+use super::placement::{self, Placements};
+use super::{Family, control, shared};
+use crate::device_entry::is_argument;
+use crate::operations::scalar_bits;
+use crate::options::{FloatMode, Memory, Options};
+use crate::scop::{Model, function_of, place};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::Var;
+use polyacc_polyhedral::code::{Cond, Var};
+use polyacc_polyhedral::cpu;
 use polyacc_polyhedral::gpu::{DeviceArray, Kernel, Program, Window, Work};
-use std::collections::BTreeMap;
 
 /// Runs the program of the device's family, if the run condition holds. Returns whether it did.
 pub(super) fn offload<'c>(
     builder: Builder<'c>,
     model: &Model<'c>,
     families: &mut [Family<'c>],
-    programs: &[Program],
+    programs: Vec<Program>,
+    has_device_entry: bool,
     options: &Options,
 ) -> Value<'c> {
-    let function = model
-        .op
-        .ancestors()
-        .find_map(|op| op.string("sym_name"))
-        .unwrap_or_default();
-    let session = builder.open(&format!("{function} at {}", place(model.op.location())));
+    // Work and host arrays are the same for every family.
+    let (first, limits) = (programs.first(), programs.iter());
+    let needs = Needs {
+        parameter_limit: limits.map(|each| each.parameter_limit).min().unwrap_or(0),
+        requirements: first.map_or(&[], |program| &program.requirements),
+        work: first.map_or(&[], |program| &program.work),
+        arrays: first.map_or(&[], |program| &program.arrays),
+        is_managed: options.memory == Memory::Managed,
+    };
+    let (session, scope) = open_checked(builder, model, &needs, options.min_compute);
     let host = Host {
         model,
-        function,
+        function: function_of(model.op),
         session,
+        has_device_entry,
         fp: options.fp,
     };
-    let mut scope = Scope::wrapping(builder);
-    for (number, &parameter) in (0..).zip(&model.parameters) {
-        scope.bind(Var::Param(number), builder.int_cast(parameter, scope.ty));
-    }
-    host.run_condition(&mut scope, programs, options.min_compute);
 
     let arch = builder.connect(session);
-    for (family, program) in families.iter_mut().zip(programs) {
+    for (family, mut program) in families.iter_mut().zip(programs) {
+        let placements = placement::adapt(&mut program, model, has_device_entry, options);
         let is_arch =
             |number: u32| builder.cmpi(Compare::Eq, arch, builder.const_i32(number.cast_signed()));
         let matches = family.archs.iter().map(|arch| is_arch(arch.number()));
@@ -45,150 +50,238 @@ pub(super) fn offload<'c>(
             .reduce(|one, other| builder.ori(one, other))
             .expect("an architecture");
         builder.if_then(chosen, |inside| {
-            host.run(&mut scope.nested(inside), family, program)
+            host.run(&mut scope.nested(inside), family, &program, &placements)
         });
     }
     builder.close(session)
 }
 
-/// `file:line:col`, where the location is that simple.
-fn place(location: Location) -> String {
-    let text = location.to_string();
-    let inner = text
-        .strip_prefix("loc(")
-        .and_then(|text| text.strip_suffix(')'));
-    inner.unwrap_or(&text).replace('"', "")
+/// What a program asks of the run condition.
+pub(crate) struct Needs<'a> {
+    pub parameter_limit: i64,
+    pub requirements: &'a [(Cond, String)],
+    pub work: &'a [Work],
+    pub arrays: &'a [DeviceArray],
+    /// Whether arrays in managed memory stay where they are.
+    pub is_managed: bool,
+}
+
+impl<'a> Needs<'a> {
+    pub fn of_gpu(program: &'a Program) -> Self {
+        let Program {
+            parameter_limit,
+            requirements,
+            work,
+            arrays,
+            ..
+        } = program;
+        Self {
+            parameter_limit: *parameter_limit,
+            requirements,
+            work,
+            arrays,
+            is_managed: false,
+        }
+    }
+
+    pub fn of_cpu(program: &'a cpu::Program) -> Self {
+        let cpu::Program {
+            parameter_limit,
+            requirements,
+            work,
+            arrays,
+            ..
+        } = program;
+        Self {
+            parameter_limit: *parameter_limit,
+            requirements,
+            work,
+            arrays,
+            is_managed: false,
+        }
+    }
+}
+
+/// Opens a session that is declined unless the run condition holds. The scope has the parameters.
+pub(crate) fn open_checked<'c>(
+    builder: Builder<'c>,
+    model: &Model<'c>,
+    needs: &Needs,
+    min_compute: u64,
+) -> (Value<'c>, Scope<'c>) {
+    let name = format!(
+        "{} at {}",
+        function_of(model.op),
+        place(model.op.location())
+    );
+    let session = builder.open(&name, needs.is_managed);
+    let mut scope = Scope::wrapping(builder);
+    for (number, &parameter) in (0..).zip(&model.parameters) {
+        scope.bind(Var::Param(number), builder.int_cast(parameter, scope.ty));
+    }
+    run_condition(&mut scope, session, model, needs, min_compute);
+    (session, scope)
+}
+
+fn run_condition<'c>(
+    scope: &mut Scope<'c>,
+    session: Value<'c>,
+    model: &Model<'c>,
+    needs: &Needs,
+    min_compute: u64,
+) {
+    let (builder, limit) = (scope.builder, needs.parameter_limit);
+    let in_range = (0..model.parameters.len() as u32).map(|number| {
+        let shifted = builder.addi(
+            scope.value(&Var::Param(number).into()),
+            scope.constant(limit),
+        );
+        builder.cmpi(Compare::Ule, shifted, scope.constant(2 * limit))
+    });
+    if let Some(fit) = in_range.reduce(|one, other| builder.andi(one, other)) {
+        let reason = format!("a size or offset is beyond {limit}, so indices might overflow");
+        builder.require(session, fit, &reason);
+    }
+    for &assume in &model.conditions {
+        builder.require(
+            session,
+            assume.operand(0),
+            assume.string("reason").unwrap_or_default(),
+        );
+    }
+    for (condition, reason) in needs.requirements {
+        builder.require(session, scope.condition(condition), reason);
+    }
+    if min_compute > 0 {
+        let reason = format!("the estimated work is below --min-compute {min_compute}");
+        let is_enough = enough_work(scope, needs.work, min_compute);
+        let require = builder.require(session, is_enough, &reason);
+        require.set_attr("advisory", builder.unit_attr());
+    }
+    for array in needs.arrays {
+        if let Some(part) = part(model, scope, array, &array.touched) {
+            builder.touch(session, &model.describe(array.id), &part, array.written);
+        }
+    }
+}
+
+/// `None` for a temporary or a scratch array.
+fn part<'c>(
+    model: &Model<'c>,
+    scope: &mut Scope<'c>,
+    array: &DeviceArray,
+    window: &Window,
+) -> Option<HostBox<'c>> {
+    let host = model.arrays.get(array.id.0)?.host?;
+    Some(HostBox {
+        host,
+        origin: scope.values(&window.origin),
+        sizes: scope.values(&window.sizes),
+    })
 }
 
 struct Host<'a, 'c> {
     model: &'a Model<'c>,
     function: &'a str,
     session: Value<'c>,
+    has_device_entry: bool,
     fp: FloatMode,
 }
 
 impl<'c> Host<'_, 'c> {
-    fn run_condition(&self, scope: &mut Scope<'c>, programs: &[Program], min_compute: u64) {
-        let builder = scope.builder;
-        // Work and host arrays are the same for every family.
-        let Some(program) = programs.first() else {
-            return;
-        };
-        let limit = programs
-            .iter()
-            .map(|program| program.parameter_limit)
-            .min()
-            .unwrap_or(0);
-        let in_range = (0..self.model.parameters.len() as u32).map(|number| {
-            let shifted = builder.addi(
-                scope.value(&Var::Param(number).into()),
-                scope.constant(limit),
-            );
-            builder.cmpi(Compare::Ule, shifted, scope.constant(2 * limit))
-        });
-        if let Some(fit) = in_range.reduce(|one, other| builder.andi(one, other)) {
-            let reason = format!("a size or offset is beyond {limit}, so indices might overflow");
-            builder.require(self.session, fit, &reason);
+    /// A scalar that kernels take as an argument.
+    fn value(&self, builder: Builder<'c>, host: Value<'c>, element: Type<'c>) -> Value<'c> {
+        if !(self.has_device_entry && is_argument(host)) {
+            return builder.int_cast(builder.memref_load(host, &[]), value_type(builder, element));
         }
-        for &assume in &self.model.conditions {
-            builder.require(
-                self.session,
-                assume.operand(0),
-                assume.string("reason").unwrap_or_default(),
-            );
-        }
-        for (condition, reason) in &program.requirements {
-            builder.require(self.session, scope.condition(condition), reason);
-        }
-        if min_compute > 0 {
-            let reason = format!("the estimated work is below --min-compute {min_compute}");
-            builder.require(
-                self.session,
-                enough_work(scope, &program.work, min_compute),
-                &reason,
-            );
-        }
-        for array in &program.arrays {
-            if let Some(part) = self.part(scope, array, &array.touched) {
-                builder.touch(
-                    self.session,
-                    &self.describe(array, part.host),
-                    &part,
-                    array.written,
-                );
+        let word = builder.fetch(self.session, host);
+        match scalar_bits(element).filter(|_| element.is_float()) {
+            Some(bits) => {
+                let bits = builder.int_cast(word, builder.int_type(bits));
+                builder.op("arith.bitcast").operands(&[bits]).value(element)
             }
+            None => word,
         }
     }
 
-    /// An array as its user knows it.
-    fn describe(&self, array: &DeviceArray, host: Value<'c>) -> String {
-        let arguments = host.block().map(Block::arguments).unwrap_or_default();
-        match (
-            host.defining_op(),
-            arguments.iter().position(|&argument| argument == host),
-        ) {
-            (Some(op), _) => format!("the array at {}", place(op.location())),
-            (None, Some(position)) => format!("argument {position}"),
-            (None, None) => self.model.scop.arrays[array.id.0].name.clone(),
-        }
-    }
-
-    /// `None` for a temporary.
-    fn part(
+    /// The device's side of an array, and its extents.
+    fn provide(
         &self,
         scope: &mut Scope<'c>,
+        program: &Program,
         array: &DeviceArray,
-        window: &Window,
-    ) -> Option<HostBox<'c>> {
-        let host = self.model.arrays[array.id.0].host?;
-        Some(HostBox {
-            host,
-            origin: scope.values(&window.origin),
-            sizes: scope.values(&window.sizes),
-        })
+        placements: &Placements,
+    ) -> (Value<'c>, Vec<Value<'c>>) {
+        let (builder, limit) = (scope.builder, program.element_limit(array.id));
+        let buffer = self.model.arrays[array.like.0];
+        match (
+            buffer.host.filter(|_| array.id == array.like),
+            placements.get(&array.id),
+        ) {
+            (Some(host), _) if array.by_value => {
+                (self.value(builder, host, buffer.element), Vec::new())
+            }
+            (Some(host), Some(placement)) => {
+                let usable = placement::has_constant_extents(builder, array, host);
+                let extents = scope.values(&placement.copy_extents);
+                let place = builder.place(
+                    self.session,
+                    (host, usable),
+                    &extents,
+                    limit,
+                    placement.alignment,
+                    array.written,
+                );
+                let extents = place.results().split_off(1);
+                for (dim, &extent) in (0..).zip(&extents) {
+                    scope.bind(Var::Extent(array.id, dim), extent);
+                }
+                (place.result(0), extents)
+            }
+            (host, _) => {
+                if host.is_none() {
+                    self.require_cells(scope, &array.touched);
+                }
+                let extents = scope.values(&array.extents);
+                (
+                    builder.alloc(self.session, &extents, buffer.element, limit),
+                    extents,
+                )
+            }
+        }
     }
 
-    fn run(&self, scope: &mut Scope<'c>, family: &mut Family<'c>, program: &Program) {
+    fn run(
+        &self,
+        scope: &mut Scope<'c>,
+        family: &mut Family<'c>,
+        program: &Program,
+        placements: &Placements,
+    ) {
         let (builder, session) = (scope.builder, self.session);
-        let (mut devices, limit) = (Vec::new(), program.width.element_limit());
+        let mut devices = Vec::new();
         for array in &program.arrays {
-            let buffer = self.model.arrays[array.id.0];
-            match buffer.host {
-                Some(host) if array.by_value => {
-                    let value = builder.memref_load(host, &[]);
-                    devices.push((
-                        array,
-                        builder.int_cast(value, value_type(builder, buffer.element)),
-                        Vec::new(),
-                    ));
-                    continue;
-                }
-                Some(_) => {}
-                None => self.require_cells(scope, &array.touched),
-            }
-            let extents = scope.values(&array.extents);
-            let device = builder.alloc(session, &extents, buffer.element, limit);
+            let (device, extents) = self.provide(scope, program, array, placements);
             if let Some(part) = array
                 .copy_in
                 .as_ref()
-                .and_then(|window| self.part(scope, array, window))
+                .and_then(|window| part(self.model, scope, array, window))
             {
                 builder.copy_in(session, &part, device, &extents);
             }
             devices.push((array, device, extents));
         }
 
-        let mut scratch = BTreeMap::new();
-        for buffer in program.kernels.iter().filter_map(|kernel| kernel.scratch) {
-            let element = self.model.arrays[buffer.array.0].element;
-            let allocate =
-                || builder.alloc(session, &[scope.constant(buffer.length)], element, limit);
-            scratch.entry(buffer.statement).or_insert_with(allocate);
-        }
-
         let kernels = Vec::from_iter(program.kernels.iter().map(|kernel| {
             let (name, inside) = family.next_kernel(builder, self.function);
-            let signature = kernel::define(inside, &name, self.model, (program, kernel), self.fp);
+            let signature = kernel::define(
+                inside,
+                &name,
+                self.model,
+                (program, kernel),
+                placements,
+                self.fp,
+            );
             (kernel, name, signature)
         }));
         control::emit(scope, &program.host, &|scope, &position| {
@@ -201,26 +294,29 @@ impl<'c> Host<'_, 'c> {
                     .expect("a program lists the arrays that its kernels use")
             };
             let mut arguments = Vec::from_iter(kernel.arrays.iter().map(|&(id, _)| passed(id)));
-            arguments.extend(kernel.scratch.map(|buffer| scratch[&buffer.statement]));
+
             arguments.extend(kernel.values.iter().copied().map(passed));
             for integer in scope.values(&signature.integers) {
                 arguments.push(builder.int_cast(integer, signature.index_type));
             }
             arguments.extend(&signature.scalars);
-            builder.launch(
+            let launch = builder.launch(
                 session,
                 (&family.name, name),
                 blocks(scope, kernel),
                 kernel.threads,
                 &arguments,
             );
+            if let Some(bytes) = shared::dynamic_bytes(self.model, kernel) {
+                launch.set_attr("shared_bytes", builder.i32_attr(bytes as i32));
+            }
         });
 
         for (array, device, extents) in &devices {
             if let Some(part) = array
                 .copy_out
                 .as_ref()
-                .and_then(|window| self.part(scope, array, window))
+                .and_then(|window| part(self.model, scope, array, window))
             {
                 builder.copy_out(session, &part, *device, extents);
             }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 /// A place in the IR, with the values that are available there. A nested region gets its own copy.
 #[derive(Clone)]
-pub(super) struct Scope<'c> {
+pub(crate) struct Scope<'c> {
     pub builder: Builder<'c>,
     /// The type of every integer.
     pub ty: Type<'c>,
@@ -50,6 +50,19 @@ impl<'c> Scope<'c> {
         self.known.insert(var.into(), value);
     }
 
+    /// The variables that have a value, in order.
+    pub fn variables(&self) -> Vec<(Var, Value<'c>)> {
+        let bound = self.known.iter().filter_map(|(expr, &value)| {
+            let (&Atom::Var(var), _) = expr.terms().next()? else {
+                return None;
+            };
+            (*expr == var.into()).then_some((var, value))
+        });
+        let mut bound = Vec::from_iter(bound);
+        bound.sort_by_key(|&(var, _)| var);
+        bound
+    }
+
     pub fn constant(&mut self, value: i64) -> Value<'c> {
         self.value(&value.into())
     }
@@ -83,6 +96,14 @@ impl<'c> Scope<'c> {
         value
     }
 
+    /// The value of a sum that fits, though its terms may not.
+    pub fn modular(&mut self, expr: &Expr) -> Value<'c> {
+        let no_wrap = self.no_wrap.take();
+        let value = self.value(expr);
+        self.no_wrap = no_wrap;
+        value
+    }
+
     pub fn add(&self, left: Value<'c>, right: Value<'c>) -> Value<'c> {
         self.arithmetic("arith.addi", left, right)
     }
@@ -96,7 +117,7 @@ impl<'c> Scope<'c> {
         self.no_wrap
             .into_iter()
             .fold(op, |op, flags| op.attr("overflowFlags", flags))
-            .value(self.ty)
+            .value(left.ty())
     }
 
     fn atom(&mut self, atom: &Atom) -> Value<'c> {

@@ -1,23 +1,22 @@
 //! A kernel as a `gpu.func`.
 
-use super::control;
 use super::integers::Scope;
-use super::memory::{Arguments, Memory, shared_type};
+use super::memory::{Arguments, Memory};
+use super::placement::Placements;
 use super::statement::{Inliner, captures, literal};
+use super::{control, shared, warp};
 use crate::options::FloatMode;
+use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
 use polyacc_polyhedral::code::{Expr, Var};
-use polyacc_polyhedral::gpu::{GridAxis, IndexWidth, Kernel, Operation, Program};
+use polyacc_polyhedral::gpu::{GridAxis, IndexWidth, Kernel, Operation, Program, Register};
 
 /// What the runtime's allocations are aligned to.
-const ARRAY_ALIGNMENT: u32 = 256;
-/// The widest access to shared memory.
-const SHARED_ALIGNMENT: u32 = 16;
+const ARRAY_ALIGNMENT: i64 = 256;
 
-/// What a launch passes to a kernel, after its [`Kernel::arrays`], [`Kernel::scratch`] and
-/// [`Kernel::values`].
+/// What a launch passes to a kernel, after its [`Kernel::arrays`] and [`Kernel::values`].
 pub(super) struct Signature<'c> {
     /// Evaluated on the host, and passed as `index_type`.
     pub integers: Vec<Expr>,
@@ -80,8 +79,7 @@ impl<'c> Signature<'c> {
     }
 
     fn types(&self, builder: Builder<'c>, model: &Model<'c>, kernel: &Kernel) -> Vec<Type<'c>> {
-        let mut types =
-            vec![builder.pointer_type(1); kernel.arrays.len() + kernel.scratch.iter().len()];
+        let mut types = vec![builder.pointer_type(1); kernel.arrays.len()];
         types.extend(
             kernel
                 .values
@@ -100,6 +98,7 @@ pub(super) fn define<'c>(
     name: &str,
     model: &Model<'c>,
     (program, kernel): (&Program, &Kernel),
+    placements: &Placements,
     fp: FloatMode,
 ) -> Signature<'c> {
     let statements = Vec::from_iter(kernel.statements.iter().map(|id| model.statements[id.0]));
@@ -111,14 +110,15 @@ pub(super) fn define<'c>(
         name,
         model,
         kernel,
+        placements,
         signature.types(builder, model, kernel),
     );
     let (builder, arguments) = (builder.in_block(body), body.arguments());
     let (arrays, rest) = arguments.split_at(kernel.arrays.len());
-    let (scratch, rest) = rest.split_at(kernel.scratch.iter().len());
+
     let (by_value, rest) = rest.split_at(kernel.values.len());
     let (integers, rest) = rest.split_at(signature.integers.len());
-    let (scalars, shared) = rest.split_at(signature.scalars.len());
+    let (scalars, declared) = rest.split_at(signature.scalars.len());
 
     let mut scope = Scope::exact(builder, signature.index_type);
     let passed = |expr: Expr| match signature.integers.iter().position(|other| *other == expr) {
@@ -144,58 +144,110 @@ pub(super) fn define<'c>(
     for op in captured.into_iter().filter_map(literal) {
         builder.clone_op(op, &mut values);
     }
+    let shared = shared::pointers(builder, model, kernel, declared);
     let memory = Memory::new(
         &mut scope,
         model,
-        kernel,
+        (program, kernel),
         Arguments {
             arrays,
-            scratch,
             values: by_value,
-            shared,
+            shared: &shared,
         },
     );
     let inliner = Inliner {
+        statements: &model.statements,
         memory: &memory,
         captured: values,
         fp,
     };
-    control::emit(
-        &mut scope,
-        &kernel.body,
-        &|scope, operation| match operation {
-            Operation::Compute {
-                statement,
-                iterators,
-                places,
-            } => {
-                inliner.instance(scope, model.statements[statement.0], iterators, places);
-            }
-            Operation::Load(registers, address) => memory.load_registers(scope, registers, address),
-            Operation::Store(registers, address) => {
-                memory.store_registers(scope, registers, address)
-            }
-            Operation::Clear(registers) => {
-                registers
-                    .iter()
-                    .for_each(|&register| memory.clear(scope.builder, register));
-            }
-            Operation::Identity(register, operator) => {
-                memory.reset(scope.builder, *register, *operator)
-            }
-            Operation::Combine {
-                operator,
-                into,
-                from,
-            } => memory.combine(scope, *operator, into, *from),
-            Operation::Exchange { into, from, mask } => {
-                memory.exchange(scope.builder, *into, *from, *mask)
-            }
-            Operation::Barrier => drop(scope.builder.op("gpu.barrier").build()),
-        },
-    );
+    control::emit(&mut scope, &kernel.body, &|scope, operation| {
+        emit(scope, &inliner, operation)
+    });
     builder.op("gpu.return").build();
     signature
+}
+
+fn emit<'c>(scope: &mut Scope<'c>, inliner: &Inliner<'_, 'c>, operation: &Operation) {
+    let (builder, memory) = (scope.builder, inliner.memory);
+    let get = |registers: &[Register]| {
+        Vec::from_iter(registers.iter().map(|&each| memory.get(builder, each)))
+    };
+    match operation {
+        Operation::Compute(instance) => inliner.instance(scope, instance),
+        Operation::Factors {
+            into,
+            instance,
+            term,
+            factors,
+        } => {
+            memory.set(
+                builder,
+                *into,
+                inliner.factors(scope, instance, *term, factors),
+            );
+        }
+        Operation::Mma {
+            shape,
+            left,
+            right,
+            sums,
+        } => {
+            memory.set_all(
+                builder,
+                sums,
+                warp::mma(
+                    builder,
+                    *shape,
+                    &[get(left), get(right)].concat(),
+                    &get(sums),
+                ),
+            );
+        }
+        Operation::LoadMatrices {
+            into,
+            row,
+            transposed,
+        } => {
+            memory.set_all(
+                builder,
+                into,
+                warp::load_matrices(builder, memory.pointer(scope, row), *transposed),
+            );
+        }
+        Operation::Copy { from, to, count } => {
+            warp::copy(
+                builder,
+                memory.pointer(scope, from),
+                memory.pointer(scope, to),
+                memory.bytes(from) * count,
+            );
+        }
+        Operation::Commit => warp::commit(builder),
+        Operation::Await(pending) => warp::wait(builder, *pending),
+        Operation::Swap(one, other) => {
+            memory.set_all(builder, &[*one, *other], get(&[*other, *one]))
+        }
+        Operation::Load(registers, address) => memory.load_registers(scope, registers, address),
+        Operation::Store(registers, address) => memory.store_registers(scope, registers, address),
+        Operation::Clear(registers) => registers
+            .iter()
+            .for_each(|&register| memory.clear(builder, register)),
+        Operation::Identity(register, operator) => memory.reset(builder, *register, *operator),
+        Operation::Combine {
+            operator,
+            into,
+            from,
+        } => memory.combine(scope, *operator, into, *from),
+        Operation::Exchange { into, from, mask } => {
+            memory.set(
+                builder,
+                *into,
+                reduce::exchange(builder, memory.get(builder, *from), *mask),
+            );
+        }
+        Operation::Barrier => drop(builder.op("gpu.barrier").build()),
+    }
 }
 
 /// Returns the body, whose arguments are `types` and then the shared buffers.
@@ -204,17 +256,34 @@ fn declare<'c>(
     name: &str,
     model: &Model<'c>,
     kernel: &Kernel,
+    placements: &Placements,
     mut types: Vec<Type<'c>>,
 ) -> Block<'c> {
-    let pointer = |&(_, written): &(ArrayId, bool)| {
-        let access = if written { "" } else { ", llvm.readonly" };
-        builder.parse_attr(&format!(
-            "{{llvm.noalias, llvm.align = {ARRAY_ALIGNMENT}{access}}}"
-        ))
+    let (has_barrier, buffers) = (
+        kernel.has_barrier(),
+        shared::declared(builder, model, kernel),
+    );
+    let alignment = |array| {
+        placements
+            .get(&array)
+            .map_or(ARRAY_ALIGNMENT, |placed| placed.alignment)
+    };
+    // A written array gets no alignment, though its accesses have theirs. With one, LLVM would merge
+    // loads across the gaps between them, where another thread may be writing.
+    let pointer = |&(array, written): &(ArrayId, bool)| {
+        builder.parse_attr(&match written {
+            false => format!(
+                "{{llvm.align = {}, llvm.noalias, llvm.readonly}}",
+                alignment(array)
+            ),
+            // LLVM would move its accesses across the barrier, since nothing else could reach it.
+            true if has_barrier => "{}".into(),
+            true => "{llvm.noalias}".into(),
+        })
     };
     let mut argument_attributes = Vec::from_iter(kernel.arrays.iter().map(pointer));
     argument_attributes.resize(types.len(), builder.parse_attr("{}"));
-    let aligned = builder.parse_attr(&format!("{{llvm.align = {SHARED_ALIGNMENT}}}"));
+    let aligned = builder.parse_attr(&format!("{{llvm.align = {}}}", shared::ALIGNMENT));
     let function = builder
         .op("gpu.func")
         .string("sym_name", name)
@@ -225,11 +294,11 @@ fn declare<'c>(
         .attr("arg_attrs", builder.array_attr(&argument_attributes))
         .attr(
             "workgroup_attributions",
-            builder.i64_attr(kernel.shared.len() as i64),
+            builder.i64_attr(buffers.len() as i64),
         )
         .attr(
             "workgroup_attrib_attrs",
-            builder.array_attr(&vec![aligned; kernel.shared.len()]),
+            builder.array_attr(&vec![aligned; buffers.len()]),
         )
         .attr(
             "known_block_size",
@@ -243,11 +312,11 @@ fn declare<'c>(
         // These kernels hold tiles in registers, of which ptxas would otherwise spill a few to fit one
         // more block on a multiprocessor.
         function.set_attr("nvvm.minctasm", builder.i32_attr(1));
+        // LLVM would move a load from a declared buffer out of its guard, to where another thread
+        // may be writing. This attribute forbids that, and no sanitizer pass runs to act on it.
+        function.set_attr("passthrough", builder.parse_attr(r#"["sanitize_thread"]"#));
     }
-    let buffer = |&(array, length): &(ArrayId, i64)| {
-        shared_type(builder, model.arrays[array.0].element, length)
-    };
-    types.extend(kernel.shared.iter().map(buffer));
+    types.extend(buffers);
     function.append_block(0, &types)
 }
 

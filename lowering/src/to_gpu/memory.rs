@@ -1,18 +1,20 @@
 //! A kernel's loads and stores: global, shared and local memory, and registers.
 //!
-//! Device arrays are bare pointers rather than memrefs, so that offsets keep the kernel's index
+//! Arrays are bare pointers rather than memrefs, so that offsets keep the kernel's index
 //! width and every access states its alignment.
 
 use super::integers::Scope;
+use crate::operations::scalar_bits;
 use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::Var;
-use polyacc_polyhedral::gpu::{Address, IndexWidth, Kernel, Place, Register};
+use polyacc_polyhedral::gpu::{Address, Contents, IndexWidth, Kernel, Place, Program, Register};
 use polyacc_polyhedral::{ArrayId, Operator};
 
-pub(super) struct Memory<'a, 'c> {
+pub(crate) struct Memory<'a, 'c> {
     model: &'a Model<'c>,
+    program: &'a Program,
     kernel: &'a Kernel,
     arguments: Arguments<'a, 'c>,
     /// Stack slots, which LLVM turns into registers.
@@ -20,16 +22,16 @@ pub(super) struct Memory<'a, 'c> {
     locals: Vec<Value<'c>>,
 }
 
-/// A kernel's block arguments for the fields of [`Kernel`] that have these names.
-pub(super) struct Arguments<'a, 'c> {
+/// A kernel's values for the fields of [`Kernel`] that have these names.
+pub(crate) struct Arguments<'a, 'c> {
     pub arrays: &'a [Value<'c>],
-    pub scratch: &'a [Value<'c>],
+
     pub values: &'a [Value<'c>],
     pub shared: &'a [Value<'c>],
 }
 
 /// The type that stands for `element` in the LLVM dialect.
-fn stored_type<'c>(builder: Builder<'c>, element: Type<'c>) -> Type<'c> {
+pub(crate) fn stored_type<'c>(builder: Builder<'c>, element: Type<'c>) -> Type<'c> {
     if element.is_index() {
         builder.int_type(64)
     } else {
@@ -37,61 +39,96 @@ fn stored_type<'c>(builder: Builder<'c>, element: Type<'c>) -> Type<'c> {
     }
 }
 
-/// The type of a buffer of [`Kernel::shared`].
-pub(super) fn shared_type<'c>(builder: Builder<'c>, element: Type<'c>, length: i64) -> Type<'c> {
-    let element = stored_type(builder, element);
-    builder.parse_type(&format!(
-        "memref<{length}x{element}, #gpu.address_space<workgroup>>"
-    ))
+/// The pointer `count` elements after `pointer`.
+pub(crate) fn advance<'c>(
+    builder: Builder<'c>,
+    pointer: Value<'c>,
+    count: Value<'c>,
+    element: Type<'c>,
+) -> Value<'c> {
+    const DYNAMIC_INDEX: i32 = i32::MIN;
+    builder
+        .op("llvm.getelementptr")
+        .operands(&[pointer, count])
+        .attr(
+            "rawConstantIndices",
+            builder.i32_array_attr(&[DYNAMIC_INDEX]),
+        )
+        .attr("elem_type", builder.type_attr(element))
+        .value(pointer.ty())
+}
+
+/// Between an element's own type and the one that it is stored as, or held as in a register.
+fn convert<'c>(builder: Builder<'c>, value: Value<'c>, to: Type<'c>) -> Value<'c> {
+    if value.ty() == to || !to.is_float() {
+        return builder.int_cast(value, to);
+    }
+    let name = if to.is_f32() {
+        "arith.extf"
+    } else {
+        "arith.truncf"
+    };
+    builder.op(name).operands(&[value]).value(to)
 }
 
 impl<'a, 'c> Memory<'a, 'c> {
     pub fn new(
         scope: &mut Scope<'c>,
         model: &'a Model<'c>,
-        kernel: &'a Kernel,
+        (program, kernel): (&'a Program, &'a Kernel),
         arguments: Arguments<'a, 'c>,
     ) -> Self {
         let builder = scope.builder;
-        let mut allocate = |(array, length): (ArrayId, i64)| {
-            let element = builder.type_attr(stored_type(builder, model.arrays[array.0].element));
+        let mut memory = Self {
+            model,
+            program,
+            kernel,
+            arguments,
+            slots: Vec::new(),
+            locals: Vec::new(),
+        };
+        let mut allocate = |element: Type<'c>, length: i64| {
             let slot = builder
                 .op("llvm.alloca")
                 .operands(&[scope.constant(length)]);
-            slot.attr("elem_type", element)
+            slot.attr("elem_type", builder.type_attr(element))
                 .value(builder.pointer_type(0))
         };
-        let slots = kernel
-            .registers
-            .iter()
-            .map(|&array| allocate((array, 1)))
-            .collect();
-        let locals = kernel.locals.iter().copied().map(allocate).collect();
-        Self {
-            model,
-            kernel,
-            arguments,
-            slots,
-            locals,
-        }
+        let registers =
+            (0..kernel.registers.len()).map(|number| memory.held(builder, Register(number)));
+        memory.slots = registers.map(|ty| allocate(ty, 1)).collect();
+        let local =
+            |&(array, length): &(ArrayId, i64)| allocate(memory.stored(builder, array), length);
+        memory.locals = kernel.locals.iter().map(local).collect();
+        memory
     }
 
     fn stored(&self, builder: Builder<'c>, array: ArrayId) -> Type<'c> {
         stored_type(builder, self.model.arrays[array.0].element)
     }
 
+    fn held(&self, builder: Builder<'c>, register: Register) -> Type<'c> {
+        match self.kernel.registers[register.0] {
+            Contents::Element(array) => self.stored(builder, array),
+            Contents::Single => Type::float32(builder.context()),
+            Contents::Pair => builder.int_type(32),
+        }
+    }
+
+    /// The SCoP's array that has the same type of elements.
     fn array(&self, address: &Address) -> ArrayId {
         match address {
-            Address::Global(array, _) => *array,
+            Address::Global(array, _) => self.program.element_of(*array),
             Address::Shared(buffer, _) => self.kernel.shared[*buffer].0,
             Address::Local(buffer, _) => self.kernel.locals[*buffer].0,
-            Address::Scratch(_) => {
-                self.kernel
-                    .scratch
-                    .expect("a kernel lists its scratch buffer")
-                    .array
-            }
         }
+    }
+
+    /// The size of the element at `address`.
+    pub fn bytes(&self, address: &Address) -> i64 {
+        self.model.scop.arrays[self.array(address).0]
+            .element_bytes
+            .into()
     }
 
     /// Reads an element as a value of type `ty`.
@@ -104,19 +141,17 @@ impl<'a, 'c> Memory<'a, 'c> {
             }
             Place::Atomic(_, operator) => reduce::identity(scope.builder, *operator, ty),
         };
-        scope.builder.int_cast(value, ty)
+        convert(scope.builder, value, ty)
     }
 
     pub fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>) {
-        let value = scope
-            .builder
-            .int_cast(value, stored_type(scope.builder, value.ty()));
+        let builder = scope.builder;
+        let value = builder.int_cast(value, stored_type(builder, value.ty()));
         match place {
-            Place::Register(register) => self.set(scope.builder, *register, value),
+            Place::Register(register) => self.set(builder, *register, value),
             Place::Memory(address) => self.store(scope, address, 1, value),
             Place::Atomic(address, operator) => {
-                let (_, pointer, _) = self.access(scope, address, 1);
-                reduce::combine_atomically(scope.builder, *operator, pointer[0], value);
+                reduce::combine_atomically(builder, *operator, self.pointer(scope, address), value);
             }
             Place::Value(_) => unreachable!("a scalar that is written does not go by value"),
         }
@@ -133,19 +168,32 @@ impl<'a, 'c> Memory<'a, 'c> {
     }
 
     pub fn reset(&self, builder: Builder<'c>, register: Register, operator: Operator) {
-        let ty = self.stored(builder, self.kernel.registers[register.0]);
-        self.set(builder, register, reduce::identity(builder, operator, ty));
-    }
-
-    pub fn exchange(&self, builder: Builder<'c>, into: Register, from: Register, mask: u32) {
         self.set(
             builder,
-            into,
-            reduce::exchange(builder, self.get(builder, from), mask),
+            register,
+            reduce::identity(builder, operator, self.held(builder, register)),
         );
     }
 
+    /// If the elements are integers of an odd width, which a vector would pack, the address of each.
+    fn one_by_one(
+        &self,
+        builder: Builder<'c>,
+        address: &Address,
+        count: usize,
+    ) -> Option<Vec<Address>> {
+        let bits = scalar_bits(self.stored(builder, self.array(address)))?;
+        let each = (0..count as i64).map(|offset| address.after(offset));
+        (count > 1 && i64::from(bits) != 8 * self.bytes(address)).then(|| each.collect())
+    }
+
     pub fn load_registers(&self, scope: &mut Scope<'c>, registers: &[Register], address: &Address) {
+        if let Some(addresses) = self.one_by_one(scope.builder, address, registers.len()) {
+            return registers
+                .chunks(1)
+                .zip(addresses)
+                .for_each(|(one, at)| self.load_registers(scope, one, &at));
+        }
         let (builder, loaded) = (scope.builder, self.load(scope, address, registers.len()));
         if let [register] = registers {
             return self.set(builder, *register, loaded);
@@ -156,9 +204,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             .operands(&[loaded])
             .results(&types)
             .build();
-        for (&register, element) in registers.iter().zip(elements.results()) {
-            self.set(builder, register, element);
-        }
+        self.set_all(builder, registers, elements.results());
     }
 
     pub fn store_registers(
@@ -167,13 +213,21 @@ impl<'a, 'c> Memory<'a, 'c> {
         registers: &[Register],
         address: &Address,
     ) {
+        if let Some(addresses) = self.one_by_one(scope.builder, address, registers.len()) {
+            return registers
+                .chunks(1)
+                .zip(addresses)
+                .for_each(|(one, at)| self.store_registers(scope, one, &at));
+        }
         let builder = scope.builder;
-        let value = match Vec::from_iter(
-            registers
-                .iter()
-                .map(|&register| self.get(builder, register)),
-        )[..]
-        {
+        let element = |&register: &Register| {
+            convert(
+                builder,
+                self.get(builder, register),
+                self.access_type(builder, address, 1),
+            )
+        };
+        let value = match Vec::from_iter(registers.iter().map(element))[..] {
             [element] => element,
             ref elements => {
                 let vector = builder.op("vector.from_elements").operands(elements);
@@ -184,7 +238,7 @@ impl<'a, 'c> Memory<'a, 'c> {
     }
 
     pub fn clear(&self, builder: Builder<'c>, register: Register) {
-        let ty = self.stored(builder, self.kernel.registers[register.0]);
+        let ty = self.held(builder, register);
         let zero = if ty.is_integer() {
             builder.const_int(ty, 0)
         } else {
@@ -193,19 +247,26 @@ impl<'a, 'c> Memory<'a, 'c> {
         self.set(builder, register, zero);
     }
 
-    fn get(&self, builder: Builder<'c>, register: Register) -> Value<'c> {
-        let ty = self.stored(builder, self.kernel.registers[register.0]);
+    pub fn get(&self, builder: Builder<'c>, register: Register) -> Value<'c> {
         builder
             .op("llvm.load")
             .operands(&[self.slots[register.0]])
-            .value(ty)
+            .value(self.held(builder, register))
     }
 
-    fn set(&self, builder: Builder<'c>, register: Register, value: Value<'c>) {
+    pub fn set(&self, builder: Builder<'c>, register: Register, value: Value<'c>) {
+        let value = convert(builder, value, self.held(builder, register));
         builder
             .op("llvm.store")
             .operands(&[value, self.slots[register.0]])
             .build();
+    }
+
+    pub fn set_all(&self, builder: Builder<'c>, registers: &[Register], values: Vec<Value<'c>>) {
+        registers
+            .iter()
+            .zip(values)
+            .for_each(|(&register, value)| self.set(builder, register, value));
     }
 
     fn access_type(&self, builder: Builder<'c>, address: &Address, count: usize) -> Type<'c> {
@@ -217,73 +278,34 @@ impl<'a, 'c> Memory<'a, 'c> {
         }
     }
 
+    fn alignment(&self, builder: Builder<'c>, address: &Address, count: usize) -> Attribute<'c> {
+        builder.i64_attr(self.bytes(address) * count as i64)
+    }
+
     fn load(&self, scope: &mut Scope<'c>, address: &Address, count: usize) -> Value<'c> {
-        let (dialect, operands, alignment) = self.access(scope, address, count);
-        let (builder, name) = (scope.builder, format!("{dialect}.load"));
-        let load = builder
-            .op(&name)
-            .operands(&operands)
-            .attr("alignment", alignment);
-        load.value(self.access_type(builder, address, count))
+        let (builder, pointer) = (scope.builder, self.pointer(scope, address));
+        let load = builder.op("llvm.load").operands(&[pointer]);
+        load.attr("alignment", self.alignment(builder, address, count))
+            .value(self.access_type(builder, address, count))
     }
 
     fn store(&self, scope: &mut Scope<'c>, address: &Address, count: usize, value: Value<'c>) {
-        let (dialect, operands, alignment) = self.access(scope, address, count);
-        let name = format!("{dialect}.store");
-        let store = scope
-            .builder
-            .op(&name)
-            .operands(&[value])
-            .operands(&operands);
-        store.attr("alignment", alignment).build();
+        let (builder, pointer) = (scope.builder, self.pointer(scope, address));
+        let store = builder.op("llvm.store").operands(&[value, pointer]);
+        store
+            .attr("alignment", self.alignment(builder, address, count))
+            .build();
     }
 
-    /// The dialect that accesses `count` elements at `address`, its operands and their alignment.
-    fn access(
-        &self,
-        scope: &mut Scope<'c>,
-        address: &Address,
-        count: usize,
-    ) -> (&'static str, Vec<Value<'c>>, Attribute<'c>) {
-        let builder = scope.builder;
-        let bytes = self.model.scop.arrays[self.array(address).0].element_bytes;
-        let alignment = builder.i64_attr(i64::from(bytes) * count as i64);
-        match address {
+    pub fn pointer(&self, scope: &mut Scope<'c>, address: &Address) -> Value<'c> {
+        let base = match address {
             Address::Global(array, _) => {
-                let position = self.kernel.arrays.partition_point(|(id, _)| id < array);
-                (
-                    "llvm",
-                    vec![self.pointer(scope, self.arguments.arrays[position], address)],
-                    alignment,
-                )
+                self.arguments.arrays[self.kernel.arrays.partition_point(|(id, _)| id < array)]
             }
-            Address::Local(buffer, _) => (
-                "llvm",
-                vec![self.pointer(scope, self.locals[*buffer], address)],
-                alignment,
-            ),
-            Address::Scratch(_) => (
-                "llvm",
-                vec![self.pointer(scope, self.arguments.scratch[0], address)],
-                alignment,
-            ),
-            Address::Shared(buffer, offset) => {
-                // Added after the cast, the constant becomes part of the instruction.
-                let base =
-                    builder.int_cast(scope.value(&offset.variable_part()), builder.index_type());
-                let index = builder.addi(base, builder.const_index(offset.constant()));
-                (
-                    if count == 1 { "memref" } else { "vector" },
-                    vec![self.arguments.shared[*buffer], index],
-                    alignment,
-                )
-            }
-        }
-    }
-
-    fn pointer(&self, scope: &mut Scope<'c>, base: Value<'c>, address: &Address) -> Value<'c> {
-        let (array, subscripts) = (self.array(address), address.indices());
-        let Some((last, outer)) = subscripts.split_last() else {
+            Address::Shared(buffer, _) => self.arguments.shared[*buffer],
+            Address::Local(buffer, _) => self.locals[*buffer],
+        };
+        let Some((last, outer)) = address.indices().split_last() else {
             return base;
         };
         // Neighbours in a row then share all their address arithmetic.
@@ -291,28 +313,36 @@ impl<'a, 'c> Memory<'a, 'c> {
         let displacement = if small { last.constant() } else { 0 };
         let mut offset = None;
         for (dim, subscript) in (0..).zip(outer.iter().chain([&(last.clone() + -displacement)])) {
-            let subscript = scope.value(subscript);
-            offset = Some(offset.map_or(subscript, |rows| {
-                let extent = scope.value(&Var::Extent(array, dim).into());
-                scope.add(scope.multiply(rows, extent), subscript)
-            }));
+            let subscript = match address {
+                Address::Global(..) => scope.value(subscript),
+                Address::Shared(..) | Address::Local(..) => scope.modular(subscript),
+            };
+            offset = Some(match (offset, address) {
+                (Some(rows), Address::Global(array, _)) => {
+                    let extent = scope.value(&Var::Extent(*array, dim).into());
+                    let is_long = self.program.element_limit(*array) > IndexWidth::NARROW_ELEMENTS;
+                    let ty = if is_long {
+                        scope.builder.int_type(64)
+                    } else {
+                        scope.ty
+                    };
+                    let [rows, extent, subscript] =
+                        [rows, extent, subscript].map(|value| scope.builder.int_cast(value, ty));
+                    scope.add(scope.multiply(rows, extent), subscript)
+                }
+                _ => subscript,
+            });
         }
         let displacement = (displacement != 0).then(|| scope.constant(displacement));
-        let builder = scope.builder;
+        let (builder, element) = (
+            scope.builder,
+            self.stored(scope.builder, self.array(address)),
+        );
         offset
             .into_iter()
             .chain(displacement)
-            .fold(base, |pointer, elements| {
-                const DYNAMIC_INDEX: i32 = i32::MIN;
-                builder
-                    .op("llvm.getelementptr")
-                    .operands(&[pointer, elements])
-                    .attr(
-                        "rawConstantIndices",
-                        builder.i32_array_attr(&[DYNAMIC_INDEX]),
-                    )
-                    .attr("elem_type", builder.type_attr(self.stored(builder, array)))
-                    .value(pointer.ty())
+            .fold(base, |pointer, count| {
+                advance(builder, pointer, count, element)
             })
     }
 }

@@ -3,13 +3,14 @@
 use super::integers::Scope;
 use super::memory::Memory;
 use crate::options::FloatMode;
+use crate::scop::products;
 use crate::scop::{accesses, indirect_dimensions, subscripts};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::{Expr, Var};
-use polyacc_polyhedral::gpu::Place;
+use polyacc_polyhedral::code::Var;
+use polyacc_polyhedral::gpu::{Instance, Place};
 
 /// The values from above that `statements` use, in the order of their first use.
-pub(super) fn captures<'c>(statements: impl IntoIterator<Item = Op<'c>>) -> Vec<Value<'c>> {
+pub(crate) fn captures<'c>(statements: impl IntoIterator<Item = Op<'c>>) -> Vec<Value<'c>> {
     let mut captured = Vec::new();
     for statement in statements {
         for value in statement.walk().into_iter().flat_map(Op::operands) {
@@ -22,7 +23,7 @@ pub(super) fn captures<'c>(statements: impl IntoIterator<Item = Op<'c>>) -> Vec<
 }
 
 /// The operation that makes `value` from nothing, which a kernel can repeat.
-pub(super) fn literal(value: Value) -> Option<Op> {
+pub(crate) fn literal(value: Value) -> Option<Op> {
     let is_literal = |op: &Op| {
         matches!(
             op.name(),
@@ -32,21 +33,80 @@ pub(super) fn literal(value: Value) -> Option<Op> {
     value.defining_op().filter(is_literal)
 }
 
-pub(super) struct Inliner<'a, 'c> {
-    pub memory: &'a Memory<'a, 'c>,
+/// Where statements find their elements.
+pub(crate) trait Elements<'c> {
+    fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c>;
+    fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>);
+}
+
+impl<'c> Elements<'c> for Memory<'_, 'c> {
+    fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c> {
+        Memory::read(self, scope, place, ty)
+    }
+
+    fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>) {
+        Memory::write(self, scope, place, value);
+    }
+}
+
+pub(crate) struct Inliner<'a, 'c, M = Memory<'a, 'c>> {
+    pub statements: &'a [Op<'c>],
+    pub memory: &'a M,
     /// The kernel's copy of each captured value.
     pub captured: ValueMap<'c>,
     pub fp: FloatMode,
 }
 
-impl<'c> Inliner<'_, 'c> {
-    pub fn instance(
+impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
+    pub fn instance(&self, scope: &mut Scope<'c>, instance: &Instance) {
+        self.inline(
+            scope,
+            instance,
+            self.statements[instance.statement.0].body().ops(),
+        );
+    }
+
+    /// The product of some factors of one of the instance's terms.
+    pub fn factors(
         &self,
         scope: &mut Scope<'c>,
-        statement: Op<'c>,
-        iterators: &[Expr],
-        places: &[Place],
-    ) {
+        instance: &Instance,
+        term: usize,
+        chosen: &[usize],
+    ) -> Value<'c> {
+        let (builder, statement) = (scope.builder, self.statements[instance.statement.0]);
+        let term = products::terms(statement)
+            .expect("the model has its terms")
+            .swap_remove(term);
+        let factors = Vec::from_iter(chosen.iter().map(|&factor| term.factors[factor]));
+        let values = self.inline(scope, instance, products::slice(statement, &factors));
+        let product = values
+            .lookup_all(&factors)
+            .into_iter()
+            .reduce(|one, other| builder.mulf(one, other));
+        let product = product.expect("each operand has a factor");
+        if term.negated && chosen.contains(&0) {
+            return builder
+                .op("arith.negf")
+                .operands(&[product])
+                .value(product.ty());
+        }
+        product
+    }
+
+    /// Copies some of the operations of the instance's statement.
+    fn inline(
+        &self,
+        scope: &mut Scope<'c>,
+        instance: &Instance,
+        operations: Vec<Op<'c>>,
+    ) -> ValueMap<'c> {
+        let Instance {
+            statement,
+            iterators,
+            places,
+        } = instance;
+        let statement = self.statements[statement.0];
         let builder = scope.builder;
         let mut values = self.captured.clone();
         for (argument, iterator) in statement.body().arguments().into_iter().zip(iterators) {
@@ -83,10 +143,11 @@ impl<'c> Inliner<'_, 'c> {
             }
             true
         };
-        for op in statement.body().ops() {
+        for op in operations {
             builder.clone_with(op, &mut values, &mut rewrite);
         }
         scope.builder = builder;
+        values
     }
 
     /// Copies `op` if it has flags, and replaces them. `--fp` alone decides on fast math, since the

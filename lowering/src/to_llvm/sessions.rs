@@ -2,16 +2,14 @@
 //! `runtime/include/polyacc_runtime.h` declares.
 
 use super::data::{Globals, address_of};
+use super::{HIDDEN, entries, is_equal};
 use crate::DeviceImage;
+use crate::device_entry::{MARK, is_argument};
 use crate::operations::scalar_bits;
 use crate::to_cubin::images_of;
 use polyacc_dialects::ir::{shape, strides};
 use polyacc_dialects::prelude::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-
-/// LLVM's number for hidden visibility. A library's calls then bind to the runtime that it was
-/// linked with, even if another library in the process has another release of it.
-const HIDDEN: i64 = 1;
 
 /// Lowers every session in the module, and takes the `gpu.binary`s into globals.
 pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Failed> {
@@ -93,11 +91,21 @@ impl<'c> Lowering<'c> {
         let (i32, i64) = (b.int_type(32), b.int_type(64));
         let result = match op.name() {
             "polyacc.open" => {
-                let arguments = [address_of(b, &self.program), self.text(op, "name")];
+                let arguments = [
+                    address_of(b, &self.program),
+                    self.text(op, "name"),
+                    self.device_call(op).unwrap_or_else(|| null(b)),
+                    b.const_i32(op.has_attr("managed").into()),
+                ];
                 Some(self.call(op, &arguments, &[b.pointer_type(0)]).result(0))
             }
             "polyacc.require" => {
-                let condition = b.op("arith.extui").operands(&[operands[1]]).value(i32);
+                let waived = op
+                    .has_attr("advisory")
+                    .then(|| self.is_device_call(op))
+                    .flatten();
+                let condition = waived.map_or(operands[1], |waived| b.ori(waived, operands[1]));
+                let condition = convert(b, "arith.extui", condition, i32);
                 let arguments = [operands[0], condition, self.text(op, "reason")];
                 self.call(op, &arguments, &[]);
                 None
@@ -125,6 +133,18 @@ impl<'c> Lowering<'c> {
                     .result(0);
                 Some(convert(b, "llvm.inttoptr", address, op.result(0).ty()))
             }
+            "polyacc.place" => return self.place(op),
+            "polyacc.fetch" => {
+                let array = HostArray::of(b, op, operands[1])?;
+                Some(
+                    self.call(
+                        op,
+                        &[operands[0], array.address, array.element_bytes],
+                        &[i64],
+                    )
+                    .result(0),
+                )
+            }
             "polyacc.copy_in" | "polyacc.copy_out" => {
                 let segments = op.operand_segments();
                 let device = convert(b, "llvm.ptrtoint", segments[4][0], i64);
@@ -138,6 +158,7 @@ impl<'c> Lowering<'c> {
                     .and_then(|symbol| symbol.last().copied());
                 let kernel = self.kernels.partition_point(|&kernel| Some(kernel) < name);
                 let threads = b.const_i64(op.integer("threads").unwrap_or_default());
+                let shared_bytes = b.const_i64(op.integer("shared_bytes").unwrap_or_default());
                 let words: Result<Vec<_>, _> = operands[2..]
                     .iter()
                     .map(|&value| word(b, op, value))
@@ -150,6 +171,7 @@ impl<'c> Lowering<'c> {
                         b.const_i64(kernel as i64),
                         operands[1],
                         threads,
+                        shared_bytes,
                         count,
                         words,
                     ],
@@ -159,6 +181,10 @@ impl<'c> Lowering<'c> {
             }
             "polyacc.close" => {
                 let done = self.call(op, &operands, &[i32]).result(0);
+                if let Some(is_device_call) = self.is_device_call(op) {
+                    let has_failed = b.cmpi(Compare::Eq, done, b.const_i32(0));
+                    b.if_then(b.andi(is_device_call, has_failed), |b| self.leave(b, op));
+                }
                 Some(b.cmpi(Compare::Ne, done, b.const_i32(0)))
             }
             _ => return Err(op.error("polyacc-to-gpu must run before polyacc-to-llvm")),
@@ -167,25 +193,97 @@ impl<'c> Lowering<'c> {
         Ok(())
     }
 
+    fn place(&mut self, op: Op<'c>) -> Result<(), Failed> {
+        /// Of `extent` among the words of a `polyacc_axis`.
+        const EXTENT: usize = 2;
+        let (b, operands) = (Builder::before(self.context, op), op.operands());
+        let (word, extents) = (b.int_type(64), &operands[3..]);
+        let array = HostArray::of(b, op, operands[1])?;
+        let origin = vec![b.const_i64(0); extents.len()];
+        let [rank, axes] = self.axes(op, [&origin, &array.sizes, extents, &array.strides])?;
+        let [limit, alignment] =
+            ["limit", "alignment"].map(|name| b.const_i64(op.integer(name).unwrap_or_default()));
+        let alignment = b.select(operands[2], alignment, b.const_i64(0));
+        let flags = [op.has_attr("written"), is_argument(operands[1])];
+        let [written, argument] = flags.map(|flag| b.const_i32(flag.into()));
+        let arguments = [
+            operands[0],
+            array.address,
+            array.element_bytes,
+            rank,
+            axes,
+            limit,
+            alignment,
+            written,
+            argument,
+        ];
+        let address = self.call(op, &arguments, &[word]).result(0);
+        let mut results = vec![convert(b, "llvm.inttoptr", address, op.result(0).ty())];
+        let placed = (0..extents.len()).map(|dimension| slot(b, axes, 4 * dimension + EXTENT));
+        results.extend(placed.map(|extent| convert(b, "llvm.load", extent, word)));
+        op.replace_with(&results);
+        Ok(())
+    }
+
+    /// The `polyacc_call` or null, if the function around `op` has a `NAME_device`.
+    fn device_call(&mut self, op: Op<'c>) -> Option<Value<'c>> {
+        op.ancestors().find(|outer| outer.has_attr(MARK))?;
+        let b = Builder::before(self.context, op);
+        Some(
+            self.call_named(b, entries::CALL, &[], &[b.pointer_type(0)])
+                .result(0),
+        )
+    }
+
+    fn is_device_call(&mut self, op: Op<'c>) -> Option<Value<'c>> {
+        let (b, call) = (Builder::before(self.context, op), self.device_call(op)?);
+        Some(b.xori(is_equal(b, call, null(b)), b.const_bool(true)))
+    }
+
+    /// Ends a `NAME_device` that has failed at `close`, and frees the buffers that are live there.
+    /// Going on would compute with results that never came.
+    fn leave(&mut self, b: Builder<'c>, close: Op<'c>) {
+        let function = close.ancestors().find(|outer| outer.has_attr(MARK));
+        let is_before = |one: Op<'c>, other: Op<'c>| {
+            let beside = one.block().and_then(|block| other.ancestor_in(block));
+            beside.is_some_and(|beside| one.is_before(beside))
+        };
+        for allocation in function
+            .iter()
+            .flat_map(|function| function.find_all("memref.alloc"))
+        {
+            let mut frees = allocation.result(0).users();
+            frees.retain(|user| user.is("memref.dealloc") && user.block() == allocation.block());
+            if is_before(allocation, close) && frees.iter().any(|&free| !is_before(free, close)) {
+                b.op("memref.dealloc")
+                    .operands(&allocation.results())
+                    .build();
+            }
+        }
+        self.call_named(b, entries::LEAVE, &[], &[]);
+    }
+
     /// Calls the runtime function that has the name of `op`.
     fn call(&mut self, op: Op<'c>, arguments: &[Value<'c>], results: &[Type<'c>]) -> Op<'c> {
         let b = Builder::before(self.context, op);
-        let callee = op.name().replace('.', "_");
+        self.call_named(b, &op.name().replace('.', "_"), arguments, results)
+    }
+
+    fn call_named(
+        &mut self,
+        b: Builder<'c>,
+        callee: &str,
+        arguments: &[Value<'c>],
+        results: &[Type<'c>],
+    ) -> Op<'c> {
         let inputs = Vec::from_iter(arguments.iter().map(|argument| argument.ty()));
         let result = results
             .first()
             .copied()
             .unwrap_or_else(|| b.parse_type("!llvm.void"));
-        let call = (b.op("llvm.call").segments(&[arguments, &[]]))
-            .attr("callee", b.symbol_attr(&callee, &[]))
-            .attr("op_bundle_sizes", b.i32_array_attr(&[]))
-            .results(results)
-            .build();
-        self.callees.insert(
-            callee,
-            melior::dialect::llvm::r#type::function(result, &inputs, false),
-        );
-        call
+        let ty = melior::dialect::llvm::r#type::function(result, &inputs, false);
+        self.callees.insert(callee.to_owned(), ty);
+        super::call(b, callee, arguments, results)
     }
 
     fn declare_callees(&self, module: Op<'c>) -> Result<(), Failed> {
@@ -227,39 +325,19 @@ impl<'c> Lowering<'c> {
     ) -> Result<[Value<'c>; 4], Failed> {
         let b = Builder::before(self.context, op);
         let segments = op.operand_segments();
-        let (memref, origin, sizes) = (segments[1][0], &segments[2], &segments[3]);
-        let (Ok(ty), Some(shape), Some(_)) = (
-            MemRefType::try_from(memref.ty()),
-            shape(memref.ty()),
-            strides(memref.ty()),
-        ) else {
-            return Err(op.error(format_args!("{} has no strided layout", memref.ty())));
-        };
-        let rank = shape.len();
-        let as_i64 = |index| b.int_cast(index, b.int_type(64));
-        let metadata = (b.op("memref.extract_strided_metadata").operands(&[memref]))
-            .results(&[MemRefType::new(ty.element(), &[], None, ty.memory_space()).into()])
-            .results(&vec![b.index_type(); 1 + 2 * rank])
-            .build()
-            .results();
-        let (offset, host_extents, strides) = (metadata[1], &metadata[2..], &metadata[2 + rank..]);
+        let array = HostArray::of(b, op, segments[1][0])?;
+        let extents = extents.unwrap_or(&array.sizes);
+        let [rank, axes] = self.axes(op, [&segments[2], &segments[3], extents, &array.strides])?;
+        Ok([array.address, array.element_bytes, rank, axes])
+    }
 
-        let bytes = element_bytes(b, op, ty.element())?;
-        let aligned = convert(
-            b,
-            "memref.extract_aligned_pointer_as_index",
-            metadata[0],
-            b.index_type(),
-        );
-        let address = b.addi(as_i64(aligned), b.muli(as_i64(offset), bytes));
-        let extents = extents.unwrap_or(host_extents);
-        let axes =
-            (0..rank).flat_map(|d| [origin[d], sizes[d], extents[d], strides[d]].map(as_i64));
-        let [_, axes] = self.list(op, &Vec::from_iter(axes))?;
+    /// The rank and the address of a `polyacc_axis` list, from a list for each of its fields.
+    fn axes(&mut self, op: Op<'c>, fields: [&[Value<'c>]; 4]) -> Result<[Value<'c>; 2], Failed> {
+        let rank = fields[0].len();
+        let words = (0..rank).flat_map(|dimension| fields.map(|field| field[dimension]));
+        let [_, axes] = self.list(op, &Vec::from_iter(words))?;
         Ok([
-            convert(b, "llvm.inttoptr", address, b.pointer_type(0)),
-            bytes,
-            b.const_i64(rank as i64),
+            Builder::before(self.context, op).const_i64(rank as i64),
             axes,
         ])
     }
@@ -291,15 +369,67 @@ impl<'c> Lowering<'c> {
             *length = words.len();
             count.set_attr("value", b.i64_attr(words.len() as i64));
         }
-        for (position, &word) in (0..).zip(words) {
-            let slot = (b.op("llvm.getelementptr").operands(&[alloca.result(0)]))
-                .attr("rawConstantIndices", b.i32_array_attr(&[position]))
-                .attr("elem_type", word_type)
-                .value(pointer);
+        for (position, &word) in words.iter().enumerate() {
+            let slot = slot(b, alloca.result(0), position);
             b.op("llvm.store").operands(&[word, slot]).build();
         }
         Ok([b.const_i64(words.len() as i64), alloca.result(0)])
     }
+}
+
+/// A memref as the runtime takes it. The integers are `i64`s.
+struct HostArray<'c> {
+    /// Of element `[0]...[0]`.
+    address: Value<'c>,
+    element_bytes: Value<'c>,
+    sizes: Vec<Value<'c>>,
+    strides: Vec<Value<'c>>,
+}
+
+impl<'c> HostArray<'c> {
+    fn of(b: Builder<'c>, op: Op<'c>, memref: Value<'c>) -> Result<Self, Failed> {
+        let (Ok(ty), Some(shape), Some(_)) = (
+            MemRefType::try_from(memref.ty()),
+            shape(memref.ty()),
+            strides(memref.ty()),
+        ) else {
+            return Err(op.error(format_args!("{} has no strided layout", memref.ty())));
+        };
+        let rank = shape.len();
+        let as_i64 = |index| b.int_cast(index, b.int_type(64));
+        let metadata = (b.op("memref.extract_strided_metadata").operands(&[memref]))
+            .results(&[MemRefType::new(ty.element(), &[], None, ty.memory_space()).into()])
+            .results(&vec![b.index_type(); 1 + 2 * rank])
+            .build()
+            .results();
+        let element_bytes = element_bytes(b, op, ty.element())?;
+        let aligned = convert(
+            b,
+            "memref.extract_aligned_pointer_as_index",
+            metadata[0],
+            b.index_type(),
+        );
+        let address = b.addi(as_i64(aligned), b.muli(as_i64(metadata[1]), element_bytes));
+        let mut sizes = Vec::from_iter(metadata[2..].iter().copied().map(as_i64));
+        Ok(Self {
+            address: convert(b, "llvm.inttoptr", address, b.pointer_type(0)),
+            element_bytes,
+            strides: sizes.split_off(rank),
+            sizes,
+        })
+    }
+}
+
+fn null(b: Builder<'_>) -> Value<'_> {
+    b.op("llvm.mlir.zero").value(b.pointer_type(0))
+}
+
+/// The address of a word of a list.
+fn slot<'c>(b: Builder<'c>, list: Value<'c>, position: usize) -> Value<'c> {
+    (b.op("llvm.getelementptr").operands(&[list]))
+        .attr("rawConstantIndices", b.i32_array_attr(&[position as i32]))
+        .attr("elem_type", b.type_attr(b.int_type(64)))
+        .value(list.ty())
 }
 
 fn convert<'c>(b: Builder<'c>, name: &str, value: Value<'c>, to: Type<'c>) -> Value<'c> {

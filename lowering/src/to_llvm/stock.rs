@@ -44,7 +44,7 @@ pub(crate) fn first_unlowered<'c>(root: Op<'c>, dialects: &[&str]) -> Option<Op<
 /// Takes a module to the LLVM dialect.
 pub(super) fn lower(module: Op) -> Result<(), Stuck> {
     module.run_pipeline(&stock_pipeline())?;
-    let Some(op) = first_unlowered(module, &["llvm"]) else {
+    let Some(op) = first_unlowered(module, &["llvm", "omp"]) else {
         return Ok(());
     };
     let reason = match op.name() {

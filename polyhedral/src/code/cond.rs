@@ -21,11 +21,52 @@ impl Cond {
     pub(crate) const TRUE: Self = Self::All(Vec::new());
 
     pub(crate) fn all(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(conditions, true, Self::All)
+        let mut strongest: Vec<Self> = Vec::new();
+        for condition in conditions.into_iter().flat_map(Self::conjuncts) {
+            if !strongest.iter().any(|rival| rival.implies(&condition)) {
+                strongest.retain(|rival| !condition.implies(rival));
+                strongest.push(condition);
+            }
+        }
+        Self::joined(strongest, true, Self::All)
+    }
+
+    /// `low <= value <= high`
+    pub(crate) fn between(low: Expr, value: &Expr, high: Expr) -> Self {
+        Self::all([
+            Self::AtMost(low, value.clone()),
+            Self::AtMost(value.clone(), high),
+        ])
+    }
+
+    /// The conditions that must all hold for it to.
+    pub(crate) fn conjuncts(self) -> Vec<Self> {
+        match self {
+            Self::All(operands) => operands,
+            single => vec![single],
+        }
+    }
+
+    /// Whether it is `other`, or the same inequality with a constant that is no looser.
+    fn implies(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::AtMost(low, high), Self::AtMost(other_low, other_high)) => {
+                let slack = &(other_high - other_low) - &(high - low);
+                slack.as_constant().is_some_and(|slack| slack >= 0)
+            }
+            _ => self == other,
+        }
     }
 
     pub(crate) fn any(conditions: impl IntoIterator<Item = Self>) -> Self {
-        Self::joined(conditions, false, Self::Any)
+        let mut weakest: Vec<Self> = Vec::new();
+        for condition in conditions {
+            if !weakest.iter().any(|rival| condition.implies(rival)) {
+                weakest.retain(|rival| !rival.implies(&condition));
+                weakest.push(condition);
+            }
+        }
+        Self::joined(weakest, false, Self::Any)
     }
 
     fn joined(

@@ -1,6 +1,6 @@
 //! Quasi-affine integer expressions, in a normal form that shows strides and alignment.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::{Add, Mul, Sub};
 
@@ -20,8 +20,14 @@ pub enum Var {
     Tile(u32),
     /// The thread's number in its block.
     Thread,
-    /// The counter of a generated loop.
+    /// The counter of a loop that isl generates.
     Counter(u32),
+    /// The counter of a loop that the mapper writes.
+    Step(u32),
+    /// Which of the launches of a kernel this is, where that is no dimension of the schedule.
+    Wave(u32),
+    /// One subscript of an element that is copied.
+    Subscript(u32),
     /// The subscript that a statement computes from data, for this dimension of an access.
     Indirect(u32),
 }
@@ -30,10 +36,17 @@ impl Var {
     /// The inverse of `to_string`, for the variables that isl sees.
     pub(crate) fn from_isl_name(name: &str) -> Option<Self> {
         let number = name.get(1..)?.parse().ok()?;
-        [Self::Param, Self::Time, Self::Tile, Self::Counter]
-            .into_iter()
-            .map(|kind| kind(number))
-            .find(|var| var.to_string() == name)
+        [
+            Self::Param,
+            Self::Time,
+            Self::Tile,
+            Self::Counter,
+            Self::Wave,
+            Self::Subscript,
+        ]
+        .into_iter()
+        .map(|kind| kind(number))
+        .find(|var| var.to_string() == name)
     }
 }
 
@@ -47,6 +60,9 @@ impl fmt::Display for Var {
             Self::Indirect(dim) => write!(formatter, "indirect{dim}"),
             Self::Thread => write!(formatter, "thread"),
             Self::Counter(number) => write!(formatter, "c{number}"),
+            Self::Step(number) => write!(formatter, "step{number}"),
+            Self::Wave(number) => write!(formatter, "w{number}"),
+            Self::Subscript(dim) => write!(formatter, "s{dim}"),
         }
     }
 }
@@ -102,7 +118,8 @@ impl Atom {
 /// A constant plus multiples of atoms.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Expr {
-    terms: BTreeMap<Atom, i64>,
+    /// Sorted by atom. An unrolled kernel has thousands of expressions, and a map would take 900 bytes for each.
+    terms: Vec<(Atom, i64)>,
     constant: i64,
 }
 
@@ -124,7 +141,11 @@ impl Expr {
     pub fn terms(&self) -> impl Iterator<Item = (&Atom, i64)> {
         self.terms
             .iter()
-            .map(|(atom, &coefficient)| (atom, coefficient))
+            .map(|(atom, coefficient)| (atom, *coefficient))
+    }
+
+    fn atoms(&self) -> impl Iterator<Item = &Atom> {
+        self.terms.iter().map(|(atom, _)| atom)
     }
 
     /// The constant term.
@@ -159,28 +180,29 @@ impl Expr {
                 .flat_map(Self::variables)
                 .collect(),
         };
-        self.terms.keys().flat_map(of_atom).collect()
+        self.atoms().flat_map(of_atom).collect()
     }
 
     /// Its terms, nested ones included.
     pub(crate) fn size(&self) -> usize {
-        let nested = self.terms.keys().flat_map(Atom::operands);
+        let nested = self.atoms().flat_map(Atom::operands);
         self.terms.len() + nested.map(Self::size).sum::<usize>()
     }
 
     /// How much it grows when `var` grows by 1, if that is always the same.
     pub(crate) fn stride(&self, var: Var) -> Option<i64> {
-        let mut nested = self.terms.keys().flat_map(Atom::operands);
+        let mut nested = self.atoms().flat_map(Atom::operands);
         let linear = !nested.any(|operand| operand.mentions(var));
-        linear.then(|| self.terms.get(&Atom::Var(var)).copied().unwrap_or(0))
+        let own = self.terms().find(|(atom, _)| **atom == Atom::Var(var));
+        linear.then(|| own.map_or(0, |(_, coefficient)| coefficient))
     }
 
     /// Whether it is a multiple of `divisor` whatever its variables hold.
     pub(crate) fn is_multiple_of(&self, divisor: i64) -> bool {
-        self.terms
-            .values()
-            .chain([&self.constant])
-            .all(|&number| divisible(number, divisor))
+        divisible(self.constant, divisor)
+            && self
+                .terms()
+                .all(|(_, coefficient)| divisible(coefficient, divisor))
     }
 
     pub(crate) fn substitute(&self, bindings: &Bindings) -> Self {
@@ -190,14 +212,49 @@ impl Expr {
             })
     }
 
+    /// The value, given one for each variable.
+    pub(crate) fn evaluate(&self, value: impl Fn(Var) -> i64) -> Option<i64> {
+        let bind = |var| (var, value(var).into());
+        let values = self.variables().into_iter().map(bind).collect();
+        self.substitute(&values).as_constant()
+    }
+
+    /// Whether it only sums multiples of variables.
+    pub(crate) fn is_affine(&self) -> bool {
+        self.terms().all(|(atom, _)| matches!(atom, Atom::Var(_)))
+    }
+
+    /// It in isl's notation, if it is affine but for quotients and remainders.
+    pub(crate) fn to_isl(&self) -> Option<String> {
+        self.terms()
+            .try_fold(self.constant.to_string(), |text, (atom, factor)| {
+                let atom = match atom {
+                    Atom::Var(var) => var.to_string(),
+                    Atom::FloorDiv(operand, by) => format!("floor(({}) / {by})", operand.to_isl()?),
+                    Atom::Mod(operand, by) => format!("(({}) mod {by})", operand.to_isl()?),
+                    _ => return None,
+                };
+                Some(format!("{text} + {factor} * {atom}"))
+            })
+    }
+
+    /// Whether it has a subscript that depends on data.
+    pub(crate) fn is_indirect(&self) -> bool {
+        let mut variables = self.variables().into_iter();
+        variables.any(|var| matches!(var, Var::Indirect(_)))
+    }
+
     /// `(whole, rest)` such that `self = divisor * whole + rest`.
     fn split(&self, divisor: i64) -> (Self, Self) {
+        if divisor == 1 {
+            return (self.clone(), Self::default());
+        }
         let (mut whole, mut rest) = (Self::default(), Self::default());
         for (atom, coefficient) in self.terms() {
             if divisible(coefficient, divisor) {
-                whole.terms.insert(atom.clone(), coefficient / divisor);
+                whole.terms.push((atom.clone(), coefficient / divisor));
             } else {
-                rest.terms.insert(atom.clone(), coefficient);
+                rest.terms.push((atom.clone(), coefficient));
             }
         }
         (whole.constant, rest.constant) = match self.constant {
@@ -207,22 +264,32 @@ impl Expr {
         (whole, rest)
     }
 
+    /// The greatest power of two that divides `divisor` and every coefficient. Dividing by it first
+    /// shows which neighbours share a quotient, and how their remainders are aligned.
+    fn shared_alignment(&self, divisor: i64) -> i64 {
+        let bits = self
+            .terms()
+            .fold(divisor, |bits, (_, coefficient)| bits | coefficient);
+        1 << bits.trailing_zeros()
+    }
+
     pub(crate) fn floor_div(&self, divisor: i64) -> Self {
         let (whole, rest) = self.split(divisor);
         if rest.terms.is_empty() {
-            whole
-        } else {
-            whole + Self::from(Atom::FloorDiv(rest, divisor))
+            return whole;
         }
+        let alignment = rest.shared_alignment(divisor);
+        whole + Self::from(Atom::FloorDiv(rest.split(alignment).0, divisor / alignment))
     }
 
     pub(crate) fn modulo(&self, divisor: i64) -> Self {
         let (_, rest) = self.split(divisor);
         if rest.terms.is_empty() {
-            rest
-        } else {
-            Atom::Mod(rest, divisor).into()
+            return rest;
         }
+        let alignment = rest.shared_alignment(divisor);
+        let (high, low) = rest.split(alignment);
+        Self::from(Atom::Mod(high, divisor / alignment)) * alignment + low
     }
 
     /// The minimum of one or more.
@@ -267,7 +334,7 @@ impl Expr {
 impl From<i64> for Expr {
     fn from(constant: i64) -> Self {
         Self {
-            terms: BTreeMap::new(),
+            terms: Vec::new(),
             constant,
         }
     }
@@ -276,7 +343,7 @@ impl From<i64> for Expr {
 impl From<Atom> for Expr {
     fn from(atom: Atom) -> Self {
         Self {
-            terms: BTreeMap::from([(atom, 1)]),
+            terms: vec![(atom, 1)],
             constant: 0,
         }
     }
@@ -293,11 +360,17 @@ impl<T: Into<Expr>> Add<T> for Expr {
 
     fn add(mut self, other: T) -> Self {
         let other = other.into();
+        self.terms.reserve_exact(other.terms.len());
         for (atom, coefficient) in other.terms {
-            let sum = self.terms.entry(atom).or_insert(0);
-            *sum = checked(*sum, coefficient, i64::checked_add);
+            match self.terms.binary_search_by(|(known, _)| known.cmp(&atom)) {
+                Ok(position) => {
+                    let sum = &mut self.terms[position].1;
+                    *sum = checked(*sum, coefficient, i64::checked_add);
+                }
+                Err(position) => self.terms.insert(position, (atom, coefficient)),
+            }
         }
-        self.terms.retain(|_, coefficient| *coefficient != 0);
+        self.terms.retain(|&(_, coefficient)| coefficient != 0);
         self.constant = checked(self.constant, other.constant, i64::checked_add);
         self
     }
@@ -307,10 +380,11 @@ impl Mul<i64> for Expr {
     type Output = Self;
 
     fn mul(mut self, factor: i64) -> Self {
-        for number in self.terms.values_mut().chain([&mut self.constant]) {
+        let coefficients = self.terms.iter_mut().map(|(_, coefficient)| coefficient);
+        for number in coefficients.chain([&mut self.constant]) {
             *number = checked(*number, factor, i64::checked_mul);
         }
-        self.terms.retain(|_, coefficient| *coefficient != 0);
+        self.terms.retain(|&(_, coefficient)| coefficient != 0);
         self
     }
 }
@@ -330,11 +404,13 @@ mod tests {
     #[test]
     fn simplified_division_agrees_with_arithmetic() {
         let (x, y) = (Var::Time(0), Var::Time(1));
-        let sum = Expr::from(x) * 8 + Expr::from(y) * -3 + -7;
-        for divisor in [1, 2, 3, 4, 5] {
+        for (divisor, factor) in
+            (1..=16).flat_map(|divisor| [(divisor, -3), (divisor, -6), (divisor, 12)])
+        {
+            let sum = Expr::from(x) * 8 + Expr::from(y) * factor + -7;
             for (at_x, at_y) in [(0, 0), (-5, 2), (3, -4), (7, 9)] {
                 let values = Bindings::from([(x, at_x.into()), (y, at_y.into())]);
-                let value: i64 = 8 * at_x - 3 * at_y - 7;
+                let value: i64 = 8 * at_x + factor * at_y - 7;
                 let evaluate = |expr: Expr| expr.substitute(&values).as_constant();
                 assert_eq!(
                     evaluate(sum.floor_div(divisor)),

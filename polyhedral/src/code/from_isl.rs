@@ -22,7 +22,7 @@ pub(crate) fn callee(number: usize) -> String {
 pub(crate) fn loops(schedule: &UnionMap, context: &Set) -> Result<Code<Call>> {
     /// Far above what a statement normally takes, and far below what stalls LLVM.
     const MAX_TERMS_PER_STATEMENT: usize = 600;
-    let code = code(&AstBuild::new(context)?.loops(schedule)?)?;
+    let code = code(&AstBuild::new(context, &schedule.get_space()?)?.loops(schedule)?)?;
     let mut terms = 0;
     walk(&code, &mut |node| {
         terms += node
@@ -37,23 +37,105 @@ pub(crate) fn loops(schedule: &UnionMap, context: &Set) -> Result<Code<Call>> {
     Ok(code)
 }
 
+/// As [`loops`], of any size, with `{ callee[i] -> [outer counters, own counter] }` for each loop in
+/// order of appearance.
+pub(crate) fn loops_and_iterations(
+    schedule: &UnionMap,
+    context: &Set,
+) -> Result<(Code<Call>, Vec<UnionMap>)> {
+    let (root, recorded) =
+        AstBuild::new(context, &schedule.get_space()?)?.annotated_loops(schedule)?;
+    let (code, mut pending, mut iterations) = (code(&root)?, vec![root], Vec::new());
+    while let Some(node) = pending.pop() {
+        match node_type(&node) {
+            ASTNodeType::For => {
+                if !node.for_is_degenerate()? {
+                    let position = node.get_annotation()?.get_name()?.parse::<usize>().ok();
+                    let own = position.and_then(|position| recorded.get(position));
+                    iterations.push(own.ok_or_else(|| unexpected("an unknown loop"))?.clone());
+                }
+                pending.push(node.for_get_body()?);
+            }
+            ASTNodeType::If => {
+                pending.extend(
+                    node.if_has_else()?
+                        .then(|| node.if_get_else())
+                        .transpose()?,
+                );
+                pending.push(node.if_get_then()?);
+            }
+            ASTNodeType::Block => {
+                let children = node.block_get_children()?;
+                for index in (0..children.size()?).rev() {
+                    pending.push(children.get_at(index)?);
+                }
+            }
+            ASTNodeType::User | ASTNodeType::Mark | ASTNodeType::Error => {}
+        }
+    }
+    Ok((code, iterations))
+}
+
 /// Whether the parameters are in `set`, given that they are in `context`.
 pub(crate) fn condition(set: &Set, context: &Set) -> Result<Cond> {
-    let context = context.align_params(&set.get_space()?)?;
-    let set = set.align_params(&context.get_space()?)?;
-    cond(&AstBuild::new(&context)?.condition(&set.coalesce()?)?)
+    // The set must also have all of the context's parameters.
+    let all = context.align_params(&set.get_space()?)?.get_space()?;
+    let set = set.align_params(&all)?.coalesce()?;
+    cond(&AstBuild::new(context, &all)?.condition(&set)?)
 }
 
 /// A function of the parameters. Where the function is undefined, the result is arbitrary.
-fn value(function: &PwAff) -> Result<Expr> {
+pub(crate) fn value(function: &PwAff) -> Result<Expr> {
     let function = function.coalesce()?;
-    expr(&AstBuild::new(&function.domain()?.params()?.coalesce()?)?.value(&function)?)
+    let context = function.domain()?.params()?.coalesce()?;
+    expr(&AstBuild::new(&context, &context.get_space()?)?.value(&function)?)
 }
 
 /// The least and greatest value of one dimension of `set`, arbitrary where the set is empty.
 pub(crate) fn bounds(set: &Set, dim: u32) -> Result<(Expr, Expr)> {
     let dim = dim.cast_signed();
     Ok((value(&set.dim_min(dim)?)?, value(&set.dim_max(dim)?)?))
+}
+
+/// Bounds of one dimension of `set` that may be a little wide, and are arbitrary where it is empty.
+/// The exact ones of a tiled or skewed set have a case for every remainder.
+pub(crate) fn loose_bounds(set: &Set, dim: u32) -> Result<(Expr, Expr)> {
+    let mut found = Vec::new();
+    for piece in set.only_dim(dim)?.remove_divs()?.coalesce()?.pieces()? {
+        let exists = piece.params()?.remove_divs()?;
+        let values = piece.identity()?.set_tuple_name(Dim::In, &callee(0))?;
+        let (code, mut range) = (loops(&UnionMap::union_of([Ok(values)])?, &exists)?, None);
+        walk(&code, &mut |node| match (node, &range) {
+            (Node::For { first, last, .. }, None) => range = Some((first.clone(), last.clone())),
+            (Node::Let(_, value), None) => range = Some((value.clone(), value.clone())),
+            (Node::Leaf(call), None) => {
+                range = Some((call.arguments[0].clone(), call.arguments[0].clone()))
+            }
+            _ => {}
+        });
+        found.extend(range.map(|range| (exists, range)));
+    }
+    let Some((_, (low, high))) = found.first() else {
+        return Ok((0.into(), (-1).into()));
+    };
+    // A piece that is empty takes the bounds of one that is not.
+    let (anything, mut any) = (Set::parse("{ : }")?, (low.clone(), high.clone()));
+    let mut pieces = Vec::new();
+    for (exists, (low, high)) in found {
+        let exists = condition(&exists, &anything)?;
+        any = (
+            Expr::select(exists.clone(), low.clone(), any.0),
+            Expr::select(exists.clone(), high.clone(), any.1),
+        );
+        pieces.push((exists, low, high));
+    }
+    let lows = pieces
+        .iter()
+        .map(|(exists, low, _)| Expr::select(exists.clone(), low.clone(), any.0.clone()));
+    let highs = pieces
+        .iter()
+        .map(|(exists, _, high)| Expr::select(exists.clone(), high.clone(), any.1.clone()));
+    Ok((Expr::least(lows), Expr::greatest(highs)))
 }
 
 /// The outputs of the function `{ [t] -> [outputs] }`, in [`Var::Time`]. They hold on its domain.
@@ -208,5 +290,27 @@ fn counted_loop(node: &ASTNode) -> Result<Code<Call>> {
             }])
         }
         _ => Err(unexpected("a loop with no upper bound")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_remainder_is_of_the_right_parameter_in_any_order_of_parameters() {
+        let schedule = "[t0] -> { N0[i] -> [i, 0] : t0 >= 0 and 0 <= i < 6 and i >= t0 - 40;
+                                  N1[i] -> [i, 1] : t0 >= 0 and 0 <= i < 6 and 3i >= t0 - 120 and t0 mod 3 = 0 }";
+        for parameters in ["b0, t0", "t0, b0"] {
+            let context = format!("[{parameters}] -> {{ : b0 >= 0 and t0 >= 0 }}");
+            let code = loops(
+                &UnionMap::parse(schedule).unwrap(),
+                &Set::parse(&context).unwrap(),
+            );
+            let Node::If(condition, ..) = &code.unwrap()[0] else {
+                panic!("the remainder is tested outside the loops");
+            };
+            assert_eq!(condition.to_string(), "mod(t0, 3) == 0");
+        }
     }
 }

@@ -3,9 +3,12 @@
 mod cond;
 mod expr;
 pub(crate) mod from_isl;
+mod listing;
+mod notation;
 
 pub use cond::Cond;
 pub use expr::{Atom, Expr, Var};
+pub(crate) use listing::listing;
 
 /// A sequence of statements whose leaves are of type `L`.
 pub type Code<L> = Vec<Node<L>>;
@@ -64,6 +67,31 @@ pub(crate) fn guarded<L>(condition: Cond, body: Code<L>) -> Code<L> {
     branch(condition, body, Vec::new())
 }
 
+/// `for var in first..=last by step { body }`.
+pub(crate) fn counted<L>(
+    var: Var,
+    (first, last): (Expr, Expr),
+    step: i64,
+    body: Code<L>,
+) -> Code<L> {
+    if body.is_empty() {
+        return body;
+    }
+    if (&last - &first)
+        .as_constant()
+        .is_some_and(|gap| (0..step).contains(&gap))
+    {
+        return std::iter::once(Node::Let(var, first)).chain(body).collect();
+    }
+    vec![Node::For {
+        var,
+        first,
+        last,
+        step,
+        body,
+    }]
+}
+
 /// Values for some variables.
 pub(crate) type Bindings = std::collections::BTreeMap<Var, Expr>;
 
@@ -71,29 +99,28 @@ pub(crate) type Bindings = std::collections::BTreeMap<Var, Expr>;
 pub(crate) fn instantiate<A, B>(
     code: &Code<A>,
     bindings: &Bindings,
-    leaf: &impl Fn(&A) -> Code<B>,
+    leaf: &mut impl FnMut(&A) -> Code<B>,
 ) -> Code<B> {
-    let nested = |code| instantiate(code, bindings, leaf);
-    let copy = |node| match node {
-        &Node::Let(var, ref value) => vec![Node::Let(var, value.substitute(bindings))],
-        &Node::For {
+    let value = |expr: &Expr| expr.substitute(bindings);
+    let copy = |node: &Node<A>| match node {
+        Node::Let(var, bound) => vec![Node::Let(*var, value(bound))],
+        Node::For {
             var,
-            ref first,
-            ref last,
+            first,
+            last,
             step,
-            ref body,
+            body,
         } => vec![Node::For {
-            var,
-            first: first.substitute(bindings),
-            last: last.substitute(bindings),
-            step,
-            body: nested(body),
+            var: *var,
+            first: value(first),
+            last: value(last),
+            step: *step,
+            body: instantiate(body, bindings, leaf),
         }],
-        Node::If(condition, then, otherwise) => branch(
-            condition.substitute(bindings),
-            nested(then),
-            nested(otherwise),
-        ),
+        Node::If(condition, then, otherwise) => {
+            let [then, otherwise] = [then, otherwise].map(|code| instantiate(code, bindings, leaf));
+            branch(condition.substitute(bindings), then, otherwise)
+        }
         Node::Leaf(contents) => leaf(contents),
     };
     code.iter().flat_map(copy).collect()

@@ -3,11 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::Web;
-use crate::code::{Atom, from_isl};
-use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
-use crate::scop::{
-    Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage, instance, numbered,
-};
+use crate::code::from_isl;
+use crate::isl::{Map, Result, Set, tuple};
+use crate::scop::{AccessKind, Array, ArrayId, Scop, StmtId, Storage, instance, numbered};
 
 /// `None` if the web's last values cannot be found again.
 pub(super) fn give_cells(
@@ -17,7 +15,7 @@ pub(super) fn give_cells(
     depths: &[u32],
 ) -> Result<Option<Scop>> {
     let original = &scop.arrays[array.0];
-    let name = unused_name(scop, &format!("{}_{}", original.name, scop.arrays.len()));
+    let name = scop.unused_name(&format!("{}_{}", original.name, scop.arrays.len()));
     let mut subscripts = Vec::new();
     for &depth in depths {
         subscripts.push(format!(
@@ -93,7 +91,9 @@ pub(super) fn give_cells(
     {
         return Ok(None);
     }
-    restore_last_values(&mut rewritten, array, cells, &source)?;
+    let order = rewritten.add_copy(&format!("Last_{}", original.name), cells, array, &source)?;
+    let parts = rewritten.parts_mut();
+    parts.source_order = parts.source_order.sequence(&order)?;
     Ok(Some(rewritten))
 }
 
@@ -114,72 +114,6 @@ fn first_iteration(scop: &Scop, web: &Web, depth: u32) -> Result<String> {
         return Ok(lowest.min(0).to_string());
     }
     let (lowest, _) = from_isl::bounds(&values.rough_hull()?, 0)?;
-    let term = |text: String, (atom, factor): (&Atom, i64)| match atom {
-        Atom::Var(parameter) => Some(format!("{text} + {factor} * {parameter}")),
-        _ => None,
-    };
-    Ok(lowest
-        .terms()
-        .try_fold(lowest.constant().to_string(), term)
-        .unwrap_or("0".into()))
-}
-
-/// Appends a statement that copies each element from its cell in `source`: `{ Array[a] -> Cells[c] }`.
-fn restore_last_values(
-    scop: &mut Scop,
-    array: ArrayId,
-    cells: ArrayId,
-    source: &Map,
-) -> Result<()> {
-    let Array {
-        name: array_name,
-        rank,
-        ..
-    } = &scop.arrays[array.0];
-    let name = unused_name(scop, &format!("Last_{array_name}"));
-    let subscripts = numbered("a", *rank);
-    let read = source.set_tuple_name(Dim::In, &name)?.coalesce()?;
-    let write = Map::parse(&format!(
-        "{{ {name}[{subscripts}] -> {array_name}[{subscripts}] }}"
-    ))?;
-    let domain = read.domain()?.coalesce()?;
-    let members = tuple((0..*rank).map(|dim| format!("{{ {name}[{subscripts}] -> [(a{dim})] }}")));
-    let loops = if *rank == 0 {
-        String::new()
-    } else {
-        format!(r#", child: {{ schedule: "[{members}]" }}"#)
-    };
-    let order = Schedule::parse(&format!(r#"{{ domain: "{}"{loops} }}"#, domain.to_text()?))?;
-
-    let access = |array, kind, function| Access {
-        array,
-        kind,
-        function,
-        indirect: Vec::new(),
-        reduction: None,
-    };
-    let accesses = vec![
-        access(cells, AccessKind::Read, read),
-        access(array, AccessKind::MustWrite, write),
-    ];
-    let parts = scop.parts_mut();
-    parts.source_order = parts.source_order.sequence(&order)?;
-    parts.statements.push(Statement {
-        name,
-        domain,
-        accesses,
-        operations: 2,
-        speculatable: true,
-    });
-    Ok(())
-}
-
-fn unused_name(scop: &Scop, wanted: &str) -> String {
-    let mut name = wanted.to_owned();
-    while scop.arrays.iter().any(|a| a.name == name)
-        || scop.statements.iter().any(|s| s.name == name)
-    {
-        name.push('_');
-    }
-    name
+    let text = lowest.to_isl().filter(|_| lowest.is_affine());
+    Ok(text.unwrap_or("0".into()))
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::partition::Region;
-use super::timeline::{Element, Reference, Timeline};
+use super::reference::{Element, Reference};
+use super::timeline::Timeline;
 use crate::code::{Bindings, Expr};
 use crate::isl::{Dim, Map, Result};
-use crate::scop::{ArrayId, Storage};
+use crate::scop::{Array, ArrayId, Storage};
 
 /// Beyond this, global memory serves as well.
 const MAX_ELEMENTS: i64 = 64;
@@ -84,12 +85,16 @@ pub(super) fn lifetime(
 ) -> Result<Option<Vec<u32>>> {
     let is_use = |reference: &&Reference| reference.element.array == array;
     let uses = Vec::from_iter(timeline.references(region.statements()).filter(is_use));
-    let everywhere = timeline
-        .references(timeline.statements.keys().copied())
-        .filter(is_use);
-    if timeline.scop.arrays[array.0].storage != Storage::Temporary
-        || everywhere.count() != uses.len()
-    {
+    let is_temporary = |found: &Array| found.storage == Storage::Temporary;
+    // An instance that is left out may share an element with one that is not.
+    if timeline.is_restricted || !timeline.scop.arrays.get(array.0).is_some_and(is_temporary) {
+        return Ok(None);
+    }
+    let mut everywhere = 0;
+    for (statement, _) in timeline.scop.accesses().filter(|(_, a)| a.array == array) {
+        everywhere += usize::from(!statement.never_runs()?);
+    }
+    if everywhere != uses.len() {
         return Ok(None);
     }
     let touches = uses[1..]

@@ -1,59 +1,72 @@
 //! Maps a scheduled SCoP to kernels and the host code that launches them.
 //!
-//! The steps are: `timeline` (the SCoP in the schedule's coordinates), `partition` (host loops and
-//! kernels), `plan` (blocks, threads, registers and shared tiles, by the strategy of
-//! `contraction`, `team` or neither), the checker, and then `kernel`,
-//! `host` and `transfers`, which write the [`Program`].
+//! The steps are: `timeline` (the SCoP in the schedule's coordinates), `partition` (sequential loops
+//! and parallel regions), `launch` (which tries the strategies on them, and has `kernel` write the
+//! code), the checker, and then `host` and `transfers`, which finish the [`Program`].
+//!
+//! The strategies for one region are `contraction`, `team` and `halo`, which each make a `plan`;
+//! `recount` prepares a region for the first.
+//! Those that span launches are `batch`, `split_k`, `panel`, `rows`, `stencil` and `wavefront`.
 
+mod batch;
+mod block;
+mod cache;
 mod contraction;
+mod edge;
+mod estimate;
+mod halo;
 mod host;
 mod kernel;
+mod launch;
+mod listing;
 mod local;
+mod mma;
+mod panel;
+mod partials;
 mod partition;
+mod patch;
 mod plan;
 mod private;
 mod program;
 mod range;
+mod recount;
+mod reference;
+mod rows;
 mod shape;
 mod shared;
+mod slot;
+mod split_k;
+mod stencil;
+mod target;
 mod team;
 #[cfg(test)]
 mod tests;
 mod timeline;
 mod transfers;
+mod tuning;
+mod wavefront;
 
 use std::collections::BTreeSet;
 
 pub use program::{
-    Address, DeviceArray, GridAxis, IndexWidth, Kernel, Operation, Place, Program, Register,
-    Scratch, Window, Work,
+    Address, Contents, DeviceArray, GridAxis, IndexWidth, Instance, Kernel, MmaShape, Operation,
+    Place, Program, Register, Window, Work,
 };
+pub(crate) use range::wide_parameter_limit;
+pub use target::Card;
+pub(crate) use transfers::{bounding_box, requirement, work};
+pub use tuning::{Strategy, Tuning};
 
 use crate::check::check;
-use crate::dependences::Dependences;
+use crate::dependences::{Dependences, flow};
 use crate::isl::{self, Budget, Schedule};
-use crate::scop::{ArrayId, Scop};
+use crate::scop::{ArrayId, Scop, Storage};
 
-use plan::Plan;
+use launch::{Ambition, Launcher};
+use partition::{Item, Level};
+use slot::Slot;
+use target::Target;
 use timeline::Timeline;
-
-/// What the mapper needs to know of a GPU. Equal cards get the same program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Card {
-    /// The shared memory that a block may use.
-    shared_bytes: i64,
-}
-
-impl Card {
-    /// The card whose architecture is `sm_<number>`.
-    pub fn of_arch(number: u32) -> Self {
-        // At most half of a multiprocessor's, so that two blocks overlap their barriers, and within
-        // the 48 KiB that a kernel can declare.
-        Self {
-            shared_bytes: if number < 80 { 32 << 10 } else { 48 << 10 },
-        }
-    }
-}
 
 /// Why a SCoP stays on the host.
 #[derive(Debug, thiserror::Error)]
@@ -78,119 +91,109 @@ pub fn map(
     scop: &Scop,
     schedule: Option<&Schedule>,
     card: Card,
+    tuning: &Tuning,
     budget: Budget,
 ) -> Result<Program, Refusal> {
     let dependences = budget
         .for_all_of(scop)
         .spend("dependences", || Dependences::of(scop))?;
-    let mapper = Mapper {
-        scop,
-        dependences,
-        card,
-        budget,
+    let target = Target::new(scop, card, tuning, budget);
+    let in_order = |schedule: &Schedule| {
+        let mut timeline = Timeline::new(&target, schedule, &dependences)?;
+        let items = partition::partition(&mut timeline, &[], Level::Host)?;
+        if !partition::any_parallel(&timeline, &items, budget)? {
+            return Err(Refusal::Sequential);
+        }
+        let program = |ambition| program(&timeline, &items, ambition);
+        or_else(
+            program(Ambition::All),
+            "each parallel nest is a kernel of its own",
+            || program(Ambition::PerRegion),
+        )
     };
-    let Some(schedule) = schedule else {
-        return mapper.map(&scop.source_order);
-    };
-    mapper.map(schedule).or_else(|refusal| {
-        let mut program = mapper.map(&scop.source_order)?;
-        program
-            .setbacks
-            .insert(0, format!("the loops keep their source order: {refusal}"));
+    match schedule {
+        Some(schedule) => or_else(
+            in_order(schedule),
+            "the loops keep their source order",
+            || in_order(&scop.source_order),
+        ),
+        None => in_order(&scop.source_order),
+    }
+}
+
+/// The `first` choice, or else the `second`, which then records what was lost and why.
+fn or_else(
+    first: Result<Program, Refusal>,
+    loss: &str,
+    second: impl FnOnce() -> Result<Program, Refusal>,
+) -> Result<Program, Refusal> {
+    first.or_else(|refusal| {
+        let mut program = second()?;
+        program.setbacks.insert(0, format!("{loss}: {refusal}"));
         Ok(program)
     })
 }
 
-struct Mapper<'a> {
-    scop: &'a Scop,
-    dependences: Dependences,
-    card: Card,
-    budget: Budget,
-}
+fn program(timeline: &Timeline, items: &[Item], ambition: Ambition) -> Result<Program, Refusal> {
+    let Target { scop, budget, .. } = *timeline.target;
+    let mut launcher = Launcher::new(timeline, ambition);
+    launcher.sequence(items, &Slot::default())?;
+    let Launcher {
+        launches, setbacks, ..
+    } = launcher;
+    let placements = Vec::from_iter(launches.iter().flat_map(|launch| launch.placements.clone()));
+    if let Some(violation) = budget
+        .for_all_of(scop)
+        .spend("check", || check(scop, &placements))?
+    {
+        return Err(Refusal::Illegal(violation.to_string()));
+    }
+    let host = budget
+        .for_all_of(scop)
+        .spend("host code", || host::code(&launches, &scop.context))?;
+    let kernels = Vec::from_iter(launches.into_iter().flat_map(|launch| launch.kernels));
 
-impl Mapper<'_> {
-    fn map(&self, schedule: &Schedule) -> Result<Program, Refusal> {
-        let Self { scop, budget, .. } = *self;
-        let timeline = Timeline::new(scop, schedule, &self.dependences, budget)?;
-        let items = partition::partition(&timeline, budget)?;
-        if !partition::any_parallel(&timeline, &items, budget)? {
-            return Err(Refusal::Sequential);
-        }
-        let launches = host::launches(&timeline, &items)?;
-
-        let (mut kernels, mut ranges, mut setbacks) = (Vec::new(), Vec::new(), Vec::new());
-        let mut placements: Vec<_> = scop.statements.iter().map(|_| None).collect();
-        for launch in &launches {
-            let (plan, generated) = self.kernels(&timeline, launch.region, &mut setbacks)?;
-            for (id, placement) in
-                budget.spend("placement", || plan.placements(&timeline, &launch.order))?
-            {
-                placements[id.0] = Some(placement);
-            }
-            ranges.push(kernels.len()..kernels.len() + generated.len());
-            kernels.extend(generated);
-        }
-        if let Some(violation) = budget
-            .for_all_of(scop)
-            .spend("check", || check(scop, &placements))?
-        {
-            return Err(Refusal::Illegal(violation.to_string()));
-        }
-
-        let addressed = kernels
+    let live_in = budget.for_all_of(scop).spend("transfers", || {
+        let reads = flow(scop, |access| {
+            scop.arrays[access.array.0].storage != Storage::Temporary
+        })?
+        .live_in;
+        reads
+            .maps()?
             .iter()
-            .flat_map(|kernel| kernel.arrays.iter().map(|(id, _)| id).chain(&kernel.values))
-            .copied();
-        let arrays = addressed
-            .collect::<BTreeSet<ArrayId>>()
-            .into_iter()
-            .map(|id| budget.spend("transfers", || transfers::device_array(&timeline, id)));
-        let work = timeline
-            .statements
-            .keys()
-            .map(|id| budget.spend("work", || transfers::work(scop, &scop.statements[id.0])));
-        let mut program = Program {
-            width: IndexWidth::Wide,
-            parameter_limit: 0,
-            requirements: budget.spend("assumptions", || {
-                scop.assumptions
-                    .iter()
-                    .map(|each| transfers::requirement(scop, each))
-                    .collect()
-            })?,
-            arrays: arrays.collect::<isl::Result<_>>()?,
-            work: work.collect::<isl::Result<_>>()?,
-            host: budget
-                .for_all_of(scop)
-                .spend("host code", || host::code(&timeline, &launches, &ranges))?,
-            kernels,
-            setbacks,
-        };
-        (program.width, program.parameter_limit) =
-            range::choose_width(&program).ok_or(Refusal::Overflow)?;
-        Ok(program)
-    }
-
-    fn kernels(
-        &self,
-        timeline: &Timeline,
-        region: &partition::Region,
-        setbacks: &mut Vec<String>,
-    ) -> isl::Result<(Plan, Vec<Kernel>)> {
-        let build = |plan: &dyn Fn() -> isl::Result<Plan>| {
-            let plan = self.budget.spend("planning", plan)?;
-            let kernels = self
-                .budget
-                .spend("kernel code", || kernel::generate(timeline, &plan))?;
-            Ok((plan, kernels))
-        };
-        build(&|| Plan::tuned(timeline, region, self.card.shared_bytes)).or_else(
-            |error: isl::Error| {
-                setbacks.push(format!(
-                    "a kernel uses no shared memory or registers: {error}"
-                ));
-                build(&|| Plan::plain(timeline, region))
-            },
-        )
-    }
+            .map(|reads| reads.range())
+            .collect::<isl::Result<Vec<_>>>()
+    })?;
+    let addressed = kernels
+        .iter()
+        .flat_map(|kernel| kernel.arrays.iter().map(|(id, _)| id).chain(&kernel.values));
+    let arrays = BTreeSet::<ArrayId>::from_iter(addressed.copied()).into_iter();
+    let arrays = arrays.map(|id| {
+        budget.spend("transfers", || {
+            transfers::device_array(timeline, &live_in, id)
+        })
+    });
+    let work = timeline
+        .statements
+        .keys()
+        .map(|id| budget.spend("work", || transfers::work(scop, &scop.statements[id.0])));
+    let mut program = Program {
+        width: IndexWidth::Wide,
+        parameter_limit: 0,
+        requirements: budget.spend("assumptions", || {
+            scop.assumptions
+                .iter()
+                .map(|each| transfers::requirement(scop, each))
+                .collect()
+        })?,
+        arrays: arrays.collect::<isl::Result<_>>()?,
+        work: work.collect::<isl::Result<_>>()?,
+        host,
+        kernels,
+        setbacks,
+        placements: crate::Placements(placements),
+    };
+    (program.width, program.parameter_limit) =
+        range::choose_width(&program).ok_or(Refusal::Overflow)?;
+    Ok(program)
 }

@@ -6,27 +6,59 @@
 //! dimensions are then fused. Parallelism is read from the dependences, not from the tree's flags,
 //! so any legal schedule can be mapped.
 
-use std::collections::BTreeSet;
-
 use super::contraction::Contraction;
+use super::edge::{Edge, Link, cycles, within_iterations};
+use super::partials::Partials;
 use super::team::Team;
-use super::timeline::{Edge, Link, Timeline, varies};
-use crate::isl::{Budget, Result, Set};
-use crate::scop::StmtId;
+use super::timeline::{Timed, Timeline, first_inner, varies};
+use crate::code::{Expr, Var};
+use crate::isl::{Budget, Map, Result, Set, tuple};
+use crate::scop::{StmtId, numbered};
 
 /// Fusion stops here: code generation grows faster than linearly with a kernel's statements.
 const MAX_FUSED_STATEMENTS: usize = 16;
 
+/// A piece of a sequence. The host runs it with launches, or one block with barriers.
+#[derive(Clone)]
 pub(super) enum Item {
-    /// A host loop over a dimension of time.
+    /// A sequential loop over a dimension of time.
     Loop(u32, Vec<Item>),
     Kernel(Region),
+}
+
+impl Item {
+    /// Its regions, in order.
+    pub(super) fn regions(&self) -> Vec<&Region> {
+        match self {
+            Self::Loop(_, body) => body.iter().flat_map(Self::regions).collect(),
+            Self::Kernel(region) => vec![region],
+        }
+    }
+
+    pub(super) fn statements(&self) -> Vec<StmtId> {
+        self.regions()
+            .into_iter()
+            .flat_map(Region::statements)
+            .collect()
+    }
+}
+
+/// What runs a sequence of items.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Level {
+    Host,
+    /// The host, for a batch of problems whose numbers are the dimensions from `first` on. That they are
+    /// parallel is not enough.
+    Batch {
+        first: u32,
+    },
+    Block,
 }
 
 /// The statements of one kernel.
 #[derive(Clone)]
 pub(super) struct Region {
-    /// The dimensions that host loops fix for a launch.
+    /// The dimensions that the loops around it fix.
     pub(super) host: Vec<u32>,
     /// The dimensions whose points are independent. With none, one thread does everything.
     pub(super) parallel: Vec<u32>,
@@ -41,6 +73,8 @@ pub(super) struct Stage {
     pub(super) loops: Vec<u32>,
     /// Whether any order of them would do.
     pub(super) commutes: bool,
+    /// Set on a reduction whose terms an earlier kernel has summed in chunks. It then has no loops.
+    pub(super) partials: Option<Partials>,
 }
 
 impl Region {
@@ -53,6 +87,22 @@ impl Region {
         self.stages
             .iter()
             .flat_map(|stage| stage.statements.iter().copied())
+    }
+
+    /// Its only stage with loops and that stage's only statement, if it has such.
+    pub(super) fn lone_looped_statement(&self) -> Option<(usize, StmtId)> {
+        let mut looped = (self.stages.iter().enumerate()).filter(|(_, s)| !s.loops.is_empty());
+        let (position, stage) = looped.next().filter(|_| looped.next().is_none())?;
+        let [statement] = stage.statements[..] else {
+            return None;
+        };
+        Some((position, statement))
+    }
+
+    /// The number of loops around its deepest instance, counted from the host's.
+    pub(super) fn depth(&self) -> usize {
+        let loops = self.stages.iter().map(|stage| stage.loops.len());
+        self.parallel.len() + loops.max().unwrap_or(0)
     }
 
     fn points(&self, timeline: &Timeline) -> Result<Set> {
@@ -71,23 +121,33 @@ pub(super) fn any_parallel(timeline: &Timeline, items: &[Item], budget: Budget) 
     Ok(!all(items, sequential)?)
 }
 
-pub(super) fn partition(timeline: &Timeline, budget: Budget) -> Result<Vec<Item>> {
-    let statements: Vec<_> = timeline.statements.keys().copied().collect();
-    Partitioner { timeline, budget }.split(&statements, &timeline.edges, &[])
+/// Cuts up what the loops over `host` enclose. On the host's level, it may change the times of
+/// statements within their points.
+pub(super) fn partition(timeline: &mut Timeline, host: &[u32], level: Level) -> Result<Vec<Item>> {
+    let budget = timeline.target.budget;
+    let (statements, edges) = (timeline.ids(), timeline.edges.clone());
+    Partitioner {
+        timeline,
+        budget,
+        level,
+    }
+    .split(&statements, &edges, host)
 }
 
-struct Partitioner<'a> {
-    timeline: &'a Timeline<'a>,
+struct Partitioner<'a, 'b> {
+    timeline: &'b mut Timeline<'a>,
     budget: Budget,
+    level: Level,
 }
 
-impl Partitioner<'_> {
+impl Partitioner<'_, '_> {
     /// `edges` are the dependences among `statements` that the loops over `host` leave.
-    fn split(&self, statements: &[StmtId], edges: &[Edge], host: &[u32]) -> Result<Vec<Item>> {
+    fn split(&mut self, statements: &[StmtId], edges: &[Edge], host: &[u32]) -> Result<Vec<Item>> {
         let mut items = Vec::new();
-        for cycle in cycles(statements, edges) {
-            let inside = |edge: &&Edge| cycle.contains(&edge.source) && cycle.contains(&edge.sink);
-            let inner: Vec<_> = edges.iter().filter(inside).cloned().collect();
+        for cycle in cycles(statements, edges, |id| {
+            self.timeline.statements[&id].iterators.len()
+        }) {
+            let inner = Vec::from_iter(edges.iter().filter(|edge| edge.is_among(&cycle)).cloned());
             let item = self.place(cycle, &inner, host)?;
             if let (Some(Item::Kernel(previous)), Item::Kernel(next)) = (items.last_mut(), &item)
                 && let Some(fused) = self
@@ -102,31 +162,47 @@ impl Partitioner<'_> {
         Ok(items)
     }
 
-    fn place(&self, cycle: Vec<StmtId>, edges: &[Edge], host: &[u32]) -> Result<Item> {
+    fn place(&mut self, cycle: Vec<StmtId>, edges: &[Edge], host: &[u32]) -> Result<Item> {
         let region = self
             .budget
             .spend("parallelism", || self.region(cycle, edges, host))?;
         let stage = region.stages[0].clone();
+        if self.level != Level::Block && !region.parallel.is_empty() {
+            let budget = self.budget;
+            budget.spend("unskewing", || self.unskew(&stage, &region.point_dims()))?;
+        }
         let kernel = Item::Kernel(region);
         if let Some(&dim) = stage.loops.first()
-            && !any_parallel(self.timeline, std::slice::from_ref(&kernel), self.budget)?
+            && !self.is_wide(std::slice::from_ref(&kernel))?
         {
-            let remaining = self.budget.spend("parallelism", || {
-                let remaining = edges
-                    .iter()
-                    .filter_map(|edge| edge.within_iteration(dim).transpose());
-                remaining.collect::<Result<Vec<_>>>()
-            })?;
+            let remaining = self
+                .budget
+                .spend("parallelism", || within_iterations(edges, &[dim]))?;
             let body = self.split(&stage.statements, &remaining, &[host, &[dim]].concat())?;
-            if any_parallel(self.timeline, &body, self.budget)? {
+            if self.is_wide(&body)? {
                 return Ok(Item::Loop(dim, body));
             }
         }
         Ok(kernel)
     }
 
+    /// Whether anything in `items` is parallel enough for this level.
+    fn is_wide(&self, items: &[Item]) -> Result<bool> {
+        let Level::Batch { first } = self.level else {
+            return any_parallel(self.timeline, items, self.budget);
+        };
+        let has_only_the_batch = |item: &Item| match item {
+            Item::Kernel(region) if region.parallel.iter().all(|&dim| dim >= first) => {
+                let team = || Team::find(self.timeline, region);
+                Ok(self.budget.spend("parallelism", team)?.is_none())
+            }
+            _ => Ok(false),
+        };
+        Ok(!all(items, has_only_the_batch)?)
+    }
+
     fn region(&self, statements: Vec<StmtId>, edges: &[Edge], host: &[u32]) -> Result<Region> {
-        let inner_dims = host.last().map_or(0, |dim| dim + 1)..self.timeline.dims;
+        let inner_dims = first_inner(host)..self.timeline.dims;
         let mut fixed = host.to_vec();
         for dim in inner_dims.clone() {
             let is_loop = |id| varies(&self.timeline.statements[id].times, &fixed, dim);
@@ -150,8 +226,61 @@ impl Partitioner<'_> {
                 statements,
                 loops,
                 commutes: edges.iter().all(|edge| edge.link == Link::Exclusion),
+                partials: None,
             }],
         })
+    }
+
+    /// Makes the loops of a lone statement count as its source loops do. isl shifts and skews them
+    /// to line up with other statements, which hides what each operand depends on.
+    fn unskew(&mut self, stage: &Stage, point_dims: &[u32]) -> Result<()> {
+        let [id] = stage.statements[..] else {
+            return Ok(());
+        };
+        let (statement, timed) = (
+            &self.timeline.scop.statements[id.0],
+            &self.timeline.statements[&id],
+        );
+        let dims = self.timeline.dims;
+        let mut outputs = Vec::from_iter((0..dims).map(|dim| format!("x{dim}")));
+        let mut changed = false;
+        for &dim in &stage.loops {
+            let counts_it = |iterator: &Expr| {
+                // A dimension that is no loop may still follow one, as `i` follows `2i + j`.
+                let moves = |other| {
+                    other != dim
+                        && !point_dims.contains(&other)
+                        && iterator.mentions(Var::Time(other))
+                };
+                matches!(iterator.stride(Var::Time(dim)), Some(1 | -1)) && !(0..dims).any(moves)
+            };
+            let candidates = timed
+                .iterators
+                .iter()
+                .enumerate()
+                .filter(|(_, each)| counts_it(each));
+            if let Some((position, iterator)) = candidates.min_by_key(|(_, each)| each.size())
+                && iterator.size() > 1
+                && let Some(sign) = iterator.stride(Var::Time(dim))
+            {
+                outputs[dim as usize] = format!("{sign} * x{}", dims as usize + position);
+                changed = true;
+            }
+        }
+        if changed {
+            let both = timed
+                .time
+                .flat_range_product(&statement.domain.identity()?)?;
+            let inputs = numbered("x", dims + statement.depth()?);
+            let choice = Map::parse(&format!("{{ [{inputs}] -> [{}] }}", tuple(outputs)))?;
+            let time = both.apply_range(&choice)?;
+            if time.is_injective()? {
+                self.timeline
+                    .statements
+                    .insert(id, Timed::new(statement, time)?);
+            }
+        }
+        Ok(())
     }
 
     /// One kernel for both, if that is legal and likely to pay.
@@ -178,46 +307,55 @@ impl Partitioner<'_> {
         })? {
             return Ok(None);
         }
-        let strategy = |region| self.strategy(region);
-        let special = strategy(first)?.max(strategy(second)?);
-        let pays = if special != Strategy::Plain {
-            // Such a strategy is worth more than a saved launch.
-            !between.is_empty() && special != Strategy::Spread && strategy(&fused)? == special
-        } else {
-            // Unrelated nests of different shapes would leave threads idle.
-            fused.parallel.is_empty()
-                || !between.is_empty()
-                || first
-                    .points(self.timeline)?
-                    .is_equal(&second.points(self.timeline)?)?
+        let has_loops = fused.stages.iter().any(|stage| !stage.loops.is_empty());
+        if self.level != Level::Host {
+            // It saves a barrier or a launch, but a loop may need a team of its own.
+            return Ok((!has_loops).then_some(fused));
+        }
+        // Unrelated nests of different shapes would leave threads idle.
+        let alike = || {
+            first
+                .points(self.timeline)?
+                .is_equal(&second.points(self.timeline)?)
+        };
+        let stake = |region| self.stake(region);
+        let pays = match stake(first)?.max(stake(second)?) {
+            Stake::Plain => fused.parallel.is_empty() || !between.is_empty() || alike()?,
+            // The others are worth more than a saved launch.
+            Stake::Spread => false,
+            Stake::Team => {
+                (!between.is_empty() || !fused.parallel.is_empty() && alike()?)
+                    && stake(&fused)? == Stake::Team
+            }
+            Stake::Contraction => !between.is_empty() && stake(&fused)? == Stake::Contraction,
         };
         Ok(pays.then_some(fused))
     }
 
-    fn strategy(&self, region: &Region) -> Result<Strategy> {
-        if Contraction::find(self.timeline, region)?.is_some() {
-            return Ok(Strategy::Contraction);
+    fn stake(&self, region: &Region) -> Result<Stake> {
+        if Contraction::perhaps_with_gaps(self.timeline, region)?.is_some() {
+            return Ok(Stake::Contraction);
         }
         Ok(match Team::find(self.timeline, region)? {
             Some(Team {
                 block_dim: Some(_), ..
-            }) => Strategy::Spread,
-            Some(_) => Strategy::Team,
-            None => Strategy::Plain,
+            }) => Stake::Spread,
+            Some(_) => Stake::Team,
+            None => Stake::Plain,
         })
     }
 }
 
 /// What a region would become, in the order of what it has to lose from fusion.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Strategy {
+enum Stake {
     Plain,
     Team,
     Spread,
     Contraction,
 }
 
-fn all<T>(
+pub(super) fn all<T>(
     items: impl IntoIterator<Item = T>,
     mut holds: impl FnMut(T) -> Result<bool>,
 ) -> Result<bool> {
@@ -227,37 +365,4 @@ fn all<T>(
         }
     }
     Ok(true)
-}
-
-/// The strongly connected components, sources first, and otherwise in source order.
-fn cycles(statements: &[StmtId], edges: &[Edge]) -> Vec<Vec<StmtId>> {
-    let ancestors = |statement: StmtId| {
-        let (mut found, mut pending) = (BTreeSet::from([statement]), vec![statement]);
-        while let Some(sink) = pending.pop() {
-            let sources = edges.iter().filter_map(|edge| match edge.link {
-                Link::Order if edge.sink == sink => Some(edge.source),
-                Link::Tie if edge.source == sink => Some(edge.sink),
-                _ => None,
-            });
-            pending.extend(sources.filter(|&source| found.insert(source)));
-        }
-        found
-    };
-    // Two statements are in one component exactly when they have the same ancestors.
-    let mut waiting: Vec<_> = statements.iter().map(|&id| (id, ancestors(id))).collect();
-    let mut ordered = Vec::new();
-    while let Some((_, ready)) = waiting.iter().find(|(_, needs)| {
-        waiting
-            .iter()
-            .all(|(other, its_needs)| !needs.contains(other) || its_needs == needs)
-    }) {
-        let ready = ready.clone();
-        ordered.push(
-            waiting
-                .extract_if(.., |(_, needs)| *needs == ready)
-                .map(|(id, _)| id)
-                .collect(),
-        );
-    }
-    ordered
 }

@@ -1,16 +1,20 @@
 //! The decisions about one kernel, which both the code generator and the checker read.
 
-use super::contraction::Contraction;
+use super::contraction::{Contraction, Product};
+use super::halo;
 use super::local::{self, Local};
 use super::partition::Region;
+use super::patch::Patch;
 use super::private::{self, Private};
-use super::shape::{Shape, Span, by_coalescing};
-use super::shared::{self, Tile};
+use super::reference::Element;
+use super::shape::{Axis, BLOCK, Shape, Span, by_coalescing, vector_run};
+use super::shared::{self, Staging};
+use super::slot::Coordinates;
 use super::team::Team;
-use super::timeline::{Element, Timeline};
-use crate::check::Placement;
-use crate::isl::{Map, Result, Set};
-use crate::scop::StmtId;
+use super::timeline::{Timeline, coordinates_of};
+use super::tuning::Strategy;
+use crate::check::{Placement, Share};
+use crate::isl::{Error, Result, tuple};
 
 /// Steps per shared tile where a thread has one point.
 const STEPS: i64 = 16;
@@ -19,26 +23,33 @@ pub(super) struct Plan {
     pub(super) region: Region,
     pub(super) shape: Shape,
     pub(super) privates: Vec<Private>,
-    /// For each stage, how it uses shared memory.
-    pub(super) staging: Vec<Option<Staging>>,
     pub(super) locals: Vec<Local>,
+    /// For each stage, its shared tiles.
+    pub(super) staging: Vec<Option<Staging>>,
+    pub(super) patches: Vec<Patch>,
     pub(super) team: Option<Team>,
-}
-
-pub(super) struct Staging {
-    pub(super) tiles: Vec<Tile>,
-    /// The stage's outermost loop, which the block goes through together, a tile at a time.
-    pub(super) step: Option<Span>,
-    /// `{ [t] }`: if every point takes the same steps, those. The loop is then unrolled around all of
-    /// a thread's points.
-    pub(super) unrolled: Option<Set>,
+    pub(super) product: Option<Product>,
 }
 
 impl Plan {
-    /// The best plan that fits in `shared_bytes`.
-    pub(super) fn tuned(timeline: &Timeline, region: &Region, shared_bytes: i64) -> Result<Self> {
+    /// Everything in global memory.
+    pub(super) fn new(region: &Region, shape: Shape) -> Self {
+        Self {
+            region: region.clone(),
+            shape,
+            privates: Vec::new(),
+            locals: Vec::new(),
+            staging: region.stages.iter().map(|_| None).collect(),
+            patches: Vec::new(),
+            team: None,
+            product: None,
+        }
+    }
+
+    /// The best plan.
+    pub(super) fn tuned(timeline: &Timeline, region: &Region) -> Result<Self> {
         if let Some(contraction) = Contraction::find(timeline, region)?
-            && let Some(plan) = contraction.plan(timeline, region, shared_bytes)?
+            && let Some(plan) = contraction.plan(timeline, region)?
         {
             return Ok(plan);
         }
@@ -66,23 +77,59 @@ impl Plan {
         plan.locals = local::find(timeline, region)?;
         plan.locals
             .retain(|local| plan.privates.iter().all(|p| p.element.array != local.array));
-        let mut room = shared_bytes;
-        for (stage, staging) in region.stages.iter().zip(&mut plan.staging) {
-            let step = stage.loops.first().map(|&dim| Span { dim, size: STEPS });
-            let is_private =
-                |element: &Element| plan.privates.iter().any(|p| p.element == *element);
-            let mut tiles = shared::choose(timeline, region, stage, &plan.shape, step, &mut room);
-            tiles.retain(|tile| !is_private(&tile.element));
-            *staging = (!tiles.is_empty()).then_some(Staging {
-                tiles,
-                step,
-                unrolled: None,
-            });
+
+        // A thread's points cannot share its local arrays.
+        let may_grow = plan.locals.is_empty();
+        if may_grow
+            && timeline.target.allows(Strategy::Stencil)
+            && let Some(found) = halo::plan(
+                timeline,
+                region,
+                &plan.shape,
+                timeline.target.modest_shared_bytes(),
+            )?
+        {
+            (plan.shape, plan.patches) = found;
+            let in_patch = |p: &Private| {
+                plan.patches
+                    .iter()
+                    .any(|patch| patch.elements.contains(&p.element))
+            };
+            plan.privates.retain(|private| !in_patch(private));
+            return Ok(plan);
+        }
+        let is_flat = may_grow && region.depth() == region.parallel.len();
+        if !timeline.target.allows(Strategy::SharedTiles) || !plan.stage_tiles(timeline) {
+            if is_flat {
+                plan.widen(timeline)?;
+            }
+        } else if let (true, Some(across)) = (is_flat, plan.shape.axes.get_mut(1)) {
+            // A transpose: square tiles make both its sides whole lines.
+            across.repeats = (super::shape::WARP / across.threads).clamp(1, 4);
+            plan.stage_tiles(timeline);
         }
         Ok(plan)
     }
 
-    /// The cheapest plan to make: everything in global memory.
+    /// The plan for the chunks of a sum. Their results must be in registers, to start from the identity.
+    pub(super) fn of_terms(timeline: &Timeline, region: &Region) -> Result<Self> {
+        if let Some(contraction) = Contraction::find(timeline, region)? {
+            let plan = contraction.plan(timeline, region)?;
+            return plan.ok_or_else(|| Error::Failed("its chunks have no tiles".into()));
+        }
+        let mut privates = private::find(timeline, region)?;
+        privates.retain(|private| timeline.target.is_scratch(private.element.array));
+        if privates.is_empty() {
+            return Err(Error::Failed("its chunks have no registers".into()));
+        }
+        let mut plan = Self::with(timeline, region, privates, Team::find(timeline, region)?)?;
+        if plan.team.is_none() && timeline.target.allows(Strategy::SharedTiles) {
+            plan.stage_tiles(timeline);
+        }
+        Ok(plan)
+    }
+
+    /// The cheapest plan to make.
     pub(super) fn plain(timeline: &Timeline, region: &Region) -> Result<Self> {
         Self::with(timeline, region, Vec::new(), Team::find(timeline, region)?)
     }
@@ -93,70 +140,97 @@ impl Plan {
         privates: Vec<Private>,
         team: Option<Team>,
     ) -> Result<Self> {
-        let mut elements = Vec::new();
-        for stage in &region.stages {
-            for reference in timeline.references(stage.statements.iter().copied()) {
-                match privates
-                    .iter()
-                    .find(|private| private.element == reference.element)
-                {
-                    Some(private) if !private.has_address() => {}
-                    Some(_) => elements.push((&reference.element, 0)),
-                    None => elements.push((&reference.element, stage.loops.len())),
-                }
-            }
-        }
-        let shape = Shape::plain(
-            timeline,
-            region,
-            &by_coalescing(&region.parallel, &elements),
-            team.as_ref().map_or(1, |team| team.lanes),
-        )?;
-        let staging = region.stages.iter().map(|_| None).collect();
+        let lanes = team.as_ref().map_or(1, |team| team.lanes);
+        // Where each point is a long loop and there are few of them, small blocks fill more of a card.
+        let is_long =
+            |stage: &super::partition::Stage| !stage.loops.is_empty() || stage.partials.is_some();
+        let few_points =
+            region.parallel.len() == 1 && lanes == 1 && region.stages.iter().any(is_long);
+        let threads = match team {
+            Some(_) => BLOCK,
+            None => timeline.target.threads(if few_points { 64 } else { BLOCK }),
+        };
+        let shape = Shape::plain(&extents(timeline, region, &privates)?, threads, lanes, 1);
         Ok(Self {
-            region: region.clone(),
-            shape,
             privates,
-            staging,
-            locals: Vec::new(),
             team,
+            ..Self::new(region, shape)
         })
     }
 
-    /// Where each statement runs, given `{ [t] -> [launch] }`.
+    /// Gives each stage the shared tiles that pay, and says whether there are any.
+    fn stage_tiles(&mut self, timeline: &Timeline) -> bool {
+        // A loop's tiles are held twice.
+        let (region, mut room) = (&self.region, timeline.target.modest_shared_bytes() / 2);
+        for (stage, staging) in region.stages.iter().zip(&mut self.staging) {
+            let step = stage.loops.first().map(|&dim| Span { dim, size: STEPS });
+            let mut tiles = shared::choose(timeline, region, stage, &self.shape, step, &mut room);
+            tiles.retain(|tile| self.privates.iter().all(|p| p.element != tile.element));
+            let depth = if step.is_some() { 2 } else { 1 };
+            *staging = (!tiles.is_empty()).then_some(Staging { tiles, step, depth });
+        }
+        self.staging.iter().any(Option::is_some)
+    }
+
+    /// Gives each thread of a nest without inner loops as many points as one wide access holds.
+    fn widen(&mut self, timeline: &Timeline) -> Result<()> {
+        let region = &self.region;
+        let Some(&Axis { dim, .. }) = self.shape.axes.first() else {
+            return Ok(());
+        };
+        // Beside a deeper nest it takes no time, and wide code is slower to compile.
+        let depth = |id: crate::scop::StmtId| timeline.statements[&id].iterators.len();
+        let is_minor =
+            region.statements().map(depth).max() < timeline.ids().into_iter().map(depth).max();
+        if is_minor || region.stages.iter().any(|stage| stage.partials.is_some()) {
+            return Ok(());
+        }
+        let in_memory = |element: &Element| {
+            !self
+                .privates
+                .iter()
+                .any(|p| p.element == *element && !p.has_address())
+        };
+        let references = timeline.references(region.statements());
+        let references = Vec::from_iter(references.filter(|r| in_memory(&r.element)));
+        let run = vector_run(timeline, &references, dim);
+        let extents = extents(timeline, region, &self.privates)?;
+        let points = extents
+            .iter()
+            .try_fold(1i64, |all, &(_, extent)| Some(all.saturating_mul(extent?)));
+        if points.is_none_or(|points| points >= BLOCK * run) {
+            self.shape = Shape::plain(&extents, timeline.target.threads(BLOCK), 1, run);
+        }
+        Ok(())
+    }
+
+    /// Where each statement runs, given all but the last two of its coordinates.
     pub(super) fn placements(
         &self,
         timeline: &Timeline,
-        launch: &Map,
-    ) -> Result<Vec<(StmtId, Placement)>> {
-        let tile = |Span { dim, size }| format!("floor(x{dim} / {size})");
-        let spans = || self.shape.axes.iter().map(|axis| axis.span());
-        let block = timeline.function(&spans().map(tile).collect::<Vec<_>>())?;
-        let inside = spans().map(|Span { dim, size }| format!("x{dim} mod {size}"));
-        let thread = timeline.function(&inside.collect::<Vec<_>>())?;
+        outer: &Coordinates,
+        share: Share,
+    ) -> Result<Vec<Placement>> {
         let mut placements = Vec::new();
-        for (index, (stage, staging)) in self.region.stages.iter().zip(&self.staging).enumerate() {
-            let mut order = vec![index.to_string()];
-            order.extend(staging.as_ref().and_then(|staging| staging.step).map(tile));
+        for (index, stage) in self.region.stages.iter().enumerate() {
+            let mut step = vec![index.to_string()];
             // A team keeps no order among the terms of a reduction.
             if self.team.is_none() {
-                order.extend(stage.loops.iter().map(|dim| format!("x{dim}")));
+                step.extend(coordinates_of(&stage.loops));
             }
-            order.resize(timeline.dims as usize + 2, "0".into());
-            let step = timeline.function(&order)?;
+            let thread = coordinates_of(&self.region.parallel);
+            let coordinates = Coordinates {
+                thread,
+                step,
+                ..outer.clone()
+            };
+            let share = if stage.partials.is_some() {
+                Share::Update
+            } else {
+                share
+            };
             for &id in &stage.statements {
-                let at = |function: &Map| timeline.statements[&id].time.apply_range(function);
-                let (launch, block, thread, step) =
-                    (at(launch)?, at(&block)?, at(&thread)?, at(&step)?);
-                placements.push((
-                    id,
-                    Placement {
-                        launch,
-                        block,
-                        thread,
-                        step,
-                    },
-                ));
+                placements.push(coordinates.place(timeline, id, share)?);
             }
         }
         Ok(placements)
@@ -164,76 +238,122 @@ impl Plan {
 
     /// The plan in words.
     pub(super) fn describe(&self, timeline: &Timeline) -> String {
-        let sizes = |size: fn(&super::shape::Axis) -> i64| {
-            let sizes: Vec<_> = self
-                .shape
-                .axes
-                .iter()
-                .map(|axis| size(axis).to_string())
-                .collect();
-            sizes.join("x")
-        };
-        let mut text = if let Some(Team {
-            lanes, block_dim, ..
-        }) = self.team
-        {
-            let blocks = if block_dim.is_some() {
-                ", in many blocks"
-            } else {
-                ""
-            };
-            format!("reduction: {lanes} threads for each result{blocks}")
-        } else if self.shape.axes.is_empty() {
-            "one thread: no loop is parallel".to_owned()
-        } else if self
-            .staging
-            .iter()
-            .flatten()
-            .any(|staging| staging.unrolled.is_some())
-        {
-            let (tile, owned) = (
-                sizes(|axis| axis.span().size),
-                sizes(|axis| axis.run * axis.repeats),
-            );
-            format!("contraction: tiles of {tile}, {owned} per thread")
-        } else {
-            format!("parallel: tiles of {}", sizes(|axis| axis.span().size))
+        let tile = by(self.shape.spans().iter().map(|span| span.size));
+        let owned = by(self.shape.axes.iter().map(Axis::owned));
+        let mut text = match (&self.team, &self.product) {
+            (
+                Some(Team {
+                    lanes, block_dim, ..
+                }),
+                _,
+            ) => {
+                let blocks = if block_dim.is_some() {
+                    ", in many blocks"
+                } else {
+                    ""
+                };
+                format!("reduction: {lanes} threads for each result{blocks}")
+            }
+            (_, Some(product)) => {
+                let cores = if product.mma.is_some() {
+                    ", on tensor cores"
+                } else {
+                    ""
+                };
+                format!("contraction: tiles of {tile}, {owned} per thread{cores}")
+            }
+            _ if self.shape.axes.is_empty() => "one thread: no loop is parallel".to_owned(),
+            _ if !self.patches.is_empty() => {
+                format!("stencil: tiles of {tile}, {owned} per thread")
+            }
+            _ => format!("parallel: tiles of {tile}"),
         };
         let tiles = self
             .staging
             .iter()
             .flatten()
             .flat_map(|staging| &staging.tiles);
+        let patches = self.patches.iter().map(|patch| patch.array);
         let references = timeline.references(self.region.statements());
         let atomic = references.filter(|r| r.kind.writes() && r.is_atomic());
-        for (place, arrays) in [
-            (
-                "shared",
-                Vec::from_iter(tiles.map(|tile| tile.element.array)),
-            ),
-            (
-                "registers",
-                self.privates
-                    .iter()
-                    .map(|private| private.element.array)
-                    .collect(),
-            ),
-            (
-                "private",
-                self.locals.iter().map(|local| local.array).collect(),
-            ),
-            (
-                "atomic",
-                atomic.map(|reference| reference.element.array).collect(),
-            ),
-        ] {
-            if !arrays.is_empty() {
-                let names = arrays
-                    .iter()
-                    .map(|array| &timeline.scop.arrays[array.0].name);
-                text += &format!("; {place}: {}", crate::isl::tuple(names));
-            }
-        }
-        text
+        let partials = self
+            .region
+            .stages
+            .iter()
+            .filter_map(|stage| stage.partials.as_ref());
+        text += &listed(
+            timeline,
+            "shared",
+            tiles.map(|tile| tile.element.array).chain(patches),
+        );
+        text += &listed(
+            timeline,
+            "registers",
+            self.privates.iter().map(|p| p.element.array),
+        );
+        text += &listed(
+            timeline,
+            "private",
+            self.locals.iter().map(|local| local.array),
+        );
+        text += &listed(
+            timeline,
+            "atomic",
+            atomic.map(|reference| reference.element.array),
+        );
+        text + &listed(
+            timeline,
+            "adds up partial results",
+            partials.map(|partials| partials.array),
+        )
     }
+}
+
+/// `32x8`
+pub(super) fn by(sizes: impl IntoIterator<Item = i64>) -> String {
+    Vec::from_iter(sizes.into_iter().map(|size| size.to_string())).join("x")
+}
+
+/// `; place: A, B`, or nothing if there are no `arrays`.
+pub(super) fn listed(
+    timeline: &Timeline,
+    place: &str,
+    arrays: impl IntoIterator<Item = crate::scop::ArrayId>,
+) -> String {
+    let name = |array| &timeline.scop.arrays[timeline.target.element_of(array).0].name;
+    let mut names = Vec::from_iter(arrays.into_iter().map(name));
+    names.dedup();
+    if names.is_empty() {
+        String::new()
+    } else {
+        format!("; {place}: {}", tuple(names))
+    }
+}
+
+/// The parallel dimensions, best first for neighbouring threads, with their static extents.
+pub(super) fn extents(
+    timeline: &Timeline,
+    region: &Region,
+    privates: &[Private],
+) -> Result<Vec<(u32, Option<i64>)>> {
+    let mut elements = Vec::new();
+    for stage in &region.stages {
+        for reference in timeline.references(stage.statements.iter().copied()) {
+            let loops = match privates
+                .iter()
+                .find(|private| private.element == reference.element)
+            {
+                Some(private) if !private.has_address() => continue,
+                Some(_) => 0,
+                None => stage.loops.len(),
+            };
+            // A scattered read can go through shared memory, but a scattered write cannot.
+            let weight = if reference.kind.writes() { 2 } else { 1 };
+            elements.extend(std::iter::repeat_n((&reference.element, loops), weight));
+        }
+    }
+    let times = timeline.times(region.statements())?;
+    let dims = by_coalescing(&region.parallel, &elements).into_iter();
+    dims.map(|dim| Ok((dim, times.static_extent(dim)?)))
+        .collect()
 }

@@ -2,7 +2,8 @@
 
 use super::local;
 use super::partition::Region;
-use super::timeline::{Element, Reference, Timeline};
+use super::reference::{Element, Reference};
+use super::timeline::Timeline;
 use crate::isl::{Result, Set};
 use crate::scop::AccessKind;
 
@@ -16,7 +17,7 @@ pub(super) struct Private {
     pub(super) dies: usize,
     /// `{ [t] }`: the points that use it.
     pub(super) users: Set,
-    /// Whether they load it before stage `born`.
+    /// Whether they load it before stage `born`. A partial result starts from its identity instead.
     pub(super) loaded: bool,
     /// `{ [t] }`: the points that store it after stage `dies`.
     pub(super) stored: Option<Set>,
@@ -110,7 +111,7 @@ fn live_range(timeline: &Timeline, region: &Region, element: &Element) -> Result
         born: stages[0],
         dies: stages[stages.len() - 1],
         users: points(&earlier, |_| true)?,
-        loaded: loaded && !confined,
+        loaded: loaded && !confined && !timeline.target.is_scratch(element.array),
         stored: (!confined && !writers.is_empty()?).then_some(writers),
     })
 }

@@ -1,8 +1,9 @@
 //! A mapped SCoP, as plain data.
 
-use crate::code::{Code, Cond, Expr, Var};
+use crate::Placements;
+use crate::code::{Bindings, Code, Cond, Expr, Node, Var, walk};
 use crate::reduction::Operator;
-use crate::scop::{ArrayId, StmtId};
+use crate::scop::{ArrayId, Precision, StmtId};
 
 /// Everything that a code generator needs to run a SCoP on a GPU.
 #[derive(Debug)]
@@ -24,9 +25,39 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     /// The better plans that were given up, and why.
     pub setbacks: Vec<String>,
+    /// What runs at once.
+    pub placements: Placements,
 }
 
-/// The width of a kernel's counters, subscripts and offsets.
+impl Program {
+    /// The most elements that `array` may have. Beyond [`IndexWidth::NARROW_ELEMENTS`] its offsets are
+    /// computed in 64 bits, also from narrow subscripts.
+    pub fn element_limit(&self, array: ArrayId) -> i64 {
+        let extents = self
+            .arrays
+            .iter()
+            .find(|each| each.id == array)
+            .map_or(&[][..], |found| &found.extents);
+        let size = extents
+            .iter()
+            .try_fold(1i64, |size, extent| size.checked_mul(extent.as_constant()?));
+        let is_small =
+            extents.len() < 2 || size.is_some_and(|size| size <= IndexWidth::NARROW_ELEMENTS);
+        if self.width == IndexWidth::Narrow && is_small {
+            IndexWidth::NARROW_ELEMENTS
+        } else {
+            IndexWidth::WIDE_ELEMENTS
+        }
+    }
+
+    /// The SCoP's array that has the same type of elements as `array`.
+    pub fn element_of(&self, array: ArrayId) -> ArrayId {
+        let found = self.arrays.iter().find(|each| each.id == array);
+        found.map_or(array, |found| found.like)
+    }
+}
+
+/// The width of a kernel's counters and subscripts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum IndexWidth {
     /// 32 bits.
@@ -39,13 +70,10 @@ impl IndexWidth {
     /// An offset plus or minus this much still fits, so a constant may be split off it.
     pub const SLACK: i64 = 1 << 16;
 
-    /// The most elements that a device array may have.
-    pub fn element_limit(self) -> i64 {
-        match self {
-            Self::Narrow => i64::from(i32::MAX) - Self::SLACK,
-            Self::Wide => 1 << 59,
-        }
-    }
+    /// The most elements whose offsets have 32 bits.
+    pub const NARROW_ELEMENTS: i64 = i32::MAX as i64 - Self::SLACK;
+    /// The most elements that any device array may have.
+    pub const WIDE_ELEMENTS: i64 = 1 << 59;
 }
 
 /// A box of an array. It is empty if a size is 0.
@@ -60,11 +88,15 @@ pub struct Window {
 /// An array's dense, row-major copy on the device. It has the host's subscripts.
 #[derive(Debug)]
 pub struct DeviceArray {
-    /// The array.
+    /// One of the SCoP's arrays, or past those a scratch array of the mapper's.
     pub id: ArrayId,
+    /// The SCoP's array that has the same type of elements.
+    pub like: ArrayId,
+    /// Whether it is a scratch array that takes turns with `like`, and so must have its extents.
+    pub is_twin: bool,
     /// The allocated sizes, which [`Var::Extent`] stands for. Rows are padded.
     pub extents: Vec<Expr>,
-    /// The box around every access. The run condition must keep it inside the array.
+    /// The box around every access to `like`. The run condition must keep it inside the array.
     pub touched: Window,
     /// Whether the SCoP writes to it.
     pub written: bool,
@@ -114,29 +146,53 @@ pub struct Kernel {
     pub arrays: Vec<(ArrayId, bool)>,
     /// The read-only scalars that it takes, in order.
     pub values: Vec<ArrayId>,
-    /// The buffer through which two kernels pass partial results.
-    pub scratch: Option<Scratch>,
     /// The variables that it takes from the host.
     pub arguments: Vec<Var>,
     /// Its buffers in shared memory: the array whose elements each holds, and how many.
     pub shared: Vec<(ArrayId, i64)>,
+    /// Whether one thread may write an element of those while another is at a statement that would
+    /// read it, were its guard true. A load from them must then stay under its guard.
+    pub updates_shared: bool,
     /// Each thread's own buffers, likewise.
     pub locals: Vec<(ArrayId, i64)>,
-    /// For each [`Register`], the array whose element it holds.
-    pub registers: Vec<ArrayId>,
+    /// What each [`Register`] holds.
+    pub registers: Vec<Contents>,
     /// What each thread runs.
     pub body: Code<Operation>,
 }
 
-/// Device memory for the partial results of one reduction.
+impl Kernel {
+    /// Whether its threads wait for each other, and so may see what others have written.
+    pub fn has_barrier(&self) -> bool {
+        let mut found = false;
+        walk(&self.body, &mut |node| {
+            found |= *node == Node::Leaf(Operation::Barrier)
+        });
+        found
+    }
+}
+
+/// The type of a [`Register`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Scratch {
-    /// The reduction.
-    pub statement: StmtId,
-    /// The array whose elements it holds.
-    pub array: ArrayId,
-    /// How many.
-    pub length: i64,
+pub enum Contents {
+    /// An element of this array of the SCoP.
+    Element(ArrayId),
+    /// An f32. Narrower floats are converted on their way in and out.
+    Single,
+    /// Two 16-bit operands of a tensor core.
+    Pair,
+}
+
+/// The `M x 8 x K` product that a warp's tensor core adds to a tile. PTX's `mma.sync` says which
+/// lane holds which element.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MmaShape {
+    /// The type of its operands.
+    pub precision: Precision,
+    /// `M`
+    pub rows: i64,
+    /// `K`
+    pub steps: i64,
 }
 
 /// A thread's variable: a position in [`Kernel::registers`].
@@ -144,16 +200,14 @@ pub struct Scratch {
 pub struct Register(pub usize);
 
 /// An element in memory.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Address {
     /// In a device array, by subscripts.
     Global(ArrayId, Vec<Expr>),
-    /// In one of [`Kernel::shared`], by offset.
+    /// In one of [`Kernel::shared`], by offset. The terms of an offset may wrap, since its sum is small.
     Shared(usize, Expr),
     /// In one of [`Kernel::locals`], by offset.
     Local(usize, Expr),
-    /// In [`Kernel::scratch`], by offset.
-    Scratch(Expr),
 }
 
 /// Where a statement finds an element.
@@ -170,18 +224,68 @@ pub enum Place {
     Atomic(Address, Operator),
 }
 
+/// One instance of a statement.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Instance {
+    /// The statement.
+    pub statement: StmtId,
+    /// The values of its source loops.
+    pub iterators: Vec<Expr>,
+    /// The element of each of its accesses.
+    pub places: Vec<Place>,
+}
+
 /// A leaf of a kernel's body.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Operation {
-    /// Runs one instance.
-    Compute {
-        /// Of this statement.
-        statement: StmtId,
-        /// The values of its source loops.
-        iterators: Vec<Expr>,
-        /// The element of each of its accesses.
-        places: Vec<Place>,
+    /// Runs an instance.
+    Compute(Instance),
+    /// Multiplies some factors of one of an instance's [products](crate::SumOfProducts).
+    Factors {
+        /// Gets the result.
+        into: Register,
+        /// The instance.
+        instance: Instance,
+        /// The product.
+        term: usize,
+        /// Its factors. The first of all brings the product's sign with it.
+        factors: Vec<usize>,
     },
+    /// `sums += left * right` on a tensor core, which every lane must reach.
+    Mma {
+        /// The instruction.
+        shape: MmaShape,
+        /// The lane's part of the `M x K` operand.
+        left: Vec<Register>,
+        /// Its part of the `K x 8` operand.
+        right: Vec<Register>,
+        /// Its part of the result.
+        sums: Vec<Register>,
+    },
+    /// PTX's `ldmatrix`: reads four 8 x 8 matrices of 16-bit elements, of which each lane names a row.
+    LoadMatrices {
+        /// The lane's part of each.
+        into: Vec<Register>,
+        /// In shared memory.
+        row: Address,
+        /// Whether rows and columns are swapped.
+        transposed: bool,
+    },
+    /// Starts to copy 4, 8 or 16 aligned bytes from global to shared memory.
+    Copy {
+        /// The first element.
+        from: Address,
+        /// Where it goes.
+        to: Address,
+        /// The number of elements.
+        count: i64,
+    },
+    /// Closes a group of the thread's copies.
+    Commit,
+    /// Waits until only this many of the thread's latest groups are still under way.
+    Await(u32),
+    /// Exchanges the contents of two registers.
+    Swap(Register, Register),
     /// Reads consecutive elements at once. The address is aligned to their total size.
     Load(Vec<Register>, Address),
     /// Writes consecutive elements at once. The address is aligned to their total size.
@@ -217,43 +321,81 @@ impl Address {
     pub fn indices(&self) -> &[Expr] {
         match self {
             Self::Global(_, subscripts) => subscripts,
-            Self::Shared(_, offset) | Self::Local(_, offset) | Self::Scratch(offset) => {
-                std::slice::from_ref(offset)
-            }
+            Self::Shared(_, offset) | Self::Local(_, offset) => std::slice::from_ref(offset),
+        }
+    }
+
+    /// The address `count` elements further along its row.
+    #[must_use]
+    pub fn after(&self, count: i64) -> Self {
+        let mut moved = self.clone();
+        if let Some(last) = moved.indices_mut().last_mut() {
+            *last = last.clone() + count;
+        }
+        moved
+    }
+
+    pub(crate) fn indices_mut(&mut self) -> &mut [Expr] {
+        match self {
+            Self::Global(_, subscripts) => subscripts,
+            Self::Shared(_, offset) | Self::Local(_, offset) => std::slice::from_mut(offset),
         }
     }
 }
 
+impl Place {
+    fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Memory(address) | Self::Atomic(address, _) => Some(address),
+            Self::Register(_) | Self::Value(_) => None,
+        }
+    }
+}
+
+impl Instance {
+    pub(crate) fn substitute(mut self, bindings: &Bindings) -> Self {
+        let indices = self.places.iter_mut().flat_map(|place| match place {
+            Place::Memory(address) | Place::Atomic(address, _) => address.indices_mut(),
+            Place::Register(_) | Place::Value(_) => &mut [],
+        });
+        for expr in indices.chain(&mut self.iterators) {
+            *expr = expr.substitute(bindings);
+        }
+        self
+    }
+}
+
 impl Operation {
+    fn instance(&self) -> Option<&Instance> {
+        match self {
+            Self::Compute(instance) | Self::Factors { instance, .. } => Some(instance),
+            _ => None,
+        }
+    }
+
     pub(crate) fn places(&self) -> &[Place] {
         match self {
-            Self::Compute { places, .. } => places,
             Self::Combine { into, .. } => std::slice::from_ref(into),
-            _ => &[],
+            _ => self.instance().map_or(&[], |instance| &instance.places),
         }
     }
 
     pub(crate) fn addresses(&self) -> Vec<&Address> {
-        if let Self::Load(_, address) | Self::Store(_, address) = self {
-            return vec![address];
+        match self {
+            Self::Load(_, address) | Self::Store(_, address) => vec![address],
+            Self::LoadMatrices { row, .. } => vec![row],
+            Self::Copy { from, to, .. } => vec![from, to],
+            _ => self.places().iter().filter_map(Place::address).collect(),
         }
-        let address = |place| match place {
-            &Place::Memory(ref address) | &Place::Atomic(ref address, _) => Some(address),
-            Place::Register(_) | Place::Value(_) => None,
-        };
-        self.places().iter().filter_map(address).collect()
     }
 
     /// The expressions that it evaluates.
     pub(crate) fn operands(&self) -> Vec<&Expr> {
-        let mut all: Vec<_> = self
-            .addresses()
-            .into_iter()
-            .flat_map(Address::indices)
-            .collect();
-        if let Self::Compute { iterators, .. } = self {
-            all.extend(iterators);
-        }
-        all
+        let indices = self.addresses().into_iter().flat_map(Address::indices);
+        indices.chain(self.iterators()).collect()
+    }
+
+    pub(crate) fn iterators(&self) -> &[Expr] {
+        self.instance().map_or(&[], |instance| &instance.iterators)
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::program::{IndexWidth, Kernel, Program};
+use super::program::{Address, DeviceArray, IndexWidth, Kernel, Program, Work};
 use crate::code::{Atom, Code, Cond, Expr, Node, Var};
 
 /// An absolute value of at most `slope * M + constant`, where no parameter's passes `M`.
@@ -159,20 +159,30 @@ impl Ranges {
             device.counter(axis.var, &axis.first, &axis.last, 0);
         }
         device.code(&kernel.body, &mut |ranges, operation| {
-            ranges.widest(operation.operands());
+            for address in operation.addresses() {
+                match address {
+                    Address::Global(_, subscripts) => drop(ranges.widest(subscripts)),
+                    // An offset is small, so its sum may wrap on the way.
+                    Address::Shared(_, offset) | Address::Local(_, offset) => {
+                        for (atom, _) in offset.terms() {
+                            ranges.atom(atom);
+                        }
+                    }
+                }
+            }
+            ranges.widest(operation.iterators());
         });
         device.peak
     }
 }
 
-/// The narrowest width that leaves the parameters a useful range, and that range.
-pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
-    /// With less room than this, 32 bits would send ordinary calls to the host.
-    const USEFUL_LIMIT: i64 = 1 << 24;
-    /// The source's 64-bit arithmetic is taken as exact, also where isl cancels its factors.
-    const MAX_PARAMETER: i64 = 1 << 47;
+/// The source's 64-bit arithmetic is taken as exact, also where isl cancels its factors.
+const MAX_PARAMETER: i64 = 1 << 47;
+
+/// The integers of the run condition and the copies.
+fn around_code(arrays: &[DeviceArray], requirements: &[(Cond, String)], work: &[Work]) -> Ranges {
     let mut host = Ranges::default();
-    for array in &program.arrays {
+    for array in arrays {
         for window in std::iter::once(&array.touched)
             .chain(&array.copy_in)
             .chain(&array.copy_out)
@@ -184,13 +194,38 @@ pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
             host.variables.insert(Var::Extent(array.id, dim), bound);
         }
     }
-    for (condition, _) in &program.requirements {
+    for (condition, _) in requirements {
         host.cond(condition);
     }
-    for work in &program.work {
+    for work in work {
         host.cond(&work.runs);
         host.widest(&work.extents);
     }
+    host
+}
+
+/// The limit on the parameters of code that computes in 64 bits throughout. It leaves room to unroll
+/// the loops, or lengthen their steps.
+pub(crate) fn wide_parameter_limit<L>(
+    arrays: &[DeviceArray],
+    requirements: &[(Cond, String)],
+    work: &[Work],
+    code: &Code<L>,
+    operands: fn(&L) -> Vec<&Expr>,
+) -> Option<i64> {
+    let mut ranges = around_code(arrays, requirements, work);
+    ranges.code(code, &mut |ranges, leaf| {
+        ranges.widest(operands(leaf));
+    });
+    let limit = ranges.peak.parameter_limit((1u64 << 56) as f64)?;
+    Some(limit.min(MAX_PARAMETER))
+}
+
+/// The narrowest width that leaves the parameters a useful range, and that range.
+pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
+    /// With less room than this, 32 bits would send ordinary calls to the host.
+    const USEFUL_LIMIT: i64 = 1 << 24;
+    let mut host = around_code(&program.arrays, &program.requirements, &program.work);
     let mut device = Bound::default();
     host.code(&program.host, &mut |host, &kernel| {
         device = device.or(host.launch(&program.kernels[kernel]));
@@ -201,15 +236,17 @@ pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
         .or(device)
         .parameter_limit((1u64 << 62) as f64)?
         .min(MAX_PARAMETER);
-    let known_to_be_huge = program.arrays.iter().any(|array| {
-        let extents = array
+    // Where all arrays are flat, one subscript may have to reach all of the card's memory.
+    let is_open = |array: &DeviceArray| {
+        array
             .extents
             .iter()
-            .map(|extent| extent.as_constant().unwrap_or(1));
-        extents.fold(1, i64::saturating_mul) > IndexWidth::Narrow.element_limit()
-    });
+            .any(|extent| extent.as_constant().is_none())
+    };
+    let is_flat = program.arrays.iter().all(|array| array.extents.len() < 2)
+        && program.arrays.iter().any(is_open);
     Some(match device.parameter_limit(i32::MAX.into()) {
-        Some(narrow) if narrow >= USEFUL_LIMIT && !known_to_be_huge => {
+        Some(narrow) if narrow >= USEFUL_LIMIT && !is_flat => {
             (IndexWidth::Narrow, narrow.min(wide))
         }
         _ => (IndexWidth::Wide, wide),

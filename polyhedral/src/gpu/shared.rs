@@ -7,8 +7,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::partition::{Region, Stage};
+use super::reference::Element;
 use super::shape::{SECTOR_BYTES, Shape, Span, WARP, digits, vector_width};
-use super::timeline::{Element, Timeline};
+use super::timeline::Timeline;
 use crate::code::{Bindings, Cond, Expr, Var};
 
 #[derive(Clone)]
@@ -22,68 +23,109 @@ pub(super) struct Tile {
     /// The span along which the copy from global memory runs.
     copy_along: usize,
     /// How many elements a thread fetches at once.
-    width: i64,
+    pub(super) width: i64,
     /// The threads that copy.
     threads: i64,
 }
 
-/// What each thread copies in one go.
+/// What each thread copies in one go: [`Tile::width`] elements that are neighbours in both memories.
 pub(super) struct Piece {
     /// Whether this thread takes part.
     pub(super) active: Cond,
-    /// Of the first element. The others follow it in global memory.
     pub(super) subscripts: Vec<Expr>,
-    /// Of each element in the tile.
-    pub(super) offsets: Vec<Expr>,
+    pub(super) offset: Expr,
+}
+
+/// The order of a tile's dimensions in shared memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layout {
+    /// That of the spans given, fastest first.
+    AsGiven,
+    /// Whichever makes the copy widest.
+    AsInMemory,
+}
+
+/// The tiles of one stage.
+pub(super) struct Staging {
+    pub(super) tiles: Vec<Tile>,
+    /// The loop that the block goes through together, a tile at a time.
+    pub(super) step: Option<Span>,
+    /// How many steps' tiles are held at once: one in use, and the others on their way.
+    pub(super) depth: i64,
 }
 
 impl Tile {
     /// The tile of `element` over those of `spans` that it depends on, or `None` if it depends on
-    /// none. Threads will read `run` elements at once along the first; with a `run` of 1 the layout
-    /// is free.
+    /// none.
     pub(super) fn new(
         timeline: &Timeline,
         element: &Element,
         spans: &[Span],
-        shape: &Shape,
-        run: i64,
+        threads: i64,
+        layout: Layout,
     ) -> Option<Self> {
-        let spans: Vec<_> = spans
-            .iter()
-            .copied()
-            .filter(|span| element.depends_on(span.dim))
-            .collect();
+        let spans = Vec::from_iter(
+            spans
+                .iter()
+                .copied()
+                .filter(|span| element.depends_on(span.dim)),
+        );
         let element_bytes = timeline.element_bytes(element.array);
-        let copying = |(copy_along, width)| Self {
-            element: element.clone(),
-            element_bytes,
-            spans: spans.clone(),
-            pitch: spans[0].size,
-            copy_along,
-            width,
-            threads: shape.threads(),
+        let copying = |(mut copy_along, width): (usize, i64)| {
+            let mut spans = spans.clone();
+            if layout == Layout::AsInMemory {
+                spans[..=std::mem::take(&mut copy_along)].rotate_right(1);
+            }
+            Self {
+                element: element.clone(),
+                element_bytes,
+                pitch: spans[0].size,
+                spans,
+                copy_along,
+                width,
+                threads,
+            }
         };
         let widths = [vector_width(element_bytes), 1];
-        let mut tile = (0..spans.len())
+        (0..spans.len())
             .flat_map(|along| widths.map(|width| (along, width)))
             .map(copying)
             .filter(Self::is_aligned)
-            .min_by_key(|tile| (tile.fetched_sectors(), -tile.width))?;
-        if tile.spans.len() > 1 {
-            let pitches = (tile.pitch..tile.pitch + WARP).step_by(run as usize);
-            let padded = pitches.map(|pitch| Self {
-                pitch,
-                ..tile.clone()
-            });
-            tile = padded.min_by_key(|padded| padded.passes(shape))?;
+            .min_by_key(|tile| (tile.fetched_sectors(), -tile.width))
+    }
+
+    /// Pads its rows so that neither its copy nor a read has more bank conflicts than it must. In
+    /// that read, each thread takes `run` elements from the time `at`.
+    pub(super) fn padded(self, at: &Bindings, run: i64) -> Self {
+        const READS_PER_WRITE: usize = 4;
+        if self.spans.len() == 1 {
+            return self;
         }
-        Some(tile)
+        let bytes = self.element_bytes;
+        let passes = |tile: &Self| {
+            bank_passes(
+                &(tile.pieces()[0].offset.clone() * bytes),
+                bytes * tile.width,
+            ) + READS_PER_WRITE * bank_passes(&(tile.offset(at) * bytes), bytes * run)
+        };
+        let pitches = (self.pitch..self.pitch + WARP).step_by(run.max(self.width) as usize);
+        let padded = pitches.map(|pitch| Self {
+            pitch,
+            ..self.clone()
+        });
+        padded.min_by_key(passes).unwrap_or(self)
+    }
+
+    /// The dimension along which it is contiguous.
+    pub(super) fn fastest(&self) -> u32 {
+        self.spans[0].dim
     }
 
     fn is_aligned(&self) -> bool {
         let along = self.spans[self.copy_along];
         self.width == 1
-            || self.element.stride(along.dim) == Some(1)
+            || self.copy_along == 0
+                && self.element.stride_in_runs(along.dim, self.width) == Some(1)
                 && along.size % self.width == 0
                 && self.pieces()[0]
                     .subscripts
@@ -91,13 +133,11 @@ impl Tile {
                     .is_some_and(|s| s.is_multiple_of(self.width))
     }
 
-    /// The number of elements, padding included.
+    /// The number of elements, padding included. Copies of the tile may follow each other.
     pub(super) fn len(&self) -> i64 {
-        self.pitch
-            * self.spans[1..]
-                .iter()
-                .map(|span| span.size)
-                .product::<i64>()
+        let rows: i64 = self.spans[1..].iter().map(|span| span.size).product();
+        let unit = vector_width(self.element_bytes);
+        (self.pitch * rows + unit - 1) / unit * unit
     }
 
     pub(super) fn bytes(&self) -> i64 {
@@ -124,22 +164,14 @@ impl Tile {
         let count: i64 = radices.iter().product();
         let piece = |first: i64| {
             let number = Expr::from(Var::Thread) + first;
-            let at = |lane: i64| -> Bindings {
-                let mut inside = digits(&number, &radices);
-                inside[0] = inside[0].clone() * self.width + lane;
-                let time =
-                    |(span, inside): (&Span, _)| (Var::Time(span.dim), span.origin() + inside);
-                spans.iter().zip(inside).map(time).collect()
-            };
+            let mut inside = digits(&number, &radices);
+            inside[0] = inside[0].clone() * self.width;
+            let time = |(span, inside): (&Span, _)| (Var::Time(span.dim), span.origin() + inside);
+            let at = spans.iter().zip(inside).map(time).collect();
             let everyone = first + self.threads <= count;
             Piece {
-                subscripts: self
-                    .element
-                    .subscripts
-                    .iter()
-                    .map(|s| s.substitute(&at(0)))
-                    .collect(),
-                offsets: (0..self.width).map(|lane| self.offset(&at(lane))).collect(),
+                subscripts: self.element.at(&at),
+                offset: self.offset(&at),
                 active: if everyone {
                     Cond::TRUE
                 } else {
@@ -159,34 +191,12 @@ impl Tile {
         let lanes = vectors.min(self.threads).min(WARP);
         vectors / lanes * sectors(&self.pieces()[0].subscripts, self.element_bytes, lanes)
     }
-
-    /// The passes that a warp takes for one read from the tile and one write to it.
-    fn passes(&self, shape: &Shape) -> usize {
-        let written = &self.pieces()[0].offsets;
-        let write_bytes = self.element_bytes * if is_vector(written) { self.width } else { 1 };
-        let read_bytes =
-            self.element_bytes * (shape.run() as i64).min(vector_width(self.element_bytes));
-        bank_passes(&(written[0].clone() * self.element_bytes), write_bytes)
-            + bank_passes(
-                &(self.offset(&shape.points()[0]) * self.element_bytes),
-                read_bytes,
-            )
-    }
-}
-
-/// Whether `indices` are consecutive, and aligned to their number.
-pub(super) fn is_vector(indices: &[Expr]) -> bool {
-    indices[0].is_multiple_of(indices.len() as i64)
-        && (0..)
-            .zip(indices)
-            .all(|(lane, index)| (index - &indices[0]).as_constant() == Some(lane))
 }
 
 /// The value in one thread of the first block, with every other variable at 0.
 fn sample(expr: &Expr, thread: i64) -> i64 {
-    let value = |var| (var, if var == Var::Thread { thread } else { 0 }.into());
-    let values = expr.variables().into_iter().map(value).collect();
-    expr.substitute(&values).as_constant().unwrap_or(0)
+    expr.evaluate(|var| if var == Var::Thread { thread } else { 0 })
+        .unwrap_or(0)
 }
 
 /// The sectors that the first `lanes` threads touch, if rows share none.
@@ -231,8 +241,7 @@ fn bank_passes(address: &Expr, bytes: i64) -> usize {
 /// Whether `element` can be read ahead of time: the kernel writes nothing of its array. A tile may
 /// hold elements that no instance reads, so even writes to other elements would race with the copy.
 pub(super) fn is_read_only(timeline: &Timeline, region: &Region, element: &Element) -> bool {
-    let mut references = timeline.references(region.statements());
-    !references.any(|other| other.element.array == element.array && other.kind.writes())
+    !timeline.writes(region.statements(), element.array)
 }
 
 /// The tiles worth having for a stage in which each thread has one point, most useful first.
@@ -245,17 +254,12 @@ pub(super) fn choose(
     step: Option<Span>,
     room: &mut i64,
 ) -> Vec<Tile> {
-    /// A copy passes through registers.
+    /// More would leave a multiprocessor with few threads.
     const MAX_BYTES_PER_THREAD: i64 = 288;
     if shape.threads() < WARP {
         return Vec::new();
     }
-    let spans: Vec<_> = shape
-        .axes
-        .iter()
-        .map(|axis| axis.span())
-        .chain(step)
-        .collect();
+    let spans = Vec::from_iter(shape.spans().into_iter().chain(step));
     let known = Vec::from_iter(
         spans
             .iter()
@@ -263,7 +267,8 @@ pub(super) fn choose(
             .chain(region.host.iter().copied()),
     );
     let (point, lanes) = (&shape.points()[0], WARP);
-    let requests = shape.threads() / lanes * step.map_or(1, |step| step.size);
+    let requests =
+        shape.threads() * shape.points().len() as i64 / lanes * step.map_or(1, |step| step.size);
 
     let (mut seen, mut candidates, mut traffic) = (Vec::new(), Vec::new(), 0);
     for reference in timeline.references(stage.statements.iter().copied()) {
@@ -273,22 +278,21 @@ pub(super) fn choose(
         }
         seen.push(element);
         let bytes = timeline.element_bytes(element.array);
-        let subscripts: Vec<_> = element
-            .subscripts
-            .iter()
-            .map(|s| s.substitute(point))
-            .collect();
-        let per_request = sectors(&subscripts, bytes, lanes);
+        let per_request = sectors(&element.at(point), bytes, lanes);
         traffic += requests * per_request;
         // Without a loop, caches serve reuse well enough; only a scattered read is worth a barrier.
         let scattered = per_request * SECTOR_BYTES > 2 * lanes * bytes.max(4);
         if (step.is_some() || scattered)
             && element.is_fixed_by(&known)
             && is_read_only(timeline, region, element)
-            && let Some(tile) = Tile::new(timeline, element, &spans, shape, 1)
+            && let Some(tile) =
+                Tile::new(timeline, element, &spans, shape.threads(), Layout::AsGiven)
             && 2 * tile.fetched_sectors() <= requests * per_request
         {
-            candidates.push((requests * per_request - tile.fetched_sectors(), tile));
+            candidates.push((
+                requests * per_request - tile.fetched_sectors(),
+                tile.padded(point, 1),
+            ));
         }
     }
 

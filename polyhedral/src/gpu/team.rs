@@ -8,16 +8,18 @@
 use std::collections::BTreeMap;
 
 use super::partition::{Region, Stage};
+use super::reference::{Element, Reference};
 use super::shape::{BLOCK, WARP, by_coalescing};
 use super::shared::is_read_only;
-use super::timeline::{Element, Reference, Timeline};
+use super::timeline::Timeline;
+use super::tuning::Strategy;
 use crate::isl::Result;
 
 /// The most blocks that share one reduction: enough to fill a card several times.
 pub(super) const MAX_BLOCKS: i64 = 1024;
 
 pub(super) struct Team {
-    /// Its threads: a warp or a block.
+    /// Its threads: a power of two up to a warp, or a whole block.
     pub(super) lanes: i64,
     /// For each stage that reduces, the loop along which neighbouring lanes run.
     pub(super) lane_dims: BTreeMap<usize, u32>,
@@ -26,33 +28,46 @@ pub(super) struct Team {
 }
 
 /// What a stage offers to a team.
-struct Terms<'a> {
+pub(super) struct Terms<'a> {
     operands: Vec<&'a Element>,
     lane_dim: u32,
     /// How many there are for each point, if that is bounded.
     count: Option<i64>,
 }
 
+impl Terms<'_> {
+    /// Whether, with a thread for each point, every lane of a warp would read a different row.
+    pub(super) fn read_rows(&self, region: &Region) -> bool {
+        self.operands.iter().any(|operand| {
+            operand
+                .stride(self.lane_dim)
+                .is_some_and(|stride| stride.abs() == 1)
+                && (region.parallel.iter())
+                    .all(|&dim| operand.stride(dim).is_none_or(|s| s.abs() > 1))
+        })
+    }
+}
+
 impl Team {
+    /// A team of `lanes` threads for `region`, if every loop in it is a reduction.
+    pub(super) fn of(timeline: &Timeline, region: &Region, lanes: i64) -> Result<Option<Self>> {
+        Ok(reductions(timeline, region)?.map(|stages| Self::new(&stages, lanes, None)))
+    }
+
+    fn new(stages: &BTreeMap<usize, Terms>, lanes: i64, block_dim: Option<u32>) -> Self {
+        let lane_dims = stages.iter().map(|(&index, terms)| (index, terms.lane_dim));
+        Self {
+            lanes,
+            lane_dims: lane_dims.collect(),
+            block_dim,
+        }
+    }
+
     /// A team for `region`, if every loop in it is a reduction and one thread per point would be slow.
     pub(super) fn find(timeline: &Timeline, region: &Region) -> Result<Option<Self>> {
-        let mut stages = BTreeMap::new();
-        for (index, stage) in region
-            .stages
-            .iter()
-            .enumerate()
-            .filter(|(_, s)| !s.loops.is_empty())
-        {
-            let Some(terms) = terms(timeline, region, stage)? else {
-                return Ok(None);
-            };
-            // Only the first lane would see what another stage writes.
-            let stale = |operand: &&Element| !is_read_only(timeline, region, operand);
-            if region.stages.len() > 1 && terms.operands.iter().any(stale) {
-                return Ok(None);
-            }
-            stages.insert(index, terms);
-        }
+        let Some(stages) = reductions(timeline, region)? else {
+            return Ok(None);
+        };
         let at_least = |count: i64| {
             stages
                 .values()
@@ -65,18 +80,7 @@ impl Team {
                 .zip(times.static_extent(dim)?)
                 .map(|(all, extent)| all.saturating_mul(extent));
         }
-        // With a thread for each row, every lane of a warp would read a different row.
-        let reads_rows = stages.values().any(|terms| {
-            terms.operands.iter().any(|operand| {
-                operand
-                    .stride(terms.lane_dim)
-                    .is_some_and(|stride| stride.abs() == 1)
-                    && region
-                        .parallel
-                        .iter()
-                        .all(|&dim| operand.stride(dim).is_none_or(|s| s.abs() > 1))
-            })
-        });
+        let reads_rows = stages.values().any(|terms| terms.read_rows(region));
 
         let alone = region.parallel.is_empty() && region.host.is_empty();
         let lanes = if points.is_some_and(|points| points <= BLOCK) && at_least(4 * BLOCK) {
@@ -97,20 +101,39 @@ impl Team {
                 .is_none_or(|extent| extent >= BLOCK);
             block_dim = Some(if long { outermost } else { stages[&0].lane_dim });
         }
-        let lane_dims = stages
-            .iter()
-            .map(|(&index, terms)| (index, terms.lane_dim))
-            .collect();
-        Ok(Some(Self {
-            lanes,
-            lane_dims,
-            block_dim,
-        }))
+        Ok(Some(Self::new(&stages, lanes, block_dim)))
     }
 }
 
+/// The stages that have loops, if there are some and a team can share each.
+fn reductions<'a>(
+    timeline: &'a Timeline,
+    region: &Region,
+) -> Result<Option<BTreeMap<usize, Terms<'a>>>> {
+    let mut stages = BTreeMap::new();
+    for (index, stage) in region.stages.iter().enumerate() {
+        if stage.loops.is_empty() {
+            continue;
+        }
+        let Some(terms) = terms(timeline, region, stage)? else {
+            return Ok(None);
+        };
+        // Only the first lane would see what another stage writes.
+        let stale = |operand: &&Element| !is_read_only(timeline, region, operand);
+        if region.stages.len() > 1 && terms.operands.iter().any(stale) {
+            return Ok(None);
+        }
+        stages.insert(index, terms);
+    }
+    Ok((!stages.is_empty() && timeline.target.allows(Strategy::Reduction)).then_some(stages))
+}
+
 /// `None` unless the stage only adds terms to one accumulator for each point.
-fn terms<'a>(timeline: &'a Timeline, region: &Region, stage: &Stage) -> Result<Option<Terms<'a>>> {
+pub(super) fn terms<'a>(
+    timeline: &'a Timeline,
+    region: &Region,
+    stage: &Stage,
+) -> Result<Option<Terms<'a>>> {
     let (&[id], true) = (&stage.statements[..], stage.commutes) else {
         return Ok(None);
     };

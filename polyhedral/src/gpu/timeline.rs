@@ -3,23 +3,33 @@
 
 use std::collections::BTreeMap;
 
-use crate::code::{Expr, Var, from_isl};
+use super::edge::{Edge, Link};
+use super::reference::{Element, Reference};
+use super::shape::Span;
+use super::target::Target;
+use crate::code::{Cond, Expr, Var, from_isl};
 use crate::declared::is_trusted;
 use crate::dependences::{Dependences, by_statement, flow};
-use crate::isl::{Budget, Dim, Map, Result, Schedule, Set, tuple};
+use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
 use crate::privatise::private_temporaries;
+
 use crate::reduction::Operator;
 use crate::scop::{Access, AccessKind, Array, ArrayId, Scop, Statement, StmtId, Storage};
 
+#[derive(Clone)]
 pub(super) struct Timeline<'a> {
     pub(super) scop: &'a Scop,
+    pub(super) target: &'a Target<'a>,
     /// The number of dimensions of time.
     pub(super) dims: u32,
     /// The statements that run.
     pub(super) statements: BTreeMap<StmtId, Timed>,
     pub(super) edges: Vec<Edge>,
+    /// Whether some instances of its statements are left out.
+    pub(super) is_restricted: bool,
 }
 
+#[derive(Clone)]
 pub(super) struct Timed {
     /// `{ Stmt[i] -> [t] }`
     pub(super) time: Map,
@@ -31,119 +41,8 @@ pub(super) struct Timed {
     pub(super) references: Vec<Reference>,
 }
 
-pub(super) struct Reference {
-    pub(super) kind: AccessKind,
-    pub(super) reduction: Option<Operator>,
-    pub(super) element: Element,
-    /// `{ [t] -> Array[a] }`
-    pub(super) touches: Map,
-}
-
-impl Reference {
-    pub(super) fn is_atomic(&self) -> bool {
-        let is_indirect = |subscript: &Expr| {
-            subscript
-                .variables()
-                .iter()
-                .any(|var| matches!(var, Var::Indirect(_)))
-        };
-        self.reduction.is_some() && self.element.subscripts.iter().any(is_indirect)
-    }
-}
-
-/// An array element as a function of time. Equal elements are the same at every time, unless they
-/// are indirect.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct Element {
-    pub(super) array: ArrayId,
-    /// In [`Var::Time`].
-    pub(super) subscripts: Vec<Expr>,
-}
-
-impl Element {
-    /// Whether `subscript` may change along `dim`.
-    fn changes(subscript: &Expr, dim: u32) -> bool {
-        let changes = |var| matches!(var, Var::Indirect(_)) || var == Var::Time(dim);
-        subscript.variables().into_iter().any(changes)
-    }
-
-    /// Whether `dims` decide `subscript`.
-    pub(super) fn is_fixed(subscript: &Expr, dims: &[u32]) -> bool {
-        subscript.variables().into_iter().all(|var| match var {
-            Var::Time(dim) => dims.contains(&dim),
-            other => !matches!(other, Var::Indirect(_)),
-        })
-    }
-
-    pub(super) fn is_fixed_by(&self, dims: &[u32]) -> bool {
-        self.subscripts
-            .iter()
-            .all(|subscript| Self::is_fixed(subscript, dims))
-    }
-
-    pub(super) fn depends_on(&self, dim: u32) -> bool {
-        self.subscripts
-            .iter()
-            .any(|subscript| Self::changes(subscript, dim))
-    }
-
-    /// How far it moves in memory for a step along `dim`, if it stays within a row.
-    pub(super) fn stride(&self, dim: u32) -> Option<i64> {
-        let Some((last, outer)) = self.subscripts.split_last() else {
-            return Some(0);
-        };
-        let same_row = !outer.iter().any(|subscript| Self::changes(subscript, dim));
-        let stride = last
-            .stride(Var::Time(dim))
-            .filter(|&stride| stride != 0 || !Self::changes(last, dim));
-        stride.filter(|_| same_row)
-    }
-}
-
-/// What an [`Edge`] asks of its two ends.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Link {
-    /// The source goes first.
-    Order,
-    /// They are updates of one accumulator, which may not run at once.
-    Exclusion,
-    /// They should stay in one loop, so that the temporary between them stays in one thread.
-    Tie,
-}
-
-/// The dependences from one statement to another.
-#[derive(Clone)]
-pub(super) struct Edge {
-    pub(super) source: StmtId,
-    pub(super) sink: StmtId,
-    pub(super) link: Link,
-    /// `{ [sink's time - source's time] }`
-    distances: Set,
-}
-
-impl Edge {
-    /// Whether both ends are always at the same point of `dim`.
-    pub(super) fn stays_at(&self, dim: u32) -> Result<bool> {
-        // A subset test would need the set's divisions made explicit, which can take minutes.
-        Ok(self
-            .distances
-            .lower_bound_si(Dim::Set, dim, 1)?
-            .is_empty()?
-            && self
-                .distances
-                .upper_bound_si(Dim::Set, dim, -1)?
-                .is_empty()?)
-    }
-
-    /// What remains once a sequential loop has taken care of `dim`.
-    pub(super) fn within_iteration(&self, dim: u32) -> Result<Option<Self>> {
-        let distances = self.distances.fix_si(Dim::Set, dim, 0)?;
-        Ok((!distances.is_empty()?).then_some(Self { distances, ..*self }))
-    }
-}
-
 impl Timed {
-    fn new(statement: &Statement, time: Map) -> Result<Self> {
+    pub(super) fn new(statement: &Statement, time: Map) -> Result<Self> {
         let instance = time.reverse()?;
         let references = statement.accesses.iter().map(|access| {
             let touches = instance.apply_range(&access.function)?;
@@ -169,15 +68,26 @@ impl Timed {
             time,
         })
     }
+
+    /// The element that a reduction updates, and how.
+    pub(super) fn accumulator(&self) -> Option<(&Element, Operator)> {
+        let mut references = self.references.iter();
+        references.find_map(|reference| Some((&reference.element, reference.reduction?)))
+    }
+
+    /// The references that are not to an accumulator.
+    pub(super) fn operands(&self) -> impl Iterator<Item = &Reference> {
+        self.references.iter().filter(|r| r.reduction.is_none())
+    }
 }
 
 impl<'a> Timeline<'a> {
     pub(super) fn new(
-        scop: &'a Scop,
+        target: &'a Target<'a>,
         schedule: &Schedule,
         dependences: &Dependences,
-        budget: Budget,
     ) -> Result<Self> {
+        let Target { scop, budget, .. } = *target;
         let (mut statements, mut dims) = (BTreeMap::new(), 0);
         for (index, time) in budget
             .for_all_of(scop)
@@ -208,14 +118,7 @@ impl<'a> Timeline<'a> {
             ] {
                 for (source, sink, pairs) in by_statement(scop, relation)? {
                     if link != Link::Exclusion || !is_atomic(source) || !is_atomic(sink) {
-                        let times = pairs.apply_domain(&statements[&source].time)?;
-                        let distances = times.apply_range(&statements[&sink].time)?.deltas()?;
-                        edges.push(Edge {
-                            source,
-                            sink,
-                            link,
-                            distances,
-                        });
+                        edges.push(Edge::new(source, sink, link, pairs, &statements)?);
                     }
                 }
             }
@@ -223,19 +126,125 @@ impl<'a> Timeline<'a> {
         })?;
         Ok(Self {
             scop,
+            target,
             dims,
             statements,
             edges,
+            is_restricted: false,
         })
     }
 
+    /// Some statements of one run of the host loops over `host`, in other coordinates. Those loops
+    /// keep their dimensions, and `{ Stmt[i] -> [t] }` gives the ones from [`first_inner`] on.
+    /// `None` if two instances would have the same time.
+    pub(super) fn rebased(&self, host: &[u32], times: Vec<(StmtId, Map)>) -> Result<Option<Self>> {
+        let kept = |dim| {
+            if host.contains(&dim) {
+                format!("x{dim}")
+            } else {
+                "0".into()
+            }
+        };
+        let prefix = self.function(&Vec::from_iter((0..first_inner(host)).map(kept)))?;
+        let mut dims = 0;
+        for (_, time) in &times {
+            dims = dims.max(first_inner(host) + time.dim(Dim::Out)?);
+        }
+        let mut statements = BTreeMap::new();
+        for (id, time) in times {
+            let outer = self.statements[&id].time.apply_range(&prefix)?;
+            let time = outer.flat_range_product(&time)?.padded(dims)?;
+            if !time.is_injective()? {
+                return Ok(None);
+            }
+            statements.insert(id, Timed::new(&self.scop.statements[id.0], time)?);
+        }
+        Ok(Some(Self {
+            dims,
+            statements,
+            edges: Vec::new(),
+            ..*self
+        }))
+    }
+
+    /// The same, with the dependences that `original` has among its statements within one run of the
+    /// host loops over `host`.
+    pub(super) fn with_edges(mut self, original: &Self, host: &[u32]) -> Result<Self> {
+        for Edge {
+            source,
+            sink,
+            link,
+            pairs,
+            ..
+        } in original.edges_within(&self.ids(), host)?
+        {
+            self.edges
+                .push(Edge::new(source, sink, link, pairs, &self.statements)?);
+        }
+        Ok(self)
+    }
+
+    /// The dependences among `statements` that the host loops over `host` leave.
+    pub(super) fn edges_within(&self, statements: &[StmtId], host: &[u32]) -> Result<Vec<Edge>> {
+        let iteration = self.projection(host)?;
+        let mut edges = Vec::new();
+        for edge in self.edges.iter().filter(|edge| edge.is_among(statements)) {
+            let of = |id| self.statements[&id].time.apply_range(&iteration);
+            let together = of(edge.source)?.apply_range(&of(edge.sink)?.reverse()?)?;
+            let pairs = if host.is_empty() {
+                edge.pairs.clone()
+            } else {
+                edge.pairs.intersect(&together)?
+            };
+            if !pairs.is_empty()? {
+                edges.push(Edge {
+                    pairs,
+                    ..edge.clone()
+                });
+            }
+        }
+        Ok(edges)
+    }
+
+    /// Only the instances whose times are in `part`.
+    pub(super) fn restricted(&self, part: &Set) -> Result<Self> {
+        let mut restricted = self.clone();
+        restricted.is_restricted = true;
+        for timed in restricted.statements.values_mut() {
+            timed.times = timed.times.intersect(part)?;
+            timed.time = timed.time.intersect_range(part)?;
+            for reference in &mut timed.references {
+                reference.touches = reference.touches.intersect_domain(part)?;
+            }
+        }
+        Ok(restricted)
+    }
+
+    pub(super) fn ids(&self) -> Vec<StmtId> {
+        self.statements.keys().copied().collect()
+    }
+
+    /// Whether any of `statements` writes to `array`.
+    pub(super) fn writes(
+        &self,
+        statements: impl IntoIterator<Item = StmtId>,
+        array: ArrayId,
+    ) -> bool {
+        self.references(statements)
+            .any(|r| r.element.array == array && r.kind.writes())
+    }
+
     pub(super) fn element_bytes(&self, array: ArrayId) -> i64 {
-        self.scop.arrays[array.0].element_bytes.into()
+        self.scop.arrays[self.target.element_of(array).0]
+            .element_bytes
+            .into()
     }
 
     /// Whether `array` is a scalar that the SCoP only reads, which kernels take as an argument.
     pub(super) fn is_value(&self, array: ArrayId) -> bool {
-        let Array { rank, storage, .. } = self.scop.arrays[array.0];
+        let Some(&Array { rank, storage, .. }) = self.scop.arrays.get(array.0) else {
+            return false;
+        };
         let written = || {
             self.scop
                 .accesses()
@@ -247,7 +256,10 @@ impl<'a> Timeline<'a> {
     /// Whether `reference` must store only where the source does. In a trusted array, other points
     /// may have the same element as long as their conditions fail.
     pub(super) fn is_contended(&self, reference: &Reference) -> bool {
-        reference.kind == AccessKind::MayWrite && is_trusted(self.scop, reference.element.array)
+        let array = reference.element.array;
+        reference.kind == AccessKind::MayWrite
+            && !self.target.is_scratch(array)
+            && is_trusted(self.scop, array)
     }
 
     pub(super) fn references(
@@ -259,6 +271,43 @@ impl<'a> Timeline<'a> {
             .flat_map(|id| &self.statements[&id].references)
     }
 
+    /// `{ Array[a] }`: what the selected accesses of `statements` touch of `array`, while `fixed` have
+    /// the values of their parameters.
+    pub(super) fn touched(
+        &self,
+        statements: &[StmtId],
+        array: ArrayId,
+        fixed: &[u32],
+        select: fn(AccessKind) -> bool,
+    ) -> Result<Option<Set>> {
+        let references = self.references(statements.iter().copied());
+        let chosen = references.filter(|r| r.element.array == array && select(r.kind));
+        Set::union_of(chosen.map(|reference| reference.elements(fixed)))
+    }
+
+    /// The elements whose values from before `phases` matter: those that one reads, or may leave
+    /// unwritten, and no earlier one has written.
+    pub(super) fn exposed(
+        &self,
+        phases: &[Vec<StmtId>],
+        array: ArrayId,
+        fixed: &[u32],
+    ) -> Result<Option<Set>> {
+        let mut exposed = Vec::new();
+        for (position, phase) in phases.iter().enumerate() {
+            let needed = self.touched(phase, array, fixed, |kind| kind != AccessKind::MustWrite)?;
+            let known = self.touched(&phases[..position].concat(), array, fixed, |kind| {
+                kind == AccessKind::MustWrite
+            })?;
+            exposed.extend(
+                needed.map(|needed| {
+                    known.map_or(Ok(needed.clone()), |known| needed.subtract(&known))
+                }),
+            );
+        }
+        Set::union_of(exposed)
+    }
+
     /// `{ [t] }`: when any of `statements` runs.
     pub(super) fn times(&self, statements: impl IntoIterator<Item = StmtId>) -> Result<Set> {
         self.union(
@@ -268,13 +317,23 @@ impl<'a> Timeline<'a> {
         )
     }
 
+    /// The size of the box around a statement's times along `dims`, if it is constant.
+    pub(super) fn static_points(&self, statement: StmtId, dims: &[u32]) -> Result<Option<i64>> {
+        dims.iter().try_fold(Some(1i64), |points, &dim| {
+            let extent = self.statements[&statement].times.static_extent(dim)?;
+            Ok(points
+                .zip(extent)
+                .map(|(points, extent)| points.saturating_mul(extent)))
+        })
+    }
+
     /// The union of sets of times.
     pub(super) fn union(&self, sets: impl IntoIterator<Item = Result<Set>>) -> Result<Set> {
         Set::union_of(sets)?.map_or_else(|| self.constrained(&[], &["1 = 0".into()]), Ok)
     }
 
     /// `[x0, x1, ...]`: a time in isl's notation.
-    fn coordinates(&self) -> String {
+    pub(super) fn coordinates(&self) -> String {
         format!("[{}]", tuple((0..self.dims).map(|dim| format!("x{dim}"))))
     }
 
@@ -296,6 +355,20 @@ impl<'a> Timeline<'a> {
         ))
     }
 
+    /// `{ [x] -> [those of dims] }`
+    pub(super) fn projection(&self, dims: &[u32]) -> Result<Map> {
+        self.function(&coordinates_of(dims))
+    }
+
+    /// `{ [t] }`: the current tile of each of `spans`.
+    pub(super) fn tile(&self, spans: impl IntoIterator<Item = Span>) -> Result<Set> {
+        let (tiles, constraints): (Vec<_>, Vec<_>) = spans
+            .into_iter()
+            .map(|span| (Var::Tile(span.dim), span.constraint()))
+            .unzip();
+        self.constrained(&tiles, &constraints)
+    }
+
     fn other_dims(&self, kept: &[u32]) -> impl Iterator<Item = u32> {
         (0..self.dims).filter(|dim| !kept.contains(dim))
     }
@@ -308,6 +381,11 @@ impl<'a> Timeline<'a> {
             .coalesce()
     }
 
+    /// Whether the values of `dims` are those of one of `times`, given `context`.
+    pub(super) fn condition(&self, times: &Set, dims: &[u32], context: &Set) -> Result<Cond> {
+        from_isl::condition(&pin(times, dims)?.params()?, context)
+    }
+
     /// `{ [t] -> Array[a] }`: what is touched at any time that agrees with `t` on `dims`.
     pub(super) fn footprint(&self, reference: &Reference, dims: &[u32]) -> Result<Map> {
         let free = |map: Map, dim| map.eliminate(Dim::In, dim, 1);
@@ -316,19 +394,49 @@ impl<'a> Timeline<'a> {
     }
 }
 
+/// The names of `dims` in isl's notation.
+pub(super) fn coordinates_of(dims: &[u32]) -> Vec<String> {
+    dims.iter().map(|dim| format!("x{dim}")).collect()
+}
+
+/// The first dimension inside the host loops over `host`.
+pub(super) fn first_inner(host: &[u32]) -> u32 {
+    host.last().map_or(0, |dim| dim + 1)
+}
+
 /// The part of `times` at which each of `dims` has the value of its [`Var::Time`] parameter.
 pub(super) fn pin(times: &Set, dims: &[u32]) -> Result<Set> {
-    dims.iter().try_fold(times.clone(), |set, &dim| {
-        let parameter = set.dim(Dim::Param)?;
-        set.add_dims(Dim::Param, 1)?
-            .set_dim_name(Dim::Param, parameter, &Var::Time(dim).to_string())?
-            .equate(
-                Dim::Param,
-                parameter.cast_signed(),
-                Dim::Set,
-                dim.cast_signed(),
-            )
+    pin_as(times, dims, Var::Time)
+}
+
+/// The part of `set` at which each of `dims` has the value of the parameter that `name` gives it.
+pub(super) fn pin_as(set: &Set, dims: &[u32], name: fn(u32) -> Var) -> Result<Set> {
+    dims.iter().try_fold(set.clone(), |set, &dim| {
+        let (names, name) = (set.parameter_names()?, name(dim).to_string());
+        let (set, parameter) = match names.iter().position(|known| *known == name) {
+            Some(known) => (set, known as u32),
+            None => {
+                let new = names.len() as u32;
+                (
+                    set.add_dims(Dim::Param, 1)?
+                        .set_dim_name(Dim::Param, new, &name)?,
+                    new,
+                )
+            }
+        };
+        set.equate(
+            Dim::Param,
+            parameter.cast_signed(),
+            Dim::Set,
+            dim.cast_signed(),
+        )
     })
+}
+
+/// The least and greatest value of `dim` in `times`, given those of `fixed`. Where there is none,
+/// they are arbitrary.
+pub(super) fn range(times: &Set, fixed: &[u32], dim: u32) -> Result<(Expr, Expr)> {
+    from_isl::bounds(&pin(times, fixed)?.remove_divs()?.coalesce()?, dim)
 }
 
 /// Whether `dim` may still take several values in `times` once `fixed` have theirs.

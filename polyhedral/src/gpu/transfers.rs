@@ -2,29 +2,88 @@
 
 use super::program::{DeviceArray, Window, Work};
 use super::shape::SECTOR_BYTES;
+use super::target::Scratch;
 use super::timeline::Timeline;
-use crate::code::{Cond, Expr, from_isl};
-use crate::dependences::flow;
+use crate::code::{Cond, Expr, Var, from_isl};
 use crate::isl::{Dim, Error, Result, Set};
 use crate::scop::{AccessKind, ArrayId, Assumption, Scop, Statement, Storage};
 
-pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<DeviceArray> {
+/// `live_in` is `{ Array[a] }`: the elements whose values from before the SCoP may be read.
+pub(super) fn device_array(
+    timeline: &Timeline,
+    live_in: &[Set],
+    id: ArrayId,
+) -> Result<DeviceArray> {
+    let Some(Scratch {
+        like,
+        extents,
+        is_twin,
+    }) = timeline.target.scratch(id)
+    else {
+        return source_array(timeline, live_in, id);
+    };
+    // It borrows subscripts from `like`, which may itself live in registers and go unchecked.
+    let (touched, sizes) = allocation(timeline, like)?;
+    let sizes = (0..).map(|dim| Var::Extent(like, dim)).zip(sizes).collect();
+    let extents = extents.iter().map(|extent| extent.substitute(&sizes));
+    Ok(DeviceArray {
+        id,
+        like,
+        extents: with_padded_rows(extents.collect(), timeline.element_bytes(id)),
+        is_twin,
+        touched,
+        written: true,
+        by_value: false,
+        copy_in: None,
+        copy_out: None,
+    })
+}
+
+/// `{ Array[a] }`
+fn touched(scop: &Scop, id: ArrayId) -> Result<Set> {
+    let name = &scop.arrays[id.0].name;
+    let unused = || Error::Failed(format!("`{name}` is accessed but has no elements"));
+    scop.elements(|access| access.array == id)?
+        .ok_or_else(unused)
+}
+
+/// The box around every access to one of the SCoP's arrays, and the extents that hold it.
+fn allocation(timeline: &Timeline, id: ArrayId) -> Result<(Window, Vec<Expr>)> {
+    let window = bounding_box(timeline.scop, &touched(timeline.scop, id)?)?;
+    let ends = window.origin.iter().zip(&window.sizes);
+    let ends = ends
+        .map(|(origin, size)| origin.clone() + size.clone())
+        .collect();
+    Ok((window, with_padded_rows(ends, timeline.element_bytes(id))))
+}
+
+/// Whole sectors, so that every row is aligned for the widest load.
+fn with_padded_rows(mut extents: Vec<Expr>, element_bytes: i64) -> Vec<Expr> {
+    if let Some(row) = extents.last_mut() {
+        let unit = (SECTOR_BYTES / element_bytes).max(1);
+        *row = (row.clone() + (unit - 1)).floor_div(unit) * unit;
+    }
+    extents
+}
+
+fn source_array(timeline: &Timeline, live_in: &[Set], id: ArrayId) -> Result<DeviceArray> {
     let scop = timeline.scop;
     let array = &scop.arrays[id.0];
     let elements =
         |select: fn(AccessKind) -> bool| scop.elements(|a| a.array == id && select(a.kind));
-    let touched = elements(|_| true)?;
-    let touched = touched.ok_or_else(|| {
-        Error::Failed(format!("`{}` is accessed but has no elements", array.name))
-    })?;
+    let touched = touched(scop, id)?;
     let written = elements(AccessKind::writes)?;
     let returned = written.as_ref().filter(|_| array.storage == Storage::Live);
 
     let by_value = timeline.is_value(id);
     let mut needed = Vec::new();
     if array.storage != Storage::Temporary && !by_value {
-        let live_in = flow(scop, |access| access.array == id)?.live_in;
-        needed.extend(live_in.maps()?.iter().map(|reads| reads.range()));
+        let own = |elements: &&Set| {
+            elements
+                .name()
+                .is_ok_and(|name| name.as_ref() == Some(&array.name))
+        };
+        needed.extend(live_in.iter().filter(own).cloned().map(Ok));
     }
     // The copy out takes a whole box, so whatever the SCoP might leave unwritten in it must go in
     // first. A scalar's box is never empty, even when nothing runs.
@@ -45,20 +104,11 @@ pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<DeviceArr
         _ => None,
     };
 
-    let window = bounding_box(scop, &touched)?;
-    let mut extents: Vec<_> = window
-        .origin
-        .iter()
-        .zip(&window.sizes)
-        .map(|(o, s)| o.clone() + s.clone())
-        .collect();
-    if let Some(row) = extents.last_mut() {
-        // Whole sectors, so that every row is aligned for the widest load.
-        let unit = (SECTOR_BYTES / i64::from(array.element_bytes)).max(1);
-        *row = (row.clone() + (unit - 1)).floor_div(unit) * unit;
-    }
+    let (window, extents) = allocation(timeline, id)?;
     Ok(DeviceArray {
         id,
+        like: id,
+        is_twin: false,
         extents,
         written: written.is_some(),
         by_value,
@@ -70,7 +120,7 @@ pub(super) fn device_array(timeline: &Timeline, id: ArrayId) -> Result<DeviceArr
 
 /// Bounds each convex piece alone and leaves the union to run time, since the exact parametric
 /// bounds of a union have a case for every combination of its pieces.
-fn bounding_box(scop: &Scop, elements: &Set) -> Result<Window> {
+pub(crate) fn bounding_box(scop: &Scop, elements: &Set) -> Result<Window> {
     let mut pieces = Vec::new();
     for piece in elements.pieces()? {
         if !piece.is_empty()? {
@@ -104,7 +154,7 @@ fn bounding_box(scop: &Scop, elements: &Set) -> Result<Window> {
     Ok(window)
 }
 
-pub(super) fn work(scop: &Scop, statement: &Statement) -> Result<Work> {
+pub(crate) fn work(scop: &Scop, statement: &Statement) -> Result<Work> {
     let domain = statement.domain.rough_hull()?;
     let extent = |dim| from_isl::bounds(&domain, dim).map(|(low, high)| &high - &low + 1);
     Ok(Work {
@@ -115,7 +165,7 @@ pub(super) fn work(scop: &Scop, statement: &Statement) -> Result<Work> {
 }
 
 /// The condition under which an assumption holds.
-pub(super) fn requirement(scop: &Scop, assumption: &Assumption) -> Result<(Cond, String)> {
+pub(crate) fn requirement(scop: &Scop, assumption: &Assumption) -> Result<(Cond, String)> {
     let broken = from_isl::condition(&assumption.forbidden.params()?, &scop.context)?;
     let holds = Cond::Equal(Expr::select(broken, 1.into(), 0.into()), 0.into());
     Ok((holds, assumption.reason.clone()))

@@ -1,8 +1,9 @@
 //! The isl operations that polyacc uses.
 
 use super::{
-    BasicSet, Dim, Map, Operand, Outcome, PwAff, PwMultiAff, Result, Schedule, ScheduleConstraints,
-    ScheduleNode, Set, Space, UnionAccessInfo, UnionFlow, UnionMap, UnionPwMultiAff, UnionSet, Val,
+    BasicMap, BasicSet, Dim, Map, Operand, Outcome, PwAff, PwMultiAff, Result, Schedule,
+    ScheduleConstraints, ScheduleNode, Set, Space, UnionAccessInfo, UnionFlow, UnionMap,
+    UnionPwMultiAff, UnionSet, Val,
 };
 
 /// Operations for which isl takes ownership of every object.
@@ -27,6 +28,8 @@ macro_rules! reading {
     )*};
 }
 
+pub(super) use {consuming, reading};
+
 consuming! {
     Set {
         add_dims(kind: Dim, count: u32) -> Set;
@@ -41,10 +44,15 @@ consuming! {
         eliminate(kind: Dim, first: u32, count: u32) -> Set;
         equate(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Set;
         fix_si(kind: Dim, position: u32, value: i32) -> Set;
+        identity() -> Map;
         intersect(other: &Set) -> Set;
         intersect_params(parameters: &Set) -> Set;
+        flatten() -> Set;
+        lexmin() -> Set;
         lower_bound_si(kind: Dim, position: u32, value: i32) -> Set;
+        move_dims(to: Dim, to_position: u32, from: Dim, from_position: u32, count: u32) -> Set;
         params() -> Set;
+        project_out(kind: Dim, first: u32, count: u32) -> Set;
         remove_divs() -> Set;
         sample() -> BasicSet;
         set_dim_name(kind: Dim, position: u32, name: &str) -> Set;
@@ -59,11 +67,21 @@ consuming! {
         to_set() -> Set;
     }
     Map {
+        add_dims(kind: Dim, count: u32) -> Map;
+        affine_hull() -> BasicMap;
+        fix_si(kind: Dim, position: u32, value: i32) -> Map;
+        flat_range_product(other: &Map) -> Map;
+        intersect_params(parameters: &Set) -> Map;
+        intersect_range(set: &Set) -> Map;
+        remove_divs() -> Map;
+        reset_tuple_id(kind: Dim) -> Map;
         apply_domain(other: &Map) -> Map;
         apply_range(other: &Map) -> Map;
         as_pw_multi_aff() -> PwMultiAff;
         coalesce() -> Map;
         deltas() -> Set;
+        domain_map() -> Map;
+        range_map() -> Map;
         domain() -> Set;
         eliminate(kind: Dim, first: u32, count: u32) -> Map;
         equate(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Map;
@@ -88,9 +106,7 @@ consuming! {
         project_domain_on_params() -> PwAff;
     }
     UnionSet {
-        affine_hull() -> UnionSet;
-        apply(map: &UnionMap) -> UnionSet;
-        intersect(other: &UnionSet) -> UnionSet;
+        subtract(other: &UnionSet) -> UnionSet;
         union(other: &UnionSet) -> UnionSet;
     }
     UnionMap {
@@ -102,13 +118,13 @@ consuming! {
         factor_domain() -> UnionMap;
         intersect_domain(set: &UnionSet) -> UnionMap;
         range_factor_range() -> UnionMap;
-        reverse() -> UnionMap;
         subtract(other: &UnionMap) -> UnionMap;
         union(other: &UnionMap) -> UnionMap;
     }
     UnionAccessInfo {
         compute_flow() -> UnionFlow;
         set_kill(kills: &UnionMap) -> UnionAccessInfo;
+        set_schedule_map(times: &UnionMap) -> UnionAccessInfo;
         set_may_source(sources: &UnionMap) -> UnionAccessInfo;
         set_schedule(schedule: &Schedule) -> UnionAccessInfo;
     }
@@ -132,12 +148,14 @@ consuming! {
 
 reading! {
     Set {
+        get_stride(position: i32) -> Val;
         dim(kind: Dim) -> u32;
         get_space() -> Space;
         is_box() -> bool;
         is_empty() -> bool;
         is_equal(&other) -> bool;
         is_params() -> bool;
+        is_wrapping() -> bool;
         is_subset(&other) -> bool;
     }
     Map {
@@ -147,6 +165,9 @@ reading! {
         is_injective() -> bool;
         is_single_valued() -> bool;
         is_subset(&other) -> bool;
+    }
+    UnionMap {
+        get_space() -> Space;
     }
     PwMultiAff {
         get_pw_aff(position: i32) -> PwAff;
@@ -192,11 +213,32 @@ impl Set {
         self.remove_divs()?.simple_hull()?.to_set()
     }
 
+    /// All elements of its space.
+    pub(crate) fn universe(&self) -> Result<Self> {
+        Ok(Self::from_raw(isl_rs::Set::universe(self.0.get_space()?)?))
+    }
+
+    /// `{ [x] }`: the values of dimension `dim`.
+    pub(crate) fn only_dim(&self, dim: u32) -> Result<Self> {
+        let after = self.dim(Dim::Set)? - dim - 1;
+        self.project_out(Dim::Set, dim + 1, after)?
+            .project_out(Dim::Set, 0, dim)
+    }
+
+    /// Whether it is convex and has no gaps.
+    pub(crate) fn is_solid(&self) -> Result<bool> {
+        self.rough_hull()?.is_subset(self)
+    }
+
+    /// The least and greatest value of dimension `dim`, if they have bounds for all parameters.
+    pub(crate) fn static_range(&self, dim: u32) -> Result<Option<(i64, i64)>> {
+        let low = self.dim_min_val(dim.cast_signed())?.to_integer()?;
+        Ok(low.zip(self.dim_max_val(dim.cast_signed())?.to_integer()?))
+    }
+
     /// How many values dimension `dim` spans, if that has a bound for all parameters.
     pub(crate) fn static_extent(&self, dim: u32) -> Result<Option<i64>> {
-        let low = self.dim_min_val(dim.cast_signed())?.to_integer()?;
-        let high = self.dim_max_val(dim.cast_signed())?.to_integer()?;
-        Ok(low.zip(high).map(|(low, high)| high - low + 1))
+        Ok(self.static_range(dim)?.map(|(low, high)| high - low + 1))
     }
 
     /// The relation from each element of `self` to each of `range`.
@@ -230,6 +272,18 @@ impl Map {
     /// The name of the range's tuple, if it has one.
     pub fn range_name(&self) -> Result<Option<String>> {
         self.name(Dim::Out)
+    }
+
+    /// The same, with zeros appended to its outputs until there are `count`.
+    pub(crate) fn padded(&self, count: u32) -> Result<Self> {
+        let known = self.dim(Dim::Out)?;
+        let longer = self.add_dims(Dim::Out, count.saturating_sub(known))?;
+        (known..count).try_fold(longer, |map, dim| map.fix_si(Dim::Out, dim, 0))
+    }
+
+    /// The affine relation that it is a part of, with no bounds.
+    pub(crate) fn extended(&self) -> Result<Self> {
+        Self::from_raw(isl_rs::Map::from_basic_map(self.affine_hull()?.raw()?)?).remove_divs()
     }
 
     /// The name of the domain (`Dim::In`) or range (`Dim::Out`).
@@ -269,43 +323,12 @@ impl UnionMap {
     }
 }
 
-impl Schedule {
-    /// The same, inside a new band whose members are the outputs of `function`.
-    pub(crate) fn with_outer_band(&self, function: &Map) -> Result<Self> {
-        let members = function
-            .raw()?
-            .reset_tuple_id(Dim::Out)?
-            .to_union_map()?
-            .as_multi_union_pw_aff()?;
-        Ok(Self::from_raw(
-            self.raw()?.insert_partial_schedule(members)?,
-        ))
-    }
-}
-
-impl ScheduleNode {
-    /// Whether each member is marked coincident. Only a band has members.
-    pub(crate) fn band_coincidence(&self) -> Result<Vec<bool>> {
-        if self.0.get_type()? != isl_rs::ScheduleNodeType::Band {
-            return Ok(Vec::new());
-        }
-        let members = 0..self.0.band_n_member()?;
-        members
-            .map(|member| Ok(self.0.band_member_get_coincident(member)?))
-            .collect()
-    }
-}
-
 impl UnionSet {
     pub(crate) fn sets(&self) -> Result<Vec<Set>> {
         let list = self.0.get_set_list()?;
         (0..list.size()?)
             .map(|index| Ok(Set::from_raw(list.get_at(index)?)))
             .collect()
-    }
-
-    pub(crate) fn extract_set(&self, space: &Space) -> Result<Set> {
-        Ok(Set::from_raw(self.0.extract_set(space.raw()?)?))
     }
 
     pub(crate) fn unwrap(&self) -> Result<UnionMap> {

@@ -4,13 +4,17 @@
 //! operands and share a context per thread. Methods keep isl's names, so isl's manual documents
 //! them.
 
+mod constraint;
 mod context;
 mod ffi;
 mod methods;
+mod node;
 mod query;
+pub(crate) mod yaml;
 
 use std::marker::PhantomData;
 
+pub(crate) use constraint::Substitute;
 pub use context::{Budget, Error, Result};
 pub(crate) use ffi::{AstBuild, node_type};
 pub(crate) use isl_rs::DimType as Dim;
@@ -65,8 +69,14 @@ objects! {
     pub Map;
     /// A schedule tree.
     pub Schedule;
+    pub(crate) BasicMap;
     pub(crate) BasicSet;
+    pub(crate) Id;
+    pub(crate) MultiUnionPwAff;
+    pub(crate) MultiVal;
     pub(crate) PwAff;
+    pub(crate) UnionPwAff;
+    pub(crate) UnionSetList;
     pub(crate) PwMultiAff;
     pub(crate) ScheduleConstraints;
     pub(crate) ScheduleNode;
@@ -78,6 +88,9 @@ objects! {
     pub(crate) UnionSet;
     pub(crate) Val;
 }
+
+/// The loops of a band.
+pub(crate) type Members = MultiUnionPwAff;
 
 macro_rules! plain {
     ($($type:ty),*) => {$(
@@ -107,12 +120,12 @@ impl Outcome for u32 {
 }
 
 macro_rules! parsed {
-    ($($visibility:vis $type:ident),*) => {$(
+    ($admits:expr; $($visibility:vis $type:ident),*) => {$(
         impl $type {
             /// Reads isl's notation.
             $visibility fn parse(text: &str) -> Result<Self> {
                 let malformed = || Error::Failed(format!("isl cannot read `{text}`"));
-                if text.contains('\0') {
+                if text.contains('\0') || ($admits)(text).is_err() {
                     return Err(malformed());
                 }
                 let parsed = context::with(|context| isl_rs::$type::read_from_str(context, text));
@@ -124,7 +137,9 @@ macro_rules! parsed {
         }
     )*};
 }
-parsed!(pub Set, pub Map, pub Schedule, pub(crate) UnionMap, pub(crate) UnionSet);
+parsed!(yaml::check_nesting; pub Set, pub Map, pub(crate) UnionMap, pub(crate) UnionSet);
+parsed!(yaml::check_nesting; pub(crate) Id, pub(crate) MultiUnionPwAff);
+parsed!(|text| yaml::check_tree(text, false); pub Schedule);
 
 /// `a, b, c`: the contents of a tuple in isl's notation.
 pub(crate) fn tuple<T: std::fmt::Display>(items: impl IntoIterator<Item = T>) -> String {

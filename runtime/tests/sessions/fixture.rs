@@ -5,35 +5,50 @@
     reason = "each block is one call of the C interface, with live arguments"
 )]
 
-use std::ffi::c_void;
-use std::path::PathBuf;
+use std::ffi::{CStr, CString, c_void};
+use std::path::{Path, PathBuf};
 use std::process::{self, Command};
+use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
 use std::{env, fs, ptr, thread};
 
 use polyacc_runtime::abi::*;
 
-/// `a[thread + block * threads] += amount`
-const PTX: &std::ffi::CStr = c".version 8.0
-.target sm_80
-.address_size 64
-.visible .entry add(.param .u64 array, .param .u32 amount) {
-  .reg .b32 %r<6>;
-  .reg .b64 %rd<3>;
-  ld.param.u64 %rd0, [array];
-  ld.param.u32 %r0, [amount];
-  mov.u32 %r1, %ctaid.x;
-  mov.u32 %r2, %ntid.x;
-  mov.u32 %r3, %tid.x;
-  mad.lo.s32 %r4, %r1, %r2, %r3;
-  mul.wide.s32 %rd1, %r4, 4;
-  add.s64 %rd2, %rd0, %rd1;
-  ld.global.u32 %r5, [%rd2];
-  add.s32 %r5, %r5, %r0;
-  st.global.u32 [%rd2], %r5;
-  ret;
-}
-";
+const IS_CHILD: &str = "POLYACC_TEST_CHILD";
+
+/// Each kernel's name, and how it makes an element `%r5` anew from its amount `%r0`.
+const KERNELS: [(&CStr, &str); 3] = [
+    (c"add", "add.s32 %r5, %r5, %r0"),
+    (c"flip", "xor.b32 %r5, %r5, %r0"),
+    (c"shared_bytes", "mov.u32 %r5, %dynamic_smem_size"),
+];
+
+/// Each kernel updates `array[thread + block * threads]`.
+static PTX: LazyLock<CString> = LazyLock::new(|| {
+    let kernels = KERNELS.map(|(name, update)| {
+        format!(
+            ".visible .entry {}(.param .u64 array, .param .u32 amount) {{
+               .reg .b32 %r<6>;
+               .reg .b64 %rd<3>;
+               ld.param.u64 %rd0, [array];
+               ld.param.u32 %r0, [amount];
+               mov.u32 %r1, %ctaid.x;
+               mov.u32 %r2, %ntid.x;
+               mov.u32 %r3, %tid.x;
+               mad.lo.s32 %r4, %r1, %r2, %r3;
+               mul.wide.s32 %rd1, %r4, 4;
+               add.s64 %rd2, %rd0, %rd1;
+               ld.global.u32 %r5, [%rd2];
+               {update};
+               st.global.u32 [%rd2], %r5;
+               ret;
+             }}\n",
+            name.to_string_lossy()
+        )
+    });
+    let header = ".version 8.0\n.target sm_80\n.address_size 64\n";
+    CString::new(header.to_owned() + &kernels.concat()).unwrap()
+});
 
 /// The start of a 64-bit ELF file for NVIDIA's machine, which the emulator declines.
 static CUBIN: [u8; 64] = {
@@ -66,13 +81,13 @@ impl Code {
             id: AtomicU64::new(0),
             image_count: 1,
             images: Box::leak(Box::new(image)),
-            kernel_count: 1,
-            kernel_names: Box::leak(Box::new(c"add".as_ptr())),
+            kernel_count: KERNELS.len() as i64,
+            kernel_names: Box::leak(Box::new(KERNELS.map(|(name, _)| name.as_ptr()))).as_ptr(),
         })))
     }
 
     pub fn open(&self) -> Nest {
-        Nest(unsafe { polyacc_open(self.0, c"nest".as_ptr()) })
+        Nest(unsafe { polyacc_open(self.0, c"nest".as_ptr(), None, 0) })
     }
 
     /// Adds `amount` to `array` on the device, with `blocks` blocks of one thread.
@@ -164,14 +179,25 @@ impl Nest {
     }
 
     pub fn launch(&mut self, device: u64, amount: i32, blocks: i64, threads: i64) {
+        self.launch_kernel(0, device, amount, [blocks, threads, 0]);
+    }
+
+    /// `shape` is the blocks, the threads and the bytes of shared memory.
+    pub fn launch_kernel(&mut self, kernel: i64, device: u64, amount: i32, shape: [i64; 3]) {
+        self.launch_words(kernel, &[device, amount as u64], shape);
+    }
+
+    pub fn launch_words(&mut self, kernel: i64, words: &[u64], shape: [i64; 3]) {
+        let ([blocks, threads, shared_bytes], count) = (shape, words.len() as i64);
         unsafe {
             polyacc_launch(
                 &mut self.0,
-                0,
+                kernel,
                 blocks,
                 threads,
-                2,
-                [device, amount as u64].as_ptr(),
+                shared_bytes,
+                count,
+                words.as_ptr(),
             )
         }
     }
@@ -254,6 +280,22 @@ fn emulator() -> PathBuf {
         .with_file_name("libpolyacc_emulator.so")
 }
 
+/// A value for `LD_PRELOAD`: the emulator, but with `calls` doing nothing and returning `status`.
+pub fn stand_in(calls: &[&str], status: i32) -> String {
+    let test = thread::current().name().unwrap().replace(':', "_");
+    let source = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{test}.c"));
+    let library = source.with_extension("so");
+    if env::var_os(IS_CHILD).is_none() {
+        let define = |call| format!("int {call}(void) {{ return {status}; }}\n");
+        fs::write(&source, String::from_iter(calls.iter().map(define))).unwrap();
+        let mut cc = Command::new("cc");
+        cc.args(["-O2", "-shared", "-fPIC", "-o"])
+            .args([&library, &source]);
+        assert!(cc.status().unwrap().success());
+    }
+    format!("{}:{}", library.display(), emulator().display())
+}
+
 /// What a process left behind.
 pub struct Run {
     pub status: Option<i32>,
@@ -275,6 +317,15 @@ impl Run {
             self.stderr
         );
         self
+    }
+
+    /// The sum of a count over the report's kernels.
+    pub fn total(&self, field: &str) -> u64 {
+        let key = format!("\"{field}\": ");
+        let values = self.report.split(&key).skip(1);
+        values
+            .map(|rest| rest[..rest.find(',').unwrap()].parse::<u64>().unwrap())
+            .sum()
     }
 
     #[track_caller]
@@ -299,7 +350,6 @@ pub fn run(variables: &[(&str, &str)], body: impl FnOnce()) -> Run {
 /// Runs `body` in a new process, since the runtime has one driver and reads its settings once.
 /// The process runs the calling test again, so a test calls this once, and first.
 pub fn run_to_any_end(variables: &[(&str, &str)], body: impl FnOnce()) -> Run {
-    const IS_CHILD: &str = "POLYACC_TEST_CHILD";
     if env::var_os(IS_CHILD).is_some() {
         body();
         process::exit(0);

@@ -1,6 +1,8 @@
 //! Sessions through the C interface, on the emulated driver.
 
 mod fixture;
+mod graphs;
+mod launch_cost;
 
 use std::thread;
 
@@ -151,6 +153,29 @@ fn sizes_past_a_limit_decline() {
     .says(0, WARNING)
     .reports("past the limit of the card")
     .reports(r#""kernels": []"#);
+}
+
+#[test]
+fn shared_memory_is_allowed_once_and_up_to_the_limit_of_the_card() {
+    run(&[("POLYACC_EMULATOR_ARCH", "sm_86")], || {
+        let code = Code::new();
+        for (kib, fits) in [
+            (64, true),
+            (64, true),
+            (1, true),
+            (99, true),
+            (100, false),
+            (64, true),
+        ] {
+            let mut nest = code.open();
+            let device = nest.alloc(&[1], 1);
+            nest.launch_kernel(0, device, 1, [1, 1, kib << 10]);
+            assert_eq!(nest.close(), fits);
+        }
+    })
+    .says(2, "allowed shared memory")
+    .says(1, WARNING)
+    .reports("needs 102400 bytes of shared memory, and polyacc emulator (sm_86) has 101376");
 }
 
 #[test]

@@ -71,7 +71,7 @@ func.func @conditions(%j: index, %ok: i1) {
 // CHECK-NEXT: %[[D:.*]] = polyacc.alloc %[[S]] extents [%[[N]], %[[N]]] of f64 limit 2147483647 : !llvm.ptr<1>
 // CHECK-NEXT: polyacc.copy_in %[[S]], %[[A]] from [%[[O]], %[[O]]] sizes [%[[N]], %[[N]]] to %[[D]] extents [%[[N]], %[[N]]] : memref<?x?xf64>
 // CHECK-NEXT: polyacc.launch %[[S]] @kernels::@f_0 blocks %[[N]] threads 256 args(%[[D]], %[[SM]] : !llvm.ptr<1>, i32)
-// CHECK-NEXT: polyacc.launch %[[S]] @kernels::@f_1 blocks %[[N]] threads 32 args()
+// CHECK-NEXT: polyacc.launch %[[S]] @kernels::@f_1 blocks %[[N]] threads 32 args() {shared_bytes = 65536 : i32}
 // CHECK-NEXT: polyacc.copy_out %[[S]], %[[Z]] from [] sizes [] to %[[D]] extents [] : memref<i1>
 // CHECK-NEXT: polyacc.close %[[S]] : i1
 func.func @session(%A: memref<?x?xf64>, %z: memref<i1>, %o: i64, %n: i64, %ok: i1) {
@@ -83,7 +83,7 @@ func.func @session(%A: memref<?x?xf64>, %z: memref<i1>, %o: i64, %n: i64, %ok: i
   %d = polyacc.alloc %s extents [%n, %n] of f64 limit 2147483647 : !llvm.ptr<1>
   polyacc.copy_in %s, %A from [%o, %o] sizes [%n, %n] to %d extents [%n, %n] : memref<?x?xf64>
   polyacc.launch %s @kernels::@f_0 blocks %n threads 256 args(%d, %sm : !llvm.ptr<1>, i32)
-  polyacc.launch %s @kernels::@f_1 blocks %n threads 32 args()
+  polyacc.launch %s @kernels::@f_1 blocks %n threads 32 args() {shared_bytes = 65536 : i32}
   polyacc.copy_out %s, %z from [] sizes [] to %d extents [] : memref<i1>
   %done = polyacc.close %s : i1
   return

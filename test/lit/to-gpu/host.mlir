@@ -12,7 +12,8 @@
 // CHECK: polyacc.connect
 // CHECK: polyacc.copy_in %[[SESSION]], %[[A]]
 // CHECK-NOT: polyacc.copy_in
-// CHECK: %[[VALUE:.+]] = memref.load %[[FACTOR]][]
+// CHECK: polyacc.fetch %[[SESSION]], %[[FACTOR]]
+// CHECK: %[[VALUE:.+]] = arith.bitcast
 // CHECK-NOT: polyacc.copy_in
 // CHECK: polyacc.launch %[[SESSION]] @kernels_sm_90::@scale_0 {{.*}} %[[VALUE]],
 // CHECK: polyacc.copy_out %[[SESSION]], %[[B]]
@@ -32,7 +33,7 @@ func.func @scale(%n: index, %A: memref<?xf32>, %B: memref<?xf32>, %factor: memre
 
 // -----
 
-// A time loop stays on the host, between one copy in and one copy out. The local buffer is never copied.
+// A wide loop over time stays on the host, between one copy in and one copy out. The local buffer is never copied.
 // CHECK-LABEL: func.func @steps
 // CHECK: polyacc.copy_in
 // CHECK-NOT: polyacc.copy
@@ -44,16 +45,16 @@ func.func @scale(%n: index, %A: memref<?xf32>, %B: memref<?xf32>, %factor: memre
 // CHECK-NEXT: }
 // CHECK: polyacc.copy_out
 // CHECK-NOT: polyacc.copy
-func.func @steps(%steps: index, %A: memref<100xf32>) {
-  %next = memref.alloca() : memref<100xf32>
+func.func @steps(%steps: index, %A: memref<100000xf32>) {
+  %next = memref.alloca() : memref<100000xf32>
   affine.for %t = 0 to %steps {
-    affine.for %i = 0 to 100 {
-      %a = affine.load %A[99 - %i] : memref<100xf32>
-      affine.store %a, %next[%i] : memref<100xf32>
+    affine.for %i = 0 to 100000 {
+      %a = affine.load %A[99999 - %i] : memref<100000xf32>
+      affine.store %a, %next[%i] : memref<100000xf32>
     }
-    affine.for %i = 0 to 100 {
-      %a = affine.load %next[%i] : memref<100xf32>
-      affine.store %a, %A[%i] : memref<100xf32>
+    affine.for %i = 0 to 100000 {
+      %a = affine.load %next[%i] : memref<100000xf32>
+      affine.store %a, %A[%i] : memref<100000xf32>
     }
   }
   return
@@ -66,10 +67,10 @@ func.func @steps(%steps: index, %A: memref<100xf32>) {
 // CHECK-NEXT: affine.for
 // CHECK-NOT: polyacc.
 // CHECK-NOT: gpu.module
-func.func @recurrence(%A: memref<100xf32>) {
+func.func @recurrence(%A: memref<100000xf32>) {
   affine.for %i = 1 to 100 {
-    %a = affine.load %A[%i - 1] : memref<100xf32>
-    affine.store %a, %A[%i] : memref<100xf32>
+    %a = affine.load %A[%i - 1] : memref<100000xf32>
+    affine.store %a, %A[%i] : memref<100000xf32>
   }
   return
 }
@@ -79,9 +80,9 @@ func.func @recurrence(%A: memref<100xf32>) {
 // PTX allows fewer names than MLIR.
 // CHECK-LABEL: func.func @"2d.fill!"
 // CHECK: gpu.func @_2d_fill__0
-func.func @"2d.fill!"(%A: memref<100xf32>, %x: f32) {
-  affine.for %i = 0 to 100 {
-    affine.store %x, %A[%i] : memref<100xf32>
+func.func @"2d.fill!"(%A: memref<100000xf32>, %x: f32) {
+  affine.for %i = 0 to 100000 {
+    affine.store %x, %A[%i] : memref<100000xf32>
   }
   return
 }

@@ -11,9 +11,10 @@
 // CHECK-LABEL: gpu.func @product_0
 // CHECK-SAME: workgroup(
 // CHECK-SAME: polyacc.strategy = "contraction: tiles of 128x128, 8x8 per thread
-// CHECK: llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr<1> -> vector<4xf32>
-// CHECK: gpu.barrier
-// CHECK: vector.load {{.*}} vector<4xf32>
+// CHECK: nvvm.cp.async.wait.group 1
+// CHECK-NEXT: gpu.barrier
+// CHECK: nvvm.cp.async.shared.global {{.*}} 16, cache = cg
+// CHECK: llvm.load {{.*}} !llvm.ptr<3> -> vector<4xf32>
 // CHECK: arith.addf {{.*}} fastmath<contract>
 // STRICT-LABEL: gpu.func @product_0
 // STRICT-NOT: fastmath
@@ -35,7 +36,7 @@ func.func @product(%n: index, %A: memref<?x?xf32>, %B: memref<?x?xf32>, %C: memr
 
 // One side of a transpose goes through shared memory, so that both coalesce.
 // CHECK-LABEL: gpu.func @transpose_0
-// CHECK-SAME: polyacc.strategy = "parallel: tiles of 32x8; shared:
+// CHECK-SAME: polyacc.strategy = "parallel: tiles of 32x32; shared:
 // CHECK: gpu.barrier
 func.func @transpose(%n: index, %A: memref<?x?xf32>, %B: memref<?x?xf32>) {
   affine.for %i = 0 to %n {

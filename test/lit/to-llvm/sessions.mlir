@@ -18,7 +18,7 @@
 // CHECK:       private constant @polyacc.cubin.sm_90
 // CHECK:       private constant @polyacc.string.0("scale_0\00")
 // CHECK:       llvm.mlir.global private @polyacc.program()
-// CHECK:       llvm.func hidden @polyacc_open(!llvm.ptr, !llvm.ptr) -> !llvm.ptr
+// CHECK:       llvm.func hidden @polyacc_open(!llvm.ptr, !llvm.ptr, !llvm.ptr, i32) -> !llvm.ptr
 // CHECK-NOT:   gpu.binary
 gpu.module @kernels [#nvvm.target<chip = "sm_80">, #nvvm.target<chip = "sm_90">] {
   gpu.func @scale_0(%a: !llvm.ptr<1>, %factor: f32) kernel {

@@ -312,7 +312,10 @@ fn a_gpu_is_found_and_its_report_has_times_and_no_counters() {
     );
     let kernel = &folder.report().0["kernels"][0];
     assert!(
-        kernel["milliseconds"].is_number() && kernel.get("instructions").is_none(),
+        kernel["milliseconds"].is_number()
+            && kernel["apportioned_milliseconds"].is_number()
+            && kernel["graph_launches"] == 0
+            && kernel.get("instructions").is_none(),
         "{kernel}"
     );
 }

@@ -85,10 +85,10 @@ fn each_file_compiles_and_verifies_or_gets_a_located_error() {
             if let Some(function) = entry.look_up(NOT_LOWERED) {
                 return is_refused(&folder, &format!("cannot compile `{function}`"));
             }
-            polyacc(&folder, "compile -o out.so").succeeds();
-            let remarks = polyacc(&folder, "compile -o out.ptx").succeeds().stderr;
+            let remarks = polyacc(&folder, "compile -o out.so").succeeds().stderr;
+            // The library holds its PTX as text.
             assert!(
-                !entry.has_kernel || folder.read("out.ptx").contains(".entry"),
+                !entry.has_kernel || folder.read("out.so").contains(".visible .entry"),
                 "no kernel:\n{remarks}"
             );
             // PolyBench is verified by tests of its own.

@@ -155,7 +155,7 @@ fn run_says_why_a_function_cannot_be_its_entry() {
             "array",
             "input.mlir:2:10: error: 'array' cannot be run: it returns an array",
         ),
-        ("vector", "it returns vector<2xf32>"),
+        ("vector", "it takes or returns vector<2xf32>"),
         ("calls", "undefined symbol: absent"),
     ] {
         let command = format!("run input.mlir --device none --entry {entry}");

@@ -127,7 +127,10 @@ fn a_library_needs_only_the_system_and_exports_only_the_source() {
     let symbols = folder
         .command(llvm("llvm-nm"), "-D --defined-only -j libmatmul.so")
         .succeeds();
-    assert_eq!(symbols.stdout, "_mlir_ciface_matmul\nmatmul\n");
+    assert_eq!(
+        symbols.stdout,
+        "_mlir_ciface_matmul\nmatmul\nmatmul_device\n"
+    );
 }
 
 #[test]

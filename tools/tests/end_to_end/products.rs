@@ -78,6 +78,8 @@ impl Product {
             "{figures}"
         );
         assert!(!is_single || density >= 0.65, "{figures}");
+        assert!(is_single || total("mma_flops") >= 0.9 * flops, "{figures}");
+        assert!(total("flops") <= 1.1 * flops, "{figures}");
     }
 }
 

@@ -2,7 +2,13 @@
 //!
 //! This crate needs nothing but Rust, since it is what installs the rest.
 
+mod bench_cpu;
 mod bundle;
+mod dist;
+mod examples;
+mod fuzz;
+mod installs;
+mod outside;
 mod setup;
 mod shell;
 mod tasks;
@@ -16,19 +22,35 @@ usage: cargo xtask TASK
 
 Each task first installs what it needs.
 
-  build   build the tools into target/release
-  bundle  pack kernels for another machine into target/bundle; name folders of .mlir files to add
-  demo    take an example to a cubin and a library, then run and verify it
-  test    run every test; no GPU is needed
-  lint    check formatting and lints, with warnings denied";
+  bench-cpu time --target cpu beside stock lowering and Polly; name the folder of PolyBench
+  build     build the tools into target/release
+  bundle    pack kernels for another machine into target/bundle; name folders of .mlir files to add
+  counters  hold the emulator's counters to bench/baseline.tsv; --write records them there
+  demo      take an example to a cubin and a library, then run and verify it
+  dist      pack the release archive into target/dist
+  examples  build the examples outside the repository, and run them on the emulator
+  fuzz      compare random programs with stock lowering; --help lists the options
+  installs  try cargo install, cmake --install and the release archive; takes minutes
+  leaks     run the compiler under valgrind; takes minutes
+  test      run the tests and the examples, with no need of a GPU; --quick leaves out the long sweeps
+  lint      check formatting and lints, with warnings denied";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let result = match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["bench-cpu", ref arguments @ ..] => bench_cpu::bench_cpu(arguments),
         ["build"] => tasks::build(),
-        ["bundle", ref folders @ ..] => bundle::bundle(folders),
+        ["bundle", ref arguments @ ..] => bundle::bundle(arguments),
+        ["counters"] => bundle::check_counters(),
+        ["counters", "--write"] => bundle::write_counters(),
         ["demo"] => tasks::demo(),
+        ["dist"] => dist::dist().map(drop),
+        ["examples"] => tasks::build().and_then(|()| examples::examples()),
+        ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
+        ["installs"] => installs::installs(),
+        ["leaks"] => tasks::leaks(),
         ["test"] => tasks::test(),
+        ["test", "--quick"] => tasks::quick_test(),
         ["lint"] => tasks::lint(),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -10,26 +10,27 @@ use crate::shell::{self, ask, command, run};
 const DEBIAN_LLVM: &str = "/usr/lib/llvm-22";
 
 #[rustfmt::skip]
-const LLVM_PACKAGES: [&str; 7] = [
+const LLVM_PACKAGES: [&str; 8] = [
     "libmlir-22-dev", "mlir-22-tools", "llvm-22-dev", "llvm-22-tools", "libpolly-22-dev",
-    "libclang-22-dev", "clang-22",
+    "libclang-22-dev", "clang-22", "libomp-22-dev",
 ];
 
 /// LLVM's static libraries need the three libraries, and isl is built by the autotools.
 #[rustfmt::skip]
-const BUILD_PACKAGES: [&str; 9] = [
+const BUILD_PACKAGES: [&str; 10] = [
     "libzstd-dev", "zlib1g-dev", "libxml2-dev", "g++", "make", "autoconf", "automake", "libtool",
-    "python3",
+    "cmake", "python3",
 ];
 
 /// ptxas and libdevice.
 const CUDA_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88"];
 const LINT_WHEELS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
+const NUMPY_WHEELS: [&str; 1] = ["numpy==2.2.6"];
 
 const ELSEWHERE: &str = "\
 polyacc needs LLVM, MLIR and libclang 22 with their headers, static libraries and tools (lit and
 FileCheck among them); the development files of zstd, zlib and libxml2; a C++ compiler, make,
-autoconf, automake and libtool; and Python 3 with pip. Set MLIR_SYS_220_PREFIX and
+autoconf, automake, libtool and CMake; and Python 3 with pip. Set MLIR_SYS_220_PREFIX and
 TABLEGEN_220_PREFIX to LLVM's prefix, and LIBCLANG_PATH to the folder that holds libclang.";
 
 /// Provides what building needs.
@@ -70,27 +71,47 @@ pub fn toolkit() -> Result {
     Ok(())
 }
 
-/// Provides rustfmt, clippy, ruff and mypy, and returns the folder that holds the last two.
-pub fn linters() -> Result<PathBuf> {
+pub fn valgrind() -> Result {
+    match has("valgrind") {
+        true => Ok(()),
+        false if has("apt-get") => apt(&["valgrind"]),
+        false => Err("cannot find valgrind".into()),
+    }
+}
+
+/// Provides rustfmt and clippy.
+pub fn rust_linters() -> Result {
     for (subcommand, component) in [("fmt", "rustfmt"), ("clippy", "clippy")] {
         if ask(shell::cargo().args([subcommand, "--version"])).is_none() {
             run(command("rustup").args(["component", "add", component]))?;
         }
     }
-    // mypy is compiled for one version of Python.
+    Ok(())
+}
+
+/// Provides ruff and mypy, and returns the folder that holds them.
+pub fn python_linters() -> Result<PathBuf> {
+    python_packages("lint", &LINT_WHEELS)
+}
+
+/// Provides NumPy, and returns the folder that holds it.
+pub fn numpy() -> Result<PathBuf> {
+    python_packages("numpy", &NUMPY_WHEELS)
+}
+
+fn python_packages(purpose: &str, wheels: &[&str]) -> Result<PathBuf> {
+    // They are compiled for one version of Python.
     let python =
         ask(command("python3").args(["-c", "import sys; print(sys.implementation.cache_tag)"]));
-    let folder = shell::cache()?.join(format!(
-        "lint-{}",
-        python.ok_or("cannot run python3")?.trim()
-    ));
+    let python = python.ok_or("cannot run python3")?;
+    let folder = shell::cache()?.join(format!("{purpose}-{}", python.trim()));
     let installed = |wheel: &&str| {
         folder
             .join(wheel.replace("==", "-") + ".dist-info")
             .is_dir()
     };
-    if !LINT_WHEELS.iter().all(installed) {
-        pip(&folder, &LINT_WHEELS)?;
+    if !wheels.iter().all(installed) {
+        pip(&folder, wheels)?;
     }
     Ok(folder)
 }

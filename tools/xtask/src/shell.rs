@@ -40,7 +40,8 @@ pub fn cache() -> Result<PathBuf> {
         .join("polyacc"))
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+/// The path in an environment variable, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name)
         .filter(|value| !value.is_empty())
         .map(PathBuf::from)
@@ -55,7 +56,12 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 
 /// The Cargo that started this program.
 pub fn cargo() -> Command {
-    let mut cargo = command(variable("CARGO").unwrap_or("cargo".into()));
+    for_cargo(variable("CARGO").unwrap_or("cargo".into()))
+}
+
+/// A [`command`] that is Cargo, or runs it.
+pub fn for_cargo(program: impl AsRef<OsStr>) -> Command {
+    let mut cargo = command(program);
     // These describe xtask's own package. Build scripts that watch them would run again.
     for (name, _) in env::vars_os() {
         let prefixes = ["CARGO_PKG_", "CARGO_MANIFEST_"];

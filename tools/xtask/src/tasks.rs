@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::shell::{self, cargo, command, polyacc, run};
-use crate::{Result, bundle, setup};
+use crate::{Result, bundle, examples, setup};
 
 const WORKSPACE: [&str; 3] = ["--release", "--workspace", "--locked"];
 
@@ -42,35 +42,73 @@ fn show_example() -> Result {
     Ok(())
 }
 
+/// Parts of the names of the tests that each go through a whole collection of programs.
+const SWEEPS: [&str; 5] = [
+    "corpus::",
+    "polybench",
+    "random_programs",
+    "every_case",
+    "cpu::each_case",
+];
+
 pub fn test() -> Result {
+    tests_but(&[])?;
+    show_example()?;
+    examples::examples()?;
+    bundle::check_counters()
+}
+
+pub fn quick_test() -> Result {
+    tests_but(&SWEEPS)
+}
+
+fn tests_but(skipped: &[&str]) -> Result {
     build()?;
-    run(cargo().args(["test", "--no-fail-fast"]).args(WORKSPACE))?;
+    let skips = skipped.iter().flat_map(|name| ["--skip", name]);
+    run(cargo()
+        .args(["test", "--no-fail-fast"])
+        .args(WORKSPACE)
+        .arg("--")
+        .args(skips))?;
     let mut lit = command(shell::llvm()?.join("bin/lit"));
     run(lit
         .args(["--succinct", "--verbose", "test"])
-        .env("CARGO_TARGET_DIR", shell::target()?))?;
-    show_example()?;
-    bundle::bundle(&[])?;
-    run(command(shell::target()?.join("bundle/run.sh")).args(["--device", "emulator"]))
+        .env("CARGO_TARGET_DIR", shell::target()?))
+}
+
+pub fn leaks() -> Result {
+    build()?;
+    setup::valgrind()?;
+    run(cargo()
+        .args(["test", "--test", "end_to_end"])
+        .args(WORKSPACE)
+        .args(["--", "--ignored", "leaks::"]))
 }
 
 pub fn lint() -> Result {
     setup::system()?;
-    let linters = setup::linters()?;
+    setup::rust_linters()?;
+    let linters = setup::python_linters()?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
+    // The examples lie outside the workspace. Clippy sees them when they are built.
+    let programs = files(&shell::root().join("examples"), "rs")?;
+    run(command("rustfmt")
+        .args(["--check", "--edition=2024"])
+        .args(programs))?;
     run(cargo()
         .args(["clippy", "--all-targets"])
         .args(WORKSPACE)
         .args(["--", "-D", "warnings"]))?;
 
-    let scripts = python_files(shell::root())?;
+    let scripts = files(shell::root(), "py")?;
     let ruff = || command(linters.join("bin/ruff"));
     run(ruff().args(["check", "--no-cache"]).args(&scripts))?;
     run(ruff()
         .args(["format", "--no-cache", "--check"])
         .args(&scripts))?;
     let mut mypy = command("python3");
-    mypy.env("PYTHONPATH", &linters).args([
+    let packages = std::env::join_paths([&linters, &setup::numpy()?])?;
+    mypy.env("PYTHONPATH", packages).args([
         "-m",
         "mypy",
         "--strict",
@@ -80,20 +118,23 @@ pub fn lint() -> Result {
     run(mypy.arg(shell::target()?.join("mypy")).args(&scripts))
 }
 
-/// The project's own Python files under `folder`.
-fn python_files(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
+/// The project's own files under `folder` that have the extension `wanted`.
+fn files(folder: &Path, wanted: &str) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let (path, name) = (entry.path(), entry.file_name());
         let is_foreign =
             name == "target" || name == "build" || name.to_string_lossy().starts_with('.');
         if entry.file_type()?.is_dir() && !is_foreign {
-            files.extend(python_files(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "py") {
-            files.push(path);
+            found.extend(files(&path, wanted)?);
+        } else if path
+            .extension()
+            .is_some_and(|extension| extension == wanted)
+        {
+            found.push(path);
         }
     }
-    files.sort();
-    Ok(files)
+    found.sort();
+    Ok(found)
 }

@@ -1,8 +1,8 @@
-//! Judges a buffer against the host's.
+//! Judges a buffer against the one that is wanted.
 
 use polyacc_bench::Element;
 
-/// The largest error, relative to the element or to the root mean square of those that the host
+/// The largest error, relative to the element or to the root mean square of those that
 /// changed from `before`, whichever is larger. Integers must be equal, and a NaN or an infinity
 /// never passes.
 pub fn largest_error(
@@ -10,8 +10,11 @@ pub fn largest_error(
     [before, got, wanted]: [&[u8]; 3],
     tolerance: f64,
 ) -> Result<f64, String> {
+    if got == before && wanted == before {
+        return Ok(0.0);
+    }
     let positions = 0..wanted.len() / element.bytes();
-    let float = |buffer, position| decode(element, element.read(buffer, position));
+    let float = |buffer, position| element.decode(element.read(buffer, position));
     if let Element::Integer { .. } = element {
         return match positions
             .into_iter()
@@ -27,7 +30,7 @@ pub fn largest_error(
     }
     if let Some(at) = positions.clone().find(|&at| !float(wanted, at).is_finite()) {
         return Err(format!(
-            "the host's element {at} is {}, so nothing can be concluded",
+            "the wanted element {at} is {}, so nothing can be concluded",
             float(wanted, at)
         ));
     }
@@ -59,19 +62,6 @@ fn root_mean_square(values: impl Iterator<Item = f64> + Clone) -> f64 {
     peak * (squares / count.max(1) as f64).sqrt()
 }
 
-fn decode(element: Element, bits: u64) -> f64 {
-    let single = |bits: u64| f64::from(f32::from_bits(bits as u32));
-    match element {
-        Element::F64 => f64::from_bits(bits),
-        Element::F32 => single(bits),
-        Element::BF16 => single(bits << 16),
-        Element::F16 if bits & 0x7c00 == 0x7c00 => f64::NAN,
-        // The fields go to their places in an f32, and the product corrects the exponent's bias.
-        Element::F16 => single((bits & 0x8000) << 16 | (bits & 0x7fff) << 13) * 2_f64.powi(112),
-        Element::Integer { .. } => bits as f64,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,11 +90,5 @@ mod tests {
             )
             .is_err()
         );
-    }
-
-    #[test]
-    fn halves_are_decoded() {
-        let values = [0x3c00, 0xc100, 0x7bff, 0x0001].map(|bits| decode(Element::F16, bits));
-        assert_eq!(values, [1.0, -2.5, 65504.0, 2_f64.powi(-24)]);
     }
 }

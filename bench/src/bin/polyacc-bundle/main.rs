@@ -1,37 +1,46 @@
 //! Runs the bundle that it is part of. It needs only libc, libm and libgcc.
 
+mod baseline;
+mod bundle;
 mod call;
+mod card;
 mod compare;
+mod device;
+mod frame;
+mod library;
 mod measure;
 mod options;
+mod plot;
+mod process;
+mod report;
+mod results;
+mod run;
 mod table;
+mod targets;
+mod timing;
 
 use std::error::Error;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fs, io};
+use std::{env, fs};
 
-use polyacc_bench::NESTS;
+use serde::de::DeserializeOwned;
 
-use crate::measure::{Bench, Device};
-use crate::options::{Options, Size, USAGE};
-use crate::table::Table;
+use crate::options::{Options, USAGE};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 fn main() -> ExitCode {
     let arguments = Vec::from_iter(env::args_os().skip(1));
     let passed = match &arguments[..] {
-        [verb, rest @ ..] if verb == call::VERB => call::main(rest).map(|()| true),
-        _ if arguments
-            .iter()
-            .any(|argument| argument == "--help" || argument == "-h") =>
-        {
+        [verb, request] if verb == call::VERB => call::main(request).map(|()| true),
+        [verb] if verb == card::VERB => card::main().map(|()| true),
+        _ if (arguments.iter()).any(|argument| argument == "--help" || argument == "-h") => {
             println!("{USAGE}");
             Ok(true)
         }
         _ => match Options::parse(arguments) {
-            Ok(options) => run(&options),
+            Ok(options) => run::run(&options),
             Err(error) => {
                 eprintln!("error: {error}\n\n{USAGE}");
                 return ExitCode::from(2);
@@ -48,75 +57,13 @@ fn main() -> ExitCode {
     }
 }
 
-/// Prints the table, and says whether every nest passed.
-fn run(options: &Options) -> Result<bool> {
-    let runner = env::current_exe()?;
-    let bundle = runner
-        .ancestors()
-        .nth(2)
-        .ok_or("the runner is not in a bundle")?;
-    let nests = nests(bundle, &options.filters)?;
-    let mut bench = Bench::new(bundle, &runner)?;
-    let card = bench.choose_device(options.device, &nests[0])?;
-    let size = options.size.unwrap_or(if bench.device() == Device::Cuda {
-        Size::Large
-    } else {
-        Size::Small
-    });
-    let table = Table::new(bench.device(), &nests);
-    println!(
-        "device: {card}; sizes: {size}; compute-sanitizer: {}\n",
-        bench.sanitizer_status()
-    );
-    println!("{}", table.heading());
-
-    let mut rows = Vec::new();
-    for nest in &nests {
-        let row = bench.measure(nest, size);
-        println!("{}", table.line(&row));
-        rows.push(row);
-    }
-    let failures = Vec::from_iter(
-        rows.iter()
-            .filter_map(|row| Some((&row.nest, row.failure.as_ref()?))),
-    );
-    for (nest, failure) in &failures {
-        eprintln!("\n{nest}: {failure}");
-    }
-    println!(
-        "\n{} of {} nests passed",
-        rows.len() - failures.len(),
-        rows.len()
-    );
-    if let Some(path) = &options.json {
-        let json = serde_json::json!({ "schema": 1, "device": card, "nests": rows });
-        fs::write(path, format!("{json:#}\n"))
-            .map_err(|error| format!("cannot write {}: {error}", path.display()))?;
-    }
-    Ok(failures.is_empty())
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let failure = |error: &dyn Error| format!("cannot read {}: {error}", path.display());
+    let bytes = fs::read(path).map_err(|error| failure(&error))?;
+    Ok(serde_json::from_slice(&bytes).map_err(|error| failure(&error))?)
 }
 
-/// The folders of the nests whose names contain one of `filters`, or of all. There is at least one.
-fn nests(bundle: &Path, filters: &[String]) -> Result<Vec<PathBuf>> {
-    let folder = bundle.join(NESTS);
-    let entries = fs::read_dir(&folder)
-        .map_err(|error| format!("cannot read {}: {error}", folder.display()))?;
-    let mut nests = entries
-        .map(|entry| Ok(entry?.path()))
-        .collect::<io::Result<Vec<_>>>()?;
-    nests.retain(|nest| {
-        filters.is_empty() || filters.iter().any(|filter| name_of(nest).contains(filter))
-    });
-    nests.sort();
-    if nests.is_empty() {
-        return Err(format!("no nest in {} has such a name", folder.display()).into());
-    }
-    Ok(nests)
-}
-
-fn name_of(nest: &Path) -> String {
-    nest.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
+fn write(path: &Path, text: &str) -> Result<()> {
+    Ok(fs::write(path, text)
+        .map_err(|error| format!("cannot write {}: {error}", path.display()))?)
 }

@@ -15,6 +15,9 @@ typedef struct {
   size_t x, y, z, level; int type; const void *host; Pointer device; Handle array, reserved; size_t pitch, height;
 } End3D;
 typedef struct { End3D from, to; size_t width, height, depth; } Copy3D;
+typedef struct {
+  Handle function; unsigned grid[3], block[3], shared_bytes; void **arguments, **extra; Handle kernel, context;
+} KernelNode;
 enum { HOST = 1, DEVICE = 2, NON_BLOCKING = 1 };
 
 int cuInit(unsigned), cuDeviceGetCount(int *), cuDeviceGetName(char *, int, int),
@@ -28,6 +31,8 @@ int cuInit(unsigned), cuDeviceGetCount(int *), cuDeviceGetName(char *, int, int)
     cuModuleGetGlobal_v2(Pointer *, size_t *, Handle, const char *),
     cuMemAlloc_v2(Pointer *, size_t), cuMemAllocManaged(void *, size_t, unsigned), cuMemFree_v2(Pointer),
     cuMemAllocHost_v2(void *, size_t), cuMemHostRegister_v2(void *, size_t, unsigned),
+    cuMemAllocAsync(Pointer *, size_t, Handle), cuMemFreeAsync(Pointer, Handle), cuCtxGetDevice(int *),
+    cuPointerGetAttribute(void *, int, Pointer),
     cuMemHostUnregister(void *), cuMemGetInfo_v2(size_t *, size_t *),
     cuMemcpyHtoD_v2(Pointer, const void *, size_t), cuMemcpyDtoH_v2(void *, Pointer, size_t),
     cuMemcpyHtoDAsync_v2(Pointer, const void *, size_t, Handle),
@@ -36,6 +41,9 @@ int cuInit(unsigned), cuDeviceGetCount(int *), cuDeviceGetName(char *, int, int)
     cuStreamCreate(Handle *, unsigned), cuStreamSynchronize(Handle), cuStreamWaitEvent(Handle, Handle, unsigned),
     cuEventCreate(Handle *, unsigned), cuEventRecord(Handle, Handle), cuEventSynchronize(Handle),
     cuEventElapsedTime(float *, Handle, Handle),
+    cuGraphCreate(Handle *, unsigned), cuGraphDestroy(Handle), cuGraphExecDestroy(Handle),
+    cuGraphAddKernelNode_v2(Handle *, Handle, const Handle *, size_t, const KernelNode *),
+    cuGraphInstantiateWithFlags(Handle *, Handle, unsigned long long), cuGraphLaunch(Handle, Handle),
     cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
                    void **, void **);
 
@@ -154,6 +162,41 @@ static void streams(void) {
   assert(back[0] == 1 && back[1] == 9 && back[2] == 9);
 }
 
+static void graphs(void) {
+  Handle graph, other, executable, stale, first, second, nodes[4];
+  start();
+  OK(cuStreamCreate(&first, NON_BLOCKING) || cuStreamCreate(&second, NON_BLOCKING));
+  assert(cuGraphCreate(&graph, 1) == 1);
+  OK(cuGraphCreate(&graph, 0) || cuGraphCreate(&other, 0));
+
+  // Arguments are copied when a node is added. Of two nodes with no order, the newer runs first.
+  int digit = 1, *cell = managed_zero();
+  KernelNode node = {function, {1, 1, 1}, {1, 1, 1}, 0, (void *[]){&digit, &cell}};
+  OK(cuGraphAddKernelNode_v2(&nodes[0], graph, NULL, 0, &node));
+  digit = 2;
+  OK(cuGraphAddKernelNode_v2(&nodes[1], graph, NULL, 0, &node));
+  digit = 3;
+  OK(cuGraphAddKernelNode_v2(&nodes[2], graph, nodes, 2, &node));
+  assert(cuGraphAddKernelNode_v2(&nodes[3], graph, (Handle[]){nodes[0], nodes[0]}, 2, &node) == 1);
+  assert(cuGraphAddKernelNode_v2(&nodes[3], other, nodes, 1, &node) == 1);
+
+  // An executable graph has a life of its own, and its launches follow each other across streams.
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0) || cuGraphAddKernelNode_v2(&nodes[3], graph, NULL, 0, &node));
+  OK(cuGraphInstantiateWithFlags(&stale, graph, 0) || cuGraphDestroy(graph));
+  append(cell, 9, first);
+  OK(cuGraphLaunch(executable, first) || cuGraphLaunch(executable, second) || cuGraphExecDestroy(executable));
+  append(cell, 8, second);
+  assert(*cell == 0);
+  OK(cuStreamSynchronize(second));
+  assert(*cell == 92132138);
+  assert(cuGraphLaunch(executable, first) == 1 && cuGraphExecDestroy(executable) == 1 && cuGraphDestroy(graph) == 1);
+
+  node.shared_bytes = 49 << 10;
+  assert(cuGraphAddKernelNode_v2(&nodes[3], other, NULL, 0, &node) == 1);
+  OK(cuModuleUnload(module));
+  assert(cuGraphLaunch(stale, first) == 400);
+}
+
 static void copies(void) {
   char back[25] = {0};
   Pointer memory;
@@ -218,26 +261,46 @@ static void run_input(void) {
   printf("after\n");
 }
 
-// Damaged PTX is loaded or refused, and is never an internal error.
-static void damage_input(void) {
-  char *text = read_input();
-  size_t length = strlen(text);
-  static const char replacements[] = "{}[](),;.:%@!|<>-+=0189xvfs \n\"\377";
-  srand(1);
-  for (int round = 0; round < 1500; round++) {
-    size_t at = rand() % length;
-    char saved = text[at];
-    text[at] = replacements[rand() % sizeof replacements];
-    int code = cuModuleLoadData(&module, text);
-    assert(code == 200 || code == 218 || code == 222 || (code == 0 && cuModuleUnload(module) == 0));
-    text[at] = saved;
-  }
+// With an sm_90 and an sm_75, of 1 MiB each.
+static void two_cards(void) {
+  Handle second;
+  Pointer memory, other, reached;
+  size_t free_bytes;
+  int count, device;
+  start();
+  OK(cuDeviceGetCount(&count) || cuMemAlloc_v2(&memory, 1 << 19) || cuCtxCreate_v2(&second, 0, 1));
+  OK(cuCtxGetDevice(&device) || cuMemGetInfo_v2(&free_bytes, NULL) || cuMemAlloc_v2(&other, 1 << 20));
+  assert(count == 2 && device == 1 && free_bytes == 1 << 20 && cuMemAlloc_v2(&reached, 1) == 2);
+  assert(cuModuleLoadData(&module, PTX) == 218 && cuPointerGetAttribute(&reached, 3, memory) == 1);
+  OK(cuCtxSetCurrent(primary) || cuPointerGetAttribute(&reached, 3, memory));
+  append((void *)other, 1, NULL);
+  assert(cuCtxSynchronize() == 700);
+  OK(cuCtxSetCurrent(second) || cuCtxSynchronize());
+}
+
+// A free in a stream waits for that stream alone, and the memory outlives its context.
+static void ordered_memory(void) {
+  Handle first, second, context;
+  Pointer memory;
+  start();
+  OK(cuCtxCreate_v2(&context, 0, 0) || cuMemAllocAsync(&memory, 4, NULL) || cuCtxDestroy_v2(context));
+  OK(cuStreamCreate(&first, NON_BLOCKING) || cuStreamCreate(&second, NON_BLOCKING));
+  append((void *)memory, 1, first);
+  append((void *)memory, 2, second);
+  OK(cuMemFreeAsync(memory, first) || cuStreamSynchronize(first));
+  assert(cuStreamSynchronize(second) == 700);
+}
+
+static void five_calls(void) {
+  printf("%d", cuInit(0));
+  printf(" %d", cuCtxCreate_v2(&primary, 0, 0));
+  for (int call = 0; call < 3; call++) printf(" %d", cuCtxSynchronize());
 }
 
 int main(int count, char **arguments) {
 #define SCENARIO(name) if (count == 2 && strcmp(arguments[1], #name) == 0) return name(), 0
   SCENARIO(device); SCENARIO(contexts); SCENARIO(modules); SCENARIO(streams); SCENARIO(copies);
   SCENARIO(threads); SCENARIO(exit_without_waiting); SCENARIO(abort_after_failure);
-  SCENARIO(run_input); SCENARIO(damage_input);
+  SCENARIO(run_input); SCENARIO(graphs); SCENARIO(two_cards); SCENARIO(ordered_memory); SCENARIO(five_calls);
   return 2;
 }

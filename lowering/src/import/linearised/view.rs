@@ -6,6 +6,9 @@ use crate::import::polynomial::quotient;
 use crate::views::DYNAMIC;
 use polyacc_dialects::prelude::*;
 
+/// Sizes and strides stay below this, so that no sum of their products overflows.
+pub(super) const LIMIT: i64 = 1 << 30;
+
 impl Reshape {
     /// The view of `vector`, and whether it may be used.
     pub fn build<'c>(
@@ -14,8 +17,6 @@ impl Reshape {
         evaluator: &mut Evaluator<'_, 'c>,
         vector: Value<'c>,
     ) -> (Value<'c>, Value<'c>) {
-        /// Sizes and strides stay below this, so that no sum of their products overflows.
-        const LIMIT: i64 = 1 << 30;
         let (zero, one, limit) = (b.const_index(0), b.const_index(1), b.const_index(LIMIT));
         let memref = MemRefType::try_from(vector.ty()).expect("a ranked memref");
         let space = memref.memory_space().map(|space| format!(", {space}"));

@@ -4,118 +4,77 @@
 //! is then copied for each point that a thread owns, so isl never sees a thread's number, a
 //! remainder or an unrolled loop.
 
+mod block;
+mod frame;
+mod panel;
+mod patch;
+mod product;
 mod staged;
+mod stencil;
 mod team;
+mod together;
 
-use std::collections::BTreeSet;
+pub(super) use block::block;
+pub(super) use panel::panel;
+pub(super) use stencil::stencil;
 
 use super::plan::Plan;
-use super::program::{Address, GridAxis, Kernel, Operation, Place, Register, Scratch};
+use super::program::{Address, Contents, Instance, Kernel, Operation, Place, Register};
+use super::reference::Element;
 use super::shape::{Span, vector_width};
-use super::team::{MAX_BLOCKS, Team};
-use super::timeline::{Element, Reference, Timeline, pin};
+use super::team::Team;
+use super::timeline::{Timeline, pin, range};
 use crate::code::from_isl::{self, Call};
-use crate::code::{Bindings, Code, Cond, Expr, Node, Var, branch, guarded, instantiate, walk};
+use crate::code::{Bindings, Code, Cond, Var, branch, counted, guarded, instantiate};
 use crate::isl::{Dim, Result, Set, UnionMap};
-use crate::scop::{ArrayId, StmtId};
+use crate::scop::{Precision, StmtId};
+use frame::{Frame, Geometry, global, leaf};
+use patch::Held;
+use together::together;
 
 /// The kernels to launch, in order: one, or two for a reduction that is spread over blocks.
-pub(super) fn generate(timeline: &Timeline, plan: &Plan) -> Result<Vec<Kernel>> {
-    let launches = pin(
-        &timeline.times(plan.region.statements())?,
-        &plan.region.host,
-    )?;
-    let mut context = launches
-        .params()?
-        .rough_hull()?
-        .intersect(&timeline.scop.context)?;
-    let mut grid = Vec::new();
-    for Span { dim, size } in plan.shape.axes.iter().map(|axis| axis.span()) {
-        let (low, high) = from_isl::bounds(&launches.remove_divs()?.coalesce()?, dim)?;
-        let (var, first) = (Var::Tile(dim), low.floor_div(size));
-        if let Some(first) = first.as_constant() {
-            let time = Var::Time(dim);
-            let known = format!(
-                "[{var}, {time}] -> {{ : {var} >= {first} and {time} >= {size} * {first} }}"
-            );
-            context = context.intersect(&Set::parse(&known)?)?;
-        }
-        grid.push(GridAxis {
-            var,
-            first,
-            last: high.floor_div(size),
-        });
+pub(super) fn planned(timeline: &Timeline, plan: &Plan) -> Result<Vec<Kernel>> {
+    let times = timeline.times(plan.region.statements())?;
+    let (grid, context) = frame::grid(timeline, &times, &plan.region.host, &plan.shape.spans())?;
+    if let Some(
+        team @ Team {
+            block_dim: Some(dim),
+            ..
+        },
+    ) = &plan.team
+    {
+        return team::spread(timeline, plan, &context, team, *dim);
     }
-
-    let generator = || Generator {
-        timeline,
-        plan,
-        context: context.clone(),
-        points: plan.shape.points(),
-        registers: Vec::new(),
-        privates: Vec::new(),
-        shared: Vec::new(),
+    let mut frame = Frame::new(timeline.target);
+    let body =
+        Generator::new(timeline, plan, &mut frame, context, plan.shape.points()).body(&times)?;
+    let geometry = Geometry {
+        grid,
+        threads: plan.shape.threads(),
     };
-    match &plan.team {
-        Some(
-            team @ Team {
-                block_dim: Some(dim),
-                ..
-            },
-        ) => spread([generator(), generator()], team, *dim),
-        _ => {
-            let mut generator = generator();
-            let body = generator.body()?;
-            Ok(vec![generator.finish(grid, body)])
-        }
-    }
+    let statements = plan.region.statements().collect();
+    Ok(vec![frame.finish(
+        timeline,
+        statements,
+        plan.describe(timeline),
+        geometry,
+        body,
+    )])
 }
 
-/// The first kernel leaves a partial result for each block, and the second combines them.
-fn spread([mut first, mut second]: [Generator; 2], team: &Team, dim: u32) -> Result<Vec<Kernel>> {
-    let grid = first.spread(team, dim)?;
-    let partial = first.partial(0)?;
-    let blocks = [
-        first.accumulate(team, &partial)?,
-        first.gather_lanes(team, &partial),
-        first.publish(&partial, &grid),
-    ];
-    let partial = second.partial(0)?;
-    let total = [
-        second.gather_blocks(team, &partial, &grid),
-        second.gather_lanes(team, &partial),
-        second.first_lane(second.update(&partial)?),
-    ];
-    let statement = first.plan.region.stages[0].statements[0];
-    let scratch = Some(Scratch {
-        statement,
-        array: partial.accumulator.array,
-        length: MAX_BLOCKS,
-    });
-    let strategy = "reduction: one block combines the results of the others".to_owned();
-    Ok(vec![
-        Kernel {
-            scratch,
-            ..first.finish(vec![grid], blocks.concat())
-        },
-        Kernel {
-            scratch,
-            strategy,
-            ..second.finish(Vec::new(), total.concat())
-        },
-    ])
-}
-
-struct Generator<'a> {
+/// Writes the code of one [`Plan`].
+struct Generator<'a, 'f> {
     timeline: &'a Timeline<'a>,
     plan: &'a Plan,
-    /// What holds in every thread of every launch.
+    frame: &'a mut Frame<'f>,
+    /// What holds in every thread.
     context: Set,
     points: Vec<Bindings>,
-    registers: Vec<ArrayId>,
     /// For each of the plan's privates, its register at each point.
     privates: Vec<Vec<Register>>,
-    shared: Vec<(ArrayId, i64)>,
+    /// Where the plan's locals start among the frame's.
+    first_local: usize,
+    held: Vec<Held>,
 }
 
 /// A register load or store, and the points that do it.
@@ -125,130 +84,159 @@ struct Transfer {
     operation: fn(Vec<Register>, Address) -> Operation,
 }
 
-fn leaf(operation: Operation) -> Code<Operation> {
-    vec![Node::Leaf(operation)]
-}
+/// Says where an element is at a time, if it knows.
+trait Locate: Fn(&Element, &Bindings) -> Option<Place> {}
+impl<F: Fn(&Element, &Bindings) -> Option<Place>> Locate for F {}
 
-fn global(element: &Element, at: &Bindings) -> Address {
-    Address::Global(
-        element.array,
-        element
-            .subscripts
-            .iter()
-            .map(|s| s.substitute(at))
-            .collect(),
-    )
-}
-
-impl Generator<'_> {
-    /// The kernel around `body`, which takes from the host what the body uses.
-    fn finish(self, grid: Vec<GridAxis>, body: Code<Operation>) -> Kernel {
-        let (timeline, plan) = (self.timeline, self.plan);
-        let (mut arrays, mut values, mut variables) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        walk(&body, &mut |node| {
-            variables.extend(
-                node.operands(Operation::operands)
-                    .into_iter()
-                    .flat_map(Expr::variables),
-            );
-            let Node::Leaf(operation) = node else { return };
-            for address in operation.addresses() {
-                if let Address::Global(array, subscripts) = address {
-                    arrays.insert(*array);
-                    variables
-                        .extend((1..subscripts.len() as u32).map(|dim| Var::Extent(*array, dim)));
-                }
-            }
-            for place in operation.places() {
-                if let Place::Value(array) = place {
-                    values.insert(*array);
-                }
-            }
-        });
-        variables.retain(|var| match var {
-            Var::Time(dim) => plan.region.host.contains(dim),
-            other => matches!(other, Var::Param(_) | Var::Extent(..)),
-        });
-        let written = |array| {
-            let mut references = timeline.references(plan.region.statements());
-            (
-                array,
-                references.any(|r| r.element.array == array && r.kind.writes()),
-            )
-        };
-        Kernel {
-            strategy: plan.describe(timeline),
-            statements: plan.region.statements().collect(),
-            grid,
-            threads: plan.shape.threads() as u32,
-            arrays: arrays.into_iter().map(written).collect(),
-            values: values.into_iter().collect(),
-            scratch: None,
-            arguments: variables.into_iter().collect(),
-            shared: self.shared,
-            locals: plan
-                .locals
-                .iter()
-                .map(|local| (local.array, local.len()))
-                .collect(),
-            registers: self.registers,
-            body,
+impl<'a, 'f> Generator<'a, 'f> {
+    fn new(
+        timeline: &'a Timeline<'a>,
+        plan: &'a Plan,
+        frame: &'a mut Frame<'f>,
+        context: Set,
+        points: Vec<Bindings>,
+    ) -> Self {
+        let first_local = frame.locals.len();
+        frame
+            .locals
+            .extend(plan.locals.iter().map(|local| (local.array, local.len())));
+        Self {
+            timeline,
+            plan,
+            frame,
+            context,
+            points,
+            privates: Vec::new(),
+            first_local,
+            held: Vec::new(),
         }
     }
 
-    fn fresh(&mut self, array: ArrayId, count: usize) -> Vec<Register> {
-        let first = self.registers.len();
-        self.registers.resize(first + count, array);
-        (first..first + count).map(Register).collect()
+    /// The stages, with the copies that fill their patches.
+    fn body(&mut self, times: &Set) -> Result<Code<Operation>> {
+        let (plan, threads) = (self.plan, self.plan.shape.threads());
+        self.held = plan
+            .patches
+            .iter()
+            .map(|patch| Held::new(self.frame, patch.clone()))
+            .collect();
+        let stages = self.stages()?;
+        if self.held.is_empty() {
+            return Ok(stages);
+        }
+        let still = self.held.iter().filter(|held| held.patch.rolling.is_none());
+        let fills = Vec::from_iter(still.flat_map(|held| held.fill(self.frame, threads, None)));
+        let Some(march) = plan.shape.march else {
+            return Ok([fills, self.frame.commit(), self.frame.wait(0), stages].concat());
+        };
+
+        // While one plane is computed, the last plane of the next one's patch is on its way.
+        let (var, (first, last)) = (
+            Var::Time(march.dim),
+            march.clip(range(times, &plan.region.host, march.dim)?),
+        );
+        let (mut ahead, mut deepest) = (Vec::new(), 1);
+        for held in &self.held {
+            if let Some(dim) = held.patch.rolling {
+                let planes = held.patch.sizes[dim];
+                let is_needed =
+                    Cond::between(first.clone() + -planes, &var.into(), last.clone() + -1);
+                let plane = held.patch.origin[dim].clone() + planes;
+                ahead.extend(guarded(
+                    is_needed,
+                    held.fill(self.frame, threads, Some(plane)),
+                ));
+                deepest = deepest.max(planes);
+            }
+        }
+        let stages = guarded(Cond::AtMost(first.clone(), var.into()), stages);
+        let body = [ahead, self.frame.commit(), stages, self.frame.wait(0)].concat();
+        Ok([fills, counted(var, (first + -deepest, last), 1, body)].concat())
     }
 
-    fn body(&mut self) -> Result<Code<Operation>> {
-        let plan = self.plan;
-        let mut body = Vec::new();
-        for private in &plan.privates {
-            let registers = self.fresh(private.element.array, self.points.len());
-            body.extend(leaf(Operation::Clear(registers.clone())));
+    /// Gives the privates their registers, and returns the code that starts them off.
+    fn declare_privates(&mut self) -> Code<Operation> {
+        let (timeline, plan, mut code) = (self.timeline, self.plan, Vec::new());
+        for (index, private) in plan.privates.iter().enumerate() {
+            let (array, count) = (private.element.array, self.points.len());
+            let mma = plan
+                .product
+                .iter()
+                .filter(|product| product.result == index)
+                .find_map(|product| product.mma.as_ref());
+            let registers = match mma {
+                Some(mma) if mma.shape.precision != Precision::Double => {
+                    self.frame.registers(Contents::Single, count)
+                }
+                _ => self.frame.fresh(array, count),
+            };
+            let mut accumulators = timeline
+                .statements
+                .values()
+                .filter_map(|timed| timed.accumulator());
+            match accumulators
+                .find(|(element, _)| element.array == array && timeline.target.is_scratch(array))
+            {
+                Some((_, operator)) => code.extend(
+                    registers
+                        .iter()
+                        .flat_map(|&each| leaf(Operation::Identity(each, operator))),
+                ),
+                None => code.extend(leaf(Operation::Clear(registers.clone()))),
+            }
             self.privates.push(registers);
         }
-        for (index, staging) in plan.staging.iter().enumerate() {
+        code
+    }
+
+    fn stages(&mut self) -> Result<Code<Operation>> {
+        let (plan, mut body) = (self.plan, self.declare_privates());
+        for (index, (stage, staging)) in plan.region.stages.iter().zip(&plan.staging).enumerate() {
             let (loads, stores) = self.transfers(index)?;
             let all_points = 0..self.points.len();
-            if let Some(staging) = staging {
-                body.extend(self.transfer(&loads, all_points.clone()));
-                body.extend(self.staged(index, staging)?);
-                body.extend(self.transfer(&stores, all_points));
-                continue;
-            }
-            if let Some(team) = plan
+            let [before, after] =
+                [&loads, &stores].map(|transfers| self.transfer(transfers, all_points.clone()));
+            let team = plan
                 .team
                 .as_ref()
-                .filter(|team| team.lane_dims.contains_key(&index))
-            {
+                .filter(|team| team.lane_dims.contains_key(&index));
+            if let Some(staging) = staging {
+                let own = match &plan.product {
+                    Some(product) => self.product(product, staging)?,
+                    None => self.staged(index, staging)?,
+                };
+                body.extend([before, own, after].concat());
+            } else if let Some(team) = team {
                 let partial = self.partial(index)?;
                 body.extend(self.accumulate(team, &partial)?);
                 body.extend(self.gather_lanes(team, &partial));
-                let update = [
-                    self.transfer(&loads, 0..1),
-                    self.update(&partial)?,
-                    self.transfer(&stores, 0..1),
-                ];
-                body.extend(self.first_lane(update.concat()));
-                continue;
-            }
-            // A run at a time, so that few registers are live at once.
-            let code = self.point_code(index, None, &[], &self.context)?;
-            for first in all_points.step_by(plan.shape.run()) {
-                let run = first..first + plan.shape.run();
-                let computes = run
-                    .clone()
-                    .flat_map(|point| self.at_point(&code, point, &|_, _| None));
-                let all = [
-                    self.transfer(&loads, run.clone()),
-                    computes.collect(),
-                    self.transfer(&stores, run),
-                ];
-                body.extend(self.first_lane(all.concat()));
+                body.extend(self.first_lane([before, self.update(&partial)?, after].concat()));
+            } else if let Some(partials) = &stage.partials {
+                let own = self.gather_chunks(index, partials)?;
+                body.extend(self.first_lane([before, own, after].concat()));
+            } else {
+                // A few at a time, so that few registers are live at once.
+                let code = self.point_code(index, None, &[], &self.context)?;
+                let few = if plan.patches.is_empty() {
+                    plan.shape.run()
+                } else {
+                    self.points.len()
+                };
+                for run in all_points.step_by(few).map(|first| first..first + few) {
+                    let computes = run.clone().flat_map(|point| {
+                        self.at_point(&code, point, &Bindings::new(), &|_, _| None)
+                    });
+                    let mut computes = computes.collect();
+                    if few > 1 {
+                        computes = together(self.frame, self.timeline, computes);
+                    }
+                    let all = [
+                        self.transfer(&loads, run.clone()),
+                        computes,
+                        self.transfer(&stores, run),
+                    ];
+                    body.extend(self.first_lane(all.concat()));
+                }
             }
         }
         Ok(body)
@@ -257,8 +245,8 @@ impl Generator<'_> {
     /// The loads before a stage, and the stores after it.
     fn transfers(&self, stage: usize) -> Result<(Vec<Transfer>, Vec<Transfer>)> {
         let among = |points: &Set| {
-            let points = pin(points, &self.plan.region.point_dims())?.params()?;
-            from_isl::condition(&points, &self.context)
+            self.timeline
+                .condition(points, &self.plan.region.point_dims(), &self.context)
         };
         let (mut loads, mut stores) = (Vec::new(), Vec::new());
         for (index, private) in self.plan.privates.iter().enumerate() {
@@ -337,17 +325,17 @@ impl Generator<'_> {
         context: &Set,
     ) -> Result<Code<Call>> {
         let stage = &self.plan.region.stages[stage];
-        let order = Vec::from_iter(
+        let loops = Vec::from_iter(
             stage
                 .loops
                 .iter()
-                .filter(|dim| !dealt.contains(dim))
-                .map(|dim| format!("x{dim}")),
+                .copied()
+                .filter(|dim| !dealt.contains(dim)),
         );
         let order = self
             .timeline
-            .function(&order)?
-            .intersect_domain(&self.tile(step)?)?;
+            .projection(&loops)?
+            .intersect_domain(&self.timeline.tile(step)?)?;
         let pinned = [&self.plan.region.point_dims()[..], dealt].concat();
         let schedule = UnionMap::union_of(stage.statements.iter().map(|id| {
             let times = pin(&self.timeline.statements[id].times, &pinned)?;
@@ -358,18 +346,9 @@ impl Generator<'_> {
         from_isl::loops(&schedule, context)
     }
 
-    /// `{ [t] }`: the current tile of each of `spans`.
-    fn tile(&self, spans: impl IntoIterator<Item = Span>) -> Result<Set> {
-        let (tiles, constraints): (Vec<_>, Vec<_>) = spans
-            .into_iter()
-            .map(|span| (Var::Tile(span.dim), span.constraint()))
-            .unzip();
-        self.timeline.constrained(&tiles, &constraints)
-    }
-
-    /// Where `element` is, if the thread has it to itself.
-    fn own_place(&self, element: &Element, point: usize, at: &Bindings) -> Option<Place> {
-        let (array, plan) = (element.array, self.plan);
+    /// Where `element` is, if the thread or the block has it near.
+    fn near(&self, element: &Element, point: usize, at: &Bindings) -> Option<Place> {
+        let plan = self.plan;
         if let Some(private) = plan
             .privates
             .iter()
@@ -377,58 +356,55 @@ impl Generator<'_> {
         {
             return Some(Place::Register(self.privates[private][point]));
         }
-        if let Some(local) = plan.locals.iter().position(|local| local.array == array) {
+        if let Some(local) = plan
+            .locals
+            .iter()
+            .position(|local| local.array == element.array)
+        {
+            let offset = plan.locals[local].offset(element, at);
             return Some(Place::Memory(Address::Local(
-                local,
-                plan.locals[local].offset(element, at),
+                self.first_local + local,
+                offset,
             )));
         }
-        self.timeline.is_value(array).then_some(Place::Value(array))
+        patch::locate(&self.held, element, at)
     }
 
-    /// `staged` has the first word on where an element is.
+    /// The code of a point, with values for the dimensions that were `dealt`. `locate` has the first
+    /// word on where an element is.
     fn at_point(
         &self,
         code: &Code<Call>,
         point: usize,
-        staged: &impl Fn(&Element, &Bindings) -> Option<Place>,
+        dealt: &Bindings,
+        locate: &impl Locate,
     ) -> Code<Operation> {
-        instantiate(code, &self.points[point], &|call| {
-            let mut at = self.points[point].clone();
+        let mut known = self.points[point].clone();
+        known.extend(dealt.clone());
+        instantiate(code, &known, &mut |call| {
+            let mut at = known.clone();
             for (dim, time) in (0..).zip(&call.arguments) {
                 at.entry(Var::Time(dim))
-                    .or_insert_with(|| time.substitute(&self.points[point]));
+                    .or_insert_with(|| time.substitute(&known));
             }
-            leaf(self.compute(StmtId(call.number), point, &at, staged))
+            leaf(Operation::Compute(self.instance(
+                StmtId(call.number),
+                point,
+                &at,
+                locate,
+            )))
         })
     }
 
-    fn compute(
+    fn instance(
         &self,
         statement: StmtId,
         point: usize,
         at: &Bindings,
-        staged: &impl Fn(&Element, &Bindings) -> Option<Place>,
-    ) -> Operation {
-        let place = |reference: &Reference| {
-            let element = &reference.element;
-            let near = staged(element, at).or_else(|| self.own_place(element, point, at));
-            near.unwrap_or_else(|| match reference.reduction {
-                Some(operator) if reference.is_atomic() => {
-                    Place::Atomic(global(element, at), operator)
-                }
-                _ => Place::Memory(global(element, at)),
-            })
-        };
-        let timed = &self.timeline.statements[&statement];
-        Operation::Compute {
-            statement,
-            iterators: timed
-                .iterators
-                .iter()
-                .map(|iterator| iterator.substitute(at))
-                .collect(),
-            places: timed.references.iter().map(place).collect(),
-        }
+        locate: &impl Locate,
+    ) -> Instance {
+        frame::instance(self.timeline, statement, at, |element| {
+            locate(element, at).or_else(|| self.near(element, point, at))
+        })
     }
 }

@@ -1,23 +1,29 @@
 //! The `polyacc` command: turns arguments into calls of the `polyacc` crate, and results into text.
 
 mod arguments;
+mod terminal;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
-use polyacc::{Compiler, Device, Error, Failure, Gpu, Options, Report, Request, Source, Verdict};
+use clap::{CommandFactory, Parser};
+use polyacc::{
+    Compiler, Device, Error, Failure, Gpu, Invocation, Options, Report, Request, Source, Verdict,
+};
 
-use self::arguments::{Arguments, Command, DeviceChoice, EMULATED_ARCH, Execution, Input};
+use self::arguments::{Arguments, Command, DeviceChoice, EMULATED_ARCH, Execution, Format, Input};
+use self::terminal::tell;
 
 const BAD_USAGE: u8 = 2;
 
 fn main() -> ExitCode {
     let Arguments { command } = Arguments::parse();
     polyacc_tools::start_log();
-    perform(command).unwrap_or_else(|error| match error {
+    let result = perform(command);
+    terminal::finish();
+    result.unwrap_or_else(|error| match error {
         Error::Source(_) => {
             tell(error);
             ExitCode::FAILURE
@@ -43,8 +49,19 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
         Command::Run {
             input,
             entry,
+            arguments,
+            out,
             execution,
-        } => run(&input, &entry, &execution),
+        } => {
+            let invocation = out
+                .into_iter()
+                .fold(Invocation::new(&entry), Invocation::output);
+            let invocation = (arguments.into_iter())
+                .fold(invocation, |invocation, (position, value)| {
+                    invocation.argument(position, value)
+                });
+            run(&input, &invocation, entry == "main", &execution)
+        }
         Command::Verify {
             input,
             entry,
@@ -53,9 +70,22 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
         } => {
             let request = entry.into_iter().fold(Request::default(), Request::entry);
             let request = (arguments.into_iter()).fold(request, |request, (position, value)| {
-                request.argument(position, value)
+                request.argument(position, value.display())
             });
             verify(&input, &request, &execution)
+        }
+        Command::Explain {
+            input,
+            format,
+            show,
+        } => {
+            let explanation = compiler(&input, &Device::None).explain(&read(&input)?)?;
+            print(match format {
+                Format::Text => explanation.to_text(&show.concat()),
+                Format::Json => explanation.to_json(&show.concat()),
+                Format::Schedule => explanation.to_schedule().trim_end().to_owned(),
+            });
+            Ok(ExitCode::SUCCESS)
         }
         Command::Emulate {
             arch,
@@ -75,23 +105,35 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
         }
         Command::Runtime { output } => polyacc::write_runtime(output).map(|()| ExitCode::SUCCESS),
         Command::Doctor => Ok(doctor()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "polyacc", &mut script);
+            print(String::from_utf8_lossy(&script).trim_end());
+            Ok(ExitCode::SUCCESS)
+        }
     }
 }
 
-fn run(input: &Input, entry: &str, execution: &Execution) -> Result<ExitCode, Error> {
+fn run(
+    input: &Input,
+    invocation: &Invocation,
+    is_main: bool,
+    execution: &Execution,
+) -> Result<ExitCode, Error> {
     let source = read(input)?;
     let device = device(input, execution.device)?;
-    let outcome = compiler(input, &device).run(&source, entry, &device)?;
+    let outcome = compiler(input, &device).run(&source, invocation, &device)?;
+    for file in &outcome.files {
+        tell(format_args!("polyacc: wrote {}", file.display()));
+    }
     save(&outcome.report, execution.report.as_deref())?;
     Ok(match (outcome.failure, outcome.results.as_slice()) {
         (Some(failure), _) => fail(failure),
         // As in C, an integer from `main` is a status.
-        (None, [status]) if entry == "main" && status.parse::<i64>().is_ok() => {
-            match status.as_str() {
-                "0" => ExitCode::SUCCESS,
-                _ => fail(format_args!("main returned {status}")),
-            }
-        }
+        (None, [status]) if is_main && status.parse::<i64>().is_ok() => match status.as_str() {
+            "0" => ExitCode::SUCCESS,
+            _ => fail(format_args!("main returned {status}")),
+        },
         (None, results) => {
             results.iter().for_each(print);
             ExitCode::SUCCESS
@@ -137,7 +179,9 @@ fn read(input: &Input) -> Result<Source, Error> {
 }
 
 fn compiler(input: &Input, device: &Device) -> Compiler {
-    Compiler::new(input.options(device.arch())).on_diagnostic(|diagnostic| tell(diagnostic))
+    Compiler::new(input.options(device.arch()))
+        .on_diagnostic(|diagnostic| tell(diagnostic))
+        .on_step(terminal::begin)
 }
 
 fn device(input: &Input, choice: DeviceChoice) -> Result<Device, Error> {
@@ -148,6 +192,7 @@ fn device(input: &Input, choice: DeviceChoice) -> Result<Device, Error> {
     };
     let emulator = Device::Emulator(input.archs.last().copied().unwrap_or_else(default));
     Ok(match choice {
+        _ if input.target == polyacc::Target::Cpu => Device::None,
         DeviceChoice::Cuda => Device::Cuda(Gpu::find()?),
         DeviceChoice::Emulator => emulator,
         DeviceChoice::None => Device::None,
@@ -174,12 +219,8 @@ fn fail(reason: impl Display) -> ExitCode {
     ExitCode::FAILURE
 }
 
-// Unlike `println!`, these two do not panic when the reader has gone. The exit status still tells.
-
+/// Unlike `println!`, this does not panic when the reader has gone. The exit status still tells.
 fn print(line: impl Display) {
+    terminal::finish();
     let _ = writeln!(io::stdout(), "{line}");
-}
-
-fn tell(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{line}");
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 /// An integer of at most 64 bits, an index or a float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Scalar {
+pub enum Scalar {
     Integer { bits: u32 },
     Index,
     Float(Float),
@@ -12,7 +12,7 @@ pub(crate) enum Scalar {
 
 /// The float types, from the least precise to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Float {
+pub enum Float {
     BF16,
     F16,
     F32,

@@ -1,0 +1,186 @@
+//! Runs a nest's functions in child processes, and gathers what they leave behind.
+
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use polyacc_bench::{EMULATOR, Function, Input, Nest, Size};
+use serde::Deserialize;
+use tempfile::TempDir;
+
+use crate::bundle::Bundle;
+use crate::call::{self, Request};
+use crate::card::Card;
+use crate::options::DeviceChoice;
+use crate::results::{Counters, Measurement};
+use crate::timing::Time;
+use crate::{Result, process, read_json};
+
+const SANITIZER_TOOLS: [&str; 3] = ["memcheck", "racecheck", "synccheck"];
+const RUNTIME_REPORT: &str = "runtime";
+const EMULATOR_REPORT: &str = "emulator";
+
+/// One nest at one size.
+#[derive(Clone, Copy)]
+pub struct Case<'a> {
+    pub nest: &'a Nest,
+    pub input: &'a Input,
+}
+
+/// A finished call.
+pub struct Answer {
+    /// Holds the buffers that changed.
+    pub folder: TempDir,
+    /// Of each call.
+    pub milliseconds: Vec<f64>,
+}
+
+#[derive(Deserialize)]
+struct EmulatorReport {
+    kernels: Vec<Counters>,
+    errors: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct RuntimeReport {
+    host_fallbacks: Vec<String>,
+    kernels: Vec<Launches>,
+    session_milliseconds: Vec<f64>,
+}
+
+#[derive(Deserialize)]
+struct Launches {
+    launches: u64,
+}
+
+pub struct Device<'a> {
+    bundle: &'a Bundle,
+    /// `None` is the bundle's emulator.
+    pub card: Option<Card>,
+}
+
+impl<'a> Device<'a> {
+    pub fn choose(bundle: &'a Bundle, choice: DeviceChoice) -> Result<Self> {
+        let card = match choice {
+            DeviceChoice::Emulator => None,
+            DeviceChoice::Cuda => {
+                Some(Card::find(bundle).map_err(|error| format!("no usable GPU: {error}"))?)
+            }
+            DeviceChoice::Auto => Card::find(bundle)
+                .inspect_err(|error| eprintln!("no usable GPU, so the emulator runs: {error}"))
+                .ok(),
+        };
+        Ok(Self { bundle, card })
+    }
+
+    pub fn name(&self) -> &str {
+        self.card.as_ref().map_or("emulator", |card| &card.name)
+    }
+
+    /// The small size is only checked: it would time little but the launches.
+    pub fn times(&self, size: Size) -> bool {
+        size != Size::Small && self.card.as_ref().is_some_and(Card::has_a_clock)
+    }
+
+    pub fn run_reference(&self, case: Case, limit: Duration) -> Result<Answer> {
+        let runner = Command::new(&self.bundle.runner);
+        self.call(runner, case, &case.nest.reference, false, limit)
+    }
+
+    pub fn run_compiled(
+        &self,
+        case: Case,
+        function: &Function,
+        limit: Duration,
+    ) -> Result<(Answer, Measurement)> {
+        let mut runner = Command::new(&self.bundle.runner);
+        // Or a failing device would start the host version, which can take minutes.
+        runner.env("POLYACC_REQUIRE_GPU", "1");
+        let answer = self.call(runner, case, function, self.times(case.input.size), limit)?;
+        let counters = (self.card.is_none()).then(|| counters(answer.folder.path()));
+        let report: RuntimeReport = read_json(&answer.folder.path().join(RUNTIME_REPORT))
+            .map_err(|_| "nothing was offloaded")?;
+        if let Some(reason) = report.host_fallbacks.first() {
+            return Err(format!("it ran on the host: {reason}").into());
+        }
+        let launches: u64 = report.kernels.iter().map(|kernel| kernel.launches).sum();
+        if launches == 0 {
+            return Err("no kernel was launched".into());
+        }
+        let calls = answer.milliseconds.len();
+        let measurement = Measurement {
+            launches: launches / calls as u64,
+            kernels: Time::of_sessions(&report.session_milliseconds, calls).filter(|_| calls > 1),
+            call: Time::of(answer.milliseconds.iter().copied().skip(1)),
+            counters: counters.transpose()?,
+        };
+        Ok((answer, measurement))
+    }
+
+    pub fn sanitize(&self, sanitizer: &Path, case: Case, limit: Duration) -> Result<()> {
+        for tool in SANITIZER_TOOLS {
+            let mut command = Command::new(sanitizer);
+            command.args(["--tool", tool, "--error-exitcode", "1"]);
+            command.arg(&self.bundle.runner);
+            // A reused block may be longer than its array, which would hide an overrun.
+            command.env("POLYACC_POOL_MIB", "0");
+            command.env("POLYACC_REQUIRE_GPU", "1");
+            self.call(command, case, &case.nest.compiled, false, limit)
+                .map_err(|error| format!("compute-sanitizer --tool {tool}: {error}"))?;
+        }
+        Ok(())
+    }
+
+    /// Completes and runs `command`, which ends in the runner.
+    fn call(
+        &self,
+        mut command: Command,
+        case: Case,
+        function: &Function,
+        is_repeated: bool,
+        limit: Duration,
+    ) -> Result<Answer> {
+        let folder = tempfile::tempdir()?;
+        let file = |name| folder.path().join(name);
+        let request = Request {
+            nest: case.nest.name.clone(),
+            size: case.input.size,
+            function: function.clone(),
+            is_repeated,
+            folder: folder.path().into(),
+        };
+        command.args([call::VERB, &serde_json::to_string(&request)?]);
+        command.env("POLYACC_REPORT", file(RUNTIME_REPORT));
+        if self.card.is_none() {
+            command.env("POLYACC_DRIVER", self.bundle.folder.join(EMULATOR));
+            command.env("POLYACC_EMULATOR_REPORT", file(EMULATOR_REPORT));
+        }
+        process::run(&mut command, limit)?;
+        Ok(Answer {
+            milliseconds: read_json(&file(call::TIMES))?,
+            folder,
+        })
+    }
+}
+
+fn counters(folder: &Path) -> Result<Counters> {
+    let report: EmulatorReport = read_json(&folder.join(EMULATOR_REPORT))?;
+    match report.errors.first() {
+        Some(error) => Err(format!("a check of the emulator failed: {error}").into()),
+        None => Ok(Counters::sum(&report.kernels)),
+    }
+}
+
+pub fn find_sanitizer() -> Option<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let toolkits = ["CUDA_HOME", "CUDA_PATH"]
+        .into_iter()
+        .filter_map(env::var_os)
+        .chain([OsString::from("/usr/local/cuda")]);
+    let folders = env::split_paths(&path).chain(toolkits.map(|root| Path::new(&root).join("bin")));
+    folders
+        .map(|folder| folder.join("compute-sanitizer"))
+        .find(|program| program.is_file())
+}

@@ -1,0 +1,130 @@
+//! Talks to the Python process that runs PyTorch's versions of the nests.
+//!
+//! One process serves them all, since importing PyTorch takes seconds. It idles between requests.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, ChildStdin, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use polyacc_bench::{Argument, Element};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use crate::Result;
+use crate::frame::Frame;
+use crate::process::TooSlow;
+use crate::timing::REPEATS;
+
+const START_LIMIT: Duration = Duration::from_secs(90);
+
+#[derive(Deserialize)]
+pub struct Reply {
+    pub library: String,
+    /// Empty on the CPU.
+    pub milliseconds: Vec<f64>,
+}
+
+pub struct Libraries {
+    pub version: String,
+    command: Command,
+    worker: Option<Worker>,
+}
+
+impl Libraries {
+    /// `device` is `cuda` or `cpu`.
+    pub fn start(python: &Path, script: &Path, device: &str) -> Result<Self> {
+        let mut command = Command::new(python);
+        command.arg("-B").arg(script).arg(device);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
+        let (worker, version) = Worker::start(&mut command)?;
+        Ok(Self {
+            version,
+            command,
+            worker: Some(worker),
+        })
+    }
+
+    /// Leaves the version's outputs in `answer`. There is no reply if the nest has no version.
+    pub fn run(
+        &mut self,
+        nest: &str,
+        pristine: &Frame,
+        answer: &Path,
+        limit: Duration,
+    ) -> Result<Option<Reply>> {
+        let inputs = tempfile::tempdir()?;
+        let mut arguments = Vec::new();
+        for (position, argument) in pristine.input.arguments.iter().enumerate() {
+            arguments.push(match (argument, pristine.elements[position]) {
+                (Argument::Scalar(bits), Element::Integer { .. }) => json!(bits),
+                (Argument::Scalar(bits), element) => json!(element.decode(*bits)),
+                (Argument::Array(sample), element) => {
+                    let file = Frame::file(inputs.path(), position);
+                    fs::write(&file, pristine.buffers[position].bytes())?;
+                    json!({ "file": file, "element": element.to_string(), "sizes": sample.sizes() })
+                }
+            });
+        }
+        let request =
+            json!({ "nest": nest, "arguments": arguments, "answer": answer, "repeats": REPEATS });
+        // A failure may leave a broken context behind, so only a worker that succeeds is kept.
+        let mut worker = match self.worker.take() {
+            Some(worker) => worker,
+            None => Worker::start(&mut self.command)?.0,
+        };
+        writeln!(worker.requests, "{request}")?;
+        let reply = worker.reply(limit)?;
+        self.worker = Some(worker);
+        Ok(reply)
+    }
+}
+
+struct Worker {
+    child: Child,
+    requests: ChildStdin,
+    replies: Receiver<String>,
+}
+
+impl Worker {
+    /// Also returns PyTorch's version.
+    fn start(command: &mut Command) -> Result<(Self, String)> {
+        let mut child = (command.spawn())
+            .map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
+        let requests = child.stdin.take().expect("it is piped");
+        let lines = BufReader::new(child.stdout.take().expect("it is piped")).lines();
+        let (sender, replies) = mpsc::channel();
+        thread::spawn(move || {
+            (lines.map_while(|line| line.ok())).try_for_each(|line| sender.send(line))
+        });
+        let worker = Self {
+            child,
+            requests,
+            replies,
+        };
+        let version = worker.reply(START_LIMIT)?;
+        Ok((worker, version))
+    }
+
+    fn reply<T: DeserializeOwned>(&self, limit: Duration) -> Result<T> {
+        match self.replies.recv_timeout(limit) {
+            Ok(line) => Ok(serde_json::from_str::<std::result::Result<T, String>>(
+                &line,
+            )??),
+            Err(RecvTimeoutError::Timeout) => Err(TooSlow(limit).into()),
+            Err(RecvTimeoutError::Disconnected) => Err("Python ended with no reply".into()),
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // It may have ended already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

@@ -1,0 +1,124 @@
+//! What a run prints, and the files that it leaves.
+
+use std::fmt::Display;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::device::Device;
+use crate::results::Row;
+use crate::targets::Judgement;
+use crate::{Result, plot, write};
+
+pub struct Report<'a> {
+    device: &'a Device<'a>,
+    out: Option<&'a Path>,
+    text: String,
+    pub libraries: Option<String>,
+    pub rows: Vec<Row>,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(device: &'a Device, out: Option<&'a Path>) -> Result<Self> {
+        if let Some(out) = out {
+            fs::create_dir_all(out)
+                .map_err(|error| format!("cannot make {}: {error}", out.display()))?;
+            // An earlier run's plot must not pass for this one's, which may have none.
+            let _ = fs::remove_file(out.join("results.svg"));
+        }
+        let mut report = Self {
+            device,
+            out,
+            text: String::new(),
+            libraries: None,
+            rows: Vec::new(),
+        };
+        report.say(format_args!("device: {}", device.name()));
+        if let Some(speed) = (device.card.as_ref()).and_then(|card| card.copy_gigabytes_per_second)
+        {
+            report.say(format_args!(
+                "copy bandwidth: {speed:.0} GB/s, read and written"
+            ));
+        }
+        Ok(report)
+    }
+
+    pub fn say(&mut self, line: impl Display) {
+        self.print(&format!("{line}\n"));
+    }
+
+    pub fn print(&mut self, text: &str) {
+        // The files are still wanted when the reader has gone.
+        let _ = io::stdout().write_all(text.as_bytes());
+        self.text += text;
+    }
+
+    /// Prints what follows the tables, and says whether all of `cases` passed.
+    pub fn conclude(&mut self, cases: &[String]) -> bool {
+        let mut lines = Vec::new();
+        for row in &self.rows {
+            let notes = row.notes.iter().chain(&row.failure);
+            lines.extend(notes.map(|note| format!("{}: {note}", row.label())));
+        }
+        let judgements = self.judgements();
+        if !judgements.is_empty() {
+            lines.push(format!(
+                "\nthe targets, which are set for an H100, on {}:",
+                self.device.name()
+            ));
+            lines.extend(judgements.iter().map(Judgement::to_string));
+            let met = judgements.iter().filter(|target| target.met == Some(true));
+            lines.push(format!(
+                "{} of {} targets met\n",
+                met.count(),
+                judgements.len()
+            ));
+        }
+        let is_left = |case: &&String| self.rows.iter().all(|row| row.label() != **case);
+        let left = Vec::from_iter(cases.iter().filter(is_left).map(String::as_str));
+        if !left.is_empty() {
+            lines.push(format!("out of time before {}", left.join(", ")));
+        }
+        let sound = Vec::from_iter(self.rows.iter().filter(|row| row.failure.is_none()));
+        let unchecked = (sound.iter().filter(|row| row.checked_against.is_none())).count();
+        let mut summary = format!(
+            "{} of {} cases passed",
+            sound.len() - unchecked,
+            cases.len()
+        );
+        if unchecked > 0 {
+            summary += &format!(", and {unchecked} had no other answer to be checked against");
+        }
+        lines.push(summary);
+        let passed = sound.len() == cases.len();
+        self.say(format_args!("\n{}", lines.join("\n").trim_start()));
+        passed
+    }
+
+    fn judgements(&self) -> Vec<Judgement> {
+        let timed = self.rows.iter().filter(|row| self.device.times(row.size));
+        Vec::from_iter(timed.filter_map(|row| Judgement::of(row, self.device.card.as_ref()?)))
+    }
+
+    /// It is called after each case, so that a run that is cut short leaves what it found.
+    pub fn save(&self) -> Result<()> {
+        let Some(out) = self.out else { return Ok(()) };
+        let json = json!({
+            "schema": 2,
+            "device": self.device.name(),
+            "card": self.device.card,
+            "libraries": self.libraries,
+            "cases": self.rows,
+            "targets": self.judgements(),
+        });
+        write(&out.join("results.json"), &format!("{json:#}\n"))?;
+        write(&out.join("results.txt"), &self.text)?;
+        let plot = match &self.device.card {
+            Some(card) => plot::times(&card.name, &self.rows),
+            None => plot::counters(&self.rows),
+        };
+        plot.map_or(Ok(()), |plot| write(&out.join("results.svg"), &plot))
+    }
+}

@@ -1,0 +1,106 @@
+//! Judges times against the speeds that are expected on an H100.
+
+use std::fmt;
+
+use polyacc_bench::Target;
+use serde::Serialize;
+
+use crate::card::Card;
+use crate::results::Row;
+
+const SHARE: f64 = 0.85;
+
+#[derive(Serialize)]
+pub struct Judgement {
+    pub case: String,
+    /// What polyacc's speed is divided by.
+    pub against: &'static str,
+    pub needed: f64,
+    /// `None` if a time is missing.
+    pub reached: Option<f64>,
+    pub met: Option<bool>,
+    /// If so, the arrays need not come from memory, which flatters a comparison with a copy.
+    pub fits_the_cache: bool,
+}
+
+impl Judgement {
+    pub fn of(row: &Row, card: &Card) -> Option<Self> {
+        let over_copy = |bytes: i64| {
+            let speed = row.kernels()?.gigabytes_per_second(bytes as f64);
+            Some(speed / card.copy_gigabytes_per_second?)
+        };
+        let over_library = || Some(row.library_time()?.median / row.kernels()?.median);
+        let (against, needed, reached) = match row.target? {
+            Target::Library => ("cuBLAS", SHARE, over_library()),
+            Target::Bandwidth { bytes } => ("the copy bandwidth", SHARE, over_copy(bytes)),
+            Target::CopyPerSweep { bytes } => ("a copy per sweep", 1.0, over_copy(bytes)),
+        };
+        Some(Self {
+            case: row.label(),
+            against,
+            needed,
+            reached,
+            met: reached.map(|reached| reached >= needed),
+            fits_the_cache: row.array_bytes <= card.cache_bytes,
+        })
+    }
+}
+
+impl fmt::Display for Judgement {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self {
+            case,
+            against,
+            needed,
+            ..
+        } = self;
+        let Some((reached, met)) = self.reached.zip(self.met) else {
+            return write!(f, "not judged  {case}: no time to compare with {against}");
+        };
+        let verdict = if met { "met" } else { "MISSED" };
+        write!(
+            f,
+            "{verdict:10}  {case}: {reached:.3} times {against}, of {needed:.2} needed"
+        )?;
+        if self.fits_the_cache {
+            f.write_str("; its arrays fit the cache")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::LibraryRun;
+    use crate::timing::Time;
+
+    /// Judges kernels of 2 ms, on a card that copies a gigabyte in a millisecond.
+    fn judge(target: Target, library: Option<f64>) -> (Option<f64>, Option<bool>) {
+        let mut row = Row::example();
+        row.target = Some(target);
+        row.polyacc.get_or_insert_default().kernels = Time::of([2.0]);
+        row.library = Some(LibraryRun {
+            name: String::new(),
+            time: Time::of(library),
+        });
+        let card = Card {
+            name: String::new(),
+            cache_bytes: 0,
+            copy_gigabytes_per_second: Some(1000.0),
+        };
+        let judgement = Judgement::of(&row, &card).unwrap();
+        (judgement.reached, judgement.met)
+    }
+
+    #[test]
+    fn each_kind_of_target_is_met_or_missed() {
+        assert_eq!(judge(Target::Library, Some(1.8)), (Some(0.9), Some(true)));
+        assert_eq!(judge(Target::Library, Some(1.6)), (Some(0.8), Some(false)));
+        assert_eq!(judge(Target::Library, None), (None, None));
+        let bytes = 1_800_000_000;
+        let [bandwidth, sweep] = [Target::Bandwidth { bytes }, Target::CopyPerSweep { bytes }];
+        assert_eq!(judge(bandwidth, None), (Some(0.9), Some(true)));
+        assert_eq!(judge(sweep, None), (Some(0.9), Some(false)));
+    }
+}

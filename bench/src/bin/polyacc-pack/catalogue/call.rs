@@ -1,0 +1,152 @@
+//! The arguments of a catalogued nest at one size, built in their order.
+
+use std::ops::Range;
+
+use polyacc_bench::{Argument, Element, Floors, Input, Sample, Size, Target};
+
+pub const I8: Element = Element::Integer { bytes: 1 };
+pub const I32: Element = Element::Integer { bytes: 4 };
+const I64: Element = Element::Integer { bytes: 8 };
+
+/// The values in an array.
+#[derive(Clone)]
+pub enum Values {
+    /// Between -1 and 1.
+    Signed,
+    /// Between 0.5 and 1.5, where a long sum must not cancel.
+    Positive,
+    /// A symmetric and diagonally dominant matrix, so positive definite and in no need of pivots.
+    Dominant,
+    Within(Range<f64>),
+}
+
+pub enum Parameter {
+    Index(i64),
+    Scalar(Element, f64),
+    Array {
+        element: Element,
+        sizes: Vec<i64>,
+        /// Whether the sizes are part of the type.
+        is_static: bool,
+        values: Values,
+    },
+}
+
+impl Parameter {
+    pub fn element(&self) -> Element {
+        match *self {
+            Self::Index(_) => I64,
+            Self::Scalar(element, _) | Self::Array { element, .. } => element,
+        }
+    }
+
+    fn argument(&self, seed: u64) -> Argument {
+        let element = self.element();
+        match self {
+            Self::Index(value) => Argument::Scalar(*value as u64),
+            Self::Scalar(_, value) => Argument::Scalar(element.encode(*value)),
+            Self::Array { sizes, values, .. } => {
+                let (range, diagonal) = match values {
+                    Values::Signed => (-1.0..1.0, None),
+                    Values::Positive => (0.5..1.5, None),
+                    Values::Dominant => (-1.0..1.0, Some(sizes[0] as f64..2.0 * sizes[0] as f64)),
+                    Values::Within(range) => (range.clone(), None),
+                };
+                let sample = Sample::uniform(element, sizes.clone(), range, diagonal, seed);
+                Argument::Array(sample)
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Call {
+    pub parameters: Vec<Parameter>,
+    description: String,
+    floors: Floors,
+    target: Option<Target>,
+}
+
+impl Call {
+    /// A call that starts with sizes of type `index`.
+    pub fn with_indices(sizes: &[i64]) -> Self {
+        Self::with_sizes(sizes, Parameter::Index)
+    }
+
+    /// A call that starts with sizes of type `i32`.
+    pub fn with_integers(sizes: &[i64]) -> Self {
+        Self::with_sizes(sizes, |size| Parameter::Scalar(I32, size as f64))
+    }
+
+    fn with_sizes(sizes: &[i64], parameter: fn(i64) -> Parameter) -> Self {
+        Self {
+            parameters: sizes.iter().copied().map(parameter).collect(),
+            description: Vec::from_iter(sizes.iter().map(i64::to_string)).join(", "),
+            ..Self::default()
+        }
+    }
+
+    pub fn scalars(mut self, element: Element, values: &[f64]) -> Self {
+        let scalars = (values.iter()).map(|&value| Parameter::Scalar(element, value));
+        self.parameters.extend(scalars);
+        self
+    }
+
+    pub fn arrays(mut self, element: Element, values: Values, shapes: &[&[i64]]) -> Self {
+        let arrays = shapes.iter().map(|sizes| Parameter::Array {
+            element,
+            sizes: sizes.to_vec(),
+            is_static: false,
+            values: values.clone(),
+        });
+        self.parameters.extend(arrays);
+        self
+    }
+
+    pub fn static_array(mut self, element: Element, values: Values, sizes: &[i64]) -> Self {
+        self.parameters.push(Parameter::Array {
+            element,
+            sizes: sizes.to_vec(),
+            is_static: true,
+            values,
+        });
+        self
+    }
+
+    pub fn floors(mut self, bytes: i64, flops: i64) -> Self {
+        self.floors = Floors { bytes, flops };
+        self
+    }
+
+    pub fn target(mut self, target: Target) -> Self {
+        self.target = Some(target);
+        self
+    }
+
+    /// It should move its floor, and the `reread` bytes of a second pass, nearly as fast as a copy.
+    pub fn bandwidth_bound(self, reread: i64) -> Self {
+        let bytes = self.floors.bytes + reread;
+        self.target(Target::Bandwidth { bytes })
+    }
+
+    pub fn input(&self, size: Size) -> Input {
+        // Longer sums and recurrences gather more rounding errors. TF32 still fails.
+        let tolerance = |parameter: &Parameter| match (parameter.element(), size) {
+            (Element::F64, Size::Small) => 1e-12,
+            (Element::F64, _) => 1e-9,
+            (Element::F32, Size::Small) => 1e-4,
+            (Element::F32, _) => 4e-4,
+            // The catalogue's other arrays are integers, or are only read.
+            _ => 0.0,
+        };
+        let arguments = (self.parameters.iter().zip(0..)).map(|(p, seed)| p.argument(seed));
+        Input {
+            size,
+            description: self.description.clone(),
+            arguments: arguments.collect(),
+            tolerances: self.parameters.iter().map(tolerance).collect(),
+            floors: Some(self.floors),
+            target: self.target.filter(|_| size != Size::Small),
+        }
+    }
+}

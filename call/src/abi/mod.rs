@@ -1,0 +1,61 @@
+//! The types that cross a call. The compiler and the code that it generates use this module, which
+//! is no part of the stable interface.
+
+mod scalar;
+
+use std::fmt;
+
+pub use scalar::{Float, Scalar};
+
+/// Calls a compiled function. Each slot holds one scalar of MLIR's convention in its low bytes.
+pub type Trampoline = unsafe extern "C" fn(arguments: *const i64, results: *mut i64);
+
+/// A scalar, or a ranked memref of them. A tensor counts as the memref that it will become.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub element: Scalar,
+    pub shape: Option<Shape>,
+}
+
+/// A memref's type. `None` stands for `?`.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub sizes: Vec<Option<i64>>,
+    /// Absent for the identity layout.
+    pub strided: Option<Strided>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Strided {
+    pub offset: Option<i64>,
+    pub strides: Vec<Option<i64>>,
+}
+
+impl Shape {
+    /// Whether an array of these sizes has the rank and the static sizes.
+    pub fn admits(&self, sizes: &[i64]) -> bool {
+        self.sizes.len() == sizes.len()
+            && (self.sizes.iter().zip(sizes))
+                .all(|(wanted, size)| wanted.is_none_or(|wanted| wanted == *size))
+    }
+}
+
+/// As MLIR spells the type.
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Some(shape) = &self.shape else {
+            return self.element.fmt(f);
+        };
+        let spell = |value: &Option<i64>| value.map_or("?".into(), |value| value.to_string());
+        f.write_str("memref<")?;
+        for size in &shape.sizes {
+            write!(f, "{}x", spell(size))?;
+        }
+        self.element.fmt(f)?;
+        if let Some(Strided { offset, strides }) = &shape.strided {
+            let strides = Vec::from_iter(strides.iter().map(spell)).join(", ");
+            write!(f, ", strided<[{strides}], offset: {}>", spell(offset))?;
+        }
+        f.write_str(">")
+    }
+}

@@ -1,0 +1,147 @@
+//! The call itself. This module holds all of the crate's `unsafe`.
+
+use std::ptr;
+
+use polyacc_launcher::Layout;
+
+use crate::abi::{Parameter, Trampoline};
+use crate::{Argument, CallError, Output};
+
+/// What MLIR puts in place of the allocation of a global's descriptor.
+const GLOBAL_ALLOCATION: i64 = 0xdead_beef;
+
+/// A compiled function. Several threads may call it at once.
+#[derive(Clone, Debug)]
+pub struct Function {
+    name: String,
+    /// Each with whether the function may write to it.
+    arguments: Vec<(Parameter, bool)>,
+    results: Vec<Parameter>,
+    trampoline: Trampoline,
+    /// Takes a memref of rank 0 and deallocates it, as the compiled code would.
+    release: Trampoline,
+}
+
+impl Function {
+    /// # Safety
+    ///
+    /// The trampolines stay loaded, and the first is that of a function of this signature.
+    #[doc(hidden)]
+    pub unsafe fn new(
+        name: &str,
+        arguments: Vec<(Parameter, bool)>,
+        results: Vec<Parameter>,
+        trampoline: Trampoline,
+        release: Trampoline,
+    ) -> Self {
+        Self {
+            name: name.to_owned(),
+            arguments,
+            results,
+            trampoline,
+            release,
+        }
+    }
+
+    /// Its name in the source.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Calls it, once every argument has proved to have the type, rank, static sizes and strides of
+    /// its parameter, and to be writable if need be. Arrays that it returns are copied and freed.
+    ///
+    /// # Safety
+    ///
+    /// MLIR has no bounds checks. With these arguments the function as written must be defined:
+    /// above all, its subscripts must stay within the arrays. It must not free or keep an argument,
+    /// and calls that write to one global must not overlap.
+    pub unsafe fn call<'a>(
+        &self,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Result<Vec<Output>, CallError> {
+        let arguments = self.check(&Vec::from_iter(arguments))?;
+        let mut results = vec![0; self.results.iter().map(slot_count).sum()];
+        // SAFETY: the slots suit the signature, and the caller vouches for the rest.
+        unsafe { (self.trampoline)(arguments.concat().as_ptr(), results.as_mut_ptr()) };
+
+        let (mut outputs, mut allocations) = (Vec::new(), Vec::new());
+        let mut rest = results.as_slice();
+        for parameter in &self.results {
+            let slots;
+            (slots, rest) = rest.split_at(slot_count(parameter));
+            // SAFETY: the function has just returned these slots, and nothing is freed yet.
+            outputs.push(unsafe { read(parameter, slots) });
+            // Several results may be views of one buffer.
+            if parameter.shape.is_some() && !allocations.contains(&slots[0]) {
+                allocations.push(slots[0]);
+            }
+        }
+        for allocation in allocations {
+            let is_lent = |slots: &Vec<i64>| slots.len() > 1 && slots[0] == allocation;
+            if allocation != GLOBAL_ALLOCATION && !arguments.iter().any(is_lent) {
+                // SAFETY: a result that is no argument and no global is the caller's to free.
+                unsafe { (self.release)([allocation, allocation, 0].as_ptr(), ptr::null_mut()) };
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// The slots of each argument.
+    fn check(&self, arguments: &[Argument]) -> Result<Vec<Vec<i64>>, CallError> {
+        if arguments.len() != self.arguments.len() {
+            return Err(CallError::Count {
+                function: self.name.clone(),
+                expected: self.arguments.len(),
+                given: arguments.len(),
+            });
+        }
+        (self.arguments.iter().enumerate())
+            .map(|(position, (parameter, is_written))| {
+                let slots = arguments[position].slots(parameter, *is_written);
+                slots.map_err(|given| CallError::Argument {
+                    function: self.name.clone(),
+                    position,
+                    expected: parameter.to_string(),
+                    given,
+                })
+            })
+            .collect()
+    }
+}
+
+fn slot_count(parameter: &Parameter) -> usize {
+    (parameter.shape.as_ref()).map_or(1, |shape| 3 + 2 * shape.sizes.len())
+}
+
+/// # Safety
+///
+/// If `parameter` is a memref, `slots` are the descriptor of a live one.
+unsafe fn read(parameter: &Parameter, slots: &[i64]) -> Output {
+    let mut output = Output {
+        parameter: parameter.clone(),
+        shape: Vec::new(),
+        bytes: Vec::new(),
+    };
+    let Some(shape) = &parameter.shape else {
+        output.bytes.extend(slots[0].to_le_bytes());
+        return output;
+    };
+    let (sizes, strides) = slots[3..].split_at(shape.sizes.len());
+    output.shape.extend(sizes.iter().map(|&size| size as usize));
+    let layout = Layout {
+        offset: slots[2],
+        sizes: sizes.to_vec(),
+        strides: strides.to_vec(),
+    };
+    let base = ptr::with_exposed_provenance::<u8>(slots[1] as usize);
+    let width = parameter.element.size();
+    layout.for_each(|_, position| {
+        let element = base.wrapping_offset(position as isize * width as isize);
+        // SAFETY: the descriptor is live, and this is one of its elements.
+        output
+            .bytes
+            .extend_from_slice(unsafe { std::slice::from_raw_parts(element, width) });
+    });
+    output
+}

@@ -1,0 +1,183 @@
+//! From a seed to a program: one or two families of nests, bent by random quirks.
+
+mod builder;
+mod contractions;
+mod nests;
+mod passes;
+mod recurrences;
+mod solvers;
+mod stencils;
+
+use polyacc_lowering::{Arch, FloatMode, Strategy};
+
+use crate::case::{Case, Settings, joined};
+use crate::element::Element::{self, *};
+use crate::print;
+use crate::program::Program;
+use crate::random::Random;
+use builder::Builder;
+
+pub struct Family {
+    pub name: &'static str,
+    /// How often it is drawn.
+    weight: usize,
+    build: fn(&mut Builder),
+}
+
+const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> Family {
+    Family {
+        name,
+        weight,
+        build,
+    }
+}
+
+pub static FAMILIES: [Family; 19] = [
+    family("nest", 20, nests::random),
+    family("elementwise", 6, nests::elementwise),
+    family("indirect", 4, nests::indirect),
+    family("product", 12, contractions::product),
+    family("in-place-product", 2, contractions::in_place),
+    family("convolution", 4, contractions::convolution),
+    family("matrix-pass", 10, passes::over_matrix),
+    family("reduction", 4, passes::whole),
+    family("row-pipeline", 5, passes::row_pipeline),
+    family("sweep", 6, stencils::single),
+    family("time-loop", 8, stencils::time_loop),
+    family("gauss-seidel", 2, stencils::in_place),
+    family("lu", 3, solvers::lu),
+    family("cholesky", 3, solvers::cholesky),
+    family("triangular-solve", 3, solvers::triangular),
+    family("dynamic-program", 4, recurrences::dynamic_program),
+    family("pivot", 3, recurrences::pivot),
+    family("narrow", 2, recurrences::narrow),
+    family("batch", 4, batch),
+];
+
+fn batch(b: &mut Builder) {
+    let problem = b.random.pick(&[
+        solvers::lu,
+        solvers::cholesky,
+        solvers::triangular,
+        stencils::time_loop,
+        recurrences::dynamic_program,
+        recurrences::pivot,
+        recurrences::narrow,
+    ]);
+    b.batch(problem);
+}
+
+pub struct Generated {
+    pub family: &'static str,
+    pub program: Program,
+    pub case: Case,
+}
+
+pub fn generate(seed: u64, family: Option<&'static Family>) -> Generated {
+    let mut random = Random::new(seed);
+    let drawn = draw(&mut random);
+    let family = family.unwrap_or(drawn);
+    let (settings, element) = (settings(&mut random), element(&mut random));
+    let mut b = Builder::new(random, settings, element);
+    let build = |b: &mut Builder| {
+        (family.build)(b);
+        if b.random.percent(10) {
+            (draw(&mut b.random).build)(b);
+        }
+    };
+    if b.random.percent(8) {
+        let steps = b.size(1..=4);
+        b.each(0, steps, |b, _| build(b));
+    } else if b.random.percent(6) {
+        b.batch(build);
+    } else {
+        build(&mut b);
+    }
+    let mut program = b.finish();
+    loop {
+        match print::case(&program) {
+            Ok(case) => {
+                return Generated {
+                    family: family.name,
+                    program,
+                    case,
+                };
+            }
+            Err(call) => reduce_sizes(&mut program, call),
+        }
+    }
+}
+
+fn draw(random: &mut Random) -> &'static Family {
+    let lots = FAMILIES
+        .iter()
+        .flat_map(|family| vec![family; family.weight]);
+    random.pick(&Vec::from_iter(lots))
+}
+
+fn settings(random: &mut Random) -> Settings {
+    Settings {
+        arch: Arch::new(random.pick(&[75, 80, 90, 90])).expect("these are supported"),
+        fp: if random.percent(15) {
+            FloatMode::Strict
+        } else {
+            FloatMode::Reorder
+        },
+        options: options(random),
+        isl_budget: (random.percent(12))
+            .then(|| random.within(1..=9) as u64 * random.pick(&[3_000, 30_000, 100_000])),
+        warps: random.percent(75).then(|| random.within(1..=999) as u64),
+        assembles: random.percent(8),
+    }
+}
+
+fn options(random: &mut Random) -> Vec<String> {
+    if random.percent(12) {
+        return vec!["target=cpu".into()];
+    }
+    let sides = [16, 32, 64, 128];
+    let disabled = (0..random.within(1..=4)).map(|_| random.pick(Strategy::NAMES).1);
+    let disabled = joined(disabled, ",");
+    let chances = [
+        (
+            30,
+            format!("tile={}x{}", random.pick(&sides), random.pick(&sides)),
+        ),
+        (20, format!("disable={disabled}")),
+        (10, format!("block-size={}", 32 << random.below(6))),
+        (15, format!("wavefront-tile={}", 4 << random.below(5))),
+        (15, format!("time-tile={}", random.within(2..=9))),
+        (
+            8,
+            format!("shared-bytes={}", random.pick(&[0, 1000, 8192, 20000])),
+        ),
+        (5, "unaligned=true".into()),
+    ];
+    let drawn = chances
+        .into_iter()
+        .filter(|&(percentage, _)| random.percent(percentage));
+    drawn.map(|(_, option)| option).collect()
+}
+
+fn element(random: &mut Random) -> Element {
+    if random.percent(20) {
+        random.pick(&[I1, I8, I8, I16, I16, Index, F16, F16, Bf16, Bf16])
+    } else {
+        random.pick(&[I32, I32, I64, F32, F32, F64, F64, F64])
+    }
+}
+
+/// Takes a fifth off each size of a call, but keeps a long sum long while the others can give way.
+fn reduce_sizes(program: &mut Program, call: usize) {
+    let is_middling = |value: i64| (4..contractions::LONG_SUM).contains(&value);
+    let spares_long = program
+        .sizes
+        .iter()
+        .any(|size| is_middling(size.in_call(call)));
+    for size in &mut program.sizes {
+        let value = &mut size.values[if size.is_static { 0 } else { call }];
+        if !spares_long || is_middling(*value) {
+            *value = *value * 4 / 5;
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The fuzzer passes the compiler as it is, and fails one with a fault put in.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+const STRATEGIES: [&str; 13] = [
+    "batch",
+    "contraction",
+    "contraction, on tensor cores",
+    "one block",
+    "one thread",
+    "parallel",
+    "pass over a matrix",
+    "reduction",
+    "reduction, in many blocks",
+    "row pipeline",
+    "stencil",
+    "stencil, steps at a time",
+    "wavefront",
+];
+
+/// Whether the fuzzer found nothing, and what it printed.
+fn fuzz(arguments: impl IntoIterator<Item: AsRef<OsStr>>, out: &TempDir) -> (bool, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_polyacc-fuzz"));
+    command.args(arguments).arg("--out").arg(out.path());
+    let output = command.output().unwrap();
+    let said = [output.stdout, output.stderr].concat();
+    (output.status.success(), String::from_utf8(said).unwrap())
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).unwrap();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
+    let out = TempDir::new().unwrap();
+    // The slowest program needs most of the default limit, and this machine may be a slow one.
+    let (has_passed, said) = fuzz(["--count", "300", "--shrink", "0", "--limit", "60"], &out);
+    assert!(has_passed, "{said}");
+    for strategy in STRATEGIES {
+        assert!(
+            said.contains(&format!("strategy {strategy}:")),
+            "no {strategy} in {said}"
+        );
+    }
+}
+
+#[test]
+fn saved_cases_pass() {
+    let cases = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions"));
+    assert!(!cases.is_empty());
+    let (has_passed, said) = fuzz(&cases, &TempDir::new().unwrap());
+    assert!(has_passed, "{said}");
+    assert_eq!(said.matches("]: passed").count(), cases.len(), "{said}");
+}
+
+/// The fault is found and shrunk, and the saved file fails with it and passes without it.
+fn is_caught(fault: &str, family: &str, finding: &str) {
+    let out = TempDir::new().unwrap();
+    let search = [
+        "--sabotage",
+        fault,
+        "--family",
+        family,
+        "--first",
+        "--count",
+        "40",
+        "--jobs",
+        "1",
+    ];
+    let (has_passed, said) = fuzz(search, &out);
+    assert!(!has_passed && said.contains(finding), "{said}");
+
+    let case = files_in(out.path()).pop().unwrap();
+    let text = fs::read_to_string(&case).unwrap();
+    assert!(text.lines().count() <= 40, "{text}");
+    let case = case.to_str().unwrap();
+    let (has_passed, said) = fuzz([case, "--sabotage", fault], &out);
+    assert!(!has_passed && said.contains(finding), "{said}");
+    let (has_passed, said) = fuzz([case], &out);
+    assert!(has_passed, "{said}");
+}
+
+#[test]
+fn a_dropped_barrier_is_caught() {
+    is_caught("barrier", "reduction", "check: data race");
+}
+
+#[test]
+fn a_dropped_dependence_is_caught() {
+    is_caught("dependence", "time-loop", "mismatch: ");
+}
+
+#[test]
+fn a_skipped_copy_in_is_caught() {
+    is_caught("copy-in", "nest", "mismatch: ");
+}

@@ -1,0 +1,335 @@
+//! What the passes did with each SCoP, and why.
+//!
+//! With the `explain` option, the pass that replaces a SCoP says so in remarks, and leaves the same
+//! facts on the module as JSON.
+
+mod facts;
+mod loops;
+mod text;
+
+pub use facts::{
+    ArrayFacts, DependenceFacts, KernelFacts, KillFacts, LoopFacts, Parameter, ReductionFacts,
+    ScopExplanation, StatementFacts, Variable,
+};
+pub use text::Detail;
+
+use crate::options::Options;
+use crate::scop::{Model, describe, function_of};
+use crate::to_gpu::host::Needs;
+use melior::ir::attribute::StringAttribute;
+use polyacc_dialects::ir::file_position;
+use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::annotate::{self, Annotated, annotate};
+use polyacc_polyhedral::gpu::{Kernel, Program};
+use polyacc_polyhedral::hindrance::Analysis;
+use polyacc_polyhedral::isl::{self, Budget};
+use polyacc_polyhedral::tree::Node;
+use polyacc_polyhedral::{ArrayId, Scop, StmtId, Storage, cpu};
+use std::fmt::Display;
+
+const ATTRIBUTE: &str = "polyacc.explanations";
+/// In a remark, this comes between the reason and what would change it.
+pub const ADVICE: &str = ". To change that: ";
+/// The remark that holds a SCoP's explanation starts with this.
+pub const SUMMARY: &str = "explanation of ";
+
+pub(crate) fn advise(reason: impl Display, advice: &str) -> String {
+    format!("{reason}{ADVICE}{advice}")
+}
+
+/// What has become of a SCoP.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome<'a> {
+    /// It stays as it is.
+    Unchanged,
+    /// It runs as this program, whose kernels have these names.
+    Gpu(&'a Program, &'a [String]),
+    /// It runs as this program, on the host's cores.
+    Cpu(&'a cpu::Program),
+}
+
+/// The explanations that the passes have left on `module`, in order.
+pub fn explanations(module: Op) -> Vec<ScopExplanation> {
+    let texts = module.array_attr(ATTRIBUTE).unwrap_or_default().into_iter();
+    let texts = texts.filter_map(|text| StringAttribute::try_from(text).ok());
+    texts
+        .filter_map(|text| serde_json::from_str(text.value()).ok())
+        .collect()
+}
+
+/// Explains a SCoP, if the options ask for that. `number` is its place among its function's.
+pub(crate) fn record<'c>(
+    context: &'c Context,
+    model: &Model<'c>,
+    number: Option<usize>,
+    outcome: Outcome,
+    options: &Options,
+) {
+    let (true, Some(module)) = (options.explain, model.op.ancestors().last()) else {
+        return;
+    };
+    let mut facts = ScopExplanation {
+        number,
+        ..outline(model, outcome, options)
+    };
+    if let Err(error) = analyse(model, outcome, options, &mut facts) {
+        model
+            .op
+            .remark(format!("the explanation is incomplete: {error}"));
+    }
+    model.op.remark(format!(
+        "{SUMMARY}{}",
+        facts
+            .to_text(&[Detail::Tree, Detail::Ast, Detail::Host])
+            .trim_end()
+    ));
+    let (builder, json) = (
+        Builder::before(context, model.op),
+        serde_json::to_string(&facts).expect("plain data"),
+    );
+    let mut all = module.array_attr(ATTRIBUTE).unwrap_or_default();
+    all.push(builder.string_attr(&json));
+    module.set_attr(ATTRIBUTE, builder.array_attr(&all));
+}
+
+fn line(op: Op) -> usize {
+    file_position(op.location()).map_or(0, |position| position.line)
+}
+
+fn names(scop: &Scop, statements: &[StmtId]) -> Vec<String> {
+    statements
+        .iter()
+        .map(|id| scop.statements[id.0].name.clone())
+        .collect()
+}
+
+/// The facts that take no analysis.
+fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanation {
+    let scop = &model.scop;
+    let original = model.op.entry(1).map(Block::ops).unwrap_or_default();
+    let lines = Vec::from_iter(
+        original
+            .iter()
+            .flat_map(|op| op.walk())
+            .map(line)
+            .filter(|&line| line > 0),
+    );
+    let mut facts = ScopExplanation {
+        function: function_of(model.op).to_owned(),
+        first_line: lines.iter().copied().min().unwrap_or(0),
+        last_line: lines.iter().copied().max().unwrap_or(0),
+        kills: kills(scop),
+        ..ScopExplanation::default()
+    };
+    for (number, &value) in model.parameters.iter().enumerate() {
+        facts.parameters.push(Parameter {
+            name: format!("p{number}"),
+            source: describe(value, "value"),
+        });
+    }
+    for (statement, &op) in scop.statements.iter().zip(&model.statements) {
+        let (name, line) = (statement.name.clone(), line(op));
+        facts
+            .reductions
+            .extend(statement.accumulator().and_then(|write| {
+                let (array, operator) = (
+                    scop.arrays[write.array.0].name.clone(),
+                    write.reduction?.name().to_owned(),
+                );
+                Some(ReductionFacts {
+                    statement: name.clone(),
+                    line,
+                    array,
+                    operator,
+                })
+            }));
+        facts.statements.push(StatementFacts {
+            name,
+            line,
+            domain: op.string("domain").unwrap_or_default().to_owned(),
+        });
+    }
+    let used = match outcome {
+        Outcome::Gpu(program, kernels) => {
+            facts.offloaded = true;
+            facts.run_condition = run_condition(model, &Needs::of_gpu(program), options);
+            facts.host = program.host_listing(scop, kernels);
+            facts.kernels = program
+                .kernels
+                .iter()
+                .zip(kernels)
+                .map(|(each, name)| kernel(scop, program, each, name))
+                .collect();
+            &program.arrays[..]
+        }
+        Outcome::Cpu(program) => {
+            facts.offloaded = true;
+            facts.run_condition =
+                run_condition(model, &Needs::of_cpu(program), options) + " && has_avx2_and_fma()";
+            &program.arrays[..]
+        }
+        Outcome::Unchanged => &[],
+    };
+    for (index, (array, buffer)) in scop.arrays.iter().zip(&model.arrays).enumerate() {
+        let on_device = used.iter().find(|each| each.id.0 == index);
+        if scop
+            .statements
+            .iter()
+            .flat_map(|s| &s.accesses)
+            .any(|access| access.array.0 == index)
+        {
+            facts.arrays.push(ArrayFacts {
+                name: array.name.clone(),
+                source: model.describe(ArrayId(index)),
+                element: buffer.element.to_string(),
+                extents: on_device.map(|array| array.touched.ranges()),
+                copied_in: on_device.is_some_and(|array| array.copy_in.is_some() || array.by_value),
+                copied_out: on_device.is_some_and(|array| array.copy_out.is_some()),
+            });
+        }
+    }
+    facts
+}
+
+fn kills(scop: &Scop) -> Vec<KillFacts> {
+    let mut kills = Vec::new();
+    for (index, array) in scop.arrays.iter().enumerate() {
+        let births = scop
+            .kills
+            .iter()
+            .filter(|kill| kill.array.0 == index)
+            .map(|_| "where it is allocated");
+        let end = (array.storage != Storage::Live).then_some("at the end");
+        kills.extend(births.chain(end).map(|when| KillFacts {
+            array: array.name.clone(),
+            when: when.to_owned(),
+        }));
+    }
+    kills
+}
+
+/// Its parts in the order of their tests, joined by `&&`.
+fn run_condition(model: &Model, needs: &Needs, options: &Options) -> String {
+    let mut parts = Vec::new();
+    if !model.parameters.is_empty() {
+        parts.push(format!("parameters_within({})", needs.parameter_limit));
+    }
+    let assumed = model
+        .conditions
+        .iter()
+        .filter_map(|assume| assume.string("reason"));
+    let reasons = assumed.chain(needs.requirements.iter().map(|(_, reason)| reason.as_str()));
+    parts.extend(reasons.map(|reason| format!("!{reason:?}")));
+    if options.min_compute > 0 {
+        let terms = needs.work.iter().map(|work| {
+            let factors = work
+                .extents
+                .iter()
+                .map(|extent| format!(" * {}", extent.as_factor()));
+            work.operations.to_string() + &String::from_iter(factors)
+        });
+        parts.push(format!(
+            "{} >= {}",
+            Vec::from_iter(terms).join(" + "),
+            options.min_compute
+        ));
+    }
+    let on_host = needs.arrays.iter().filter(|array| {
+        model
+            .arrays
+            .get(array.id.0)
+            .is_some_and(|buffer| buffer.host.is_some())
+    });
+    let arrays = Vec::from_iter(on_host.map(|array| model.scop.arrays[array.id.0].name.clone()));
+    parts.push(format!("in_bounds_and_apart({})", arrays.join(", ")));
+    parts.join(" && ")
+}
+
+fn kernel(scop: &Scop, program: &Program, kernel: &Kernel, name: &str) -> KernelFacts {
+    let variables = |prefix: &str, buffers: &[(ArrayId, i64)]| {
+        let variable = |(number, &(array, length)): (usize, &(ArrayId, i64))| Variable {
+            name: format!("{prefix}{number}"),
+            array: scop.arrays[array.0].name.clone(),
+            bytes: length.unsigned_abs() * u64::from(scop.arrays[array.0].element_bytes),
+        };
+        buffers.iter().enumerate().map(variable).collect()
+    };
+    KernelFacts {
+        name: name.to_owned(),
+        statements: names(scop, &kernel.statements),
+        strategy: kernel.strategy.clone(),
+        grid: kernel.grid_size(),
+        block: kernel.threads,
+        shared: variables("shared", &kernel.shared),
+        private: variables("private", &kernel.locals),
+        registers: None,
+        listing: program.kernel_listing(scop, kernel),
+    }
+}
+
+/// Adds what takes isl, and remarks on the sequential loops.
+fn analyse(
+    model: &Model,
+    outcome: Outcome,
+    options: &Options,
+    facts: &mut ScopExplanation,
+) -> isl::Result<()> {
+    let (scop, budget) = (&model.scop, Budget(options.isl_budget));
+    let (tree, placements) = match outcome {
+        Outcome::Gpu(program, _) => (model.tree()?, Some(&program.placements)),
+        Outcome::Cpu(program) => (Node::root_of(&program.schedule)?, Some(&program.threads)),
+        Outcome::Unchanged => (model.tree()?, None),
+    };
+    facts.schedule_tree = tree.to_text()?;
+    let analysis = Analysis::new(scop, budget)?;
+    for relation in analysis.relations()? {
+        facts.dependences.push(DependenceFacts {
+            kind: relation.kind.to_owned(),
+            pairs: relation.pairs,
+        });
+    }
+    let concurrent = match outcome {
+        Outcome::Cpu(program) => Some(&program.lanes),
+        _ => placements,
+    };
+    for found in analysis.sequential_loops(concurrent)? {
+        loops::remark(model, &found, options);
+    }
+    let schedule = tree.schedule()?;
+    let mut annotated = annotate(scop, &schedule, budget)?;
+    match placements {
+        Some(placements) => {
+            placements.mark_parallel_loops(scop, &schedule, &mut annotated, budget)?
+        }
+        None => annotated.execute_in_parallel(|_| false),
+    }
+    list(scop, &annotated, facts);
+    Ok(())
+}
+
+fn list(scop: &Scop, annotated: &Annotated, facts: &mut ScopExplanation) {
+    let broken = |each: &annotate::Reduction| {
+        format!(
+            "{}: {}",
+            each.operator.name(),
+            scop.arrays[each.array.0].name
+        )
+    };
+    let of_loop = |found: &annotate::LoopFacts| LoopFacts {
+        counter: polyacc_polyhedral::code::Var::Counter(found.dimension).to_string(),
+        statements: names(scop, &found.statements),
+        innermost: found.innermost,
+        parallel: found.parallel,
+        innermost_parallel: found.innermost_parallel,
+        outermost_parallel: found.outermost_parallel,
+        reduction_parallel: found.reduction_parallel,
+        executed_in_parallel: found.executed_in_parallel,
+        broken_reductions: found.broken_reductions.iter().map(broken).collect(),
+        minimal_dependence_distance: found
+            .minimal_dependence_distance
+            .as_ref()
+            .map(ToString::to_string),
+    };
+    facts.loops = annotated.loops.iter().map(of_loop).collect();
+    facts.ast = annotated.listing(scop, &facts.run_condition);
+}

@@ -1,0 +1,173 @@
+//! What was done with one SCoP, as plain data. The field names are those of the JSON.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! facts {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)*
+        }
+    )*};
+}
+
+facts! {
+    /// A static control part: loops that are modelled, scheduled and offloaded together.
+    ScopExplanation {
+        /// The function that it is in.
+        function: String,
+        /// Which of that function's SCoPs it is, from 0. A part of one that was too large has none.
+        number: Option<usize>,
+        /// Its first line in the source.
+        first_line: usize,
+        /// The last line that has one of its operations.
+        last_line: usize,
+        /// Whether it runs as optimised code, where its run condition holds.
+        offloaded: bool,
+        /// What must hold for that when it is called.
+        run_condition: String,
+        /// The sizes and offsets that its loops depend on.
+        parameters: Vec<Parameter>,
+        /// Its arrays and scalars.
+        arrays: Vec<ArrayFacts>,
+        /// Its statements.
+        statements: Vec<StatementFacts>,
+        /// The statements whose updates may run in any order.
+        reductions: Vec<ReductionFacts>,
+        /// Where values die.
+        kills: Vec<KillFacts>,
+        /// Its dependences, after it was rewritten to have fewer.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        dependences: Vec<DependenceFacts>,
+        /// The order of its instances, in isl's YAML.
+        schedule_tree: String,
+        /// The loops of that order as C-like code, with pragmas.
+        ast: String,
+        /// One for each loop of `ast`, in order.
+        loops: Vec<LoopFacts>,
+        /// The allocations, copies and launches, as C-like code.
+        host: String,
+        /// Its kernels.
+        kernels: Vec<KernelFacts>,
+    }
+
+    /// An integer that is fixed throughout a SCoP.
+    Parameter {
+        /// Such as `p0`.
+        name: String,
+        /// What it is in the source.
+        source: String,
+    }
+
+    /// An array, or a scalar.
+    ArrayFacts {
+        /// Such as `A0`.
+        name: String,
+        /// What it is in the source.
+        source: String,
+        /// The type of its elements.
+        element: String,
+        /// `[first:size]` for each dimension of the box that is accessed, if it is on the device.
+        extents: Option<String>,
+        /// Whether it is copied to the device.
+        copied_in: bool,
+        /// Whether it is copied back.
+        copied_out: bool,
+    }
+
+    /// Code that runs once for each iteration of the loops around it.
+    StatementFacts {
+        /// Such as `S0`.
+        name: String,
+        /// Its line in the source.
+        line: usize,
+        /// Those iterations, in isl's notation.
+        domain: String,
+    }
+
+    /// A statement that only updates an accumulator.
+    ReductionFacts {
+        /// The statement.
+        statement: String,
+        /// Its line in the source.
+        line: usize,
+        /// The accumulator's array.
+        array: String,
+        /// Such as `add`.
+        operator: String,
+    }
+
+    /// A point at which nobody needs an array's values.
+    KillFacts {
+        /// The array.
+        array: String,
+        /// The point.
+        when: String,
+    }
+
+    /// The dependences from one statement to another.
+    DependenceFacts {
+        /// `flow`, `false` or `reduction`.
+        kind: String,
+        /// From the earlier instances to the later, in isl's notation.
+        pairs: String,
+    }
+
+    /// A loop of the scheduled program.
+    LoopFacts {
+        /// Its counter in the listing.
+        counter: String,
+        /// The statements in it.
+        statements: Vec<String>,
+        /// No loop is inside it.
+        innermost: bool,
+        /// It carries no dependence, except perhaps between the updates of a reduction.
+        parallel: bool,
+        /// It is innermost and parallel.
+        innermost_parallel: bool,
+        /// It is parallel, and no loop around it is.
+        outermost_parallel: bool,
+        /// It is parallel only if its `broken_reductions` get partial results.
+        reduction_parallel: bool,
+        /// Its iterations are spread over threads.
+        executed_in_parallel: bool,
+        /// Each as an operator and an array, such as `add: A0`.
+        broken_reductions: Vec<String>,
+        /// For a loop that is not parallel, how far apart its nearest dependent iterations are.
+        minimal_dependence_distance: Option<String>,
+    }
+
+    /// A GPU kernel.
+    KernelFacts {
+        /// Its name in the PTX.
+        name: String,
+        /// The statements that it runs.
+        statements: Vec<String>,
+        /// How they are mapped.
+        strategy: String,
+        /// Its number of blocks.
+        grid: String,
+        /// The threads of each.
+        block: u32,
+        /// Its buffers in shared memory.
+        shared: Vec<Variable>,
+        /// Each thread's own buffers.
+        private: Vec<Variable>,
+        /// What ptxas gave each thread, once it has run.
+        registers: Option<u32>,
+        /// What each thread runs, as C-like code.
+        listing: String,
+    }
+
+    /// A buffer of a kernel.
+    Variable {
+        /// Its name in the listing.
+        name: String,
+        /// The array whose elements it holds.
+        array: String,
+        /// Its size.
+        bytes: u64,
+    }
+}

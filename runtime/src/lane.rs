@@ -1,0 +1,64 @@
+//! The stream that a session's work goes to, and the device memory that lasts until it is done.
+
+use std::mem;
+
+use crate::context::Context;
+use crate::driver::Stream;
+use crate::pool::Block;
+use crate::problem::Result;
+
+pub(crate) struct Lane {
+    pub stream: Stream,
+    /// Otherwise the session has it to itself.
+    pub is_callers: bool,
+    /// From the context's pool, to which they return once the stream is idle.
+    blocks: Vec<Block>,
+    /// Allocated and freed in the order of the caller's stream, so that nobody waits.
+    ordered: Vec<u64>,
+}
+
+impl Lane {
+    pub fn new(context: &Context, callers: Option<Stream>) -> Result<Self> {
+        Ok(Self {
+            stream: callers.map_or_else(|| context.take_stream(), Ok)?,
+            is_callers: callers.is_some(),
+            blocks: Vec::new(),
+            ordered: Vec::new(),
+        })
+    }
+
+    /// Whether the stream must be idle before [`Self::release`].
+    pub fn must_drain(&self) -> bool {
+        !self.is_callers || !self.blocks.is_empty()
+    }
+
+    /// The driver aligns every allocation to 256 bytes, and refuses an empty one.
+    pub fn allocate(&mut self, context: &Context, bytes: usize) -> Result<u64> {
+        if bytes == 0 {
+            return Ok(0);
+        }
+        if self.is_callers && context.card.has_memory_pools {
+            let address = context.take_ordered_memory(bytes, self.stream)?;
+            self.ordered.push(address);
+            return Ok(address);
+        }
+        let block = context.take_memory(bytes)?;
+        self.blocks.push(block);
+        Ok(block.address)
+    }
+
+    /// What has been through a failed wait is not used again.
+    pub fn release(&mut self, context: &Context, has_failed: bool) {
+        // The driver module has logged any failure, and there is nothing else to try.
+        for address in self.ordered.drain(..).rev() {
+            let _ = context.driver.free_in_order(address, self.stream);
+        }
+        let blocks = mem::take(&mut self.blocks);
+        let own = (!self.is_callers).then_some(self.stream);
+        if has_failed {
+            context.discard(own, blocks);
+        } else {
+            context.recycle(own, blocks);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! `malloc` and `free` for code that is compiled with `--memory managed`.
+
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Mutex;
+
+use crate::current::Current;
+use crate::driver::Driver;
+use crate::lock;
+use crate::problem::{Result, without_unwinding};
+
+/// The addresses that came from the driver. Any other came from `malloc`.
+static LIVE: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
+
+// SAFETY: the signatures are those of stdlib.h.
+unsafe extern "C" {
+    safe fn malloc(bytes: usize) -> *mut c_void;
+    fn free(address: *mut c_void);
+}
+
+/// Managed memory if there is any to be had. A session copies the other kind, or says why it cannot.
+pub(crate) fn allocate(bytes: usize) -> *mut c_void {
+    let managed = || -> Result<u64> {
+        let context = Current::enter()?;
+        let address = context.making_room(|| context.driver.allocate_managed(bytes))?;
+        lock(&LIVE).insert(address);
+        tracing::debug!(bytes, "allocated managed memory");
+        Ok(address)
+    };
+    match (bytes > 0).then(|| without_unwinding(managed)) {
+        Some(Ok(address)) => ptr::with_exposed_provenance_mut(address as usize),
+        _ => malloc(bytes),
+    }
+}
+
+/// # Safety
+/// `address` is null, or came from [`allocate`] or `malloc` and is not used again.
+pub(crate) unsafe fn release(address: *mut c_void) {
+    let number = address.addr() as u64;
+    let was_managed = match Driver::is_ours() {
+        true => Some(lock(&LIVE).remove(&number)),
+        // A child of `fork` would rather leak than wait for a thread that it does not have.
+        false => LIVE.try_lock().ok().map(|mut live| live.remove(&number)),
+    };
+    match was_managed {
+        // The driver module has logged a failure, and there is nothing else to try.
+        Some(true) => drop(without_unwinding(|| {
+            // Even if there is no context to be had, the driver may know the address.
+            let _context = Current::enter();
+            Driver::get()?.free(number)
+        })),
+        // SAFETY: the caller's promise.
+        Some(false) => unsafe { free(address) },
+        None => {}
+    }
+}

@@ -1,0 +1,79 @@
+//! Objects that Rust calls through trampolines, whether it loads them or links them.
+
+use polyacc_call::abi::Scalar;
+
+use crate::compiler::offload;
+use crate::error::Result;
+use crate::host::HostModule;
+use crate::interface::{Export, exports};
+use crate::unit::Unit;
+use crate::{Options, Stage, Step};
+
+/// The names of an object's trampolines, by their common prefix.
+pub(crate) struct Symbols(pub String);
+
+impl Symbols {
+    pub fn function(&self, number: usize) -> String {
+        format!("{}_{number}", self.0)
+    }
+
+    pub fn release(&self) -> String {
+        format!("{}_release", self.0)
+    }
+}
+
+/// An object whose only symbols are the trampolines that Rust calls.
+pub(crate) struct Callables {
+    pub object: Vec<u8>,
+    pub exports: Vec<Export>,
+    pub symbols: Symbols,
+}
+
+impl Callables {
+    /// `check` says why a function is to be left out.
+    pub fn compile(
+        mut unit: Unit,
+        options: &Options,
+        symbols: Symbols,
+        check: impl Fn(&Export) -> Result<(), String>,
+    ) -> Result<Self> {
+        unit.run_stages(options, Stage::Prepare, Stage::Prepare)?;
+        let mut exports = exports(&unit, "Rust", |export| {
+            check_widths(export).and(check(export))
+        });
+        // Compiled like any other function, so that it suits the allocator that the options choose.
+        let mut release = "polyacc.release".to_owned();
+        while unit.defines(&release) {
+            release.push('_');
+        }
+        unit.append(&format!(
+            "func.func @{release}(%m: memref<i8>) {{ memref.dealloc %m : memref<i8> return }}"
+        ))?;
+        offload(&mut unit, options)?;
+        // With `only`, the pipeline drops what it cannot lower.
+        exports.retain(|export| unit.defines(&export.name));
+
+        unit.begin(Step::HostCode);
+        let mut module = HostModule::translate(&mut unit)?.hide_definitions();
+        module = module.with_trampoline(&release, &symbols.release())?;
+        for (number, export) in exports.iter().enumerate() {
+            module = module.with_trampoline(&export.name, &symbols.function(number))?;
+        }
+        Ok(Self {
+            object: module.into_object()?,
+            exports,
+            symbols,
+        })
+    }
+}
+
+fn check_widths(export: &Export) -> Result<(), String> {
+    let is_odd = |element: &Scalar| ![1, 8, 16, 32, 64].contains(&element.bits());
+    let mut elements = export
+        .signature
+        .parameters()
+        .map(|parameter| parameter.element);
+    elements
+        .find(is_odd)
+        .map_or(Ok(()), |odd| Err(format!("it takes or returns {odd}")))
+}

@@ -1,0 +1,97 @@
+//! Calls on [`rustacuda`]'s buffers, in the caller's context and stream. It needs the feature
+//! `rustacuda`.
+//!
+//! ```no_run
+//! use polyacc::cuda::rustacuda::prelude::*;
+//! use polyacc::{Compiler, Source, cuda};
+//!
+//! # let source = Source::new("double.mlir", "");
+//! let double = Compiler::default().load_on_device(&source, "double")?;
+//! let _context = cuda::rustacuda::quick_init()?;
+//! let stream = Stream::new(StreamFlags::DEFAULT, None)?;
+//! let mut x = DeviceBuffer::from_slice(&[1.0_f32; 64])?;
+//! // SAFETY: the loop stays within `x`, which is left alone until the stream is done.
+//! unsafe { double.call(&stream, [64_usize.into(), cuda::view_mut(&mut x, [64])?]) }?;
+//! stream.synchronize()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod buffer;
+mod load;
+
+use std::mem;
+
+use polyacc_call::{Argument, CallError, Function, Output};
+use rustacuda::stream::Stream;
+
+pub use buffer::{Buffer, view, view_mut};
+/// The version of `rustacuda` whose buffers are arguments.
+pub use rustacuda;
+
+/// A function's `NAME_device`, from [`Compiler::load_on_device`](crate::Compiler::load_on_device).
+/// Several threads may call it at once, in any contexts.
+#[derive(Clone, Debug)]
+pub struct DeviceFunction(
+    /// It takes the stream after the other arguments, and returns the status after the other results.
+    Function,
+);
+
+/// Why a call of a [`DeviceFunction`] has failed. Unless it is [`Self::Call`], the runtime has also
+/// printed the reason.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum DeviceError {
+    /// The arguments do not suit the function's type. Nothing has run.
+    #[error(transparent)]
+    Call(#[from] CallError),
+    /// An array is not in this device's memory, overlaps another, or is too small for the loops.
+    #[error("the arguments break an assumption of the kernels")]
+    Assumption,
+    /// There is no driver, or no code for this card.
+    #[error("no usable GPU")]
+    NoDevice,
+    /// A call of the driver has failed with this `CUresult`.
+    #[error("the CUDA driver failed with error {0}")]
+    Driver(i32),
+}
+
+impl DeviceFunction {
+    /// Checks the arguments, and queues the kernels on `stream`, which is of the current context.
+    /// Arrays come from [`view`] and [`view_mut`]. It waits if the function has results.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Function::call`]. And the buffers stay borrowed until `stream` has done the work,
+    /// which the Rust compiler cannot see.
+    pub unsafe fn call<'a>(
+        &self,
+        stream: &Stream,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+    ) -> Result<Vec<Output>, DeviceError> {
+        let arguments = arguments.into_iter().chain([handle(stream).into()]);
+        // SAFETY: the caller's promise.
+        let mut results = unsafe { self.0.call(arguments) }.map_err(|mut error| {
+            if let CallError::Count {
+                expected, given, ..
+            } = &mut error
+            {
+                (*expected, *given) = (*expected - 1, *given - 1);
+            }
+            error
+        })?;
+        let status = results.pop().expect("the last result is the status");
+        match status.scalar()? {
+            0 => Ok(results),
+            -1 => Err(DeviceError::Assumption),
+            -2 => Err(DeviceError::NoDevice),
+            code => Err(DeviceError::Driver(code)),
+        }
+    }
+}
+
+/// The `CUstream`, which rustacuda keeps private.
+fn handle(stream: &Stream) -> usize {
+    const { assert!(size_of::<Stream>() == size_of::<usize>()) };
+    // SAFETY: in the one version that Cargo.toml allows, the handle is the only field.
+    unsafe { mem::transmute_copy(stream) }
+}

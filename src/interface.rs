@@ -1,0 +1,121 @@
+//! The functions that a source offers to callers, and which arguments they write to.
+
+use std::collections::HashSet;
+
+use polyacc_dialects::prelude::*;
+
+use crate::signature::Signature;
+use crate::unit::{Function, Unit};
+
+/// Operations that only read their memrefs.
+#[rustfmt::skip]
+const READERS: [&str; 9] = [
+    "affine.load", "affine.prefetch", "affine.vector_load", "memref.dim", "memref.load",
+    "memref.prefetch", "memref.rank", "vector.load", "vector.transfer_read",
+];
+
+/// Operations whose result shows the elements of their operand.
+#[rustfmt::skip]
+const VIEWS: [&str; 8] = [
+    "memref.assume_alignment", "memref.cast", "memref.collapse_shape", "memref.expand_shape",
+    "memref.reinterpret_cast", "memref.subview", "memref.transpose", "memref.view",
+];
+
+/// A function as its callers see it, after `polyacc-prepare`.
+pub(crate) struct Export {
+    pub name: String,
+    pub signature: Signature,
+    /// For each argument, whether it is an array that the function may write to.
+    pub written: Vec<bool>,
+}
+
+impl Export {
+    /// Fails with the first type that cannot cross a call.
+    pub fn of(unit: &Unit, function: Function) -> Result<Self, String> {
+        let signature = Signature::of(function.op)?;
+        let written = (signature
+            .arguments
+            .iter()
+            .zip(function.op.body().arguments()))
+        .map(|(parameter, value)| parameter.shape.is_some() && may_write(unit, value))
+        .collect();
+        Ok(Self {
+            name: function.name.to_owned(),
+            signature,
+            written,
+        })
+    }
+}
+
+/// The public functions that `language` can call. `check` says why it cannot, which is a warning.
+pub(crate) fn exports(
+    unit: &Unit,
+    language: &str,
+    check: impl Fn(&Export) -> Result<(), String>,
+) -> Vec<Export> {
+    let public = unit.functions().filter(|function| function.is_public);
+    let callable = public.filter_map(|function| {
+        let export = Export::of(unit, function)
+            .map_err(|r#type| format!("it takes or returns {type}"))
+            .and_then(|export| check(&export).map(|()| export));
+        let warn = |reason: &String| {
+            unit.warn(
+                function.op,
+                format!("this function gets no {language} interface: {reason}"),
+            );
+        };
+        export.inspect_err(warn).ok()
+    });
+    callable.collect()
+}
+
+/// Whether `name` has only the letters that both C and Rust allow, after a prefix.
+pub(crate) fn is_word(name: &str) -> bool {
+    !name.is_empty()
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+pub(crate) fn is_identifier(name: &str) -> bool {
+    is_word(name) && !name.starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// Follows `array` through views and calls. Any use that is not known to be a read counts.
+fn may_write<'u>(unit: &'u Unit, array: Value<'u>) -> bool {
+    let (mut seen, mut pending) = (HashSet::new(), vec![array]);
+    while let Some(array) = pending.pop() {
+        if !seen.insert(array) {
+            continue;
+        }
+        for user in array.users() {
+            let callee = || unit.function(user.symbol("callee")?[0]).ok();
+            if VIEWS.contains(&user.name()) {
+                pending.push(user.result(0));
+            } else if let Some(callee) = user.is("func.call").then(callee).flatten() {
+                let passed = user
+                    .operands()
+                    .into_iter()
+                    .zip(callee.op.body().arguments());
+                pending
+                    .extend(passed.filter_map(|(given, taken)| (given == array).then_some(taken)));
+            } else if !only_reads(user, array) {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+fn only_reads<'c>(user: Op<'c>, array: Value<'c>) -> bool {
+    match user.name() {
+        "memref.copy" | "linalg.broadcast" | "linalg.map" | "linalg.transpose" => {
+            user.operands().last() != Some(&array)
+        }
+        "linalg.reduce" => !user.operands()[user.operands().len() / 2..].contains(&array),
+        _ if user.dialect() == "linalg" && user.has_attr("operandSegmentSizes") => {
+            matches!(&user.operand_segments()[..], [_, outputs] if !outputs.contains(&array))
+        }
+        name => READERS.contains(&name),
+    }
+}

@@ -1,0 +1,98 @@
+//! Compiled code in this process.
+
+#[cfg(test)]
+mod tests;
+
+use std::mem::ManuallyDrop;
+
+use polyacc_call::Function;
+use polyacc_call::abi::Trampoline;
+
+use crate::callables::{Callables, Symbols};
+use crate::error::{Error, Result};
+use crate::files::Scratch;
+use crate::interface::Export;
+use crate::{Compiler, Source, host};
+
+/// The public functions of a source, loaded by [`Compiler::load`].
+///
+/// The code stays loaded until the process ends, so a [`Function`] may outlive its library.
+#[derive(Clone, Debug)]
+pub struct Library {
+    functions: Vec<Function>,
+}
+
+impl Library {
+    /// The function called `name`.
+    pub fn function(&self, name: &str) -> Result<Function> {
+        let found = self
+            .functions
+            .iter()
+            .find(|function| function.name() == name);
+        found.cloned().ok_or_else(|| Error::NoFunction {
+            name: name.to_owned(),
+            available: (self.functions.iter())
+                .map(|function| function.name().to_owned())
+                .collect(),
+        })
+    }
+}
+
+impl Compiler {
+    /// Compiles `source` and loads it into this process. Its functions use the GPU if there is one.
+    ///
+    /// A public function with a type that Rust cannot pass is left out, with a warning.
+    pub fn load(&self, source: &Source) -> Result<Library> {
+        let Callables {
+            object,
+            exports,
+            symbols,
+        } = self.with_unit(source, |unit| {
+            Callables::compile(unit, &self.options, Symbols("polyacc_call".into()), |_| {
+                Ok(())
+            })
+        })?;
+        let scratch = Scratch::new()?;
+        let path = host::link(&object, &scratch, "library")?;
+        // SAFETY: the library was just built from the caller's source, and is never closed.
+        let library = ManuallyDrop::new(unsafe { open(&path) }?);
+        let trampoline = |symbol: String| {
+            // SAFETY: `Callables` made a trampoline of that name.
+            let found = unsafe { library.get::<Trampoline>(symbol.as_bytes()) };
+            found
+                .map(|found| *found)
+                .map_err(|error| Error::Host(error.to_string()))
+        };
+        let release = trampoline(symbols.release())?;
+        let mut functions = Vec::new();
+        for (
+            number,
+            Export {
+                name,
+                signature,
+                written,
+            },
+        ) in exports.into_iter().enumerate()
+        {
+            let arguments = signature.arguments.into_iter().zip(written).collect();
+            let entry = trampoline(symbols.function(number))?;
+            // SAFETY: the trampoline and the signature were made from one function.
+            functions.push(unsafe {
+                Function::new(&name, arguments, signature.results, entry, release)
+            });
+        }
+        Ok(Library { functions })
+    }
+}
+
+/// Binds every symbol now, so that a function which is only declared is an error and not a crash.
+///
+/// # Safety
+///
+/// The library's initialisers are safe to run.
+pub(crate) unsafe fn open(path: &std::path::Path) -> Result<libloading::os::unix::Library> {
+    use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+    // SAFETY: see above.
+    unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
+        .map_err(|error| Error::Host(error.to_string()))
+}

@@ -1,0 +1,18 @@
+//! `cargo xtask fuzz`. The fuzzer needs the compiler, so `polyacc-fuzz` does the work.
+
+use std::process::Command;
+
+use crate::{Result, shell, tasks};
+
+pub fn fuzz(arguments: &[&str]) -> Result {
+    tasks::build()?;
+    // Not run in the repository's root, since named files are relative to where the user is.
+    let mut fuzzer = Command::new(shell::target()?.join("release/polyacc-fuzz"));
+    if !arguments
+        .iter()
+        .any(|argument| argument.starts_with("--out"))
+    {
+        fuzzer.arg("--out").arg(shell::target()?.join("fuzz"));
+    }
+    shell::run(fuzzer.args(arguments))
+}
