@@ -76,3 +76,28 @@ impl Budget {
         phase().map_err(|error| if spent() { Error::OutOfBudget } else { error })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::isl::{UnionAccessInfo, UnionMap};
+
+    /// An isl that was built without `isl.site` crashes at a few of these points.
+    #[test]
+    fn a_budget_may_run_out_at_any_operation() -> Result<()> {
+        let [reads, writes, order] = [
+            "[n, m, p] -> { S[i, j, k] -> A[m - i - 1, k] : 0 <= i, j < 4n and 0 <= k < p }",
+            "[n, m, p] -> { T[i, j, k] -> A[i, j + 4] : 0 <= i, j < 4n and 0 <= k < p }",
+            "{ S[i, j, k] -> [i, j, k, 0]; T[i, j, k] -> [i, j, k, 1] }",
+        ]
+        .map(|text| UnionMap::parse(text).unwrap());
+        let accesses = (UnionAccessInfo::from_sink(&reads)?.set_kill(&writes)?)
+            .set_may_source(&writes)?
+            .set_schedule_map(&order)?;
+        let analyse = |limit| Budget(limit).spend("flow", || accesses.compute_flow().map(drop));
+        for limit in 1..3000 {
+            assert_eq!(analyse(limit), Err(Error::OutOfBudget), "{limit}");
+        }
+        analyse(1_000_000)
+    }
+}
