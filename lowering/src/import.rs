@@ -17,13 +17,17 @@ mod params;
 mod polynomial;
 mod reader;
 mod refusal;
+mod remainder;
+mod rounded;
 mod scope;
 mod source;
 mod statements;
 mod tiles;
+mod unrolled;
 
 use crate::loops::{holds_loop, is_counted_loop, is_loop};
 use crate::operations::is_branch;
+use crate::options::FloatMode;
 use crate::{Options, functions};
 use emit::Found;
 use polyacc_dialects::prelude::*;
@@ -40,15 +44,15 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     for function in functions::selected(module, options)? {
-        Search::new(context).inside(function);
+        Search::new(context, options).inside(function);
     }
     Ok(())
 }
 
 /// Imports `ops`, which were too much as one SCoP, as smaller ones: each nest alone, or else what is
 /// inside the only one.
-pub(crate) fn in_parts<'c>(context: &'c Context, ops: &[Op<'c>]) -> Vec<Op<'c>> {
-    let mut search = Search::new(context);
+pub(crate) fn in_parts<'c>(context: &'c Context, ops: &[Op<'c>], options: &Options) -> Vec<Op<'c>> {
+    let mut search = Search::new(context, options);
     match Vec::from_iter(ops.iter().copied().filter(|&op| is_nest(op)))[..] {
         [only] => search.inside(only),
         ref nests => nests.chunks(1).for_each(|nest| search.run(nest)),
@@ -58,15 +62,17 @@ pub(crate) fn in_parts<'c>(context: &'c Context, ops: &[Op<'c>]) -> Vec<Op<'c>> 
 
 struct Search<'c> {
     context: &'c Context,
+    fp: FloatMode,
     /// One operation can keep many loops on the host. It gets one remark.
     remarked: HashSet<Op<'c>>,
     scops: Vec<Op<'c>>,
 }
 
 impl<'c> Search<'c> {
-    fn new(context: &'c Context) -> Self {
+    fn new(context: &'c Context, options: &Options) -> Self {
         Self {
             context,
+            fp: options.fp,
             remarked: HashSet::new(),
             scops: Vec::new(),
         }
@@ -88,7 +94,7 @@ impl<'c> Search<'c> {
                 match self.longest_scop(rest) {
                     Ok(found) => {
                         rest = &rest[found.ops.len()..];
-                        self.scops.extend(emit::scop(self.context, found));
+                        self.scops.extend(emit::scop(self.context, found, self.fp));
                         continue;
                     }
                     Err(refusal) => self.remark(refusal),

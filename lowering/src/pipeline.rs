@@ -73,7 +73,7 @@ static PASSES: &[Pass] = &[
         stage: Stage::Import,
         name: "polyacc-import",
         summary: "Wrap each static control part in a polyacc.scop that models it",
-        options: &[options::ONLY],
+        options: &[options::FP, options::ONLY],
         run: crate::import::run,
     },
     Pass {

@@ -70,7 +70,7 @@ fn replace<'c>(
         Err(Refusal::Isl(error)) if freedom == Freedom::Reorder => {
             op.remark(format!("this is optimised in parts, if at all: {error}"));
             restore(builder);
-            for part in import::in_parts(context, &original) {
+            for part in import::in_parts(context, &original, options) {
                 schedule(context, part, options)?;
                 replace(context, (part, None), symbols, options)?;
             }

@@ -107,7 +107,7 @@ fn replace<'c>(
         Err(Refusal::Isl(error)) => {
             op.remark(format!("this is offloaded in parts, if at all: {error}"));
             restore(builder);
-            for part in import::in_parts(context, &original) {
+            for part in import::in_parts(context, &original, options) {
                 schedule(context, part, options)?;
                 replace(context, (part, None), families, has_device_entry, options)?;
             }

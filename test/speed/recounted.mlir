@@ -20,19 +20,13 @@ func.func @from_one(%n: index, %A: memref<?x?xf64>, %B: memref<?x?xf64>, %C: mem
 func.func @by_twos(%n: index, %A: memref<?x?xf64>, %B: memref<?x?xf64>, %C: memref<?x?xf64>) {
   affine.for %i = 0 to %n {
     affine.for %j = 0 to %n {
-      affine.for %k = 0 to %n step 2 {
-        %a = affine.load %A[%i, %k] : memref<?x?xf64>
-        %b = affine.load %B[%k, %j] : memref<?x?xf64>
+      affine.for %k = 0 to affine_map<()[size] -> (2 * size)>()[%n] step 2 {
+        %a = affine.load %A[%i, %k floordiv 2] : memref<?x?xf64>
+        %b = affine.load %B[%k floordiv 2, %j] : memref<?x?xf64>
         %c = affine.load %C[%i, %j] : memref<?x?xf64>
         %term = arith.mulf %a, %b : f64
         %sum = arith.addf %c, %term : f64
         affine.store %sum, %C[%i, %j] : memref<?x?xf64>
-        %next_a = affine.load %A[%i, %k + 1] : memref<?x?xf64>
-        %next_b = affine.load %B[%k + 1, %j] : memref<?x?xf64>
-        %next_c = affine.load %C[%i, %j] : memref<?x?xf64>
-        %next_term = arith.mulf %next_a, %next_b : f64
-        %next_sum = arith.addf %next_c, %next_term : f64
-        affine.store %next_sum, %C[%i, %j] : memref<?x?xf64>
       }
     }
   }

@@ -5,6 +5,16 @@ use crate::glue::{borrow, lend};
 use melior::ir::{Attribute, AttributeLike, Type, TypeLike};
 use mlir_sys::*;
 
+/// # Safety
+///
+/// `raw` must belong to a context that outlives `'c`.
+unsafe fn named<'c>(raw: MlirNamedAttribute) -> Option<(&'c str, Attribute<'c>)> {
+    unsafe {
+        let name = str::from_utf8(borrow(mlirIdentifierStr(raw.name))).ok()?;
+        Some((name, Attribute::from_raw(raw.attribute)))
+    }
+}
+
 /// Attributes. A getter gives `None` if the attribute is absent or of another kind.
 impl<'c> Op<'c> {
     /// An attribute, inherent or not.
@@ -27,13 +37,18 @@ impl<'c> Op<'c> {
         unsafe { mlirOperationRemoveAttributeByName(self.raw, lend(name)) };
     }
 
+    /// All its attributes, inherent or not, with their names.
+    pub fn attrs(self) -> Vec<(&'c str, Attribute<'c>)> {
+        (0..unsafe { mlirOperationGetNumAttributes(self.raw) })
+            .filter_map(|position| unsafe { named(mlirOperationGetAttribute(self.raw, position)) })
+            .collect()
+    }
+
     /// The attributes that are not part of the operation's definition, with their names.
     pub fn discardable_attrs(self) -> Vec<(&'c str, Attribute<'c>)> {
         (0..unsafe { mlirOperationGetNumDiscardableAttributes(self.raw) })
             .filter_map(|position| unsafe {
-                let named = mlirOperationGetDiscardableAttribute(self.raw, position);
-                let name = str::from_utf8(borrow(mlirIdentifierStr(named.name))).ok()?;
-                Some((name, Attribute::from_raw(named.attribute)))
+                named(mlirOperationGetDiscardableAttribute(self.raw, position))
             })
             .collect()
     }

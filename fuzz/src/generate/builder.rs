@@ -66,8 +66,8 @@ impl Builder {
         }
     }
 
-    pub fn finish(self) -> Program {
-        self.program
+    pub fn finish(self) -> (Program, Random) {
+        (self.program, self.random)
     }
 
     pub fn element(&self) -> Element {

@@ -7,13 +7,14 @@ mod passes;
 mod recurrences;
 mod solvers;
 mod stencils;
+mod unroll;
 
 use polyacc_lowering::{Arch, FloatMode, Strategy};
 
 use crate::case::{Case, Settings, joined};
 use crate::element::Element::{self, *};
 use crate::print;
-use crate::program::Program;
+use crate::program::{Program, Size};
 use crate::random::Random;
 use builder::Builder;
 
@@ -93,7 +94,17 @@ pub fn generate(seed: u64, family: Option<&'static Family>) -> Generated {
     } else {
         build(&mut b);
     }
-    let mut program = b.finish();
+    let (mut program, mut random) = b.finish();
+    if random.percent(10) {
+        for _ in 0..random.pick(&[1, 1, 1, 2]) {
+            unroll::some_loop(&mut program, &mut random);
+        }
+    }
+    for size in &mut program.sizes {
+        if random.percent(5) {
+            (size.values.iter_mut()).for_each(|value| *value -= *value % Size::GRAIN);
+        }
+    }
     loop {
         match print::case(&program) {
             Ok(case) => {

@@ -4,7 +4,7 @@ use super::Printer;
 use super::views::view_type;
 use crate::case::{Argument, Buffer, View, joined};
 use crate::element::Element;
-use crate::program::{ALPHA, Array, Layout};
+use crate::program::{ALPHA, Array, Layout, Size};
 
 pub struct Signature {
     pub declarations: Vec<String>,
@@ -31,6 +31,22 @@ pub fn array_name(array: usize) -> String {
 }
 
 impl Printer<'_> {
+    pub fn round_sizes(&mut self) {
+        let grain = Size::GRAIN;
+        let spellings = [
+            format!("n floordiv {grain} * {grain}"),
+            format!("n - n mod {grain}"),
+        ];
+        for (number, size) in self.program.sizes.iter().enumerate() {
+            if size.is_rounded() && self.inventory.uses_size(number) {
+                let map = format!("affine_map<()[n] -> ({})>", spellings[number % 2]);
+                self.line(format!(
+                    "%n{number} = affine.apply {map}()[%uneven{number}]"
+                ));
+            }
+        }
+    }
+
     /// Floats hold whole numbers up to `magnitude`, or else fractions.
     pub fn signature(&self, magnitude: Option<i64>) -> Signature {
         let program = self.program;
@@ -40,7 +56,12 @@ impl Printer<'_> {
             calls: vec![Vec::new(); program.calls],
         };
         for (number, size) in program.sizes.iter().enumerate() {
-            if !size.is_static && self.inventory.uses_size(number) {
+            if size.is_rounded() && self.inventory.uses_size(number) {
+                let excess = |call| (number + call + 1) as i64 % Size::GRAIN;
+                signature.add_index(format!("%uneven{number}"), |call| {
+                    size.in_call(call) + excess(call)
+                });
+            } else if !size.is_static && self.inventory.uses_size(number) {
                 signature.add_index(format!("%n{number}"), |call| size.in_call(call));
             }
         }

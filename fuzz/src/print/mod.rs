@@ -37,6 +37,7 @@ pub fn case(program: &Program) -> Result<Case, usize> {
         "func.func @kernel({})",
         joined(&signature.declarations, ", ")
     ));
+    printer.round_sizes();
     printer.take_views();
     printer.block(&program.body);
     printer.line("return");

@@ -37,6 +37,13 @@ pub struct Size {
 }
 
 impl Size {
+    pub const GRAIN: i64 = 4;
+
+    /// Whether the function gets a larger number, and rounds it down to a multiple of [`Self::GRAIN`].
+    pub fn is_rounded(&self) -> bool {
+        !self.is_static && self.values.iter().all(|value| value % Self::GRAIN == 0)
+    }
+
     pub fn in_call(&self, call: usize) -> i64 {
         self.values[if self.is_static { 0 } else { call }]
     }

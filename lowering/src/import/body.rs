@@ -3,8 +3,8 @@
 use super::expr::{Affine, join};
 use super::instances::{Instances, Space};
 use super::params::{Evaluator, are_equal};
-use super::source::{Access, Kind, Source, Subscript};
-use super::statements::Statement;
+use super::source::{Kind, Source, Subscript};
+use super::statements::{Shortcut, Statement};
 use crate::affine_to_scf;
 use crate::loops::counted_loops;
 use crate::operations::{self, as_memory_op, is_branch};
@@ -33,7 +33,7 @@ pub(super) fn fill<'c>(
     model: Model<'_, 'c>,
     evaluator: &mut Evaluator<'_, 'c>,
     statement: &Statement<'c>,
-    instances: &Instances,
+    instances: &Instances<'c>,
 ) {
     let source = model.source;
     let mut body = Body {
@@ -62,6 +62,10 @@ pub(super) fn fill<'c>(
             Kind::Chosen(result) => drop(body.chosen.insert(result)),
             kind => drop(body.wanted.insert(unit.op, kind)),
         }
+    }
+    if let Some(Shortcut { value, by }) = statement.shortcut {
+        let skipped = value.defining_op().map(|op| (op, Kind::Forwarded(by)));
+        body.wanted.extend(skipped);
     }
     let mut last_branch = None;
     for unit in units() {
@@ -114,7 +118,7 @@ fn widen_captures<'c>(above: Builder<'c>, body: Block<'c>) {
 
 struct Body<'a, 'c> {
     model: Model<'a, 'c>,
-    instances: &'a Instances,
+    instances: &'a Instances<'c>,
     values: ValueMap<'c>,
     /// The elements whose value the statement has at hand, having read or written them.
     known: Vec<(Place<'c>, Value<'c>)>,
@@ -159,8 +163,7 @@ impl<'c> Body<'_, 'c> {
     fn whole(&mut self, b: Builder<'c>, op: Op<'c>) {
         let operands = self.values.lookup_all(&op.operands());
         if let Some(memory_op) = as_memory_op(op) {
-            let source = self.model.source;
-            let place = self.place(b, &source.accesses[source.references[&op]]);
+            let place = self.place(b, self.model.source.references[&op]);
             match memory_op.stored {
                 Some(_) => self.store(b, place, operands[0]),
                 None => self.load(b, place, op.result(0)),
@@ -239,7 +242,10 @@ impl<'c> Body<'_, 'c> {
         }
     }
 
-    fn place(&self, b: Builder<'c>, access: &Access<'c>) -> Place<'c> {
+    fn place(&self, b: Builder<'c>, position: usize) -> Place<'c> {
+        let access = &self.model.source.accesses[position];
+        let reference = self.instances.reference(position);
+        let affine = &reference.expect("each access has one").subscripts;
         let text = |expr: &Affine| {
             let own = self
                 .instances
@@ -251,7 +257,7 @@ impl<'c> Body<'_, 'c> {
         let (mut subscripts, mut bounds, mut indirect) = (Vec::new(), Vec::new(), Vec::new());
         for (dimension, subscript) in access.subscripts.iter().enumerate() {
             match subscript {
-                Subscript::Affine(affine) => subscripts.push(text(affine)),
+                Subscript::Affine(_) => subscripts.extend(affine[dimension].as_ref().map(text)),
                 Subscript::Data {
                     expr,
                     operands,
@@ -277,7 +283,7 @@ impl<'c> Body<'_, 'c> {
         Place {
             array: access.array,
             relation: self.relation(access.array, &element),
-            affine: Vec::from_iter(access.subscripts.iter().map(|e| e.as_affine().cloned())),
+            affine: affine.clone(),
             indirect,
         }
     }

@@ -3,14 +3,16 @@
 use super::body::{self, Model};
 use super::condition::Condition;
 use super::expr::Atom;
-use super::instances::{Instances, Reference, Space};
+use super::instances::{self, Instances, Leaf, Reference, Space};
 use super::params::Evaluator;
 use super::scope::Forbidden;
 use super::source::{Array, Home, Source, Subscript};
 use super::statements::{self, Statement};
-use super::{liveness, tiles};
+use super::{liveness, rounded, tiles};
+use crate::options::FloatMode;
 use polyacc_dialects::prelude::*;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
 
 /// The operations of a SCoP, and what they do.
 pub(super) struct Found<'a, 'c> {
@@ -20,14 +22,12 @@ pub(super) struct Found<'a, 'c> {
     pub repeated: Vec<Op<'c>>,
 }
 
-enum Leaf<'a, 'c> {
-    Statement(&'a Statement<'c>),
-    /// Of this array.
-    Kill(usize),
-}
-
 /// Wraps the operations, unless they write nothing.
-pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<'c>> {
+pub(super) fn scop<'c>(
+    context: &'c Context,
+    found: Found<'_, 'c>,
+    fp: FloatMode,
+) -> Option<Op<'c>> {
     let Found {
         ops,
         mut source,
@@ -39,7 +39,6 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<
     }
     let spilled = statements.spilled.iter();
     let spilled = HashMap::from_iter(spilled.map(|&value| (value, source.add_scalar(value))));
-    let source = &source;
 
     let scop = Builder::before(context, ops[0]).scop("", "");
     let blocks = scop.blocks();
@@ -47,28 +46,20 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<
     source.hoisted.iter().for_each(|op| op.move_before(scop));
     source.sunk.iter().rev().for_each(|op| op.move_after(scop));
     liveness::repeat_after(context, &repeated, scop);
-    let is_dead_after = |array: usize| {
-        let Array { value, home, .. } = &source.arrays[array];
-        match home {
-            Home::Host => source.is_sole_view(*value) && liveness::is_dead_after(*value, scop),
-            Home::Reshaped(_) => false,
-            Home::Local => true,
-        }
-    };
 
-    let (leaves, mut instances) = leaves(source, &statements.list, &spilled);
+    let mut instances = leaves(&source, statements.list, &spilled);
     let references = instances.iter().flat_map(|each| &each.references);
     let used = BTreeSet::from_iter(references.map(|reference| reference.array));
-    let is_fresh =
-        |&array: &usize| is_dead_after(array) && is_filled_anew(source, array, &leaves, &instances);
+    let is_fresh = |&array: &usize| {
+        is_dead_after(&source, array, scop) && is_filled_anew(&source, array, &instances)
+    };
     let fresh = used.iter().copied().filter(is_fresh).collect();
-    tiles::merge(source, &fresh, &mut instances);
-    let forbidden = Vec::from_iter(
-        source
-            .forbidden
-            .iter()
-            .filter(|each| may_happen(source, each)),
-    );
+    let uncovered = tiles::merge(&source, &fresh, fp, &mut instances);
+    rounded::make_parameters(&mut source.params, &mut instances);
+    instances::name(&mut instances);
+    let source = &source;
+    let forbidden = source.forbidden.iter().chain(&uncovered);
+    let forbidden = Vec::from_iter(forbidden.filter(|each| may_happen(source, each)));
     let space = space(source, &instances, &forbidden);
 
     let above = Builder::before(context, scop);
@@ -91,7 +82,7 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<
         let b = (array.value.defining_op()).map_or(b, |op| b.at(op.location()));
         match &array.home {
             Home::Local => b.temporary(&name, array.rank, body::stored_type(b, array.element)),
-            Home::Host => b.array(&name, array.value, is_dead_after(position)),
+            Home::Host => b.array(&name, array.value, is_dead_after(source, position, scop)),
             Home::Reshaped(reshape) => {
                 let (view, is_usable) = reshape.build(above, &mut evaluator, array.value);
                 b.assume(
@@ -117,10 +108,10 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<
         names: &names,
         spilled: &spilled,
     };
-    for (leaf, instances) in leaves.iter().zip(&instances) {
+    for instances in &instances {
         let domain = space.union([space.domain(instances)]);
-        match *leaf {
-            Leaf::Kill(array) => {
+        match &instances.leaf {
+            &Leaf::Kill(array) => {
                 let birth = source.arrays[array].value.defining_op().unwrap_or(scop);
                 b.at(birth.location())
                     .kill(&instances.name, &domain, &names[&array]);
@@ -141,69 +132,68 @@ pub(super) fn scop<'c>(context: &'c Context, found: Found<'_, 'c>) -> Option<Op<
     Some(scop)
 }
 
+fn is_dead_after<'c>(source: &Source<'c>, array: usize, scop: Op<'c>) -> bool {
+    let Array { value, home, .. } = &source.arrays[array];
+    match home {
+        Home::Host => source.is_sole_view(*value) && liveness::is_dead_after(*value, scop),
+        Home::Reshaped(_) => false,
+        Home::Local => true,
+    }
+}
+
 /// The statements and kills in source order. Nothing uses a buffer before its birth, so its kill can
 /// lead its segment.
-fn leaves<'a, 'c>(
+fn leaves<'c>(
     source: &Source<'c>,
-    statements: &'a [Statement<'c>],
+    statements: Vec<Statement<'c>>,
     spilled: &HashMap<Value<'c>, usize>,
-) -> (Vec<Leaf<'a, 'c>>, Vec<Instances>) {
+) -> Vec<Instances<'c>> {
     let whole = |array, writes| Reference {
+        access: None,
         array,
         subscripts: Vec::new(),
         writes,
     };
-    let (mut leaves, mut kills) = (Vec::new(), 0..);
-    let mut statements = statements.iter().enumerate().peekable();
+    let of_access = |position: usize| {
+        let access = &source.accesses[position];
+        Reference {
+            access: Some(position),
+            array: access.array,
+            subscripts: Vec::from_iter(access.subscripts.iter().map(|e| e.as_affine().cloned())),
+            writes: access.writes,
+        }
+    };
+    let (mut leaves, mut statements) = (Vec::new(), statements.into_iter().peekable());
     for (segment, each) in source.segments.iter().enumerate() {
-        for (&array, number) in each.births.iter().zip(&mut kills) {
-            let kill = Instances::new(
-                format!("K{number}"),
+        for &array in &each.births {
+            let references = vec![whole(array, true)];
+            leaves.push(Instances::new(
+                Leaf::Kill(array),
                 source,
                 segment,
-                vec![whole(array, true)],
-            );
-            leaves.push((Leaf::Kill(array), kill));
+                references,
+            ));
         }
-        while let Some((number, statement)) = statements.next_if(|(_, s)| s.segment == segment) {
-            let accesses = statement
-                .units
-                .iter()
-                .flat_map(|&unit| source.accesses_of(unit));
-            let mut references = Vec::from_iter(accesses.map(|access| Reference {
-                array: access.array,
-                subscripts: Vec::from_iter(
-                    access.subscripts.iter().map(|e| e.as_affine().cloned()),
-                ),
-                writes: access.writes,
-            }));
-            let results = statement
-                .roots
-                .iter()
-                .flat_map(|&root| source.units[root].results());
+        while let Some(statement) = statements.next_if(|next| next.segment == segment) {
+            let accesses = (statement.units.iter()).flat_map(|&u| source.units[u].accesses.clone());
+            let mut references = Vec::from_iter(accesses.map(of_access));
+            let results = (statement.roots.iter()).flat_map(|&root| source.units[root].results());
             let given = results.filter_map(|result| spilled.get(&result));
             references.extend(given.map(|&scalar| whole(scalar, true)));
-            references.extend(
-                statement
-                    .fetched
-                    .iter()
-                    .map(|value| whole(spilled[value], false)),
-            );
-            let instances = Instances::new(format!("S{number}"), source, segment, references);
-            leaves.push((Leaf::Statement(statement), instances));
+            references.extend((statement.fetched.iter()).map(|value| whole(spilled[value], false)));
+            let leaf = Leaf::Statement(Rc::new(statement));
+            leaves.push(Instances::new(leaf, source, segment, references));
         }
     }
-    leaves.into_iter().unzip()
+    leaves
 }
 
 /// Whether each iteration of the innermost loop around all uses of `array` reads only what it wrote.
-fn is_filled_anew(source: &Source, array: usize, leaves: &[Leaf], instances: &[Instances]) -> bool {
-    let mut users = leaves
-        .iter()
-        .zip(instances)
-        .filter(|(_, each)| each.touches(array));
+fn is_filled_anew(source: &Source, array: usize, instances: &[Instances]) -> bool {
+    let mut users = instances.iter().filter(|each| each.touches(array));
+    let first = users.next().map(|first| (&first.leaf, first));
     let (Home::Host, Some((Leaf::Statement(statement), first))) =
-        (&source.arrays[array].home, users.next())
+        (&source.arrays[array].home, first)
     else {
         return matches!(source.arrays[array].home, Home::Local);
     };
@@ -214,7 +204,7 @@ fn is_filled_anew(source: &Source, array: usize, leaves: &[Leaf], instances: &[I
     source.arrays[array].rank == 0
         && stores
         && (first.references.iter()).all(|each| each.array != array || each.writes)
-        && users.all(|(_, other)| {
+        && users.all(|other| {
             first.shared_depth(other) == first.bands.len()
                 && other.constraints.starts_with(&first.constraints)
         })
@@ -232,10 +222,12 @@ fn space(source: &Source, instances: &[Instances], forbidden: &[&Forbidden]) -> 
     let conditions = domains.chain(forbidden.iter().flat_map(|each| &each.constraints));
     let subscripts = source.accesses.iter().flat_map(|access| &access.subscripts);
     let expressions = subscripts.filter_map(|subscript| match subscript {
-        Subscript::Affine(expr) | Subscript::Data { size: expr, .. } => Some(expr),
-        Subscript::Linearised(_) => None,
+        Subscript::Data { size, .. } => Some(size),
+        Subscript::Affine(_) | Subscript::Linearised(_) => None,
     });
-    let expressions = expressions.chain(instances.iter().flat_map(|each| &each.iterators));
+    let own = instances.iter();
+    let expressions =
+        expressions.chain(own.flat_map(|each| each.subscripts().chain(&each.iterators)));
     let variables = expressions.flat_map(|expr| expr.variables());
     Space::new(conditions.flat_map(Condition::variables).chain(variables))
 }

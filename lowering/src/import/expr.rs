@@ -95,7 +95,13 @@ impl Affine {
 
     /// The quotient by a positive divisor, rounded down.
     pub fn floor(self, divisor: i64) -> Self {
-        (self.exact_quotient(divisor)).unwrap_or_else(|| Atom::Floor(self, divisor).into())
+        match self.part(|_| true).exact_quotient(divisor) {
+            Some(Self { terms, .. }) => Self {
+                terms,
+                constant: self.constant.div_euclid(divisor),
+            },
+            None => Atom::Floor(self, divisor).into(),
+        }
     }
 
     pub fn exact_quotient(&self, divisor: i64) -> Option<Self> {
@@ -161,15 +167,16 @@ impl Affine {
         self.depths().next().is_none()
     }
 
-    /// With each iterator and parameter replaced, where `replace` gives something for it.
+    /// With each atom replaced, where `replace` gives something for it, also inside the other divisions.
     pub fn substitute(&self, replace: &impl Fn(&Atom) -> Option<Self>) -> Option<Self> {
         let start = Self::from(self.constant);
         self.terms().try_fold(start, |sum, (atom, coefficient)| {
-            let value = match atom {
-                Atom::Floor(e, d) => e.substitute(replace)?.floor(*d),
-                Atom::Ceil(e, d) => Atom::Ceil(e.substitute(replace)?, *d).into(),
-                Atom::Mod(e, d) => Atom::Mod(e.substitute(replace)?, *d).into(),
-                _ => replace(atom).unwrap_or_else(|| atom.clone().into()),
+            let value = match (replace(atom), atom) {
+                (Some(value), _) => value,
+                (None, Atom::Floor(e, d)) => e.substitute(replace)?.floor(*d),
+                (None, Atom::Ceil(e, d)) => Atom::Ceil(e.substitute(replace)?, *d).into(),
+                (None, Atom::Mod(e, d)) => Atom::Mod(e.substitute(replace)?, *d).into(),
+                (None, _) => atom.clone().into(),
             };
             sum.plus(coefficient, &value)
         })

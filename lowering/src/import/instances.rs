@@ -3,23 +3,35 @@
 use super::condition::Condition;
 use super::expr::{Affine, Atom, join};
 use super::source::Source;
+use super::statements::Statement;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 /// The instances of a statement or a kill.
 #[derive(Clone)]
-pub(super) struct Instances {
+pub(super) struct Instances<'c> {
+    pub leaf: Leaf<'c>,
+    /// Empty until [`name`] has been called.
     pub name: String,
     /// The loop of each dimension, outermost first.
     pub bands: Vec<Band>,
     pub constraints: Vec<Condition>,
-    /// The iterators of its segment, as expressions of its own dimensions.
+    /// The iterators of its segment, as expressions of its own dimensions. One more follows for each
+    /// loop over [copies](super::unrolled).
     pub iterators: Vec<Affine>,
     pub references: Vec<Reference>,
 }
 
+#[derive(Clone)]
+pub(super) enum Leaf<'c> {
+    Statement(Rc<Statement<'c>>),
+    /// Of this array.
+    Kill(usize),
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Band {
-    /// A position in [`Source::loops`].
+    /// A position in [`Source::loops`], or past them for a loop that the source does not have.
     pub id: usize,
     pub is_parallel: bool,
 }
@@ -27,21 +39,29 @@ pub(super) struct Band {
 /// What instances may do to an array.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Reference {
+    /// A position in [`Source::accesses`], unless the source has no such access.
+    pub access: Option<usize>,
     pub array: usize,
-    /// Of the segment's iterators. Any element may be meant where there is none.
+    /// Of [`Instances::iterators`]. Any element may be meant where there is none.
     pub subscripts: Vec<Option<Affine>>,
     pub writes: bool,
 }
 
-impl Instances {
-    pub fn new(name: String, source: &Source, segment: usize, references: Vec<Reference>) -> Self {
+impl<'c> Instances<'c> {
+    pub fn new(
+        leaf: Leaf<'c>,
+        source: &Source,
+        segment: usize,
+        references: Vec<Reference>,
+    ) -> Self {
         let segment = &source.segments[segment];
         let band = |&id: &usize| Band {
             id,
             is_parallel: source.loops[id].is_parallel,
         };
         Self {
-            name,
+            leaf,
+            name: String::new(),
             bands: segment.loops.iter().map(band).collect(),
             constraints: segment.constraints.clone(),
             iterators: (0..segment.loops.len()).map(Affine::iterator).collect(),
@@ -62,12 +82,17 @@ impl Instances {
         (self.references.iter()).flat_map(|each| each.subscripts.iter().flatten())
     }
 
+    /// What it does by the access at this position in [`Source::accesses`].
+    pub fn reference(&self, access: usize) -> Option<&Reference> {
+        (self.references.iter()).find(|each| each.access == Some(access))
+    }
+
     pub fn touches(&self, array: usize) -> bool {
         self.references.iter().any(|each| each.array == array)
     }
 
     /// How many loops are around both.
-    pub fn shared_depth(&self, other: &Self) -> usize {
+    pub fn shared_depth(&self, other: &Instances) -> usize {
         let pairs = self.bands.iter().zip(&other.bands);
         pairs.take_while(|(a, b)| a.id == b.id).count()
     }
@@ -88,6 +113,16 @@ impl Instances {
     /// `S0[i0, i1]`
     pub fn tuple(&self) -> String {
         tuple(&self.name, self.bands.len())
+    }
+}
+
+/// Numbers the statements and the kills.
+pub(super) fn name(all: &mut [Instances]) {
+    let mut counts = [0, 0];
+    for each in all {
+        let kind = usize::from(matches!(each.leaf, Leaf::Kill(_)));
+        each.name = format!("{}{}", ["S", "K"][kind], counts[kind]);
+        counts[kind] += 1;
     }
 }
 

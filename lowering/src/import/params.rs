@@ -18,6 +18,8 @@ pub(super) enum Param<'c> {
     /// The size of a dimension of a buffer from above.
     Dimension(Value<'c>, usize),
     Product(Stride),
+    /// A quotient or a remainder of other parameters.
+    Division(Atom),
     /// How many steps cover a span.
     Trips {
         span: Affine,
@@ -164,6 +166,7 @@ impl<'a, 'c> Evaluator<'a, 'c> {
             &Param::Value(value) => b.int_cast(value, index),
             &Param::Dimension(memref, dimension) => b.memref_dim(memref, dimension),
             Param::Product(factors) => self.product(b, factors),
+            Param::Division(atom) => self.affine(b, &atom.clone().into(), &[]),
             Param::Trips { span, step } => {
                 let step = b.maxsi(self.affine(b, step, &[]), b.const_index(1));
                 b.ceildivsi(self.affine(b, span, &[]), step)

@@ -30,6 +30,14 @@ pub(super) struct Statement<'c> {
     pub units: BTreeSet<usize>,
     /// The values that it reads from temporaries.
     pub fetched: Vec<Value<'c>>,
+    pub shortcut: Option<Shortcut<'c>>,
+}
+
+/// A statement takes `by` in place of a `value` that it would compute from it.
+#[derive(Clone, Copy)]
+pub(super) struct Shortcut<'c> {
+    pub value: Value<'c>,
+    pub by: Value<'c>,
 }
 
 pub(super) fn form<'c>(source: &Source<'c>) -> Statements<'c> {
@@ -74,6 +82,7 @@ fn group<'c>(
             roots: vec![root],
             units: needed,
             fetched: Vec::new(),
+            shortcut: None,
         };
         let is_too_late = |other: &Statement| other.roots.iter().any(|&root| root >= start);
         let mut first = statements
@@ -102,6 +111,33 @@ fn group<'c>(
 }
 
 impl<'c> Statement<'c> {
+    /// Without the units that `shortcut` saves. It must have one root, and fetch nothing.
+    pub fn with_shortcut(&self, source: &Source<'c>, shortcut: Shortcut<'c>) -> Self {
+        let mut units = BTreeSet::from_iter(self.roots.iter().copied());
+        for &unit in self.units.iter().rev() {
+            if units.contains(&unit) {
+                let inputs = match source.units[unit].results().contains(&shortcut.value) {
+                    true => &[shortcut.by][..],
+                    false => &source.units[unit].inputs,
+                };
+                units.extend(inputs.iter().filter_map(|v| source.definitions.get(v)));
+            }
+        }
+        Self {
+            segment: self.segment,
+            roots: self.roots.clone(),
+            units,
+            fetched: Vec::new(),
+            shortcut: Some(shortcut),
+        }
+    }
+
+    /// What it takes for `value`.
+    pub fn resolve(&self, value: Value<'c>) -> Value<'c> {
+        let shortcut = self.shortcut.filter(|shortcut| shortcut.value == value);
+        shortcut.map_or(value, |shortcut| shortcut.by)
+    }
+
     /// Whether it only updates an element that other iterations update too.
     fn accumulates(&self, source: &Source) -> bool {
         let [root] = self.roots[..] else {

@@ -1,21 +1,35 @@
-//! Undoes tiling, so that the scheduler sees the plain nest.
+//! Undoes tiling and unrolling, so that the scheduler sees the plain nest.
 //!
 //! A tile loop is dropped if the loops in it tell its iteration, and if isl proves that every two
 //! instances that may touch one element, one of them to write it, keep their order without it. The
-//! model then computes what the source does, bit for bit.
+//! model then computes what the source does, bit for bit, but for sums that [`FloatMode::Reorder`] lets
+//! it reassociate.
 
 use super::condition::Condition::{self, All, Any, Equal, Less};
 use super::control::Lattice;
 use super::expr::{Affine, Atom};
 use super::instances::Instances;
+use super::remainder;
+use super::scope::Forbidden;
 use super::source::Source;
+use super::unrolled::Unrolled;
+use crate::options::FloatMode;
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The check is quadratic in the statements of a tile.
 const MAX_STATEMENTS: usize = 24;
 
 /// `fresh` are the arrays that the innermost loop around all their uses fills anew each time.
-pub(super) fn merge(source: &Source, fresh: &BTreeSet<usize>, all: &mut [Instances]) {
+/// The result is what the new model does not cover.
+pub(super) fn merge<'c>(
+    source: &Source<'c>,
+    fresh: &BTreeSet<usize>,
+    fp: FloatMode,
+    all: &mut Vec<Instances<'c>>,
+) -> Vec<Forbidden> {
+    let mut forbidden = Vec::new();
+    let next_id = &Cell::new(source.loops.len());
     for (id, each) in source.loops.iter().enumerate().rev() {
         let depth_in = |statement: &Instances| statement.bands.iter().position(|b| b.id == id);
         let (Some(first), Some(lattice)) = (
@@ -34,11 +48,31 @@ pub(super) fn merge(source: &Source, fresh: &BTreeSet<usize>, all: &mut [Instanc
             !outside.any(|statement| statement.touches(array))
         };
         let fresh = fresh.iter().copied().filter(is_inside).collect();
-        let inside = &mut all[first..first + count];
-        if let Some(merged) = tile.dropped(inside, &fresh) {
-            inside.clone_from_slice(&merged);
+        let inside = &all[first..first + count];
+        let unrolled = Unrolled {
+            source,
+            fp,
+            depth: tile.depth,
+            step: lattice.step,
+            max_statements: MAX_STATEMENTS,
+            next_id,
+        };
+        let merged = tile.dropped(inside, &fresh).or_else(|| {
+            // What the source declares of its iterations would be lost.
+            let rolled = unrolled.rolled(inside).filter(|_| !each.is_parallel)?;
+            tile.dropped(&rolled, &fresh)
+        });
+        let Some(merged) = merged else { continue };
+        let end = first + count;
+        match remainder::join(&unrolled, &merged, &all[end..]) {
+            Some(joined) => {
+                all.splice(first..end + merged.len(), joined.statements);
+                forbidden.extend(joined.forbidden);
+            }
+            None => drop(all.splice(first..end, merged)),
         }
     }
+    forbidden
 }
 
 struct Tile<'a> {
@@ -63,7 +97,11 @@ impl Tile<'_> {
         variables.contains(&&self.atom())
     }
 
-    fn dropped(&self, inside: &[Instances], fresh: &BTreeSet<usize>) -> Option<Vec<Instances>> {
+    fn dropped<'c>(
+        &self,
+        inside: &[Instances<'c>],
+        fresh: &BTreeSet<usize>,
+    ) -> Option<Vec<Instances<'c>>> {
         if inside.len() > MAX_STATEMENTS {
             return None;
         }
@@ -98,7 +136,7 @@ impl Tile<'_> {
     }
 
     /// Where a point loop counts from 0 and subscripts add the tile's start, it counts from there.
-    fn shifted(&self, inside: &[Instances]) -> Option<Vec<Instances>> {
+    fn shifted<'c>(&self, inside: &[Instances<'c>]) -> Option<Vec<Instances<'c>>> {
         let mut shifts = BTreeMap::new();
         for statement in inside {
             let is_plain = |each: &Instances| {
@@ -136,7 +174,12 @@ impl Tile<'_> {
         shifted.collect()
     }
 
-    fn shift(&self, statement: &Instances, point: usize, factor: i64) -> Option<Instances> {
+    fn shift<'c>(
+        &self,
+        statement: &Instances<'c>,
+        point: usize,
+        factor: i64,
+    ) -> Option<Instances<'c>> {
         let old = Affine::iterator(point).plus(-factor, &self.atom().into())?;
         statement.map(&|expr| expr.with_iterator(point, &old))
     }
@@ -167,7 +210,7 @@ impl Tile<'_> {
     }
 
     /// The same instances with no dimension for the tile, if their domain is as simple.
-    fn without(&self, statement: &Instances, window: &Window) -> Option<Instances> {
+    fn without<'c>(&self, statement: &Instances<'c>, window: &Window) -> Option<Instances<'c>> {
         let constraints = statement.constraints.iter().map(|each| match each.slack() {
             Some(slack) if self.is_in(each.variables()) => Condition::not_negative(&slack),
             _ => each.clone(),

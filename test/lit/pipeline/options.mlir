@@ -22,8 +22,8 @@
 // RUN: not polyacc-opt %s --polyacc-to-llvm=c-interface=maybe 2>&1 | FileCheck %s --check-prefix=FLAG
 // FLAG: error: polyacc-to-llvm: c-interface: `maybe` is neither `true` nor `false`
 
-// RUN: not polyacc-opt %s --polyacc-import=fp=strict 2>&1 | FileCheck %s --check-prefix=UNKNOWN
-// UNKNOWN: no such option fp
+// RUN: not polyacc-opt %s --polyacc-import=arch=sm_90 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// UNKNOWN: no such option arch
 
 // CHECK-LABEL: func @other
 // CHECK-NEXT: iter_args

@@ -349,21 +349,27 @@ fn check_entries(
     );
 }
 
+/// For a product of doubles at 512³.
+fn product_limits(report: &Report) -> Vec<Limit> {
+    const FLOPS: u64 = 2 * 512 * 512 * 512;
+    let off_tensor_cores = 1.0 - report.per("mma_flops", FLOPS);
+    vec![
+        ("flops off the tensor cores", off_tensor_cores, 0.1),
+        ("flops", report.per("flops", FLOPS), 1.1),
+        ("bytes per flop", report.bytes_per(FLOPS), 0.16),
+    ]
+}
+
 #[test]
 fn products_are_tiled_well_however_their_loops_count() {
-    const FLOPS: u64 = 2 * 512 * 512 * 512;
     let entries = ["from_one", "by_twos", "of_higher_rank"];
-    check_entries("test/speed/recounted.mlir", &entries, 512, |report| {
-        vec![
-            (
-                "flops off the tensor cores",
-                1.0 - report.per("mma_flops", FLOPS),
-                0.1,
-            ),
-            ("flops", report.per("flops", FLOPS), 1.1),
-            ("bytes per flop", report.bytes_per(FLOPS), 0.16),
-        ]
-    });
+    check_entries("test/speed/recounted.mlir", &entries, 512, product_limits);
+}
+
+#[test]
+fn unrolled_products_are_tiled_as_plain_ones() {
+    let entries = ["carried", "summed", "jammed", "with_remainder"];
+    check_entries("test/speed/unrolled.mlir", &entries, 512, product_limits);
 }
 
 #[test]
