@@ -175,8 +175,7 @@ fn leaves<'c>(
             ));
         }
         while let Some(statement) = statements.next_if(|next| next.segment == segment) {
-            let accesses = (statement.units.iter()).flat_map(|&u| source.units[u].accesses.clone());
-            let mut references = Vec::from_iter(accesses.map(of_access));
+            let mut references = Vec::from_iter(statement.accesses(source).map(of_access));
             let results = (statement.roots.iter()).flat_map(|&root| source.units[root].results());
             let given = results.filter_map(|result| spilled.get(&result));
             references.extend(given.map(|&scalar| whole(scalar, true)));

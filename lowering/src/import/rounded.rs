@@ -19,6 +19,9 @@ pub(super) fn make_parameters(params: &mut Params, all: &mut [Instances]) {
                 .or_insert_with(|| params.add(Param::Division(atom.clone())));
         }
     }
+    if names.is_empty() {
+        return;
+    }
     let named = |expr: &Affine| expr.substitute(&|atom| names.get(atom).cloned());
     for statement in all {
         let Some(mut renamed) = statement.map(&named) else {

@@ -132,6 +132,11 @@ impl<'c> Statement<'c> {
         }
     }
 
+    /// Positions in [`Source::accesses`].
+    pub fn accesses(&self, source: &Source) -> impl Iterator<Item = usize> {
+        (self.units.iter()).flat_map(|&unit| source.units[unit].accesses.clone())
+    }
+
     /// What it takes for `value`.
     pub fn resolve(&self, value: Value<'c>) -> Value<'c> {
         let shortcut = self.shortcut.filter(|shortcut| shortcut.value == value);

@@ -18,7 +18,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The check is quadratic in the statements of a tile.
-const MAX_STATEMENTS: usize = 24;
+pub(super) const MAX_STATEMENTS: usize = 24;
 
 /// `fresh` are the arrays that the innermost loop around all their uses fills anew each time.
 /// The result is what the new model does not cover.
@@ -54,13 +54,14 @@ pub(super) fn merge<'c>(
             fp,
             depth: tile.depth,
             step: lattice.step,
-            max_statements: MAX_STATEMENTS,
             next_id,
         };
         let merged = tile.dropped(inside, &fresh).or_else(|| {
             // What the source declares of its iterations would be lost.
-            let rolled = unrolled.rolled(inside).filter(|_| !each.is_parallel)?;
-            tile.dropped(&rolled, &fresh)
+            if each.is_parallel {
+                return None;
+            }
+            tile.dropped(&unrolled.rolled(inside)?, &fresh)
         });
         let Some(merged) = merged else { continue };
         let end = first + count;

@@ -8,6 +8,7 @@ use super::expr::{Affine, Atom};
 use super::instances::{Band, Instances, Leaf, Reference};
 use super::source::Source;
 use super::statements::{Shortcut, Statement};
+use super::tiles::MAX_STATEMENTS;
 use crate::operations::{as_memory_op, is_arithmetic};
 use crate::options::FloatMode;
 use polyacc_dialects::prelude::*;
@@ -23,8 +24,6 @@ pub(super) struct Unrolled<'a, 'c> {
     /// Of the loop that may have been unrolled.
     pub depth: usize,
     pub step: i64,
-    /// The most statements that one copy may have.
-    pub max_statements: usize,
     /// A [`Band::id`] that is not in use, and nor is any greater.
     pub next_id: &'a Cell<usize>,
 }
@@ -73,9 +72,7 @@ impl<'c> Unrolled<'_, 'c> {
                 })
         };
         let counts = |length| (2..=MAX_COPIES.min(all.len() / length)).map(move |n| (length, n));
-        let (length, count) = (1..=self.max_statements)
-            .flat_map(counts)
-            .find(are_copies)?;
+        let (length, count) = (1..=MAX_STATEMENTS).flat_map(counts).find(are_copies)?;
         let band = self.new_band();
         let rolled = (all[..length].iter()).map(|each| self.repeated(each, depth, band, count));
         Some((Option::from_iter(rolled)?, length * count))
@@ -144,9 +141,7 @@ impl<'c> Unrolled<'_, 'c> {
             (self.chain(lone, &partials)).or_else(|| self.sum(lone, &partials))?;
 
         let statement = statement.with_shortcut(self.source, shortcut);
-        let accesses =
-            (statement.units.iter()).flat_map(|&u| self.source.units[u].accesses.clone());
-        let accesses = HashSet::<_>::from_iter(accesses.map(Some));
+        let accesses = HashSet::<_>::from_iter(statement.accesses(self.source).map(Some));
         let mut first = lone.clone();
         (first.references).retain(|each| accesses.contains(&each.access));
         first.leaf = Leaf::Statement(Rc::new(statement));
