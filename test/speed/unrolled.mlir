@@ -1,6 +1,28 @@
 // Products of 2 * 512³ flops that are unrolled in the source.
 !matrix = memref<512x512xf64>
 
+func.func @stored(%n: index, %A: memref<?x?xf64>, %B: memref<?x?xf64>, %C: memref<?x?xf64>) {
+  affine.for %i = 0 to %n {
+    affine.for %j = 0 to %n {
+      affine.for %k = 0 to %n step 2 {
+        %a = affine.load %A[%i, %k] : memref<?x?xf64>
+        %b = affine.load %B[%k, %j] : memref<?x?xf64>
+        %c = affine.load %C[%i, %j] : memref<?x?xf64>
+        %term = arith.mulf %a, %b : f64
+        %sum = arith.addf %c, %term : f64
+        affine.store %sum, %C[%i, %j] : memref<?x?xf64>
+        %next_a = affine.load %A[%i, %k + 1] : memref<?x?xf64>
+        %next_b = affine.load %B[%k + 1, %j] : memref<?x?xf64>
+        %next_c = affine.load %C[%i, %j] : memref<?x?xf64>
+        %next_term = arith.mulf %next_a, %next_b : f64
+        %next_sum = arith.addf %next_c, %next_term : f64
+        affine.store %next_sum, %C[%i, %j] : memref<?x?xf64>
+      }
+    }
+  }
+  return
+}
+
 func.func @carried(%n: index, %A: !matrix, %B: !matrix, %C: !matrix) {
   %zero = arith.constant 0.0 : f64
   affine.for %i = 0 to %n {

@@ -368,7 +368,7 @@ fn products_are_tiled_well_however_their_loops_count() {
 
 #[test]
 fn unrolled_products_are_tiled_as_plain_ones() {
-    let entries = ["carried", "summed", "jammed", "with_remainder"];
+    let entries = ["stored", "carried", "summed", "jammed", "with_remainder"];
     check_entries("test/speed/unrolled.mlir", &entries, 512, product_limits);
 }
 
