@@ -2,10 +2,11 @@
 //!
 //! Stable Cargo cannot depend on such artefacts, so this runs Cargo again, in a folder of its own.
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
+
+use polyacc_build::{Llvm, Result};
 
 /// Each package's folder, which is also the end of its name, and the file that it gives.
 const ARTEFACTS: [(&str, &str); 3] = [
@@ -14,7 +15,7 @@ const ARTEFACTS: [(&str, &str); 3] = [
     ("launcher", "polyacc-launcher"),
 ];
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result {
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let target = env::var("TARGET")?;
     // OUT_DIR is PROFILE/build/PACKAGE-HASH/out. One folder per profile serves builds and lints alike.
@@ -48,16 +49,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     }
 
     println!("cargo::rustc-env=POLYACC_HOST_TRIPLE={target}");
-    println!("cargo::rustc-env=POLYACC_LLVM_LIBDIR={}", llvm_libdir()?);
+    // It holds MLIR's runner utilities.
+    let libdir = Llvm::find()?.config("--libdir")?;
+    println!("cargo::rustc-env=POLYACC_LLVM_LIBDIR={libdir}");
     Ok(())
-}
-
-/// Where the MLIR that is linked keeps its runner utilities, found as mlir-sys finds MLIR.
-fn llvm_libdir() -> Result<String, Box<dyn Error>> {
-    println!("cargo::rerun-if-env-changed=MLIR_SYS_220_PREFIX");
-    let bin = env::var_os("MLIR_SYS_220_PREFIX").map(|prefix| Path::new(&prefix).join("bin"));
-    let answer = Command::new(bin.unwrap_or_default().join("llvm-config"))
-        .arg("--libdir")
-        .output()?;
-    Ok(String::from_utf8(answer.stdout)?.trim().to_owned())
 }

@@ -82,7 +82,7 @@ mod tests {
     use super::*;
     use crate::isl::{UnionAccessInfo, UnionMap};
 
-    /// An isl that was built without `isl.site` crashes at a few of these points.
+    /// An isl without the null check of `bindings/isl` crashes at a few of these points.
     #[test]
     fn a_budget_may_run_out_at_any_operation() -> Result<()> {
         let [reads, writes, order] = [
