@@ -105,15 +105,45 @@ void polyacc_copy_in(polyacc_session *session, const void *host, uint64_t device
 void polyacc_launch(polyacc_session *session, int64_t kernel, int64_t blocks, int64_t threads,
                     int64_t shared_bytes, int64_t argument_count, const uint64_t *arguments);
 
-/* Copies the box back, by the time that polyacc_close returns. The first call waits for every
- * kernel, and writes nothing unless all succeeded. After that, a failure ends the process. */
+/* Copies the box back, by the time that polyacc_close returns, and writes no other element. Nothing
+ * is written to the host unless every kernel has succeeded. */
 void polyacc_copy_out(polyacc_session *session, void *host, uint64_t device, int64_t element_bytes,
                       int64_t rank, const polyacc_axis *axes);
 
+/* The same for the indices origin + k * steps[d] of each axis d, with k from 0 up to its size. */
+void polyacc_copy_out_strided(polyacc_session *session, void *host, uint64_t device,
+                              int64_t element_bytes, int64_t rank, const polyacc_axis *axes,
+                              const int64_t *steps);
+
+/* Returns a cleared byte for each element of a device array, which kernels set when they write that
+ * element. Copies out of the array then skip the others. Returns 0 for an array that is in place. */
+uint64_t polyacc_mask(polyacc_session *session, uint64_t device, int64_t rank,
+                      const int64_t *extents);
+
+/* Returns a cleared 32-bit word, which kernels set when a subscript is out of bounds. The session
+ * then copies nothing out, and is declined. A captured graph fails instead. */
+uint64_t polyacc_flag(polyacc_session *session);
+
 /* Ends the session, and returns 1 if the device did the work. With a `call`, the work may still be
- * in the stream, and 0 means that the call has failed. Without, 0 means that no array has changed
- * and the caller must run the host version. */
+ * in the stream, and 0 means that the call has failed. Without, 0 means that the caller must run the
+ * host version, none of whose inputs has changed. If one has, a failure is an error (see below), and
+ * the result is 1. */
 int32_t polyacc_close(polyacc_session *session);
+
+/* An error is a failure that the host version cannot make up for, or under POLYACC_REQUIRE_GPU any
+ * failure of the device. The handler is called on the thread that met it. When it returns, the
+ * compiled function goes on, and what it writes and returns is undefined. With no handler, or a null
+ * one, the message is printed and the process exits with 1. */
+typedef void (*polyacc_error_handler)(const char *message, void *user);
+void polyacc_set_error_handler(polyacc_error_handler handler, void *user);
+
+/* For bindings: between these two calls, this thread's errors reach no handler. The second returns
+ * the first of them or null. The text lives until the thread's next polyacc_catch_errors. */
+void polyacc_catch_errors(void);
+const char *polyacc_caught_error(void);
+
+/* The error of loops for `--target cpu` that have met a subscript out of bounds. */
+void polyacc_out_of_bounds(const char *name);
 
 /* Whether this processor can run the loops of `--target cpu`. Their sessions never connect: they run
  * once polyacc_close has returned 1. */

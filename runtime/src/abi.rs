@@ -7,14 +7,15 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
+use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::AtomicU64;
 
+pub use crate::errors::Handler;
 use crate::layout::HostBox;
-use crate::managed;
 use crate::resident::Candidate;
 pub use crate::session::Session;
-use crate::transfer::Direction;
+use crate::{errors, managed, results};
 
 /// The newest layout of [`Program`] that this runtime knows.
 pub const VERSION: i64 = 1;
@@ -231,8 +232,7 @@ pub unsafe extern "C" fn polyacc_copy_in(
     // SAFETY: the caller's promise.
     unsafe {
         let (host, axes) = (host.cast_mut().cast(), list(axes, rank));
-        session.copy(
-            Direction::ToDevice,
+        session.copy_in(
             HostBox {
                 host,
                 element_bytes,
@@ -283,24 +283,92 @@ pub unsafe extern "C" fn polyacc_copy_out(
     axes: *const Axis,
 ) {
     // SAFETY: the caller's promise.
+    unsafe { polyacc_copy_out_strided(session, host, device, element_bytes, rank, axes, None) }
+}
+
+/// The same, with `steps` between the indices of each axis.
+///
+/// # Safety
+/// See [the module](self). Those elements are writable until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_copy_out_strided(
+    session: &mut Session,
+    host: *mut c_void,
+    device: u64,
+    element_bytes: i64,
+    rank: i64,
+    axes: *const Axis,
+    steps: Option<NonNull<i64>>,
+) {
+    // SAFETY: the caller's promise.
     unsafe {
-        let (host, axes) = (host.cast(), list(axes, rank));
-        session.copy(
-            Direction::ToHost,
-            HostBox {
-                host,
-                element_bytes,
-                axes,
-            },
-            device,
-        );
+        let region = HostBox {
+            host: host.cast(),
+            element_bytes,
+            axes: list(axes, rank),
+        };
+        let steps = steps.map_or(&[][..], |steps| list(steps.as_ptr(), rank));
+        session.copy_out(region, steps, device);
     }
 }
 
-/// Ends the session. Returns 1 if the device did the work, and 0 if it did not.
+/// Returns the bytes in which kernels mark what they write of a device array, or 0.
+///
+/// # Safety
+/// See [the module](self).
 #[unsafe(no_mangle)]
-pub extern "C" fn polyacc_close(session: Box<Session>) -> i32 {
+pub unsafe extern "C" fn polyacc_mask(
+    session: &mut Session,
+    device: u64,
+    rank: i64,
+    extents: *const i64,
+) -> u64 {
+    // SAFETY: the caller's promise.
+    session.mask(device, unsafe { list(extents, rank) })
+}
+
+/// Returns the word that kernels set when a subscript is out of bounds.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_flag(session: &mut Session) -> u64 {
+    session.flag()
+}
+
+/// Ends the session. Returns 0 if the host version must run, or a `NAME_device` has failed.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_close(mut session: Box<Session>) -> i32 {
     session.close().into()
+}
+
+/// Raises the error of loops for the CPU that have met a subscript out of bounds.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_out_of_bounds(name: *const c_char) {
+    // SAFETY: the caller's promise.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+    errors::raise(&format!("{name}: {}", results::OUT_OF_BOUNDS));
+}
+
+/// Says who hears of errors. With no handler, they end the process.
+///
+/// # Safety
+/// The handler may be called with `user` on any thread, until another is set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_set_error_handler(handler: Option<Handler>, user: *mut c_void) {
+    errors::set_handler(handler, user);
+}
+
+/// Keeps this thread's errors for [`polyacc_caught_error`].
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_catch_errors() {
+    errors::start_catching();
+}
+
+/// Stops that, and returns the first error or null. It lives until the thread catches again.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_caught_error() -> *const c_char {
+    errors::stop_catching()
 }
 
 /// Whether this processor can run the loops of `--target cpu`: on x86-64, whether it is of level 3.

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::driver::{self, Attribute, Device, Driver, Function, MemoryPool, Module, Stream};
 use crate::graphs::Graphs;
+use crate::kernels::{self, Kernel};
+use crate::lock;
 use crate::pool::{Block, Pool};
 use crate::problem::{Problem, Result};
 use crate::program::{Code, Program};
 use crate::settings::SETTINGS;
-use crate::{lock, repack};
 
 /// The facts about a device that the runtime acts on.
 pub(crate) struct Card {
@@ -66,7 +67,7 @@ pub(crate) struct Context {
     pub card: Card,
     pub graphs: Graphs,
     programs: Mutex<BTreeMap<u64, Result<Arc<LoadedProgram>>>>,
-    repack: Mutex<Option<Function>>,
+    own_kernels: Mutex<BTreeMap<Kernel, Function>>,
     pool: Mutex<Pool>,
     streams: Mutex<Vec<Stream>>,
 }
@@ -79,7 +80,7 @@ impl Context {
         Ok(Self {
             driver,
             id,
-            repack: Mutex::default(),
+            own_kernels: Mutex::default(),
             card,
             graphs: Graphs::new(driver),
             programs: Mutex::default(),
@@ -139,16 +140,17 @@ impl Context {
         Err(refusal)
     }
 
-    /// The kernel of [`repack`], loaded on first use.
-    pub fn repack_kernel(&self) -> Result<Function> {
-        let mut known = lock(&self.repack);
-        if let Some(function) = *known {
+    /// One of the runtime's own kernels, loaded on first use.
+    pub fn own_kernel(&self, kernel: Kernel) -> Result<Function> {
+        let mut known = lock(&self.own_kernels);
+        if let Some(&function) = known.get(&kernel) {
             return Ok(function);
         }
-        let code = Code::of_ptx(self.card.arch, repack::PTX);
+        let code = Code::of_ptx(self.card.arch, kernels::PTX);
         let module = self.making_room(|| self.driver.load_module(code))?;
-        let function = self.making_room(|| self.driver.function(module, repack::KERNEL))?;
-        Ok(*known.insert(function))
+        let function = self.making_room(|| self.driver.function(module, kernel.name()))?;
+        known.insert(kernel, function);
+        Ok(function)
     }
 
     /// A kernel, ready for a launch with `shared_bytes` of dynamic shared memory. `kernel` is below

@@ -245,7 +245,7 @@ plain_calls! {
     fn allocate_in_order(bytes: usize, pool: MemoryPool, stream: Stream) -> u64 { cuMemAllocFromPoolAsync(bytes, pool, stream) -> 0 }
     fn free_in_order(address: u64, stream: Stream) -> () { cuMemFreeAsync(address, stream) }
     fn free(address: u64) -> () { cuMemFree_v2(address) }
-    fn set_byte(address: u64, value: u8, stream: Stream) -> () { cuMemsetD8Async(address, value, 1, stream) }
+    fn set_bytes(address: u64, value: u8, count: usize, stream: Stream) -> () { cuMemsetD8Async(address, value, count, stream) }
     fn set_word(address: u64, value: u32, stream: Stream) -> () { cuMemsetD32Async(address, value, 1, stream) }
     fn create_stream() -> Stream { cuStreamCreate(STREAM_NON_BLOCKING) -> Stream(0) }
     fn synchronize(stream: Stream) -> () { cuStreamSynchronize(stream) }

@@ -1,8 +1,8 @@
 //! What code compiled by polyacc calls to reach a GPU.
 //!
 //! Compiled code opens a *session* for each call of an offloaded loop nest, states its
-//! assumptions, copies, launches and closes. If anything goes wrong before the first host array
-//! is written, closing tells it to run the host version instead.
+//! assumptions, copies, launches and closes. If anything goes wrong while the host still has its
+//! inputs, closing tells it to run the host version instead.
 //!
 //! [`abi`] is the whole interface. The crate links neither LLVM nor isl, and loads the CUDA
 //! driver when the first session needs it, so a compiled library also starts where there is none.
@@ -11,14 +11,18 @@ pub mod abi;
 mod batch;
 mod context;
 mod current;
+mod download;
 mod driver;
+mod errors;
 mod fork;
 mod graphs;
+mod kernels;
 mod lane;
 mod layout;
 mod log;
 mod managed;
 mod memref_copy;
+mod output;
 mod overlap;
 mod pool;
 mod problem;
@@ -28,6 +32,7 @@ mod repack;
 mod repeats;
 mod report;
 mod resident;
+mod results;
 mod session;
 mod settings;
 mod stopwatch;

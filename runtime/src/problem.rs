@@ -67,9 +67,3 @@ pub(crate) fn warn_once(message: fmt::Arguments<'_>) {
         print(format_args!("polyacc: warning: {message}"));
     }
 }
-
-/// Ends the process. A function that keeps its signature has no status to return.
-pub(crate) fn fatal(message: fmt::Arguments<'_>) -> ! {
-    print(format_args!("polyacc: error: {message}"));
-    std::process::exit(1)
-}

@@ -6,10 +6,10 @@ use crate::batch::{self, Batch};
 use crate::context::LoadedProgram;
 use crate::current::Current;
 use crate::driver::{Driver, Launch, Stream};
+use crate::kernels::Kernel;
 use crate::lane::Lane;
 use crate::problem::{Problem, Result};
 use crate::program::Program;
-use crate::repack;
 use crate::report::{self, Usage};
 use crate::stopwatch::{Activity, Stopwatch};
 use crate::transfer::{Channel, Direction, Rows, Transfer};
@@ -28,7 +28,7 @@ pub(crate) struct Queue {
     idle: bool,
     /// Whether a copy from or to host memory was queued since then.
     is_copying: bool,
-    /// Whether the driver was given any of the program's kernels.
+    /// Whether the driver has taken any of the program's kernels.
     has_launched: bool,
     /// Last, so that the context is current while the other fields are dropped.
     context: Current,
@@ -72,6 +72,15 @@ impl Queue {
         self.has_launched
     }
 
+    /// Waits for what the driver has been given. After a fault, managed memory cannot be relied on.
+    pub fn has_faulted(&self) -> bool {
+        self.wait().is_err()
+    }
+
+    pub fn is_capturing(&self) -> Result<bool> {
+        Ok(self.lane.is_callers && self.context.driver.is_capturing(self.lane.stream)?)
+    }
+
     pub fn allocate(&mut self, bytes: usize) -> Result<u64> {
         self.lane.allocate(&self.context, bytes)
     }
@@ -89,24 +98,28 @@ impl Queue {
         unsafe { transfer.run(self) }
     }
 
-    /// A copy whose both sides are in device memory.
-    pub fn repack(&mut self, transfer: &Transfer) -> Result<()> {
-        tracing::debug!(bytes = transfer.bytes(), "repack");
+    pub fn allocate_zeros(&mut self, bytes: usize) -> Result<u64> {
+        let address = self.allocate(bytes)?;
+        if bytes > 0 {
+            self.start_other_work()?;
+            (self.context.driver).set_bytes(address, 0, bytes, self.lane.stream)?;
+        }
+        Ok(address)
+    }
+
+    /// `arguments` are device addresses and numbers that the runtime has worked out for `kernel`.
+    pub fn launch_own(&mut self, kernel: Kernel, blocks: u32, arguments: &[u64]) -> Result<()> {
         self.start_other_work()?;
         let (context, scratch) = (&self.context, &mut self.argument_pointers);
-        let function = context.repack_kernel()?;
-        transfer.repack(|blocks, arguments| {
-            let launch = Launch {
-                function,
-                blocks,
-                threads: repack::THREADS,
-                shared_bytes: 0,
-                arguments,
-            };
-            // SAFETY: the arguments come from the kernel's own module.
-            context
-                .making_room(|| unsafe { context.driver.launch(launch, self.lane.stream, scratch) })
-        })
+        let launch = Launch {
+            function: context.own_kernel(kernel)?,
+            blocks,
+            threads: kernel.threads(),
+            shared_bytes: 0,
+            arguments,
+        };
+        // SAFETY: the arguments come from the kernel's own module.
+        context.making_room(|| unsafe { context.driver.launch(launch, self.lane.stream, scratch) })
     }
 
     /// Writes a scalar. Unlike a copy, it needs no host memory once the call has returned.
@@ -119,7 +132,7 @@ impl Queue {
         }
         (device + 4 * words.len() as u64..)
             .zip(bytes)
-            .try_for_each(|(address, &byte)| driver.set_byte(address, byte, stream))
+            .try_for_each(|(address, &byte)| driver.set_bytes(address, byte, 1, stream))
     }
 
     fn start_other_work(&mut self) -> Result<()> {
@@ -181,8 +194,10 @@ impl Queue {
         if (self.measurement.as_ref()).is_some_and(|(stopwatch, _)| stopwatch.is_full()) {
             self.settle()?;
         }
-        (self.idle, self.has_launched) = (false, true);
-        if !self.launch_as_graph()? {
+        self.idle = false;
+        if self.launch_as_graph()? {
+            self.has_launched = true;
+        } else {
             self.launch_one_by_one()?;
         }
         self.batch.clear();
@@ -216,6 +231,7 @@ impl Queue {
                 // SAFETY: the promise made to `launch`.
                 unsafe { context.driver.launch(launch, self.lane.stream, scratch) }
             })?;
+            self.has_launched = true;
         }
         Ok(())
     }

@@ -3,67 +3,179 @@
 //! It takes a kernel: within one device, the driver's 2-D copy may refuse any pitch that the driver
 //! has not chosen itself, and it has no negative or transposed strides.
 
-use std::ffi::CStr;
-
+use crate::kernels::Kernel;
 use crate::layout::{Step, Walk, for_each_offset};
+use crate::output::{Output, Slice, steps};
 use crate::problem::{Problem, Result};
 
-pub(crate) const PTX: &CStr =
-    match CStr::from_bytes_with_nul(concat!(include_str!("repack.ptx"), "\0").as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("PTX has no zero byte"),
-    };
-pub(crate) const KERNEL: &CStr = c"polyacc_repack";
-pub(crate) const THREADS: u32 = 256;
-
 const WIDEST_UNIT: u64 = 8;
+const ONCE: Step = Step {
+    count: 1,
+    strides: [0, 0],
+};
 
-/// Calls `launch` with the blocks and the arguments of each launch that the copy takes. `from` is
-/// the side of `bases` and of the strides that is read.
-pub(crate) fn plan(
+/// Takes the blocks and the arguments of a launch of `polyacc_repack`.
+pub(crate) trait Launch: FnMut(u32, &[u64]) -> Result<()> {}
+impl<F: FnMut(u32, &[u64]) -> Result<()>> Launch for F {}
+
+/// What one launch copies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Grid {
+    bases: [u64; 2],
+    unit_bytes: u64,
+    /// Those of the first plane.
+    columns: Step,
+    rows: Step,
+    planes: Step,
+    /// The columns that each plane has more than the one before it.
+    growth: isize,
+    /// The addresses of the mask and of the array that it is for, or zeros.
+    mask: [u64; 2],
+}
+
+impl Grid {
+    /// `from` is the side of the bases and the strides that is read.
+    fn launch(&self, from: usize, launch: &mut impl Launch) -> Result<()> {
+        let Self {
+            columns,
+            rows,
+            planes,
+            ..
+        } = self;
+        let widest = columns.count + (self.growth.max(0) as usize) * (planes.count - 1);
+        let units = (widest * rows.count * planes.count) as u64;
+        let blocks = i32::try_from(units.div_ceil(Kernel::Repack.threads().into()))
+            .map_err(|_| Problem::Declined("an array is too large to repack".into()))?;
+        let mut arguments = vec![self.unit_bytes, units, widest as u64, rows.count as u64];
+        arguments.extend([columns.count as u64, self.growth as u64]);
+        arguments.extend(self.mask);
+        for side in [1 - from, from] {
+            arguments.push(self.bases[side]);
+            arguments.extend([columns, rows, planes].map(|step| step.strides[side] as u64));
+        }
+        launch(blocks as u32, &arguments)
+    }
+
+    /// Makes `next` one more plane, if it goes on as the others do: the rows of a triangle, say.
+    fn extend(&mut self, next: &Self) -> bool {
+        let (mut longer, count) = (*self, self.planes.count as isize);
+        if count == 1 {
+            let offset = |side: usize| next.bases[side].wrapping_sub(self.bases[side]) as isize;
+            longer.planes.strides = [0, 1].map(offset);
+            longer.growth = next.columns.count as isize - self.columns.count as isize;
+        }
+        let start = |side: usize| {
+            self.bases[side].wrapping_add_signed((count * longer.planes.strides[side]) as i64)
+        };
+        let columns = self
+            .columns
+            .count
+            .wrapping_add_signed(count * longer.growth);
+        // A single column has no stride of its own.
+        let has_strides = |grid: &Self| grid.columns.count > 1 || grid.growth != 0;
+        if !has_strides(self) {
+            longer.columns.strides = next.columns.strides;
+        }
+        let goes_on = next.bases == [0, 1].map(start)
+            && next.rows == self.rows
+            && next.columns.count == columns
+            && (!has_strides(next) || next.columns.strides == longer.columns.strides);
+        if goes_on {
+            longer.planes.count += 1;
+            *self = longer;
+        }
+        goes_on
+    }
+}
+
+/// The launches that copy one box. `from` is the side of `bases` and of the strides that is read.
+pub(crate) fn whole_box(
     walk: &Walk,
     bases: [u64; 2],
     from: usize,
-    mut launch: impl FnMut(u32, &[u64]) -> Result<()>,
+    launch: &mut impl Launch,
 ) -> Result<()> {
-    let to = 1 - from;
-    let strides = walk
-        .steps
-        .iter()
-        .flat_map(|step| step.strides)
-        .map(|stride| stride as u64);
-    let multiples = strides.chain(bases).chain([walk.run_bytes as u64]);
-    let unit = 1
-        << multiples
-            .fold(WIDEST_UNIT, |bits, more| bits | more)
-            .trailing_zeros();
+    let strides = walk.steps.iter().flat_map(|step| step.strides);
+    let multiples = strides.map(|stride| stride as u64).chain(bases);
+    let bits = multiples.fold(WIDEST_UNIT | walk.run_bytes as u64, |bits, more| {
+        bits | more
+    });
+    in_units(
+        walk,
+        bases,
+        (1 << bits.trailing_zeros(), [0; 2]),
+        from,
+        launch,
+    )
+}
 
+fn in_units(
+    walk: &Walk,
+    bases: [u64; 2],
+    (unit_bytes, mask): (u64, [u64; 2]),
+    from: usize,
+    launch: &mut impl Launch,
+) -> Result<()> {
+    let columns = Step {
+        count: walk.run_bytes / unit_bytes as usize,
+        strides: [unit_bytes as isize; 2],
+    };
     let mut outer = walk.steps.clone();
-    let mut innermost = || {
-        outer.pop().unwrap_or(Step {
-            count: 1,
-            strides: [0, 0],
+    let [rows, planes] = [(); 2].map(|()| outer.pop().unwrap_or(ONCE));
+    for_each_offset(&outer, [0, 0], &mut |offsets| {
+        let grid = Grid {
+            bases: [0, 1].map(|side| bases[side].wrapping_add_signed(offsets[side] as i64)),
+            unit_bytes,
+            columns,
+            rows,
+            planes,
+            growth: 0,
+            mask,
+        };
+        grid.launch(from, launch)
+    })
+}
+
+/// The launches that copy an output to a "host" array that is in device memory.
+pub(crate) fn output(output: &Output, launch: &mut impl Launch) -> Result<()> {
+    const DEVICE: usize = 1;
+    let bases = |slices: &[Slice]| [&output.host, &output.device].map(|array| array.start(slices));
+    let unit_bytes = output.element_bytes as u64;
+    let plane = |slices: &[Slice]| {
+        let mut steps = steps([(&output.host, slices), (&output.device, slices)]);
+        let columns = steps.pop()?;
+        steps.retain(|step| step.count > 1);
+        (steps.len() < 2 && output.boxes.len() > 1).then(|| Grid {
+            bases: bases(slices),
+            unit_bytes,
+            columns,
+            rows: steps.pop().unwrap_or(ONCE),
+            planes: ONCE,
+            growth: 0,
+            mask: [0; 2],
         })
     };
-    let (rows, planes) = (innermost(), innermost());
-    let row_units = walk.run_bytes as u64 / unit;
-    let units = row_units * rows.count as u64 * planes.count as u64;
-    let blocks = i32::try_from(units.div_ceil(THREADS.into()))
-        .map_err(|_| Problem::Declined("an array is too large to repack".into()))?;
-    for_each_offset(&outer, [0, 0], &mut |offsets| {
-        let start = |side: usize| bases[side].wrapping_add_signed(offsets[side] as i64);
-        let arguments = [
-            start(to),
-            start(from),
-            unit,
-            units,
-            row_units,
-            rows.count as u64,
-            rows.strides[to] as u64,
-            rows.strides[from] as u64,
-            planes.strides[to] as u64,
-            planes.strides[from] as u64,
-        ];
-        launch(blocks as u32, &arguments)
-    })
+    let mut grids = Vec::<Grid>::new();
+    let mut previous: &[Slice] = &[];
+    for slices in &output.boxes {
+        let (walk, bases) = (output.walk(slices), bases(slices));
+        match (&output.mask, plane(slices)) {
+            (Some(mask), _) => {
+                let mask = [mask.address, output.device.address];
+                in_units(&walk, bases, (unit_bytes, mask), DEVICE, launch)?;
+            }
+            (None, None) => whole_box(&walk, bases, DEVICE, launch)?,
+            (None, Some(plane)) => {
+                // No two threads of a launch may write one element.
+                let is_apart = previous.iter().zip(slices).any(|(a, b)| a.last() < b.first);
+                if !(is_apart && grids.last_mut().is_some_and(|grid| grid.extend(&plane))) {
+                    grids.push(plane);
+                }
+                previous = slices;
+            }
+        }
+    }
+    grids
+        .iter()
+        .try_for_each(|grid| grid.launch(DEVICE, launch))
 }

@@ -90,6 +90,12 @@ impl Residents {
         self.addresses.contains(&address)
     }
 
+    /// The addresses of those that kernels use in place, and whether they write each.
+    pub fn in_place(&self) -> impl Iterator<Item = (u64, bool)> {
+        let arrays = self.in_place.iter();
+        arrays.map(|(bytes, is_written)| (bytes.start, *is_written))
+    }
+
     /// Adds an array that is not empty. If kernels can use it in place, sets its extents and says so.
     pub fn add(&mut self, array: &mut Candidate<'_>) -> bool {
         self.addresses.push(array.address);

@@ -6,15 +6,18 @@ use std::{mem, ptr};
 
 use crate::abi::Call;
 use crate::driver::Stream;
+use crate::kernels::Kernel;
 use crate::layout::HostBox;
+use crate::output::Slice;
 use crate::overlap::Footprint;
 use crate::problem::{self, Problem, Result, without_unwinding};
 use crate::program::Program;
 use crate::queue::Queue;
 use crate::resident::{Candidate, Residents};
+use crate::results::Results;
 use crate::settings::SETTINGS;
 use crate::transfer::{Direction, Transfer};
-use crate::{abi, report};
+use crate::{abi, errors, report};
 
 /// One attempt to run a loop nest on the device. Opaque to compiled code.
 pub struct Session {
@@ -26,17 +29,21 @@ pub struct Session {
     touched: Vec<Touched>,
     residents: Residents,
     state: State,
+    /// After `state`, so that it is dropped after the queue.
+    results: Results,
+    /// What the caller is told on closing.
+    error: Option<String>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a session is boxed as a whole")]
 enum State {
     /// No driver has been touched.
     Checking,
-    /// Nothing has been copied to the host.
     Running(Queue),
-    /// The host's arrays may have changed, so there is no way back.
-    CopyingOut(Queue),
     /// The host version must run.
     Abandoned,
+    /// The host version cannot run, since its inputs are gone.
+    Lost,
 }
 
 struct Touched {
@@ -61,6 +68,8 @@ impl Session {
             touched: Vec::new(),
             residents: Residents::default(),
             state: State::Checking,
+            results: Results::default(),
+            error: None,
         };
         session.attempt(|_| {
             // Reading the settings starts the log.
@@ -129,21 +138,30 @@ impl Session {
 
     pub(crate) fn alloc(&mut self, element_bytes: i64, extents: &[i64], limit: i64) -> u64 {
         self.attempt(|session| {
-            let elements = match extents.iter().any(|&extent| extent <= 0) {
-                true => Some(0),
-                false => extents
-                    .iter()
-                    .try_fold(1, |count: i64, &extent| count.checked_mul(extent)),
-            };
-            let bytes = elements
-                .filter(|&elements| elements <= limit)
-                .and_then(|elements| usize::try_from(elements.checked_mul(element_bytes)?).ok())
-                .ok_or_else(|| {
-                    Problem::Declined(format!(
-                        "an array of extents {extents:?} is too large for the kernels' indices"
-                    ))
-                })?;
+            let bytes = array_bytes(element_bytes, extents, limit)?;
             session.queue()?.allocate(bytes)
+        })
+    }
+
+    /// A cleared byte for each element of `device`, or 0 if that is the caller's own array.
+    pub(crate) fn mask(&mut self, device: u64, extents: &[i64]) -> u64 {
+        if self.residents.in_place().any(|(array, _)| array == device) {
+            return 0;
+        }
+        self.attempt(|session| {
+            let bytes = array_bytes(1, extents, i64::MAX)?;
+            let mask = session.queue()?.allocate_zeros(bytes)?;
+            session.results.add_mask(device, mask);
+            Ok(mask)
+        })
+    }
+
+    pub(crate) fn flag(&mut self) -> u64 {
+        self.attempt(|session| {
+            if session.results.flag.is_none() {
+                session.results.flag = Some(session.queue()?.allocate_zeros(size_of::<u32>())?);
+            }
+            Ok(session.results.flag.unwrap_or_default())
         })
     }
 
@@ -213,24 +231,27 @@ impl Session {
 
     /// # Safety
     /// The host box stays valid until the session is closed.
-    pub(crate) unsafe fn copy(&mut self, direction: Direction, region: HostBox<'_>, device: u64) {
-        let is_in_place = region.address() == device;
-        if region.is_empty() || is_in_place {
+    pub(crate) unsafe fn copy_in(&mut self, region: HostBox<'_>, device: u64) {
+        if region.is_empty() {
+            return;
+        }
+        self.deliver_earlier_outputs();
+        self.results.add_input(device);
+        if region.address() == device {
             return;
         }
         self.attempt(|session| {
-            if let Some((_, axis)) = region.out_of_bounds() {
-                return Err(Problem::Unusable(format!(
-                    "a copy leaves its device array: {axis:?}"
-                )));
-            }
+            require_inside(region.axes, &[])?;
+            let direction = Direction::ToDevice;
             let transfer = Transfer::new(direction, region, device);
             if session.residents.contains(region.address()) {
-                return session.queue()?.repack(&transfer);
+                tracing::debug!(bytes = transfer.bytes(), "repack");
+                let queue = session.queue()?;
+                return transfer.repack(&mut |blocks, arguments| {
+                    queue.launch_own(Kernel::Repack, blocks, arguments)
+                });
             }
-            if direction == Direction::ToHost {
-                session.commit()?;
-            } else if session.call.is_some() && region.axes.is_empty() {
+            if session.call.is_some() && region.axes.is_empty() {
                 // SAFETY: the caller's promise.
                 let value = unsafe { abi::list(region.host, region.element_bytes) };
                 return session.queue()?.set(device, value);
@@ -238,6 +259,35 @@ impl Session {
             // SAFETY: the caller's promise.
             unsafe { session.queue()?.copy(direction, &transfer) }
         });
+    }
+
+    /// Each axis has indices that are `steps` apart, or next to each other if it has none.
+    ///
+    /// # Safety
+    /// Those elements stay writable until the session is closed.
+    pub(crate) unsafe fn copy_out(&mut self, region: HostBox<'_>, steps: &[i64], device: u64) {
+        if !region.is_empty() && region.address() != device {
+            self.attempt(|session| {
+                let slices = require_inside(region.axes, steps)?;
+                session.results.add_box(region, slices, device);
+                Ok(())
+            });
+        }
+    }
+
+    fn deliver(&mut self) -> Result<()> {
+        match &mut self.state {
+            // SAFETY: the promise made to `copy_out`.
+            State::Running(queue) => unsafe { self.results.deliver(queue, &self.residents) },
+            _ => Ok(()),
+        }
+    }
+
+    /// Keeps the order of a copy out and the work after it.
+    fn deliver_earlier_outputs(&mut self) {
+        if self.results.has_outputs() {
+            self.attempt(Self::deliver);
+        }
     }
 
     /// # Safety
@@ -251,6 +301,7 @@ impl Session {
         arguments: &[u64],
     ) {
         if blocks > 0 {
+            self.deliver_earlier_outputs();
             // SAFETY: the caller's promise.
             self.attempt(|session| unsafe {
                 session
@@ -260,9 +311,11 @@ impl Session {
         }
     }
 
-    pub(crate) fn close(mut self) -> bool {
-        self.attempt(|session| {
-            if let State::Running(queue) | State::CopyingOut(queue) = &mut session.state {
+    /// Whether the host version is to be skipped.
+    pub(crate) fn close(&mut self) -> bool {
+        let is_done = self.attempt(|session| {
+            session.deliver()?;
+            if let State::Running(queue) = &mut session.state {
                 queue.hand_over()?;
                 tracing::info!(session = ?session.name, "ran on the device");
             } else if report::is_wanted() {
@@ -272,12 +325,16 @@ impl Session {
             // Dropping the queue calls the driver, so it belongs under the same guard.
             session.state = State::Checking;
             Ok(true)
-        })
+        });
+        if let Some(message) = self.error.take() {
+            errors::raise(&message);
+        }
+        is_done || matches!(self.state, State::Lost)
     }
 
     /// Runs `step` unless the session is abandoned, and abandons it if `step` fails.
     fn attempt<T: Default>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> T {
-        if matches!(self.state, State::Abandoned) {
+        if matches!(self.state, State::Abandoned | State::Lost) {
             return T::default();
         }
         without_unwinding(|| step(self)).unwrap_or_else(|problem| {
@@ -293,38 +350,29 @@ impl Session {
             self.state = State::Running(Queue::new(self.program, stream)?);
         }
         match &mut self.state {
-            State::Running(queue) | State::CopyingOut(queue) => Ok(queue),
-            State::Checking | State::Abandoned => {
-                unreachable!("`attempt` skips abandoned sessions")
-            }
+            State::Running(queue) => Ok(queue),
+            _ => unreachable!("`attempt` skips sessions that have failed"),
         }
-    }
-
-    /// Passes the point of no return, if every kernel has succeeded.
-    fn commit(&mut self) -> Result<()> {
-        if !matches!(self.state, State::CopyingOut(_)) {
-            self.queue()?.finish()?;
-            if let State::Running(queue) = mem::replace(&mut self.state, State::Abandoned) {
-                self.state = State::CopyingOut(queue);
-            }
-        }
-        Ok(())
     }
 
     /// What is going on that the host version could not start again from.
     fn past_return(&self) -> Option<&'static str> {
-        match &self.state {
-            State::CopyingOut(_) => Some("results were being copied back"),
-            State::Running(queue) if queue.has_launched() && !self.residents.is_empty() => {
-                Some("kernels were working on managed memory")
-            }
-            _ => None,
+        if self.results.has_overwritten_input() {
+            return Some("results were being copied back");
         }
+        let State::Running(queue) = &self.state else {
+            return None;
+        };
+        let is_spoilt = |(array, is_written)| is_written && !self.results.can_be_redone(array);
+        let is_lost = queue.has_launched()
+            && !self.residents.is_empty()
+            && (self.residents.in_place().any(is_spoilt) || queue.has_faulted());
+        is_lost.then_some("kernels were working on managed memory")
     }
 
     #[cold]
     fn abandon(&mut self, problem: &Problem) {
-        let past_return = self.past_return();
+        let past_return = self.call.is_none().then(|| self.past_return()).flatten();
         let state = mem::replace(&mut self.state, State::Abandoned);
         let _ = without_unwinding(|| {
             drop(state);
@@ -336,21 +384,55 @@ impl Session {
             return problem::print(format_args!("polyacc: error: {name}: {problem}"));
         }
         if let Some(activity) = past_return {
-            problem::fatal(format_args!("{name}: {problem} while {activity}"));
+            self.error = Some(format!("{name}: {problem} while {activity}"));
+            self.state = State::Lost;
+            return;
         }
-        if !matches!(problem, Problem::Declined(_)) {
-            if SETTINGS.require_gpu {
-                problem::fatal(format_args!(
-                    "{name}: {problem}, and POLYACC_REQUIRE_GPU is set"
-                ));
+        match problem {
+            Problem::Declined(_) => {}
+            _ if SETTINGS.require_gpu => {
+                self.error = Some(format!("{name}: {problem}, and POLYACC_REQUIRE_GPU is set"));
+                return;
             }
-            problem::warn_once(format_args!("{name}: {problem}; running on the host"));
+            _ => problem::warn_once(format_args!("{name}: {problem}; running on the host")),
         }
         tracing::info!(session = ?self.name, reason = %problem, "runs on the host");
         if report::is_wanted() {
             report::add_fallback(format!("{name}: {problem}"));
         }
     }
+}
+
+/// Declines an array of more than `limit` elements.
+fn array_bytes(element_bytes: i64, extents: &[i64], limit: i64) -> Result<usize> {
+    let elements = match extents.iter().any(|&extent| extent <= 0) {
+        true => Some(0),
+        false => extents
+            .iter()
+            .try_fold(1, |count: i64, &extent| count.checked_mul(extent)),
+    };
+    elements
+        .filter(|&elements| elements <= limit)
+        .and_then(|elements| usize::try_from(elements.checked_mul(element_bytes)?).ok())
+        .ok_or_else(|| {
+            Problem::Declined(format!(
+                "an array of extents {extents:?} is too large for the kernels' indices"
+            ))
+        })
+}
+
+/// The indices of a copy, which must be within its device array.
+fn require_inside(axes: &[abi::Axis], steps: &[i64]) -> Result<Vec<Slice>> {
+    let slice = |(dimension, axis): (usize, &abi::Axis)| {
+        let step = steps.get(dimension).copied().unwrap_or(1);
+        let last = (axis.size - 1)
+            .saturating_mul(step)
+            .saturating_add(axis.origin);
+        (axis.origin >= 0 && step > 0 && last < axis.extent)
+            .then(|| Slice::new(axis.origin, axis.size, step))
+            .ok_or_else(|| Problem::Unusable(format!("a copy leaves its device array: {axis:?}")))
+    };
+    axes.iter().enumerate().map(slice).collect()
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 //! The driver moves rows at a fixed pitch. A box that is made of long rows on the host is copied
 //! in place. Any other (transposed, reversed, gapped) goes piece by piece through a dense buffer.
 
-use std::mem;
+use std::{mem, ptr};
 
 use crate::layout::{HostBox, Step, Walk, for_each_offset};
 use crate::problem::Result;
@@ -13,11 +13,11 @@ const HOST: usize = 0;
 const DEVICE: usize = 1;
 
 /// The largest piece that is staged at once.
-const STAGING_BYTES: usize = 4 << 20;
+pub(crate) const STAGING_BYTES: usize = 4 << 20;
 
 // Rough costs, in the time it takes to stage one byte. They only have to rank the two plans.
-const CALL_COST: usize = 32 << 10;
-const ROW_COST: usize = 64;
+pub(crate) const CALL_COST: usize = 32 << 10;
+pub(crate) const ROW_COST: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
@@ -81,6 +81,16 @@ impl Transfer {
         }
     }
 
+    /// `ends` are the addresses of the first element on the host and on the device.
+    pub fn to_host(ends: [u64; 2], walk: Walk) -> Self {
+        Self {
+            direction: Direction::ToHost,
+            host: ptr::with_exposed_provenance_mut(ends[HOST] as usize),
+            device: ends[DEVICE],
+            walk,
+        }
+    }
+
     pub fn bytes(&self) -> usize {
         self.walk.bytes()
     }
@@ -104,19 +114,10 @@ impl Transfer {
         }
     }
 
-    /// Plans the same copy for a "host" array that is in device memory. See [`repack::plan`].
-    pub fn repack(&self, launch: impl FnMut(u32, &[u64]) -> Result<()>) -> Result<()> {
-        let from = if self.direction == Direction::ToDevice {
-            HOST
-        } else {
-            DEVICE
-        };
-        repack::plan(
-            &self.walk,
-            [self.host.addr() as u64, self.device],
-            from,
-            launch,
-        )
+    /// Plans the same copy to the device, from a "host" array that is in device memory.
+    pub fn repack(&self, launch: &mut impl repack::Launch) -> Result<()> {
+        let bases = [self.host.addr() as u64, self.device];
+        repack::whole_box(&self.walk, bases, HOST, launch)
     }
 
     fn part(&self, offsets: [isize; 2], walk: Walk) -> Self {
@@ -221,7 +222,6 @@ fn cost(walk: &Walk, max_pitch: usize) -> usize {
 #[cfg(test)]
 mod tests {
     use std::cell::{Cell, RefCell};
-    use std::ptr;
 
     use super::*;
     use crate::abi::Axis;
