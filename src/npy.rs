@@ -4,15 +4,17 @@ mod header;
 
 use std::path::Path;
 
+use ndarray_npy::npy::header::{Header, Layout as Order};
 use polyacc_call::abi::{Float, Scalar};
 use polyacc_launcher::{Layout, Value};
 
-use self::header::Header;
 use crate::error::{Error, Result};
 use crate::files::read_file;
 
 /// Of a file, and of the buffer that an array is laid out in.
 pub(crate) const MAX_BYTES: u64 = 16 << 30;
+
+const DAMAGED: &str = "its header is damaged";
 
 /// An array as a file holds it, but little-endian.
 pub(crate) struct Npy {
@@ -31,20 +33,24 @@ impl Npy {
     }
 
     fn decode(mut bytes: Vec<u8>) -> Result<Self, String> {
-        let (header, start) = Header::parse(&bytes)?;
+        let (header, start) = header::read(&mut bytes)?;
         bytes.drain(..start);
+        let descr = header.type_descriptor.as_string().ok_or(DAMAGED)?;
+        let shape = (header.shape.iter().map(|&size| i64::try_from(size)))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|_| DAMAGED)?;
         let unsupported = || {
             format!(
                 "its dtype is '{}', and only integers, floats and bools can be read",
-                header.descr.escape_debug()
+                descr.escape_debug()
             )
         };
-        let code = header.descr.trim_start_matches(['<', '>', '|', '=']);
+        let code = descr.trim_start_matches(['<', '>', '|', '=']);
         let width = (code.strip_prefix(['b', 'i', 'u', 'f', 'V']))
             .and_then(|digits| digits.parse::<usize>().ok())
             .filter(|width| [1, 2, 4, 8].contains(width))
             .ok_or_else(unsupported)?;
-        let needed = (header.shape.iter()).fold(width as u128, |bytes, &size| {
+        let needed = shape.iter().fold(width as u128, |bytes, &size| {
             bytes.saturating_mul(size as u128)
         });
         if needed != bytes.len() as u128 {
@@ -54,17 +60,16 @@ impl Npy {
                 "longer than one array"
             };
             return Err(format!(
-                "it is {fault}: the shape {:?} takes {needed} bytes, and it has {}",
-                header.shape,
+                "it is {fault}: the shape {shape:?} takes {needed} bytes, and it has {}",
                 bytes.len()
             ));
         }
-        if header.descr.starts_with('>') {
+        if descr.starts_with('>') {
             bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
         }
-        let mut layout = Layout::dense(header.shape.clone());
-        if header.fortran_order {
-            let reversed = Layout::dense(header.shape.iter().rev().copied().collect());
+        let mut layout = Layout::dense(shape.clone());
+        if header.layout.is_fortran() {
+            let reversed = Layout::dense(shape.into_iter().rev().collect());
             layout.strides = reversed.strides.into_iter().rev().collect();
         }
         Ok(Self {
@@ -125,11 +130,12 @@ pub(crate) fn encode(element: Scalar, value: &Value) -> Vec<u8> {
         Value::Array(layout, _) => layout,
     };
     let header = Header {
-        descr: format!("<{}", code(element)),
-        fortran_order: false,
-        shape: layout.sizes.clone(),
+        type_descriptor: py_literal::Value::String(format!("<{}", code(element))),
+        layout: Order::Standard,
+        shape: Vec::from_iter(layout.sizes.iter().map(|&size| size as usize)),
     };
-    let (mut bytes, width) = (header.to_bytes(), element.size());
+    let mut bytes = header.to_bytes().expect("the header is short and ASCII");
+    let width = element.size();
     layout.for_each(|_, position| {
         let bits = element.read(value.bytes(), position as usize);
         bytes.extend_from_slice(&bits.to_le_bytes()[..width]);

@@ -1,11 +1,11 @@
 //! Parses a source as its producer wrote it, which may have been for another version of MLIR.
 
-mod encoding;
 mod names;
 mod nesting;
 mod not_mlir;
 mod old_syntax;
 
+use encoding_rs::Encoding;
 use melior::ir::BlockLike;
 use melior::ir::Module;
 use melior::ir::operation::{OperationLike, OperationMutLike, WalkOrder, WalkResult};
@@ -43,7 +43,10 @@ pub(crate) fn parse<'c>(session: &'c Session, source: &Source) -> Result<Module<
 }
 
 fn parse_saved_text<'c>(session: &'c Session, source: &Source) -> Result<Module<'c>> {
-    let text = &*encoding::decode(&source.bytes);
+    // Without a byte-order mark the bytes stay as they are, since MLIR's strings may hold any.
+    let decoded =
+        Encoding::for_bom(&source.bytes).map(|(marked, _)| marked.decode(&source.bytes).0);
+    let text = decoded.as_deref().map_or(&source.bytes[..], str::as_bytes);
     if text.trim_ascii().is_empty() {
         return Err(session.error("the file is empty"));
     }

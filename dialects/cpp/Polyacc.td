@@ -256,12 +256,44 @@ def Polyacc_FetchOp : Polyacc_Op<"fetch"> {
   let assemblyFormat = "$session `,` $host attr-dict `:` type($host)";
 }
 
-class Polyacc_CopyOp<string mnemonic> : Polyacc_Op<mnemonic,
-    [AttrSizedOperandSegments, OnePerDimension<"origin">,
-     OnePerDimension<"sizes">, OnePerDimension<"extents">]> {
-  let arguments = (ins Session:$session, AnyMemRef:$host, Variadic<I64>:$origin,
-                       Variadic<I64>:$sizes, DevicePointer:$device,
+def Polyacc_MaskOp : Polyacc_Op<"mask"> {
+  let summary = "A cleared byte for each element of a device array";
+  let description = [{
+    Kernels set the byte of each element that they write, and `polyacc.copy_out`
+    skips the others. It is null if the array is the caller's own.
+  }];
+  let arguments = (ins Session:$session, DevicePointer:$device,
                        Variadic<I64>:$extents);
+  let results = (outs DevicePointer:$mask);
+  let assemblyFormat = [{
+    $session `,` $device `extents` ` ` `[` $extents `]` attr-dict
+    `:` qualified(type($mask))
+  }];
+}
+
+def Polyacc_FlagOp : Polyacc_Op<"flag"> {
+  let summary = "A cleared i32 that kernels set when a subscript is out of bounds";
+  let description = [{
+    The session then copies nothing out, and is declined.
+  }];
+  let arguments = (ins Session:$session);
+  let results = (outs DevicePointer:$flag);
+  let assemblyFormat = "$session attr-dict `:` qualified(type($flag))";
+}
+
+def Polyacc_OutOfBoundsOp : Polyacc_Op<"out_of_bounds"> {
+  let summary = "Tells the caller that loops for the CPU met a subscript out of bounds";
+  let arguments = (ins StrAttr:$name);
+  let assemblyFormat = "$name attr-dict";
+}
+
+class Polyacc_CopyOp<string mnemonic, list<Trait> traits = []>
+    : Polyacc_Op<mnemonic, traits # [AttrSizedOperandSegments,
+        OnePerDimension<"origin">, OnePerDimension<"sizes">,
+        OnePerDimension<"extents">]> {
+  dag box = (ins Session:$session, AnyMemRef:$host, Variadic<I64>:$origin,
+                 Variadic<I64>:$sizes, DevicePointer:$device,
+                 Variadic<I64>:$extents);
   let assemblyFormat = [{
     $session `,` $host `from` ` ` `[` $origin `]` `sizes` ` ` `[` $sizes `]`
     `to` $device `extents` ` ` `[` $extents `]` attr-dict `:` type($host)
@@ -270,10 +302,17 @@ class Polyacc_CopyOp<string mnemonic> : Polyacc_Op<mnemonic,
 
 def Polyacc_CopyInOp : Polyacc_CopyOp<"copy_in"> {
   let summary = "Copies a box of a host array to the same device subscripts";
+  let arguments = box;
 }
 
-def Polyacc_CopyOutOp : Polyacc_CopyOp<"copy_out"> {
+def Polyacc_CopyOutOp : Polyacc_CopyOp<"copy_out",
+    [PredOpTrait<"'steps' has one entry for each dimension of the host array",
+        CPred<"!getSteps() || getSteps()->size() == $origin.size()">>]> {
   let summary = "Copies a box back, once every kernel has succeeded";
+  let description = [{
+    `steps` are the distances between the box's subscripts, if not 1.
+  }];
+  let arguments = !con(box, (ins OptionalAttr<DenseI64ArrayAttr>:$steps));
 }
 
 def Polyacc_LaunchOp : Polyacc_Op<"launch"> {

@@ -1,7 +1,7 @@
 //! Which functions also get `NAME_device`: those whose array arguments only kernels access.
 
 use crate::operations::scalar_bits;
-use crate::views;
+use crate::{mirrors, views};
 use melior::ir::r#type::FunctionType;
 use polyacc_dialects::ir::strides;
 use polyacc_dialects::prelude::*;
@@ -53,6 +53,7 @@ pub(crate) fn mark<'c>(context: &'c Context, module: Op<'c>, candidates: &HashSe
             && qualifies(function, |op| op.ancestors().any(is_host_version))
         {
             function.set_attr(MARK, Attribute::unit(context));
+            mirrors::mark(context, function);
         }
     }
 }
@@ -73,7 +74,7 @@ fn qualifies(function: Op, never_runs: impl Fn(Op) -> bool) -> bool {
             .all(|&array| is_left_to_kernels(array, &never_runs))
 }
 
-fn is_left_to_kernels(array: Value, never_runs: &impl Fn(Op) -> bool) -> bool {
+pub(crate) fn is_left_to_kernels(array: Value, never_runs: &impl Fn(Op) -> bool) -> bool {
     views::final_users(array).into_iter().all(|user| {
         matches!(user.name(), "memref.dim" | "memref.rank")
             || user.dialect() == "polyacc"
@@ -83,7 +84,7 @@ fn is_left_to_kernels(array: Value, never_runs: &impl Fn(Op) -> bool) -> bool {
 }
 
 /// Whether `op` holds the code that runs when a session has not done the work.
-fn is_host_version(op: Op) -> bool {
+pub(crate) fn is_host_version(op: Op) -> bool {
     let negation = op
         .is("scf.if")
         .then(|| op.operand(0).defining_op())

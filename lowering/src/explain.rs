@@ -184,7 +184,7 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
                 element: buffer.element.to_string(),
                 extents: on_device.map(|array| array.touched.ranges()),
                 copied_in: on_device.is_some_and(|array| array.copy_in.is_some() || array.by_value),
-                copied_out: on_device.is_some_and(|array| array.copy_out.is_some()),
+                copied_out: on_device.is_some_and(|array| !array.copy_out.is_empty()),
             });
         }
     }

@@ -15,6 +15,7 @@ pub mod explain;
 mod functions;
 mod import;
 mod loops;
+mod mirrors;
 mod obstacles;
 mod operations;
 mod options;

@@ -64,6 +64,26 @@ pub(crate) fn combine<'c>(
     builder.binary(name, total, term)
 }
 
+/// Calls `write` with the combination, unless that is `total` again: the source may not have written
+/// it. A `term` that is the identity would still change the bits of a NaN.
+pub(crate) fn combine_if_changed<'c>(
+    builder: Builder<'c>,
+    operator: Operator,
+    [total, term]: [Value<'c>; 2],
+    write: impl FnOnce(Builder<'c>, Value<'c>),
+) {
+    let ty = total.ty();
+    let raw = |value| match ty.is_float() {
+        true => (builder.op("arith.bitcast").operands(&[value])).value(builder.int_type(bits(ty))),
+        false => value,
+    };
+    let differs = |one, other| builder.cmpi(Compare::Ne, raw(one), raw(other));
+    let combined = combine(builder, operator, total, term);
+    let has_terms = differs(term, identity(builder, operator, ty));
+    let has_changed = builder.andi(has_terms, differs(combined, total));
+    builder.if_then(has_changed, |inside| write(inside, combined));
+}
+
 /// The `value` of the lane whose number differs in the bits of `mask`. A shuffle moves 32 bits.
 pub(crate) fn exchange<'c>(builder: Builder<'c>, value: Value<'c>, mask: u32) -> Value<'c> {
     const WARP: i32 = 32;
@@ -137,12 +157,38 @@ pub(crate) fn atomic_operation(operator: Operator, ty: Type) -> Option<i64> {
     })
 }
 
+/// A store to an integer that other threads may be storing to.
+pub(crate) fn store_atomically<'c>(builder: Builder<'c>, value: Value<'c>, pointer: Value<'c>) {
+    let store = builder.op("llvm.store").operands(&[value, pointer]).build();
+    make_atomic(builder, store, value.ty());
+}
+
+pub(crate) fn load_atomically<'c>(
+    builder: Builder<'c>,
+    pointer: Value<'c>,
+    ty: Type<'c>,
+) -> Value<'c> {
+    let load = builder
+        .op("llvm.load")
+        .operands(&[pointer])
+        .results(&[ty])
+        .build();
+    make_atomic(builder, load, ty);
+    load.result(0)
+}
+
+fn make_atomic<'c>(builder: Builder<'c>, access: Op<'c>, ty: Type<'c>) {
+    access.set_attr("ordering", builder.i64_attr(MONOTONIC));
+    access.set_attr("alignment", builder.i64_attr((bits(ty) / 8).into()));
+}
+
+/// Returns the value that it found, unless that is an f32.
 pub(crate) fn combine_atomically<'c>(
     builder: Builder<'c>,
     operator: Operator,
     pointer: Value<'c>,
     term: Value<'c>,
-) {
+) -> Option<Value<'c>> {
     let operation =
         atomic_operation(operator, term.ty()).expect("the model has only atomics that exist");
     let natively = |builder: Builder<'c>| {
@@ -152,12 +198,10 @@ pub(crate) fn combine_atomically<'c>(
             .attr("bin_op", builder.i64_attr(operation));
         op.attr("ordering", builder.i64_attr(MONOTONIC))
             .string("syncscope", "device")
-            .value(term.ty());
-        Vec::new()
+            .value(term.ty())
     };
     if !term.ty().is_f32() {
-        natively(builder);
-        return;
+        return Some(natively(builder));
     }
     // The f32 instruction flushes subnormals. Beside a term this large they would be rounded away
     // anyway, and no sum can be one.
@@ -177,7 +221,11 @@ pub(crate) fn combine_atomically<'c>(
         builder.if_then(counts, |builder| add_by_swapping(builder, pointer, term));
         Vec::new()
     };
-    builder.if_else(is_tiny, &[], exactly, natively);
+    builder.if_else(is_tiny, &[], exactly, |builder| {
+        natively(builder);
+        Vec::new()
+    });
+    None
 }
 
 /// Adds to an f32 with compare-and-swap. The first attempt guesses that it is 0.

@@ -1,6 +1,7 @@
 //! `polyacc-to-gpu`: replaces each SCoP with kernels and the host code that drives them, or with its
 //! original code and a remark.
 
+pub(crate) mod checks;
 pub(crate) mod control;
 pub(crate) mod host;
 pub(crate) mod integers;

@@ -27,6 +27,7 @@ mod scop;
 mod snapshot;
 mod split;
 mod spread;
+mod subscripts;
 #[cfg(test)]
 mod testing;
 pub mod tree;
@@ -40,3 +41,4 @@ pub use scop::{
     StmtId, Storage, SumOfProducts,
 };
 pub use spread::Placements;
+pub use subscripts::SubscriptBounds;

@@ -89,6 +89,17 @@ uint64_t polyacc_place(polyacc_session *session, const void *host, int64_t eleme
                        int64_t rank, polyacc_axis *axes, int64_t limit, int64_t alignment,
                        int32_t written, int32_t argument);
 
+#define POLYACC_MIRROR_CONSTANT 0 /* a global that never changes: copied once for each context */
+#define POLYACC_MIRROR_INPUT 1    /* a global that the function only reads */
+#define POLYACC_MIRROR_LOCAL 2    /* the function's own buffer, which only its kernels access */
+
+/* Returns the address that polyacc_place and the copies are to be given for a whole host buffer. In
+ * a session with a `call`, that may be a copy on the device, so that the call need not wait. */
+uint64_t polyacc_mirror(polyacc_session *session, const void *host, int64_t bytes, int32_t kind);
+
+/* Follows the last session of a call that has used polyacc_mirror. */
+void polyacc_end_call(polyacc_call *call);
+
 /* Returns the element of an argument of rank 0, in the low bytes of a word. If it is in device
  * memory, waits for the stream. */
 uint64_t polyacc_fetch(polyacc_session *session, const void *host, int64_t element_bytes);

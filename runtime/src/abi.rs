@@ -13,6 +13,7 @@ use std::sync::atomic::AtomicU64;
 
 pub use crate::errors::Handler;
 use crate::layout::HostBox;
+use crate::mirrors::{self, Buffer, Kind};
 use crate::resident::Candidate;
 pub use crate::session::Session;
 use crate::{errors, managed, results};
@@ -24,6 +25,13 @@ pub const VERSION: i64 = 1;
 pub const BAD_ARGUMENTS: i32 = -1;
 /// The status of a `NAME_device` that finds no driver, or no code for the card.
 pub const NO_DEVICE: i32 = -2;
+
+/// For [`polyacc_mirror`]: a global that never changes.
+pub const MIRROR_CONSTANT: i32 = 0;
+/// For [`polyacc_mirror`]: a global that the function only reads.
+pub const MIRROR_INPUT: i32 = 1;
+/// For [`polyacc_mirror`]: a buffer of the function's own, which only its kernels access.
+pub const MIRROR_LOCAL: i32 = 2;
 
 /// One call of a `NAME_device`.
 #[repr(C)]
@@ -195,6 +203,31 @@ pub unsafe extern "C" fn polyacc_place(
         is_written: written != 0,
     };
     session.place(array, argument != 0)
+}
+
+/// Returns the address that the session is to be given for a whole host buffer.
+///
+/// # Safety
+/// See [the module](self). A global is readable for as long as its program is loaded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_mirror(
+    session: &mut Session,
+    host: *const c_void,
+    bytes: i64,
+    kind: i32,
+) -> u64 {
+    let buffer = Buffer {
+        address: host.expose_provenance(),
+        bytes: usize::try_from(bytes).unwrap_or(0),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { session.mirror(buffer, Kind::with_code(kind)) }
+}
+
+/// Frees the mirrors of a call's local buffers.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_end_call(call: &Call) {
+    mirrors::end_call(call);
 }
 
 /// Reads an argument of rank 0, wherever it is.

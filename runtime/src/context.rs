@@ -9,6 +9,7 @@ use crate::driver::{self, Attribute, Device, Driver, Function, MemoryPool, Modul
 use crate::graphs::Graphs;
 use crate::kernels::{self, Kernel};
 use crate::lock;
+use crate::mirrors::Constants;
 use crate::pool::{Block, Pool};
 use crate::problem::{Problem, Result};
 use crate::program::{Code, Program};
@@ -46,6 +47,7 @@ impl Card {
 /// A program as one context has loaded it.
 pub(crate) struct LoadedProgram {
     pub arch: i32,
+    pub constants: Constants,
     module: Module,
     kernels: Box<[LoadedKernel]>,
 }
@@ -118,6 +120,7 @@ impl Context {
                         .collect();
                     return Ok(LoadedProgram {
                         arch: code.arch,
+                        constants: Constants::default(),
                         module,
                         kernels,
                     });

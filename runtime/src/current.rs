@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
 use crate::context::Context;
-use crate::driver::{ContextHandle, Device, Driver};
+use crate::driver::{CaptureMode, ContextHandle, Device, Driver};
 use crate::lock;
 use crate::problem::Result;
 
@@ -16,7 +16,28 @@ static CONTEXTS: Mutex<BTreeMap<ContextHandle, Arc<Context>>> = Mutex::new(BTree
 /// Keeps a context current on this thread, and leaves the thread as it was found when dropped.
 pub(crate) struct Current {
     context: Arc<Context>,
+    _relaxed: Relaxed,
     _pushed: Option<Pushed>,
+}
+
+/// Lets this thread load, allocate and wait for its own streams while any stream is being captured,
+/// which would otherwise invalidate that capture. No graph needs those calls to be replayed.
+struct Relaxed(&'static Driver, CaptureMode);
+
+impl Relaxed {
+    fn enter(driver: &'static Driver) -> Result<Self> {
+        Ok(Self(
+            driver,
+            driver.exchange_capture_mode(CaptureMode::RELAXED)?,
+        ))
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // The driver module has logged a failure, and there is nothing else to try.
+        let _ = self.0.exchange_capture_mode(self.1);
+    }
 }
 
 /// A primary context, on top of this thread's stack.
@@ -39,6 +60,7 @@ impl Current {
         match context(driver, handle) {
             Ok(context) => Ok(Self {
                 context,
+                _relaxed: Relaxed::enter(driver)?,
                 _pushed: None,
             }),
             // A context stays current when it is reset, or destroyed by another thread. The work
@@ -57,6 +79,7 @@ impl Current {
         let pushed = Pushed(driver, PhantomData);
         Ok(Self {
             context: context(driver, handle)?,
+            _relaxed: Relaxed::enter(driver)?,
             _pushed: Some(pushed),
         })
     }

@@ -33,6 +33,8 @@ const MEMORY_ATTACH_GLOBAL: c_uint = 1;
 const ALLOCATION_TYPE_PINNED: c_uint = 1;
 const LOCATION_TYPE_DEVICE: c_uint = 1;
 const POOL_RELEASE_THRESHOLD: c_uint = 4;
+const USER_OBJECT_NO_DESTRUCTOR_SYNC: c_uint = 1;
+const USER_OBJECT_MOVE: c_uint = 1;
 const POINTER_DEVICE_POINTER: c_uint = 3;
 const POINTER_IS_MANAGED: c_uint = 8;
 
@@ -53,8 +55,14 @@ handles!(
     Event(usize),
     Graph(usize),
     GraphNode(usize),
-    GraphExec(usize)
+    GraphExec(usize),
+    UserObject(usize),
+    CaptureMode(c_uint)
 );
+
+impl CaptureMode {
+    pub const RELAXED: Self = Self(2);
+}
 
 impl Function {
     pub fn number(self) -> u64 {
@@ -143,6 +151,20 @@ struct Memcpy2d {
     height: usize,
 }
 
+type HostFunction = unsafe extern "C" fn(*mut c_void);
+
+/// # Safety
+/// `closure` is a `Box<F>`, which is not used again.
+unsafe extern "C" fn call_boxed<F: FnOnce()>(closure: *mut c_void) {
+    // SAFETY: the caller's promise.
+    (unsafe { Box::from_raw(closure.cast::<F>()) })();
+}
+
+/// What the driver takes to call `closure` once, on a thread of its own. If it never does, that leaks.
+fn for_the_driver<F: FnOnce() + Send + 'static>(closure: F) -> (HostFunction, *mut c_void) {
+    (call_boxed::<F>, Box::into_raw(Box::new(closure)).cast())
+}
+
 macro_rules! entry_points {
     ($($name:ident($($parameter:ty),*);)*) => {
         #[allow(non_snake_case)]
@@ -195,6 +217,11 @@ entry_points! {
     cuStreamCreate(*mut Stream, c_uint);
     cuStreamSynchronize(Stream);
     cuStreamIsCapturing(Stream, *mut c_int);
+    cuStreamGetCaptureInfo_v2(Stream, *mut c_int, *mut u64, *mut Graph, *mut *const GraphNode, *mut usize);
+    cuThreadExchangeStreamCaptureMode(*mut CaptureMode);
+    cuUserObjectCreate(*mut UserObject, *mut c_void, HostFunction, c_uint, c_uint);
+    cuGraphRetainUserObject(Graph, UserObject, c_uint, c_uint);
+    cuLaunchHostFunc(Stream, HostFunction, *mut c_void);
     cuStreamDestroy_v2(Stream);
     cuEventCreate(*mut Event, c_uint);
     cuEventRecord(Event, Stream);
@@ -249,6 +276,7 @@ plain_calls! {
     fn set_word(address: u64, value: u32, stream: Stream) -> () { cuMemsetD32Async(address, value, 1, stream) }
     fn create_stream() -> Stream { cuStreamCreate(STREAM_NON_BLOCKING) -> Stream(0) }
     fn synchronize(stream: Stream) -> () { cuStreamSynchronize(stream) }
+    fn exchange_capture_mode(mode: CaptureMode) -> CaptureMode { cuThreadExchangeStreamCaptureMode() -> mode }
     fn destroy_stream(stream: Stream) -> () { cuStreamDestroy_v2(stream) }
     fn create_event() -> Event { cuEventCreate(0) -> Event(0) }
     fn record(event: Event, stream: Stream) -> () { cuEventRecord(event, stream) }
@@ -364,6 +392,38 @@ impl Driver {
         // SAFETY: the only pointer is to a local.
         unsafe { call!(self.cuStreamIsCapturing(stream, &mut status))? };
         Ok(status != 0)
+    }
+
+    /// Keeps `bytes` for as long as the graph that `stream` is captured into, and its launches.
+    pub fn give_to_capture(&self, bytes: Vec<u8>, stream: Stream) -> Result<()> {
+        let (mut status, mut graph) = (0, Graph(0));
+        let (id, nodes, count) = (ptr::null_mut(), ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the pointers are to locals or optional, and the driver calls a destructor once.
+        unsafe {
+            call!(self.cuStreamGetCaptureInfo_v2(
+                stream,
+                &mut status,
+                id,
+                &mut graph,
+                nodes,
+                count
+            ))?;
+            let (destroy, data) = for_the_driver(move || drop(bytes));
+            let flags = USER_OBJECT_NO_DESTRUCTOR_SYNC;
+            let object = call!(self.cuUserObjectCreate(data, destroy, 1, flags) -> UserObject(0))?;
+            call!(self.cuGraphRetainUserObject(graph, object, 1, USER_OBJECT_MOVE))
+        }
+    }
+
+    /// Later work of `stream` starts once `closure` has returned. It must not call the driver.
+    pub fn run_in_order(
+        &self,
+        stream: Stream,
+        closure: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let (function, data) = for_the_driver(closure);
+        // SAFETY: the driver calls a host function at most once, outside a capture.
+        unsafe { call!(self.cuLaunchHostFunc(stream, function, data)) }
     }
 
     /// A pool that keeps up to `idle_bytes` when its streams are synchronised.

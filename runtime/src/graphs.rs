@@ -48,9 +48,7 @@ impl Graphs {
         starting: impl FnOnce() -> Result<()>,
     ) -> Result<bool> {
         // A caller who captures the stream is making a graph of their own, and needs plain launches.
-        if batch.len() < MIN_LAUNCHES
-            || (lane.is_callers && self.driver.is_capturing(lane.stream)?)
-        {
+        if batch.len() < MIN_LAUNCHES || lane.is_captured {
             return Ok(false);
         }
         let mut guard = lock(&self.repeats);

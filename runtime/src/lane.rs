@@ -5,12 +5,14 @@ use std::mem;
 use crate::context::Context;
 use crate::driver::Stream;
 use crate::pool::Block;
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 
 pub(crate) struct Lane {
     pub stream: Stream,
     /// Otherwise the session has it to itself.
     pub is_callers: bool,
+    /// Whether the caller is making a graph of the work, so that none of it runs yet.
+    pub is_captured: bool,
     /// From the context's pool, to which they return once the stream is idle.
     blocks: Vec<Block>,
     /// Allocated and freed in the order of the caller's stream, so that nobody waits.
@@ -20,6 +22,7 @@ pub(crate) struct Lane {
 impl Lane {
     pub fn new(context: &Context, callers: Option<Stream>) -> Result<Self> {
         Ok(Self {
+            is_captured: callers.map_or(Ok(false), |stream| context.driver.is_capturing(stream))?,
             stream: callers.map_or_else(|| context.take_stream(), Ok)?,
             is_callers: callers.is_some(),
             blocks: Vec::new(),
@@ -41,6 +44,10 @@ impl Lane {
             let address = context.take_ordered_memory(bytes, self.stream)?;
             self.ordered.push(address);
             return Ok(address);
+        }
+        if self.is_captured {
+            let reason = "its temporaries cannot be captured on a card with no memory pools";
+            return Err(Problem::Declined(reason.into()));
         }
         let block = context.take_memory(bytes)?;
         self.blocks.push(block);

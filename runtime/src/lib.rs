@@ -22,6 +22,7 @@ mod layout;
 mod log;
 mod managed;
 mod memref_copy;
+mod mirrors;
 mod output;
 mod overlap;
 mod pool;

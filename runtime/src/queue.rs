@@ -1,13 +1,16 @@
 //! The device side of a session: one stream, and the memory that its work uses.
 
+use std::slice;
 use std::sync::Arc;
 
+use crate::abi::Call;
 use crate::batch::{self, Batch};
 use crate::context::LoadedProgram;
 use crate::current::Current;
 use crate::driver::{Driver, Launch, Stream};
 use crate::kernels::Kernel;
 use crate::lane::Lane;
+use crate::mirrors::{self, Buffer, Kind};
 use crate::problem::{Problem, Result};
 use crate::program::Program;
 use crate::report::{self, Usage};
@@ -23,7 +26,9 @@ pub(crate) struct Queue {
     /// Kept between launches so that they do not allocate.
     argument_pointers: Vec<*const u64>,
     /// Only when a report is wanted.
-    measurement: Option<(Stopwatch, Usage)>,
+    usage: Option<Usage>,
+    /// The same, unless the work is captured: then it takes no time.
+    stopwatch: Option<Stopwatch>,
     /// Whether nothing was queued since the last successful wait.
     idle: bool,
     /// Whether a copy from or to host memory was queued since then.
@@ -40,19 +45,17 @@ impl Queue {
         let context = Current::enter()?;
         let loaded = context.program(program)?;
         let lane = Lane::new(&context, stream)?;
-        let measurement = report::is_wanted().then(|| {
-            (
-                Stopwatch::new(context.driver, lane.stream),
-                Usage::default(),
-            )
-        });
+        let usage = report::is_wanted().then(Usage::default);
+        let is_timed = usage.is_some() && !lane.is_captured;
+        let stopwatch = is_timed.then(|| Stopwatch::new(context.driver, lane.stream));
         Ok(Self {
             program,
             loaded,
             lane,
             batch: Batch::default(),
             argument_pointers: Vec::new(),
-            measurement,
+            usage,
+            stopwatch,
             idle: true,
             is_copying: false,
             has_launched: false,
@@ -77,8 +80,50 @@ impl Queue {
         self.wait().is_err()
     }
 
-    pub fn is_capturing(&self) -> Result<bool> {
-        Ok(self.lane.is_callers && self.context.driver.is_capturing(self.lane.stream)?)
+    pub fn is_capturing(&self) -> bool {
+        self.lane.is_captured
+    }
+
+    fn refuse_under_capture(&self) -> Result<()> {
+        let reason = "it cannot be captured in a graph, since the host waits for a value that it \
+                      computes: a result, a global, or one that code outside its loops reads";
+        match self.is_capturing() {
+            true => Err(Problem::Declined(reason.into())),
+            false => Ok(()),
+        }
+    }
+
+    /// The device's copy of a whole buffer, if it gets one in this call.
+    ///
+    /// # Safety
+    /// The buffer is readable: a constant or an input for as long as the program is loaded.
+    pub unsafe fn mirror(
+        &mut self,
+        call: &Call,
+        buffer: Buffer,
+        kind: Kind,
+    ) -> Result<Option<u64>> {
+        let (device, is_copied) = match kind {
+            // SAFETY: the caller's promise.
+            Kind::Constant => unsafe { self.loaded.constants.get(&self.context, buffer)? },
+            // Each launch of the graph reads the global anew.
+            Kind::Input if self.is_capturing() => {
+                let device = self.allocate(buffer.bytes)?;
+                self.start_other_work()?;
+                let rows = buffer.rows(device);
+                // SAFETY: the caller's promise.
+                unsafe { (self.driver()).copy(Direction::ToDevice, rows, self.lane.stream)? };
+                (device, true)
+            }
+            Kind::Local if self.context.card.has_memory_pools => {
+                (mirrors::local(&self.context, call, buffer)?, false)
+            }
+            Kind::Input | Kind::Local => return Ok(None),
+        };
+        if let Some(usage) = self.usage.as_mut().filter(|_| is_copied) {
+            usage.add_copy(Direction::ToDevice, buffer.bytes);
+        }
+        Ok(Some(device))
     }
 
     pub fn allocate(&mut self, bytes: usize) -> Result<u64> {
@@ -89,9 +134,12 @@ impl Queue {
     /// The host box stays valid until the queue is finished or dropped.
     pub unsafe fn copy(&mut self, direction: Direction, transfer: &Transfer) -> Result<()> {
         tracing::debug!(?direction, bytes = transfer.bytes(), "copy");
+        if direction == Direction::ToHost {
+            self.refuse_under_capture()?;
+        }
         self.start_other_work()?;
-        self.is_copying = true;
-        if let Some((_, usage)) = &mut self.measurement {
+        self.is_copying = !self.is_capturing();
+        if let Some(usage) = &mut self.usage {
             usage.add_copy(direction, transfer.bytes());
         }
         // SAFETY: the caller's promise; both finishing and dropping wait.
@@ -138,10 +186,7 @@ impl Queue {
     fn start_other_work(&mut self) -> Result<()> {
         self.submit_batch()?;
         self.idle = false;
-        match &mut self.measurement {
-            Some((stopwatch, _)) => stopwatch.switch_to(Activity::Other),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     /// # Safety
@@ -191,7 +236,7 @@ impl Queue {
         if self.batch.len() == 0 {
             return Ok(());
         }
-        if (self.measurement.as_ref()).is_some_and(|(stopwatch, _)| stopwatch.is_full()) {
+        if self.stopwatch.as_ref().is_some_and(Stopwatch::is_full) {
             self.settle()?;
         }
         self.idle = false;
@@ -201,18 +246,18 @@ impl Queue {
             self.launch_one_by_one()?;
         }
         self.batch.clear();
-        Ok(())
+        self.stopwatch.as_mut().map_or(Ok(()), Stopwatch::stop)
     }
 
     fn launch_as_graph(&mut self) -> Result<bool> {
-        let (batch, measurement) = (&self.batch, &mut self.measurement);
-        let starting = || match measurement {
-            Some((stopwatch, _)) => stopwatch.switch_to(Activity::graph(batch)),
+        let (batch, stopwatch) = (&self.batch, &mut self.stopwatch);
+        let starting = || match stopwatch {
+            Some(stopwatch) => stopwatch.switch_to(Activity::graph(batch)),
             None => Ok(()),
         };
         // SAFETY: the promise made to `launch`.
         let launched = unsafe { self.context.graphs.launch(batch, &self.lane, starting)? };
-        if launched && let Some((_, usage)) = &mut self.measurement {
+        if launched && let Some(usage) = &mut self.usage {
             for (kernel, launch) in batch.launches() {
                 usage.add_launch(kernel, launch, true);
             }
@@ -223,8 +268,10 @@ impl Queue {
     fn launch_one_by_one(&mut self) -> Result<()> {
         let (context, scratch) = (&self.context, &mut self.argument_pointers);
         for (kernel, launch) in self.batch.launches() {
-            if let Some((stopwatch, usage)) = &mut self.measurement {
+            if let Some(stopwatch) = &mut self.stopwatch {
                 stopwatch.switch_to(Activity::Kernel(kernel))?;
+            }
+            if let Some(usage) = &mut self.usage {
                 usage.add_launch(kernel, launch, false);
             }
             context.making_room(|| {
@@ -238,6 +285,7 @@ impl Queue {
 
     /// Waits for all that was queued, and says whether it succeeded.
     pub fn finish(&mut self) -> Result<()> {
+        self.refuse_under_capture()?;
         self.submit_batch()?;
         self.settle()
     }
@@ -253,19 +301,16 @@ impl Queue {
     }
 
     fn must_wait(&self) -> bool {
-        self.lane.must_drain() || self.is_copying || self.measurement.is_some()
+        self.lane.must_drain() || self.is_copying || self.stopwatch.is_some()
     }
 
     /// Waits for what the driver has been given, and reads the stopwatch.
     fn settle(&mut self) -> Result<()> {
-        if let Some((stopwatch, _)) = &mut self.measurement {
-            stopwatch.switch_to(Activity::Other)?;
-        }
         if !self.idle {
             self.wait()?;
             (self.idle, self.is_copying) = (true, false);
         }
-        match &mut self.measurement {
+        match self.stopwatch.as_mut().zip(self.usage.as_mut()) {
             Some((stopwatch, usage)) => {
                 stopwatch.read(|activity, time| usage.add_time(activity, time))
             }
@@ -280,21 +325,45 @@ impl Channel for Queue {
     }
 
     unsafe fn send(&self, direction: Direction, rows: Rows) -> Result<()> {
-        // SAFETY: the caller's promise.
-        unsafe { self.context.driver.copy(direction, rows, self.lane.stream) }
+        let (driver, stream) = (self.context.driver, self.lane.stream);
+        if !self.is_capturing() {
+            // SAFETY: the caller's promise.
+            return unsafe { driver.copy(direction, rows, stream) };
+        }
+        // A graph reads host memory when it is launched, so it gets a copy that it owns.
+        let mut bytes = Vec::with_capacity(rows.count * rows.bytes);
+        for start in (0..rows.count).map(|row| rows.host.wrapping_add(row * rows.host_pitch)) {
+            // SAFETY: the caller's promise.
+            bytes.extend_from_slice(unsafe { slice::from_raw_parts(start, rows.bytes) });
+        }
+        let kept = Rows {
+            host: bytes.as_mut_ptr(),
+            host_pitch: rows.bytes,
+            ..rows
+        };
+        driver.give_to_capture(bytes, stream)?;
+        // SAFETY: the bytes last as long as the graph.
+        unsafe { driver.copy(direction, kept, stream) }
     }
 
     fn wait(&self) -> Result<()> {
-        self.context.driver.synchronize(self.lane.stream)
+        match self.is_capturing() {
+            // `send` is done with its rows.
+            true => Ok(()),
+            false => self.context.driver.synchronize(self.lane.stream),
+        }
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        if let Some(stopwatch) = &mut self.stopwatch {
+            stopwatch.release();
+        }
         // Work in flight may still read host arrays and write our blocks.
         let has_failed = self.must_wait() && !self.idle && self.wait().is_err();
         self.lane.release(&self.context, has_failed);
-        if let Some((_, usage)) = &self.measurement {
+        if let Some(usage) = &self.usage {
             report::add_session(&self.context.card.name, self.program, usage);
         }
     }

@@ -107,7 +107,7 @@ impl Results {
         let Some(flag) = self.flag else {
             return Ok(());
         };
-        if queue.is_capturing()? {
+        if queue.is_capturing() {
             return queue.launch_own(Kernel::TrapIfRaised, 1, &[flag]);
         }
         let word = HostBox {

@@ -1,6 +1,7 @@
 //! One attempt to run a loop nest on the device, and what happens when it cannot go on.
 
 use std::ffi::CStr;
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::{mem, ptr};
 
@@ -8,6 +9,7 @@ use crate::abi::Call;
 use crate::driver::Stream;
 use crate::kernels::Kernel;
 use crate::layout::HostBox;
+use crate::mirrors::{Buffer, Kind};
 use crate::output::Slice;
 use crate::overlap::Footprint;
 use crate::problem::{self, Problem, Result, without_unwinding};
@@ -28,6 +30,8 @@ pub struct Session {
     uses_managed_memory: bool,
     touched: Vec<Touched>,
     residents: Residents,
+    /// The device memory that stands for host buffers.
+    mirrors: Vec<Range<u64>>,
     state: State,
     /// After `state`, so that it is dropped after the queue.
     results: Results,
@@ -67,6 +71,7 @@ impl Session {
             uses_managed_memory,
             touched: Vec::new(),
             residents: Residents::default(),
+            mirrors: Vec::new(),
             state: State::Checking,
             results: Results::default(),
             error: None,
@@ -165,6 +170,22 @@ impl Session {
         })
     }
 
+    /// The address that stands for a whole buffer: its own, or that of a copy on the device.
+    ///
+    /// # Safety
+    /// As for [`Queue::mirror`].
+    pub(crate) unsafe fn mirror(&mut self, buffer: Buffer, kind: Option<Kind>) -> u64 {
+        let device = match (self.call, kind, buffer.bytes) {
+            // SAFETY: the caller's promise.
+            (Some(call), Some(kind), 1..) => {
+                self.attempt(|session| unsafe { session.queue()?.mirror(call, buffer, kind) })
+            }
+            _ => None,
+        };
+        (self.mirrors).extend(device.map(|start| start..start + buffer.bytes as u64));
+        device.unwrap_or(buffer.address as u64)
+    }
+
     /// The array that kernels use for one of the caller's: that very one, or else a new one.
     pub(crate) fn place(&mut self, mut array: Candidate<'_>, is_argument: bool) -> u64 {
         let is_in_place = self.attempt(|session| {
@@ -183,8 +204,12 @@ impl Session {
 
     /// Whether the array with these first and last elements is where the device can reach it.
     fn is_resident(&mut self, ends: [u64; 2], is_argument: bool) -> Result<bool> {
-        if self.call.is_none() || !is_argument {
+        if self.call.is_none() {
             return Ok(self.uses_managed_memory && self.queue()?.driver().is_managed(ends[0])?);
+        }
+        // Host code may use any other array next, and a call does not wait for what is in place.
+        if !is_argument {
+            return Ok(self.mirrors.iter().any(|mirror| mirror.contains(&ends[0])));
         }
         // A kernel that faults would take the caller's whole context with it.
         let driver = self.queue()?.driver();

@@ -1,6 +1,8 @@
 //! Times kernels with events, for the report.
 
 use std::collections::BTreeMap;
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
 
 use crate::batch::Batch;
 use crate::driver::{Driver, Event, Stream};
@@ -8,6 +10,9 @@ use crate::problem::Result;
 
 /// Bounds the events of a session that launches millions of kernels.
 const MAX_MARKS: usize = 4096;
+/// Several times what a batch takes to queue. It ends the hold where a launch waits for the device,
+/// as under a profiler.
+const LONGEST_HOLD: Duration = Duration::from_millis(25);
 
 /// What a stretch of a stream's time is spent on.
 #[derive(PartialEq, Eq)]
@@ -33,12 +38,17 @@ impl Activity {
 }
 
 /// Cuts a stream's time at each change of kernel, so a run of one kernel costs a single event.
+///
+/// The stream is held while a batch is queued. So the device never waits for the host between two
+/// events that are compared.
 pub(crate) struct Stopwatch {
     driver: &'static Driver,
     stream: Stream,
     /// Each event, with what runs from there to the next.
     marks: Vec<(Event, Activity)>,
     spare: Vec<Event>,
+    /// The stream goes on when this is dropped.
+    hold: Option<Sender<()>>,
 }
 
 impl Stopwatch {
@@ -48,6 +58,7 @@ impl Stopwatch {
             stream,
             marks: Vec::new(),
             spare: Vec::new(),
+            hold: None,
         }
     }
 
@@ -61,6 +72,11 @@ impl Stopwatch {
         if *running.unwrap_or(&Activity::Other) == activity {
             return Ok(());
         }
+        if self.hold.is_none() {
+            let (hold, held) = mpsc::channel();
+            self.hold = Some(hold);
+            (self.driver).run_in_order(self.stream, move || _ = held.recv_timeout(LONGEST_HOLD))?;
+        }
         let event = self
             .spare
             .pop()
@@ -69,8 +85,19 @@ impl Stopwatch {
         self.driver.record(event, self.stream)
     }
 
+    /// Ends a batch, and lets the device start on it.
+    pub fn stop(&mut self) -> Result<()> {
+        let status = self.switch_to(Activity::Other);
+        self.release();
+        status
+    }
+
+    pub fn release(&mut self) {
+        self.hold = None;
+    }
+
     /// Hands out the milliseconds of each stretch of launches. The stream has finished since the
-    /// last switch, which was to [`Activity::Other`].
+    /// last [`Self::stop`].
     pub fn read(&mut self, mut charge: impl FnMut(&Activity, f64)) -> Result<()> {
         for pair in self.marks.windows(2) {
             if let [(start, activity), (end, _)] = pair

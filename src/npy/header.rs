@@ -1,98 +1,80 @@
-//! The header of a `.npy` file: a magic number, a version, a length and a Python dictionary.
+//! Reads the header of a `.npy` file with ndarray-npy, within limits that its parser lacks.
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+use ndarray_npy::npy::header::{Header, ParseHeaderError, ReadHeaderError};
+
 /// What version 1 can state, and six times what NumPy itself will read.
 const MAX_LENGTH: usize = 65_535;
 /// NumPy's own limit.
 const MAX_RANK: usize = 64;
-/// The elements start at a multiple of this.
-const ALIGNMENT: usize = 64;
 
-pub(super) struct Header {
-    pub descr: String,
-    pub fortran_order: bool,
-    pub shape: Vec<i64>,
+/// The header of `file`, and where the elements start.
+pub(super) fn read(file: &mut [u8]) -> Result<(Header, usize), String> {
+    match file {
+        [] => return Err("the file is empty".into()),
+        [b'P', b'K', ..] => {
+            return Err("it is a .npz archive; save each array with numpy.save".into());
+        }
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, 0, a, b, rest @ ..] => {
+            prepare(rest, u16::from_le_bytes([*a, *b]).into())?;
+        }
+        [
+            0x93,
+            b'N',
+            b'U',
+            b'M',
+            b'P',
+            b'Y',
+            2 | 3,
+            0,
+            a,
+            b,
+            c,
+            d,
+            rest @ ..,
+        ] => {
+            prepare(rest, u32::from_le_bytes([*a, *b, *c, *d]) as usize)?;
+        }
+        _ => {}
+    }
+    let mut rest = &*file;
+    let header = Header::from_reader(&mut rest).map_err(|error| match error {
+        ReadHeaderError::Io(_) => "it is truncated within its header".into(),
+        ReadHeaderError::Parse(ParseHeaderError::MagicString) => {
+            "it is not a .npy file; numpy.save writes one".into()
+        }
+        ReadHeaderError::Parse(ParseHeaderError::Version { major, minor }) => {
+            format!("its format has the unknown version {major}.{minor}")
+        }
+        ReadHeaderError::Parse(_) => super::DAMAGED.to_owned(),
+    })?;
+    if header.shape.len() > MAX_RANK {
+        return Err(format!(
+            "it has more than the limit of {MAX_RANK} dimensions"
+        ));
+    }
+    Ok((header, file.len() - rest.len()))
 }
 
-impl Header {
-    /// The header of `file`, and where the elements start.
-    pub fn parse(file: &[u8]) -> Result<(Self, usize), String> {
-        const TRUNCATED: &str = "it is truncated within its header";
-        let (length, rest) = match file.strip_prefix(MAGIC) {
-            _ if file.is_empty() => return Err("the file is empty".into()),
-            None if file.starts_with(b"PK") => {
-                return Err("it is a .npz archive; save each array with numpy.save".into());
-            }
-            None => return Err("it is not a .npy file; numpy.save writes one".into()),
-            Some(&[1, _, a, b, ref rest @ ..]) => (usize::from(u16::from_le_bytes([a, b])), rest),
-            Some(&[2 | 3, _, a, b, c, d, ref rest @ ..]) => {
-                (u32::from_le_bytes([a, b, c, d]) as usize, rest)
-            }
-            Some([] | [1..=3, ..]) => return Err(TRUNCATED.into()),
-            Some([version, ..]) => {
-                return Err(format!("its format has the unknown version {version}"));
-            }
-        };
-        if length > MAX_LENGTH {
-            return Err(format!(
-                "its header is longer than the limit of {MAX_LENGTH} bytes"
-            ));
-        }
-        let text = String::from_utf8_lossy(rest.get(..length).ok_or(TRUNCATED)?);
-        let text = text.replace(char::is_whitespace, "").replace('"', "'");
-        if text.contains("'descr':[") {
-            return Err("it holds records, and only integers, floats and bools can be read".into());
-        }
-        let header = Self::from_dictionary(&text).ok_or("its header is damaged")?;
-        if header.shape.len() > MAX_RANK {
-            return Err(format!(
-                "it has more than the limit of {MAX_RANK} dimensions"
-            ));
-        }
-        Ok((header, file.len() - rest.len() + length))
+/// Readies the Python dictionary in the first `length` bytes of `rest` for the parser.
+fn prepare(rest: &mut [u8], length: usize) -> Result<(), String> {
+    if length > MAX_LENGTH {
+        return Err(format!(
+            "its header is longer than the limit of {MAX_LENGTH} bytes"
+        ));
     }
-
-    fn from_dictionary(text: &str) -> Option<Self> {
-        let value =
-            |start: &str, ends: &[char]| Some(text.split_once(start)?.1.split_once(ends)?.0);
-        // Python 2 wrote `3L`.
-        let size = |digits: &str| {
-            digits
-                .trim_end_matches('L')
-                .parse()
-                .ok()
-                .filter(|&size| size >= 0)
-        };
-        Some(Self {
-            descr: value("'descr':'", &['\''])?.to_owned(),
-            fortran_order: match value("'fortran_order':", &[',', '}'])? {
-                "True" => true,
-                "False" => false,
-                _ => return None,
-            },
-            shape: value("'shape':(", &[')'])?
-                .split_terminator(',')
-                .map(size)
-                .collect::<Option<_>>()?,
-        })
+    let text = rest.get_mut(..length).unwrap_or_default();
+    if text.windows(2).any(|pair| pair == b"[(") {
+        return Err("it holds records, and only integers, floats and bools can be read".into());
     }
-
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let order = if self.fortran_order { "True" } else { "False" };
-        let shape = String::from_iter(self.shape.iter().map(|size| format!("{size}, ")));
-        let text = format!(
-            "{{'descr': '{}', 'fortran_order': {order}, 'shape': ({shape})}}",
-            self.descr
-        );
-        let start = MAGIC.len() + 4;
-        let length = (start + text.len() + 1).next_multiple_of(ALIGNMENT) - start;
-        let text = format!("{text:width$}\n", width = length - 1);
-        [
-            MAGIC,
-            &[1, 0],
-            &(length as u16).to_le_bytes(),
-            text.as_bytes(),
-        ]
-        .concat()
+    // The parser's time doubles with each level of brackets. A dictionary with a shape has two.
+    if text.iter().filter(|byte| b"([{".contains(byte)).count() > 3 {
+        return Err(super::DAMAGED.into());
     }
+    // Python 2 wrote `3L`.
+    for position in 1..text.len() {
+        if text[position] == b'L' && text[position - 1].is_ascii_digit() {
+            text[position] = b' ';
+        }
+    }
+    Ok(())
 }

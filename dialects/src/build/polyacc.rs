@@ -195,11 +195,23 @@ impl<'c> Builder<'c> {
             .build()
     }
 
-    /// `polyacc.fetch`
-    pub fn fetch(self, session: Value<'c>, host: Value<'c>) -> Value<'c> {
-        self.op("polyacc.fetch")
-            .operands(&[session, host])
-            .value(self.int_type(64))
+    /// `polyacc.mask`
+    pub fn mask(self, session: Value<'c>, device: Value<'c>, extents: &[Value<'c>]) -> Value<'c> {
+        let op = self.op("polyacc.mask").operands(&[session, device]);
+        op.operands(extents).value(self.pointer_type(1))
+    }
+
+    /// `polyacc.flag`
+    pub fn flag(self, session: Value<'c>) -> Value<'c> {
+        let op = self.op("polyacc.flag").operands(&[session]);
+        op.value(self.pointer_type(1))
+    }
+
+    /// `polyacc.out_of_bounds`
+    pub fn out_of_bounds(self, name: &str) {
+        self.op("polyacc.out_of_bounds")
+            .string("name", name)
+            .build();
     }
 
     /// `polyacc.copy_in`
@@ -217,11 +229,14 @@ impl<'c> Builder<'c> {
     pub fn copy_out(
         self,
         session: Value<'c>,
-        part: &HostBox<'c>,
+        (part, steps): (&HostBox<'c>, &[i64]),
         device: Value<'c>,
         extents: &[Value<'c>],
     ) {
-        self.transfer("polyacc.copy_out", session, part, device, extents);
+        let op = self.transfer("polyacc.copy_out", session, part, device, extents);
+        if steps.iter().any(|&step| step != 1) {
+            op.set_attr("steps", self.i64_array_attr(steps));
+        }
     }
 
     fn transfer(
@@ -231,7 +246,7 @@ impl<'c> Builder<'c> {
         part: &HostBox<'c>,
         device: Value<'c>,
         extents: &[Value<'c>],
-    ) {
+    ) -> Op<'c> {
         let HostBox {
             host,
             origin,
@@ -239,7 +254,7 @@ impl<'c> Builder<'c> {
         } = part;
         let op = self.op(name);
         op.segments(&[&[session], &[*host], origin, sizes, &[device], extents])
-            .build();
+            .build()
     }
 
     /// `polyacc.launch` of `@module::@kernel`. For dynamic shared memory, set `shared_bytes`

@@ -7,6 +7,8 @@
 use super::status::{Error, Status};
 use crate::memory::Buffer;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::{ptr, slice};
 
 /// Where a result goes.
@@ -24,9 +26,14 @@ impl<T> Out<T> {
     }
 
     pub fn set(&self, value: T) -> Status {
+        self.set_at(0, value)
+    }
+
+    /// `index` must be inside the length that the API gives the array.
+    pub fn set_at(&self, index: usize, value: T) -> Status {
         self.check()?;
         // SAFETY: see the module's comment.
-        unsafe { self.0.write_unaligned(value) };
+        unsafe { self.0.add(index).write_unaligned(value) };
         Ok(())
     }
 
@@ -115,6 +122,7 @@ struct SharedObjectInfo {
 
 unsafe extern "C" {
     safe fn atexit(handler: extern "C" fn()) -> c_int;
+    safe fn flock(descriptor: c_int, operation: c_int) -> c_int;
     fn dladdr(address: *const c_void, info: *mut SharedObjectInfo) -> c_int;
     fn dlopen(file_name: *const c_char, flags: c_int) -> *mut c_void;
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
@@ -122,6 +130,12 @@ unsafe extern "C" {
 
 pub fn at_exit(handler: extern "C" fn()) {
     atexit(handler);
+}
+
+/// Locks `file` until it is closed, unless another process has it locked.
+pub fn try_lock(file: &File) -> bool {
+    const LOCK_EX_NB: c_int = 2 | 4;
+    flock(file.as_raw_fd(), LOCK_EX_NB) == 0
 }
 
 /// The address of a symbol that this shared library exports.

@@ -1,10 +1,11 @@
 //! Contexts, and each thread's stack of them.
 
-use super::abi::{Out, Untyped};
+use super::abi::{self, Out, Untyped};
 use super::status::{Error, Status};
 use super::{Driver, Handle};
 use crate::card;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// A card's primary context keeps its handle when it is destroyed and made again.
@@ -98,6 +99,24 @@ impl Driver {
         Ok(context)
     }
 
+    /// In exclusive-process mode, fails while another process has a context on the card.
+    fn claim(&mut self, device: usize) -> Status {
+        if let Some(folder) = &self.settings.exclusive
+            && !self.card_locks.contains_key(&device)
+        {
+            let path = folder.join(format!("card{device}.lock"));
+            let file = File::create(&path).map_err(|error| {
+                let message = format!("cannot write {}: {error}", path.display());
+                self.fail(Error::DeviceUnavailable, message)
+            })?;
+            if !abi::try_lock(&file) {
+                return Err(Error::DeviceUnavailable);
+            }
+            self.card_locks.insert(device, file);
+        }
+        Ok(())
+    }
+
     fn open_context(&mut self, handle: Handle, device: usize, flags: u32) {
         let id = self.new_handle() as u64;
         self.contexts.live.entry(handle).or_insert(Context {
@@ -109,6 +128,7 @@ impl Driver {
     }
 
     fn close_context(&mut self, context: Handle) {
+        self.abandon_captures(|stream| stream.context == context);
         _ = self.finish_context(context);
         self.unload_modules_where(|_, module| module.context == context);
         self.memory
@@ -116,11 +136,15 @@ impl Driver {
         self.streams.retain(|_, stream| stream.context != context);
         self.events.retain(|_, event| event.context != context);
         self.contexts.live.remove(&context);
+        let live = &self.contexts.live;
+        (self.card_locks).retain(|&card, _| live.values().any(|other| other.device == card));
     }
 }
 
 pub fn create(driver: &mut Driver, out: Out<Handle>, flags: u32, device: i32) -> Status {
     let device = driver.device(device)?;
+    out.check()?;
+    driver.claim(device)?;
     let handle = driver.new_handle();
     out.set(handle)?;
     driver.open_context(handle, device, flags);
@@ -165,6 +189,8 @@ pub fn destroy(driver: &mut Driver, context: Handle) -> Status {
 
 pub fn retain_primary(driver: &mut Driver, out: Out<Handle>, device: i32) -> Status {
     let device = driver.device(device)?;
+    out.check()?;
+    driver.claim(device)?;
     out.set(primary(device))?;
     driver.open_context(
         primary(device),
@@ -259,13 +285,14 @@ pub fn api_version(driver: &mut Driver, context: Handle, out: Out<u32>) -> Statu
 }
 
 pub fn synchronize(driver: &mut Driver) -> Status {
-    driver.finish_context(driver.contexts.current()?)
+    synchronize_given(driver, driver.contexts.current()?)
 }
 
 pub fn synchronize_given(driver: &mut Driver, context: Handle) -> Status {
     if context == 0 {
         synchronize(driver)
     } else {
+        driver.captures.forbid_waiting_for(context)?;
         driver.finish_context(context)
     }
 }

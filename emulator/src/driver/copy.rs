@@ -214,7 +214,12 @@ impl Transfer {
         self.to.is_pageable()
     }
 
-    pub fn run(self, report: &mut Report) {
+    /// Only a graph's copy does: any other has been staged, or waited for.
+    pub fn reads_pageable_memory(&self) -> bool {
+        self.from.is_pageable()
+    }
+
+    pub fn run(&self, report: &mut Report) {
         self.from.copy_to(&self.to, self.extent);
         match (self.from.is_host, self.to.is_host) {
             (true, false) => report.bytes_to_device += self.extent.bytes() as u64,
@@ -232,7 +237,7 @@ pub struct Fill {
 }
 
 impl Fill {
-    pub fn run(self) {
+    pub fn run(&self) {
         for row in self.to.each(self.extent) {
             for index in 0..self.extent.width {
                 // SAFETY: the row is inside its backing, which is alive, and no kernel is running.
@@ -286,12 +291,14 @@ impl Driver {
         }
         let (mut from, to) = (self.rows(copy.from, extent)?, self.rows(copy.to, extent)?);
         let waits = stream.is_none() && !(from.is_device_only() && to.is_device_only());
-        if from.is_pageable() && !waits {
+        // A graph reads host memory at each launch.
+        if from.is_pageable() && !waits && !self.captures.has(queue) {
             from = from.staged(extent);
         }
-        let ticket = self.submit(queue, Work::Transfer(Transfer { from, to, extent }));
+        let transfer = Arc::new(Transfer { from, to, extent });
+        self.enqueue(queue, Work::Transfer(transfer), None)?;
         if waits {
-            self.finish_ticket(queue.context, ticket)
+            self.finish_stream(queue)
         } else {
             Ok(())
         }
@@ -425,13 +432,10 @@ pub fn fill_2d_async<T: Into<u32>>(
         value.into().to_le_bytes(),
     );
     let pattern = std::array::from_fn(|index| bytes[index % size]);
-    driver.submit(
-        stream,
-        Work::Fill(Fill {
-            to,
-            extent,
-            pattern,
-        }),
-    );
-    Ok(())
+    let fill = Fill {
+        to,
+        extent,
+        pattern,
+    };
+    driver.enqueue(stream, Work::Fill(Arc::new(fill)), None)
 }

@@ -33,6 +33,8 @@ pub fn proc_address(name: Untyped, out: Out<usize>, version: i32, _flags: u64) -
     let suffixes: &[&str] = match (&*name, version) {
         ("cuCtxCreate", 12_050..) => &["_v4"],
         ("cuCtxCreate", 11_040..) => &["_v3"],
+        ("cuStreamGetCaptureInfo", 12_030..) => &["_v3"],
+        ("cuStreamGetCaptureInfo", ..11_030) => &[""],
         ("cuGetProcAddress", ..12_000) => &[""],
         ("cuCtxGetDevice" | "cuCtxSynchronize", ..13_000) => &[""],
         _ => &["_v2", ""],
@@ -112,7 +114,8 @@ pub fn attribute(driver: &mut Driver, out: Out<i32>, attribute: u32, device: i32
         // UNIFIED_ADDRESSING, MANAGED_MEMORY, CONCURRENT_MANAGED_ACCESS,
         // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED, MEMORY_POOLS_SUPPORTED
         15 | 19 | 31 | 40 | 41 | 83 | 89 | 91 | 99 | 115 => 1,
-        37 => 256, // GLOBAL_MEMORY_BUS_WIDTH: nominal
+        20 if driver.settings.exclusive.is_some() => 3, // COMPUTE_MODE: EXCLUSIVE_PROCESS
+        37 => 256,                                      // GLOBAL_MEMORY_BUS_WIDTH: nominal
         39 => card.threads_per_multiprocessor as usize,
         75 => card.arch as usize / 10,
         76 => card.arch as usize % 10,

@@ -8,8 +8,8 @@ use super::graph::KernelNodeParameters;
 use super::ordered_memory::PoolProperties;
 use super::stream::{Callback, HostFunction};
 use super::{
-    Handle, context, copy, device, graph, launch, memory, module, ordered_memory, status, stream,
-    with_driver, without_unwinding,
+    Handle, capture, context, copy, device, graph, launch, memory, module, ordered_memory, status,
+    stream, user_object, with_driver, without_unwinding,
 };
 use std::ffi::c_char;
 
@@ -31,6 +31,7 @@ macro_rules! exports {
     (@call after_init $name:ident, $function:expr, $($argument:ident),*) => {
         with_driver(|driver| {
             driver.admit(stringify!($name))?;
+            driver.captures.admit(stringify!($name))?;
             $function(driver, $($argument),*)
         })
     };
@@ -112,9 +113,29 @@ exports! { after_init:
         (out: Out<Handle>, graph: Handle, dependencies: In<Handle>, count: usize,
          parameters: In<KernelNodeParameters>);
     cuGraphDestroy => graph::destroy, (graph: Handle);
+    cuGraphGetNodes => graph::nodes, (graph: Handle, out: Untyped, count: Untyped);
+    cuGraphInstantiate cuGraphInstantiate_v2 => graph::instantiate_plainly,
+        (out: Out<Handle>, graph: Handle);
     cuGraphInstantiateWithFlags => graph::instantiate, (out: Out<Handle>, graph: Handle, flags: u64);
     cuGraphLaunch => graph::launch, (executable: Handle, stream: Handle);
     cuGraphExecDestroy => graph::destroy_executable, (executable: Handle);
+    cuUserObjectCreate => user_object::create,
+        (out: Out<Handle>, data: usize, destroy: HostFunction, count: u32, flags: u32);
+    cuUserObjectRelease => user_object::release, (object: Handle, count: u32);
+    cuGraphRetainUserObject => user_object::give_to_graph,
+        (graph: Handle, object: Handle, count: u32, flags: u32);
+
+    cuStreamBeginCapture cuStreamBeginCapture_v2 => capture::begin, (stream: Handle, mode: u32);
+    cuStreamEndCapture => capture::end, (stream: Handle, out: Out<Handle>);
+    cuStreamIsCapturing => capture::is_capturing, (stream: Handle, out: Out<u32>);
+    cuStreamGetCaptureInfo => capture::info, (stream: Handle, out: Out<u32>, id: Out<u64>);
+    cuStreamGetCaptureInfo_v2 => capture::info_v2,
+        (stream: Handle, out: Out<u32>, id: Out<u64>, graph: Out<Handle>,
+         nodes: Out<*const Handle>, count: Out<usize>);
+    cuStreamGetCaptureInfo_v3 => capture::info_v3,
+        (stream: Handle, out: Out<u32>, id: Out<u64>, graph: Out<Handle>,
+         nodes: Out<*const Handle>, edges: Untyped, count: Out<usize>);
+    cuThreadExchangeStreamCaptureMode => capture::exchange_mode, (mode: Untyped);
 
     cuMemAlloc cuMemAlloc_v2 => memory::allocate, (out: Out<u64>, size: usize);
     cuMemAllocPitch cuMemAllocPitch_v2 => memory::allocate_pitched,
@@ -190,7 +211,7 @@ exports! { after_init:
         (out: Out<Handle>, flags: u32, priority: i32);
     cuStreamDestroy cuStreamDestroy_v2 => stream::destroy, (stream: Handle);
     cuStreamGetFlags => stream::get_flags, (stream: Handle, out: Out<u32>);
-    cuStreamGetPriority cuStreamIsCapturing => stream::get_zero, (stream: Handle, out: Out<i32>);
+    cuStreamGetPriority => stream::get_priority, (stream: Handle, out: Out<i32>);
     cuStreamGetCtx => stream::get_context, (stream: Handle, out: Out<Handle>);
     cuStreamSynchronize cuStreamQuery => stream::synchronize, (stream: Handle);
     cuStreamWaitEvent => stream::wait_event, (stream: Handle, event: Handle, flags: u32);

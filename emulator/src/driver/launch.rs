@@ -50,8 +50,7 @@ pub fn launch(
         dynamic_shared,
     };
     let launch = driver.prepare_launch(function, configuration, arguments, extra)?;
-    driver.submit(stream, Work::Launch(launch));
-    Ok(())
+    driver.enqueue(stream, Work::Launch(launch), Some(function))
 }
 
 impl Driver {

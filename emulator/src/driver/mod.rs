@@ -4,6 +4,7 @@
 //! Work on a stream waits in a [`Queue`] and runs inside the call that needs it to be done.
 
 mod abi;
+mod capture;
 mod context;
 mod copy;
 mod device;
@@ -18,6 +19,7 @@ mod queue;
 mod settings;
 mod status;
 mod stream;
+mod user_object;
 
 use crate::exec::Engine;
 use crate::memory::GlobalMemory;
@@ -32,10 +34,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{io, process, thread};
 
-/// Stands for a context, module, function, stream, event, graph, node or pool. Handles are never reused.
+/// Stands for a context, module, function, stream, event, graph, node, pool or user object. Handles
+/// are never reused.
 type Handle = usize;
 
 struct Driver {
@@ -50,6 +53,11 @@ struct Driver {
     events: BTreeMap<Handle, stream::Event>,
     graphs: BTreeMap<Handle, graph::Graph>,
     executables: BTreeMap<Handle, graph::Executable>,
+    captures: capture::Captures,
+    /// Each with the number of references that the program owns.
+    user_objects: BTreeMap<Handle, (Arc<user_object::UserObject>, u32)>,
+    /// The locked file of each card that is in exclusive-process mode and has a context.
+    card_locks: BTreeMap<usize, File>,
     /// The card of each memory pool.
     pools: BTreeMap<Handle, usize>,
     last_handle: Handle,
@@ -148,6 +156,9 @@ impl Driver {
             events: BTreeMap::new(),
             graphs: BTreeMap::new(),
             executables: BTreeMap::new(),
+            captures: capture::Captures::default(),
+            user_objects: BTreeMap::new(),
+            card_locks: BTreeMap::new(),
             pools: BTreeMap::new(),
             last_handle: context::primary(crate::card::MAX_DEVICES),
             report: Report::default(),

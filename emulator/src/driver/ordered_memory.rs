@@ -3,6 +3,7 @@
 use super::abi::{In, Out, Untyped};
 use super::queue::Work;
 use super::status::{Error, Status};
+use super::stream::Stream;
 use super::{Driver, Handle};
 use crate::memory::Placement;
 
@@ -65,8 +66,9 @@ pub fn set_pool_attribute(
 }
 
 pub fn allocate(driver: &mut Driver, out: Out<u64>, size: usize, stream: Handle) -> Status {
-    let device = driver.contexts.device(driver.stream(stream)?.context)?;
-    allocate_on(driver, out, size, device)
+    let stream = driver.stream(stream)?;
+    let device = driver.contexts.device(stream.context)?;
+    allocate_on(driver, out, size, device, stream)
 }
 
 pub fn allocate_from_pool(
@@ -76,13 +78,29 @@ pub fn allocate_from_pool(
     pool: Handle,
     stream: Handle,
 ) -> Status {
-    driver.stream(stream)?;
+    let stream = driver.stream(stream)?;
     let &device = driver.pools.get(&pool).ok_or(Error::InvalidValue)?;
-    allocate_on(driver, out, size, device)
+    allocate_on(driver, out, size, device, stream)
 }
 
-fn allocate_on(driver: &mut Driver, out: Out<u64>, size: usize, device: usize) -> Status {
+/// The graph that `stream` is captured into. With none, `call` may be one that a capture prohibits.
+fn graph_of(driver: &mut Driver, stream: Stream, call: &str) -> Status<Option<Handle>> {
+    let graph = driver.captures.graph_of(stream)?;
+    if graph.is_none() {
+        driver.captures.potentially_unsafe(call)?;
+    }
+    Ok(graph)
+}
+
+fn allocate_on(
+    driver: &mut Driver,
+    out: Out<u64>,
+    size: usize,
+    device: usize,
+    stream: Stream,
+) -> Status {
     out.check()?;
+    let graph = graph_of(driver, stream, "an allocation in another stream")?;
     if size == 0 {
         return Err(Error::InvalidValue);
     }
@@ -93,17 +111,25 @@ fn allocate_on(driver: &mut Driver, out: Out<u64>, size: usize, device: usize) -
         driver.memory.select(device);
     }
     let address = driver.memory.allocate(size, Placement::Device, NO_CONTEXT);
-    out.set(address.ok_or(Error::OutOfMemory)?)
+    let address = address.ok_or(Error::OutOfMemory)?;
+    if let Some(allocation) = driver.memory.find(address).filter(|_| graph.is_some()) {
+        driver.enqueue(stream, Work::Allocate(allocation.clone()), None)?;
+    }
+    out.set(address)
 }
 
 /// Waits for nothing, so work on another stream that still needs the memory fails.
 pub fn free(driver: &mut Driver, address: u64, stream: Handle) -> Status {
     let stream = driver.stream(stream)?;
-    if address != 0 {
-        driver
-            .owner_of(address, |found| found.placement != Placement::Host)
-            .ok_or(Error::InvalidValue)?;
-        driver.submit(stream, Work::Free(address));
+    if address == 0 {
+        return Ok(());
     }
-    Ok(())
+    let may_free = match graph_of(driver, stream, "a free in another stream")? {
+        Some(_) => (driver.graphs.values()).any(|graph| graph.unfreed().contains(&address)),
+        None => (driver.owner_of(address, |found| found.placement != Placement::Host)).is_some(),
+    };
+    if !may_free {
+        return Err(Error::InvalidValue);
+    }
+    driver.enqueue(stream, Work::Free(address), None)
 }

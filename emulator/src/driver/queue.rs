@@ -4,8 +4,10 @@
 use super::copy::{Fill, Transfer};
 use super::status::Status;
 use super::stream::Stream;
+use super::user_object::UserObject;
 use super::{Driver, Handle};
 use crate::exec::Launch;
+use crate::memory::Allocation;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -16,16 +18,21 @@ const CAPACITY: usize = 4096;
 /// Names one piece of work. Later work has greater tickets.
 pub type Ticket = u64;
 
+#[derive(Clone)]
 pub enum Work {
     Launch(Arc<Launch>),
-    Transfer(Transfer),
-    Fill(Fill),
-    HostFunction(Box<dyn FnOnce(Status) + Send>),
+    Transfer(Arc<Transfer>),
+    Fill(Arc<Fill>),
+    HostFunction(Arc<dyn Fn(Status) + Send + Sync>),
     /// Notes the time at which an event happens.
     Record(Arc<OnceLock<Instant>>),
     Wait(Ticket),
     /// Of the allocation at this address.
     Free(u64),
+    /// A graph's allocation, which has the same address in every launch.
+    Allocate(Arc<Allocation>),
+    /// Ends a graph's launch, which has kept these alive.
+    Release(Vec<Arc<UserObject>>),
 }
 
 struct Entry {
@@ -120,11 +127,14 @@ impl Driver {
             match &entry.work {
                 _ if has_registered => break,
                 Work::HostFunction(_) => break,
+                Work::Release(_) => std::mem::forget(entry),
                 Work::Transfer(transfer) if transfer.writes_pageable_memory() => {}
+                Work::Transfer(transfer) if transfer.reads_pageable_memory() => break,
                 _ => self.perform(entry),
             }
         }
-        self.queue.entries.clear();
+        // The destructors of user objects are the program's code too.
+        std::mem::forget(std::mem::take(&mut self.queue.entries));
     }
 
     fn perform(&mut self, Entry { stream, work, .. }: Entry) {
@@ -132,7 +142,12 @@ impl Driver {
         match work {
             Work::HostFunction(call) => call(status),
             Work::Free(address) => self.memory.free_where(|found| found.address == address),
+            Work::Release(objects) => drop(objects),
             _ if status.is_err() => {}
+            Work::Allocate(allocation) => {
+                allocation.buffer.poison();
+                self.memory.restore(&allocation);
+            }
             Work::Launch(launch) => self.run_kernel(&launch, stream.context),
             Work::Transfer(transfer) => transfer.run(&mut self.report),
             Work::Fill(fill) => fill.run(),

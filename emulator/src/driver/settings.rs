@@ -12,6 +12,8 @@ pub struct Settings {
     pub memory_bytes: usize,
     /// The newest PTX that the driver reads.
     pub ptx_version: (u32, u32),
+    /// In exclusive-process mode, the folder through which processes take turns at the cards.
+    pub exclusive: Option<PathBuf>,
     pub injection: Option<Injection>,
 }
 
@@ -36,6 +38,7 @@ impl Settings {
                 .map_or(card::MEMORY_BYTES, |bytes| bytes.min(card::MEMORY_BYTES)),
             ptx_version: parsed("POLYACC_EMULATOR_PTX", "a version such as 7.8", version)?
                 .map_or(card::PTX_VERSION, |version| version.min(card::PTX_VERSION)),
+            exclusive: path("POLYACC_EMULATOR_EXCLUSIVE"),
             injection: parsed("POLYACC_EMULATOR_FAIL", "N or N:CURESULT", Injection::parse)?,
         })
     }

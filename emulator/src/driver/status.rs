@@ -36,6 +36,7 @@ errors! {
     InvalidValue = 1, "INVALID_VALUE", "invalid argument";
     OutOfMemory = 2, "OUT_OF_MEMORY", "out of memory";
     NotInitialized = 3, "NOT_INITIALIZED", "initialization error";
+    DeviceUnavailable = 46, "DEVICE_UNAVAILABLE", "the device is in use by another process";
     NoDevice = 100, "NO_DEVICE", "no CUDA-capable device is detected";
     InvalidDevice = 101, "INVALID_DEVICE", "invalid device ordinal";
     InvalidImage = 200, "INVALID_IMAGE", "device kernel image is invalid";
@@ -48,6 +49,7 @@ errors! {
         "the provided PTX was compiled with an unsupported toolchain";
     FileNotFound = 301, "FILE_NOT_FOUND", "file not found";
     InvalidHandle = 400, "INVALID_HANDLE", "invalid resource handle";
+    IllegalState = 401, "ILLEGAL_STATE", "the resource is in the wrong state";
     NotFound = 500, "NOT_FOUND", "named symbol not found";
     NotReady = 600, "NOT_READY", "device not ready";
     IllegalAddress = 700, "ILLEGAL_ADDRESS", "an illegal memory access was encountered";
@@ -59,6 +61,15 @@ errors! {
     MisalignedAddress = 716, "MISALIGNED_ADDRESS", "misaligned address";
     LaunchFailed = 719, "LAUNCH_FAILED", "unspecified launch failure";
     NotSupported = 801, "NOT_SUPPORTED", "operation not supported";
+    CaptureUnsupported = 900, "STREAM_CAPTURE_UNSUPPORTED", "not permitted during a stream capture";
+    CaptureInvalidated = 901, "STREAM_CAPTURE_INVALIDATED", "an earlier error has ended the capture";
+    CaptureMerge = 902, "STREAM_CAPTURE_MERGE", "two captures would merge";
+    CaptureUnmatched = 903, "STREAM_CAPTURE_UNMATCHED", "the capture began in another stream";
+    CaptureUnjoined = 904, "STREAM_CAPTURE_UNJOINED", "the capture has a fork that is not joined";
+    CaptureIsolation = 905, "STREAM_CAPTURE_ISOLATION", "a capture would depend on work outside it";
+    CaptureImplicit = 906, "STREAM_CAPTURE_IMPLICIT", "the legacy stream would depend on a capture";
+    CapturedEvent = 907, "CAPTURED_EVENT", "the event was last recorded in a capture";
+    CaptureWrongThread = 908, "STREAM_CAPTURE_WRONG_THREAD", "the capture began in another thread";
     Unknown = 999, "UNKNOWN", "unknown error";
 }
 

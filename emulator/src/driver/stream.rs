@@ -1,6 +1,7 @@
 //! Streams and events.
 
 use super::abi::Out;
+use super::capture::CapturedEvent;
 use super::context::this_thread;
 use super::queue::{Ticket, Work};
 use super::status::{Error, Status};
@@ -28,6 +29,10 @@ enum Kind {
 }
 
 impl Stream {
+    pub fn is_legacy(self) -> bool {
+        self.kind == Kind::Legacy
+    }
+
     /// Whether work on this stream waits for earlier work on `other`.
     pub fn follows(self, other: Self) -> bool {
         self.context == other.context
@@ -45,6 +50,8 @@ pub struct Event {
     is_timed: bool,
     /// Its latest recording, and when that happened.
     recording: Option<(Ticket, Arc<OnceLock<Instant>>)>,
+    /// In place of that, if it was last recorded in a capture.
+    captured: Option<CapturedEvent>,
 }
 
 impl Driver {
@@ -66,6 +73,14 @@ impl Driver {
 
     fn event(&self, handle: Handle) -> Status<&Event> {
         self.events.get(&handle).ok_or(Error::InvalidHandle)
+    }
+
+    /// An event that the host may ask about.
+    fn queried_event(&mut self, handle: Handle) -> Status<&Event> {
+        if let Some(captured) = self.event(handle)?.captured.clone() {
+            self.captures.forbid_query_of(&captured)?;
+        }
+        self.event(handle)
     }
 }
 
@@ -92,19 +107,16 @@ pub fn create_with_priority(
 
 /// The stream's work stays in the queue.
 pub fn destroy(driver: &mut Driver, stream: Handle) -> Status {
-    driver
-        .streams
-        .remove(&stream)
-        .map(drop)
-        .ok_or(Error::InvalidHandle)
+    let stream = driver.streams.remove(&stream).ok_or(Error::InvalidHandle)?;
+    driver.abandon_captures(|origin| origin == stream);
+    Ok(())
 }
 
 pub fn get_flags(driver: &mut Driver, stream: Handle, out: Out<u32>) -> Status {
     out.set(matches!(driver.stream(stream)?.kind, Kind::NonBlocking(_)).into())
 }
 
-/// The priority and the capture status, which are always zero.
-pub fn get_zero(driver: &mut Driver, stream: Handle, out: Out<i32>) -> Status {
+pub fn get_priority(driver: &mut Driver, stream: Handle, out: Out<i32>) -> Status {
     driver.stream(stream)?;
     out.set(0)
 }
@@ -115,12 +127,19 @@ pub fn get_context(driver: &mut Driver, stream: Handle, out: Out<Handle>) -> Sta
 
 /// Also answers queries: a program that polls must see its work end.
 pub fn synchronize(driver: &mut Driver, stream: Handle) -> Status {
-    driver.finish_stream(driver.stream(stream)?)
+    let stream = driver.stream(stream)?;
+    driver.captures.forbid_on(stream, "a wait for its stream")?;
+    (driver.captures).potentially_unsafe("a wait for another stream")?;
+    driver.finish_stream(stream)
 }
 
 pub fn wait_event(driver: &mut Driver, stream: Handle, event: Handle, _flags: u32) -> Status {
     let stream = driver.stream(stream)?;
+    if let Some(captured) = driver.event(event)?.captured.clone() {
+        return driver.captures.wait(stream, &captured);
+    }
     if let Some((ticket, _)) = driver.event(event)?.recording {
+        driver.captures.forbid_outside_wait(stream)?;
         driver.submit(stream, Work::Wait(ticket));
     }
     Ok(())
@@ -137,8 +156,8 @@ pub fn launch_host_function(
 ) -> Status {
     let function = function.ok_or(Error::InvalidValue)?;
     let call = move |status: Status| status.into_iter().for_each(|()| function(data));
-    driver.submit(driver.stream(stream)?, Work::HostFunction(Box::new(call)));
-    Ok(())
+    let stream = driver.stream(stream)?;
+    driver.enqueue(stream, Work::HostFunction(Arc::new(call)), None)
 }
 
 pub fn add_callback(
@@ -150,7 +169,9 @@ pub fn add_callback(
 ) -> Status {
     let callback = callback.ok_or(Error::InvalidValue)?;
     let call = move |status| callback(stream, super::status::code(status), data);
-    driver.submit(driver.stream(stream)?, Work::HostFunction(Box::new(call)));
+    let stream = driver.stream(stream)?;
+    driver.captures.forbid_on(stream, "cuStreamAddCallback")?;
+    driver.submit(stream, Work::HostFunction(Arc::new(call)));
     Ok(())
 }
 
@@ -164,6 +185,7 @@ pub fn create_event(driver: &mut Driver, out: Out<Handle>, flags: u32) -> Status
             context,
             is_timed,
             recording: None,
+            captured: None,
         },
     );
     Ok(())
@@ -182,26 +204,31 @@ pub fn record_event(driver: &mut Driver, event: Handle, stream: Handle) -> Statu
     if driver.event(event)?.context != stream.context {
         return Err(Error::InvalidHandle);
     }
-    let time = Arc::new(OnceLock::new());
-    let ticket = driver.submit(stream, Work::Record(time.clone()));
-    driver
-        .events
-        .entry(event)
-        .and_modify(|event| event.recording = Some((ticket, time)));
+    let captured = driver.captures.record(stream)?;
+    let recording = captured.is_none().then(|| {
+        let time = Arc::new(OnceLock::new());
+        (driver.submit(stream, Work::Record(time.clone())), time)
+    });
+    let event = driver.events.entry(event);
+    event.and_modify(|event| (event.recording, event.captured) = (recording, captured));
     Ok(())
 }
 
 /// Also answers queries.
 pub fn synchronize_event(driver: &mut Driver, event: Handle) -> Status {
-    let event = driver.event(event)?;
-    match event.recording {
-        Some((ticket, _)) => driver.finish_ticket(event.context, ticket),
-        None => driver.contexts.check(event.context),
+    let event = driver.queried_event(event)?;
+    let (context, ticket) = (event.context, event.recording.as_ref().map(|it| it.0));
+    driver.captures.potentially_unsafe("a wait for an event")?;
+    match ticket {
+        Some(ticket) => driver.finish_ticket(context, ticket),
+        None => driver.contexts.check(context),
     }
 }
 
 /// The time that the emulation took, which says nothing about a card.
 pub fn elapsed_time(driver: &mut Driver, out: Out<f32>, start: Handle, end: Handle) -> Status {
+    driver.queried_event(start)?;
+    driver.queried_event(end)?;
     let time = |event| {
         let event = driver.event(event)?;
         driver.contexts.check(event.context)?;

@@ -4,7 +4,7 @@ use crate::lanes::POISON;
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::slice;
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// What `cuMemAlloc` promises.
 pub const ALIGNMENT: usize = 256;
@@ -50,6 +50,12 @@ impl Buffer {
             words: bytes.div_ceil(4),
             layout: None,
         })
+    }
+
+    pub fn poison(&self) {
+        for word in self.words() {
+            word.store(POISON, Ordering::Relaxed);
+        }
     }
 
     pub fn is_borrowed(&self) -> bool {

@@ -93,7 +93,7 @@ impl GlobalMemory {
     }
 
     pub fn free_bytes(&self) -> usize {
-        self.capacity - self.used_bytes[self.selected]
+        self.capacity.saturating_sub(self.used_bytes[self.selected])
     }
 
     /// `None` if the card or the host is out of memory.
@@ -141,6 +141,15 @@ impl GlobalMemory {
         self.used_bytes[self.selected] += allocation.device_bytes();
         self.allocations
             .insert(self.count_up_to(address), Arc::new(allocation));
+    }
+
+    /// Brings back an allocation that was freed, at its old address.
+    pub fn restore(&mut self, allocation: &Arc<Allocation>) {
+        if self.find(allocation.address).is_none() {
+            self.used_bytes[allocation.device] += allocation.device_bytes();
+            self.allocations
+                .insert(self.count_up_to(allocation.address), allocation.clone());
+        }
     }
 
     pub fn free_where(&mut self, doomed: impl Fn(&Allocation) -> bool) {

@@ -128,6 +128,24 @@ fn graphs_count_and_check_every_node() {
 }
 
 #[test]
+fn captured_work_runs_only_when_its_graph_is_launched() {
+    let report = passes("capture");
+    assert!(report.contains("\"launches\": 3,"), "{report}");
+}
+
+#[test]
+fn what_a_capture_forbids_invalidates_it() {
+    passes("capture_rules");
+}
+
+#[test]
+fn an_exclusive_card_serves_one_process_at_a_time() {
+    let mut client = client("exclusive");
+    client.env("POLYACC_EMULATOR_EXCLUSIVE", folder());
+    assert_eq!(output(&mut client, ""), "0 46 201 201 201\n0 0 0 0 0");
+}
+
+#[test]
 fn strided_copies() {
     let report = passes("copies");
     assert!(

@@ -10,7 +10,9 @@ use crate::options::Options;
 use crate::reduce;
 use crate::scop::Model;
 use crate::scop::function_of;
+use crate::to_gpu::checks::{Checks, new_word};
 use crate::to_gpu::control;
+use crate::to_gpu::host::session_name;
 use crate::to_gpu::integers::Scope;
 use crate::to_gpu::statement::{Elements, Inliner, captures, literal};
 use polyacc_dialects::prelude::*;
@@ -38,16 +40,42 @@ pub(super) fn define_and_call<'c>(
     symbols: &mut Symbols<'c>,
     options: &Options,
 ) {
+    let builder = scope.builder;
+    let flag = (!program.bounds.is_empty()).then(|| cleared_flag(builder, model.op));
+    let mut captured = captures(model.statements.iter().copied());
+    captured.extend(flag);
     let nest = Nest {
         model,
         program,
         prefix: function_of(model.op),
-        captured: captures(model.statements.iter().copied()),
+        captured,
+        flag,
         symbols: RefCell::new(symbols),
         options,
     };
     let callee = nest.define(scope, views, &ValueMap::default(), None, &program.body);
-    scope.builder.call(callee.name, &callee.arguments, &[]);
+    builder.call(callee.name, &callee.arguments, &[]);
+    if let Some(flag) = flag {
+        // The loops have worked in place, so the original ones cannot take over.
+        let flag = reduce::load_atomically(builder, flag, builder.int_type(32));
+        let is_raised = builder.cmpi(Compare::Ne, flag, builder.const_i32(0));
+        builder.if_then(is_raised, |inside| {
+            inside.out_of_bounds(&session_name(model))
+        });
+    }
+}
+
+/// Its slot is at the start of the function, so that a loop around the SCoP does not grow the stack.
+fn cleared_flag<'c>(builder: Builder<'c>, scop: Op<'c>) -> Value<'c> {
+    let function = scop
+        .ancestors()
+        .find(|op| op.is("func.func") || op.is("llvm.func"));
+    let entry = function.map_or(builder, |function| {
+        Builder::at_start(builder.context(), function.body(), builder.location())
+    });
+    let flag = new_word(entry);
+    reduce::store_atomically(builder, builder.const_i32(0), flag);
+    flag
 }
 
 struct Nest<'a, 'c> {
@@ -56,6 +84,8 @@ struct Nest<'a, 'c> {
     prefix: &'a str,
     /// The values from around the SCoP that its statements use.
     captured: Vec<Value<'c>>,
+    /// One of those, which is raised by a subscript out of bounds.
+    flag: Option<Value<'c>>,
     symbols: RefCell<&'a mut Symbols<'c>>,
     options: &'a Options,
 }
@@ -125,6 +155,8 @@ impl<'c> Nest<'_, 'c> {
             inliner: Inliner {
                 statements: &self.model.statements,
                 memory: &memory,
+                checks: (self.flag)
+                    .map(|flag| Checks::new(builder, &self.program.bounds, own.lookup(flag))),
                 captured: own,
                 fp: self.options.fp,
             },
@@ -204,11 +236,21 @@ impl<'c> Body<'_, '_, 'c> {
                 operator,
                 into,
                 from,
+                is_conditional,
             } => {
                 let [total, term] =
                     [into, from].map(|address| read(scope, Place::Memory(address.clone())));
-                let total = reduce::combine(builder, *operator, total, term);
-                memory.write(scope, &Place::Memory(into.clone()), total);
+                let write = |inside, total| {
+                    memory.write(
+                        &mut scope.nested(inside),
+                        &Place::Memory(into.clone()),
+                        total,
+                    );
+                };
+                match is_conditional {
+                    true => reduce::combine_if_changed(builder, *operator, [total, term], write),
+                    false => write(builder, reduce::combine(builder, *operator, total, term)),
+                }
             }
             Operation::Threads { each, balanced } => self.threads(scope, each, *balanced),
             Operation::Lanes { each, reduces } => self.lanes(scope, each, *reduces),

@@ -4,14 +4,13 @@ use super::integers::Scope;
 use super::kernel::{self, tile_count, value_type};
 use super::placement::{self, Placements};
 use super::{Family, control, shared};
-use crate::device_entry::is_argument;
-use crate::operations::scalar_bits;
 use crate::options::{FloatMode, Memory, Options};
 use crate::scop::{Model, function_of, place};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::{Cond, Var};
 use polyacc_polyhedral::cpu;
 use polyacc_polyhedral::gpu::{DeviceArray, Kernel, Program, Window, Work};
+use std::collections::BTreeMap;
 
 /// Runs the program of the device's family, if the run condition holds. Returns whether it did.
 pub(super) fn offload<'c>(
@@ -36,7 +35,6 @@ pub(super) fn offload<'c>(
         model,
         function: function_of(model.op),
         session,
-        has_device_entry,
         fp: options.fp,
     };
 
@@ -102,6 +100,15 @@ impl<'a> Needs<'a> {
     }
 }
 
+/// What messages call the SCoP.
+pub(crate) fn session_name(model: &Model) -> String {
+    format!(
+        "{} at {}",
+        function_of(model.op),
+        place(model.op.location())
+    )
+}
+
 /// Opens a session that is declined unless the run condition holds. The scope has the parameters.
 pub(crate) fn open_checked<'c>(
     builder: Builder<'c>,
@@ -109,12 +116,7 @@ pub(crate) fn open_checked<'c>(
     needs: &Needs,
     min_compute: u64,
 ) -> (Value<'c>, Scope<'c>) {
-    let name = format!(
-        "{} at {}",
-        function_of(model.op),
-        place(model.op.location())
-    );
-    let session = builder.open(&name, needs.is_managed);
+    let session = builder.open(&session_name(model), needs.is_managed);
     let mut scope = Scope::wrapping(builder);
     for (number, &parameter) in (0..).zip(&model.parameters) {
         scope.bind(Var::Param(number), builder.int_cast(parameter, scope.ty));
@@ -184,24 +186,13 @@ struct Host<'a, 'c> {
     model: &'a Model<'c>,
     function: &'a str,
     session: Value<'c>,
-    has_device_entry: bool,
     fp: FloatMode,
 }
 
 impl<'c> Host<'_, 'c> {
     /// A scalar that kernels take as an argument.
     fn value(&self, builder: Builder<'c>, host: Value<'c>, element: Type<'c>) -> Value<'c> {
-        if !(self.has_device_entry && is_argument(host)) {
-            return builder.int_cast(builder.memref_load(host, &[]), value_type(builder, element));
-        }
-        let word = builder.fetch(self.session, host);
-        match scalar_bits(element).filter(|_| element.is_float()) {
-            Some(bits) => {
-                let bits = builder.int_cast(word, builder.int_type(bits));
-                builder.op("arith.bitcast").operands(&[bits]).value(element)
-            }
-            None => word,
-        }
+        builder.int_cast(builder.memref_load(host, &[]), value_type(builder, element))
     }
 
     /// The device's side of an array, and its extents.
@@ -259,7 +250,7 @@ impl<'c> Host<'_, 'c> {
         placements: &Placements,
     ) {
         let (builder, session) = (scope.builder, self.session);
-        let mut devices = Vec::new();
+        let (mut devices, mut masks) = (Vec::new(), BTreeMap::new());
         for array in &program.arrays {
             let (device, extents) = self.provide(scope, program, array, placements);
             if let Some(part) = array
@@ -269,8 +260,12 @@ impl<'c> Host<'_, 'c> {
             {
                 builder.copy_in(session, &part, device, &extents);
             }
+            if array.is_masked {
+                masks.insert(array.id, builder.mask(session, device, &extents));
+            }
             devices.push((array, device, extents));
         }
+        let flag = (!program.bounds.is_empty()).then(|| builder.flag(session));
 
         let kernels = Vec::from_iter(program.kernels.iter().map(|kernel| {
             let (name, inside) = family.next_kernel(builder, self.function);
@@ -300,6 +295,8 @@ impl<'c> Host<'_, 'c> {
                 arguments.push(builder.int_cast(integer, signature.index_type));
             }
             arguments.extend(&signature.scalars);
+            arguments.extend(signature.masks.iter().map(|id| masks[id]));
+            arguments.extend(flag.filter(|_| signature.has_flag));
             let launch = builder.launch(
                 session,
                 (&family.name, name),
@@ -313,13 +310,11 @@ impl<'c> Host<'_, 'c> {
         });
 
         for (array, device, extents) in &devices {
-            if let Some(part) = array
-                .copy_out
-                .as_ref()
-                .and_then(|window| part(self.model, scope, array, window))
-            {
-                builder.copy_out(session, &part, *device, extents);
-            }
+            control::emit(scope, &array.copy_out, &|scope, strided| {
+                if let Some(part) = part(self.model, scope, array, &strided.window) {
+                    (scope.builder).copy_out(session, (&part, &strided.steps), *device, extents);
+                }
+            });
         }
     }
 

@@ -1,5 +1,6 @@
 //! A kernel as a `gpu.func`.
 
+use super::checks::{Checks, uses_flag};
 use super::integers::Scope;
 use super::memory::{Arguments, Memory};
 use super::placement::Placements;
@@ -22,6 +23,10 @@ pub(super) struct Signature<'c> {
     pub integers: Vec<Expr>,
     pub index_type: Type<'c>,
     pub scalars: Vec<Value<'c>>,
+    /// The arrays whose masks come next.
+    pub masks: Vec<ArrayId>,
+    /// Whether the session's flag comes last.
+    pub has_flag: bool,
 }
 
 pub(super) fn tile_count(axis: &GridAxis) -> Expr {
@@ -49,8 +54,8 @@ fn on_host(program: &Program, var: Var) -> Expr {
 impl<'c> Signature<'c> {
     fn new(
         builder: Builder<'c>,
-        program: &Program,
-        kernel: &Kernel,
+        model: &Model<'c>,
+        (program, kernel): (&Program, &Kernel),
         captured: &[Value<'c>],
     ) -> Self {
         let variables = kernel.arguments.iter().map(|&var| on_host(program, var));
@@ -75,19 +80,28 @@ impl<'c> Signature<'c> {
                 .copied()
                 .filter(|&value| literal(value).is_none())
                 .collect(),
+            masks: program.masks(kernel),
+            has_flag: uses_flag(model, &program.bounds, &kernel.statements),
         }
     }
 
-    fn types(&self, builder: Builder<'c>, model: &Model<'c>, kernel: &Kernel) -> Vec<Type<'c>> {
+    fn types(
+        &self,
+        builder: Builder<'c>,
+        model: &Model<'c>,
+        kernel: &Kernel,
+        placements: &Placements,
+    ) -> Vec<Type<'c>> {
         let mut types = vec![builder.pointer_type(1); kernel.arrays.len()];
-        types.extend(
-            kernel
-                .values
-                .iter()
-                .map(|id| value_type(builder, model.arrays[id.0].element)),
-        );
+        let passed = |id: &ArrayId| match placements.contains_key(id) {
+            true => builder.pointer_type(1),
+            false => value_type(builder, model.arrays[id.0].element),
+        };
+        types.extend(kernel.values.iter().map(passed));
         types.extend(self.integers.iter().map(|_| self.index_type));
         types.extend(self.scalars.iter().map(|value| value.ty()));
+        let pointers = self.masks.len() + usize::from(self.has_flag);
+        types.extend(vec![builder.pointer_type(1); pointers]);
         types
     }
 }
@@ -104,21 +118,24 @@ pub(super) fn define<'c>(
     let statements = Vec::from_iter(kernel.statements.iter().map(|id| model.statements[id.0]));
     let builder = builder.at(statements[0].location());
     let captured = captures(statements);
-    let signature = Signature::new(builder, program, kernel, &captured);
+    let signature = Signature::new(builder, model, (program, kernel), &captured);
     let body = declare(
         builder,
         name,
         model,
         kernel,
         placements,
-        signature.types(builder, model, kernel),
+        signature.types(builder, model, kernel, placements),
     );
     let (builder, arguments) = (builder.in_block(body), body.arguments());
     let (arrays, rest) = arguments.split_at(kernel.arrays.len());
 
     let (by_value, rest) = rest.split_at(kernel.values.len());
+    let by_value = &super::placement::load_scalars(builder, model, &kernel.values, by_value);
     let (integers, rest) = rest.split_at(signature.integers.len());
-    let (scalars, declared) = rest.split_at(signature.scalars.len());
+    let (scalars, rest) = rest.split_at(signature.scalars.len());
+    let (masks, rest) = rest.split_at(signature.masks.len());
+    let (flag, declared) = rest.split_at(signature.has_flag.into());
 
     let mut scope = Scope::exact(builder, signature.index_type);
     let passed = |expr: Expr| match signature.integers.iter().position(|other| *other == expr) {
@@ -151,6 +168,12 @@ pub(super) fn define<'c>(
         (program, kernel),
         Arguments {
             arrays,
+            masks: signature
+                .masks
+                .iter()
+                .copied()
+                .zip(masks.iter().copied())
+                .collect(),
             values: by_value,
             shared: &shared,
         },
@@ -159,6 +182,7 @@ pub(super) fn define<'c>(
         statements: &model.statements,
         memory: &memory,
         captured: values,
+        checks: (flag.first()).map(|&flag| Checks::new(builder, &program.bounds, flag)),
         fp,
     };
     control::emit(&mut scope, &kernel.body, &|scope, operation| {
@@ -230,6 +254,9 @@ fn emit<'c>(scope: &mut Scope<'c>, inliner: &Inliner<'_, 'c>, operation: &Operat
         }
         Operation::Load(registers, address) => memory.load_registers(scope, registers, address),
         Operation::Store(registers, address) => memory.store_registers(scope, registers, address),
+        Operation::StoreIfWritten(registers, address) => {
+            memory.store_if_written(scope, registers, address)
+        }
         Operation::Clear(registers) => registers
             .iter()
             .for_each(|&register| memory.clear(builder, register)),
@@ -239,6 +266,11 @@ fn emit<'c>(scope: &mut Scope<'c>, inliner: &Inliner<'_, 'c>, operation: &Operat
             into,
             from,
         } => memory.combine(scope, *operator, into, *from),
+        Operation::CombineIfChanged {
+            operator,
+            into,
+            from,
+        } => memory.combine_if_changed(scope, *operator, into, *from),
         Operation::Exchange { into, from, mask } => {
             memory.set(
                 builder,

@@ -8,9 +8,12 @@ use crate::operations::scalar_bits;
 use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::Var;
-use polyacc_polyhedral::gpu::{Address, Contents, IndexWidth, Kernel, Place, Program, Register};
+use polyacc_polyhedral::code::{Node, Var, walk};
+use polyacc_polyhedral::gpu::{
+    Address, Contents, IndexWidth, Kernel, Operation, Place, Program, Register,
+};
 use polyacc_polyhedral::{ArrayId, Operator};
+use std::collections::BTreeMap;
 
 pub(crate) struct Memory<'a, 'c> {
     model: &'a Model<'c>,
@@ -20,12 +23,15 @@ pub(crate) struct Memory<'a, 'c> {
     /// Stack slots, which LLVM turns into registers.
     slots: Vec<Value<'c>>,
     locals: Vec<Value<'c>>,
+    /// For each register that is stored only if it was written, a slot that says whether it was.
+    is_written: BTreeMap<usize, Value<'c>>,
 }
 
 /// A kernel's values for the fields of [`Kernel`] that have these names.
 pub(crate) struct Arguments<'a, 'c> {
     pub arrays: &'a [Value<'c>],
-
+    /// For [`Program::masks`].
+    pub masks: BTreeMap<ArrayId, Value<'c>>,
     pub values: &'a [Value<'c>],
     pub shared: &'a [Value<'c>],
 }
@@ -86,6 +92,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             arguments,
             slots: Vec::new(),
             locals: Vec::new(),
+            is_written: BTreeMap::new(),
         };
         let mut allocate = |element: Type<'c>, length: i64| {
             let slot = builder
@@ -100,6 +107,14 @@ impl<'a, 'c> Memory<'a, 'c> {
         let local =
             |&(array, length): &(ArrayId, i64)| allocate(memory.stored(builder, array), length);
         memory.locals = kernel.locals.iter().map(local).collect();
+        walk(&kernel.body, &mut |node| {
+            if let Node::Leaf(Operation::StoreIfWritten(registers, _)) = node {
+                for register in registers {
+                    let slot = memory.is_written.entry(register.0);
+                    slot.or_insert_with(|| allocate(builder.int_type(1), 1));
+                }
+            }
+        });
         memory
     }
 
@@ -148,10 +163,35 @@ impl<'a, 'c> Memory<'a, 'c> {
         let builder = scope.builder;
         let value = builder.int_cast(value, stored_type(builder, value.ty()));
         match place {
-            Place::Register(register) => self.set(builder, *register, value),
+            Place::Register(register) => {
+                self.set(builder, *register, value);
+                self.set_written(builder, *register, true);
+            }
             Place::Memory(address) => self.store(scope, address, 1, value),
             Place::Atomic(address, operator) => {
-                reduce::combine_atomically(builder, *operator, self.pointer(scope, address), value);
+                let pointer = self.pointer(scope, address);
+                let found = reduce::combine_atomically(builder, *operator, pointer, value);
+                self.with_mask(scope, address, |builder, byte| {
+                    let mark = |builder: Builder<'c>| {
+                        reduce::store_atomically(
+                            builder,
+                            builder.const_int(builder.int_type(8), 1),
+                            byte,
+                        );
+                    };
+                    match (operator, found) {
+                        // `if term > element { element = term }` may have written nothing.
+                        (Operator::Min(_) | Operator::Max(_), Some(found)) => {
+                            reduce::combine_if_changed(
+                                builder,
+                                *operator,
+                                [found, value],
+                                |inside, _| mark(inside),
+                            );
+                        }
+                        _ => mark(builder),
+                    }
+                });
             }
             Place::Value(_) => unreachable!("a scalar that is written does not go by value"),
         }
@@ -165,6 +205,73 @@ impl<'a, 'c> Memory<'a, 'c> {
             into,
             reduce::combine(scope.builder, operator, total, term),
         );
+    }
+
+    pub fn combine_if_changed(
+        &self,
+        scope: &mut Scope<'c>,
+        operator: Operator,
+        into: &Place,
+        from: Register,
+    ) {
+        let term = self.get(scope.builder, from);
+        let operands = [self.read(scope, into, term.ty()), term];
+        reduce::combine_if_changed(scope.builder, operator, operands, |inside, total| {
+            self.write(&mut scope.nested(inside), into, total);
+        });
+    }
+
+    fn set_written(&self, builder: Builder<'c>, register: Register, is_written: bool) {
+        if let Some(&slot) = self.is_written.get(&register.0) {
+            let operands = [builder.const_bool(is_written), slot];
+            builder.op("llvm.store").operands(&operands).build();
+        }
+    }
+
+    pub fn store_if_written(
+        &self,
+        scope: &mut Scope<'c>,
+        registers: &[Register],
+        address: &Address,
+    ) {
+        let builder = scope.builder;
+        for (offset, &register) in (0..).zip(registers) {
+            let load = builder
+                .op("llvm.load")
+                .operands(&[self.is_written[&register.0]]);
+            builder.if_then(load.value(builder.int_type(1)), |inside| {
+                self.store_registers(
+                    &mut scope.nested(inside),
+                    &[register],
+                    &address.after(offset),
+                );
+            });
+        }
+    }
+
+    /// Calls `mark` with the address of an element's byte in the mask of its array, if there is one.
+    fn with_mask(
+        &self,
+        scope: &mut Scope<'c>,
+        address: &Address,
+        mark: impl FnOnce(Builder<'c>, Value<'c>),
+    ) {
+        let Address::Global(array, _) = address else {
+            return;
+        };
+        let Some(&mask) = self.arguments.masks.get(array) else {
+            return;
+        };
+        let builder = scope.builder;
+        let number = builder
+            .op("llvm.ptrtoint")
+            .operands(&[mask])
+            .value(builder.int_type(64));
+        let exists = builder.cmpi(Compare::Ne, number, builder.const_i64(0));
+        builder.if_then(exists, |inside| {
+            let byte = self.offset(&mut scope.nested(inside), mask, address, inside.int_type(8));
+            mark(inside, byte);
+        });
     }
 
     pub fn reset(&self, builder: Builder<'c>, register: Register, operator: Operator) {
@@ -245,6 +352,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             builder.const_float(ty, 0.0)
         };
         self.set(builder, register, zero);
+        self.set_written(builder, register, false);
     }
 
     pub fn get(&self, builder: Builder<'c>, register: Register) -> Value<'c> {
@@ -295,6 +403,14 @@ impl<'a, 'c> Memory<'a, 'c> {
         store
             .attr("alignment", self.alignment(builder, address, count))
             .build();
+        self.with_mask(scope, address, |builder, bytes| {
+            let ones =
+                builder.constant(builder.parse_attr(&format!("dense<1> : vector<{count}xi8>")));
+            let store = builder.op("llvm.store").operands(&[ones, bytes]);
+            store
+                .attr("alignment", builder.i64_attr(count as i64))
+                .build();
+        });
     }
 
     pub fn pointer(&self, scope: &mut Scope<'c>, address: &Address) -> Value<'c> {
@@ -305,6 +421,18 @@ impl<'a, 'c> Memory<'a, 'c> {
             Address::Shared(buffer, _) => self.arguments.shared[*buffer],
             Address::Local(buffer, _) => self.locals[*buffer],
         };
+        let element = self.stored(scope.builder, self.array(address));
+        self.offset(scope, base, address, element)
+    }
+
+    /// Where `address` is in an array of `element`s that starts at `base`.
+    fn offset(
+        &self,
+        scope: &mut Scope<'c>,
+        base: Value<'c>,
+        address: &Address,
+        element: Type<'c>,
+    ) -> Value<'c> {
         let Some((last, outer)) = address.indices().split_last() else {
             return base;
         };
@@ -334,10 +462,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             });
         }
         let displacement = (displacement != 0).then(|| scope.constant(displacement));
-        let (builder, element) = (
-            scope.builder,
-            self.stored(scope.builder, self.array(address)),
-        );
+        let builder = scope.builder;
         offset
             .into_iter()
             .chain(displacement)

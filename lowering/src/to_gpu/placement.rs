@@ -3,9 +3,10 @@
 //! A SCoP is mapped once. Its kernels get the caller's extents as arguments where they had the
 //! copy's, and the runtime repacks any array whose layout they cannot use.
 
+use super::memory::stored_type;
 use crate::options::{Memory, Options};
 use crate::scop::Model;
-use crate::{device_entry, views};
+use crate::{device_entry, mirrors, views};
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
@@ -41,12 +42,20 @@ pub(super) fn adapt(
         let array = &program.arrays[position];
         let host = model.arrays.get(array.id.0).and_then(|buffer| buffer.host);
         let may_be_on_device = |&host: &Value| {
-            (has_device_entry && device_entry::is_argument(host))
-                || (is_managed && may_be_managed(host))
+            let is_mirrored = |kind| !(array.by_value && kind == mirrors::Kind::Constant);
+            let is_kept =
+                || device_entry::is_argument(host) || mirrors::kind(host).is_some_and(is_mirrored);
+            (has_device_entry && is_kept())
+                || (is_managed && !array.by_value && may_be_managed(host))
         };
-        let Some(host) = host.filter(|_| !array.by_value).filter(may_be_on_device) else {
+        let Some(host) = host.filter(may_be_on_device) else {
             continue;
         };
+        // To fetch a scalar, the host would have to wait. So kernels get its address, and load it.
+        if let array @ DeviceArray { by_value: true, .. } = &mut program.arrays[position] {
+            (array.by_value, array.copy_in) = (false, Some(array.touched.clone()));
+        }
+        let array = &program.arrays[position];
         let is_twin =
             |other: &&DeviceArray| other.id == array.id || other.is_twin && other.like == array.id;
         let twins = Vec::from_iter(program.arrays.iter().filter(is_twin).map(|twin| twin.id));
@@ -114,6 +123,23 @@ pub(super) fn adapt(
         }
     }
     placements
+}
+
+/// The values of a kernel's scalars, from what it is `passed`: a value, or the address of one.
+pub(super) fn load_scalars<'c>(
+    builder: Builder<'c>,
+    model: &Model<'c>,
+    scalars: &[ArrayId],
+    passed: &[Value<'c>],
+) -> Vec<Value<'c>> {
+    let value = |(id, &passed): (&ArrayId, &Value<'c>)| {
+        if passed.ty() != builder.pointer_type(1) {
+            return passed;
+        }
+        let element = stored_type(builder, model.arrays[id.0].element);
+        builder.op("llvm.load").operands(&[passed]).value(element)
+    };
+    scalars.iter().zip(passed).map(value).collect()
 }
 
 fn may_be_managed(host: Value) -> bool {

@@ -1,5 +1,6 @@
 //! Copies of a statement's body in a kernel.
 
+use super::checks::Checks;
 use super::integers::Scope;
 use super::memory::Memory;
 use crate::options::FloatMode;
@@ -54,6 +55,7 @@ pub(crate) struct Inliner<'a, 'c, M = Memory<'a, 'c>> {
     pub memory: &'a M,
     /// The kernel's copy of each captured value.
     pub captured: ValueMap<'c>,
+    pub checks: Option<Checks<'a, 'c>>,
     pub fp: FloatMode,
 }
 
@@ -102,11 +104,11 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         operations: Vec<Op<'c>>,
     ) -> ValueMap<'c> {
         let Instance {
-            statement,
+            statement: id,
             iterators,
             places,
         } = instance;
-        let statement = self.statements[statement.0];
+        let statement = self.statements[id.0];
         let builder = scope.builder;
         let mut values = self.captured.clone();
         for (argument, iterator) in statement.body().arguments().into_iter().zip(iterators) {
@@ -120,27 +122,45 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         let accesses = accesses(statement);
         let mut rewrite = |here: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>| {
             let Some(position) = accesses.iter().position(|&access| access == op) else {
-                return self.flagged_operation(here, op, values);
+                return self.loop_condition(here, op, values)
+                    || self.flagged_operation(here, op, values);
             };
             // What is computed under a condition must not be reused after it.
             let mut guarded = (here.block() != builder.block()).then(|| scope.nested(here));
             scope.builder = builder.at(op.location());
             let scope = guarded.as_mut().unwrap_or(scope);
-            for (dimension, subscript) in indirect_dimensions(op).into_iter().zip(subscripts(op)) {
-                scope.bind(
-                    Var::Indirect(dimension),
-                    here.int_cast(values.lookup(subscript), scope.ty),
-                );
-            }
-            match op.results()[..] {
-                [result] => values.insert(
-                    result,
-                    self.memory.read(scope, &places[position], result.ty()),
-                ),
-                _ => self
-                    .memory
-                    .write(scope, &places[position], values.lookup(op.operand(0))),
-            }
+            let subscripts = values.lookup_all(&subscripts(op));
+            let access = |scope: &mut Scope<'c>| {
+                for (dimension, &subscript) in indirect_dimensions(op).into_iter().zip(&subscripts)
+                {
+                    let subscript = scope.builder.int_cast(subscript, scope.ty);
+                    scope.bind(Var::Indirect(dimension), subscript);
+                }
+                let place = &places[position];
+                if let [result] = op.results()[..] {
+                    return vec![self.memory.read(scope, place, result.ty())];
+                }
+                self.memory
+                    .write(scope, place, values.lookup(op.operand(0)));
+                Vec::new()
+            };
+            let checks = self.checks.as_ref();
+            let results = match checks
+                .and_then(|checks| Some((checks, checks.bounds.get(*id, position)?)))
+            {
+                // An atomic update reads nothing until it writes.
+                Some(_)
+                    if op.is("polyacc.read") && matches!(places[position], Place::Atomic(..)) =>
+                {
+                    access(scope)
+                }
+                Some((checks, window)) => {
+                    let types = Vec::from_iter(op.results().into_iter().map(Value::ty));
+                    checks.guard(scope, (&subscripts, window), &types, access)
+                }
+                None => access(scope),
+            };
+            values.insert_all(&op.results(), &results);
             true
         };
         for op in operations {
@@ -148,6 +168,17 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         }
         scope.builder = builder;
         values
+    }
+
+    /// Copies `op` if it ends a round of a `while` loop that must stop after a subscript out of bounds.
+    fn loop_condition(&self, builder: Builder<'c>, op: Op<'c>, values: &ValueMap<'c>) -> bool {
+        let Some(checks) = self.checks.as_ref().filter(|_| op.is("scf.condition")) else {
+            return false;
+        };
+        let mut operands = values.lookup_all(&op.operands());
+        operands[0] = checks.goes_on(builder, operands[0]);
+        builder.clone_shell(op, &operands);
+        true
     }
 
     /// Copies `op` if it has flags, and replaces them. `--fp` alone decides on fast math, since the

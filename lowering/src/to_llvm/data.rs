@@ -49,6 +49,16 @@ impl<'c> Globals<'c> {
         self.strings[text].clone()
     }
 
+    /// The symbol of an array of `int64_t`.
+    pub fn integers(&mut self, values: &[i64]) -> String {
+        let fields = Vec::from_iter(values.iter().copied().map(Field::Integer));
+        self.record(
+            &format!("polyacc.integers.{}", self.taken.len()),
+            &fields,
+            true,
+        )
+    }
+
     /// The symbol of a `polyacc_program`.
     pub fn program(&mut self, images: &[DeviceImage], kernels: &[&str]) -> String {
         let mut image_fields = Vec::new();

@@ -5,6 +5,7 @@
 //! when a memref is plain numbers and a function can return from anywhere. Until then, calls of two
 //! placeholders stand for the extra argument and for such a return.
 
+use super::HIDDEN;
 use crate::device_entry::{MARK, symbol};
 use melior::dialect::llvm::r#type::function;
 use melior::ir::r#type::FunctionType;
@@ -16,6 +17,9 @@ use std::collections::HashMap;
 pub(super) const CALL: &str = "polyacc.current_call";
 /// The placeholder that leaves the function.
 pub(super) const LEAVE: &str = "polyacc.leave";
+/// The runtime's function whose results last until [`END_CALL`].
+pub(super) const MIRROR: &str = "polyacc_mirror";
+const END_CALL: &str = "polyacc_end_call";
 
 /// The types of the marked functions, which upstream's lowering would lose.
 pub(super) struct Entries<'c>(HashMap<&'c str, FunctionType<'c>>);
@@ -40,6 +44,18 @@ impl<'c> Entries<'c> {
 
     /// Adds them to the module, which is now in the LLVM dialect.
     pub fn define(&self, context: &'c Context, module: Op<'c>) {
+        let mut symbols = module.body().ops().into_iter();
+        let mirror = symbols.find(|op| op.string("sym_name") == Some(MIRROR));
+        if let Some(b) = mirror.map(|op| Builder::before(context, op)) {
+            (b.op("llvm.func").string("sym_name", END_CALL))
+                .attr(
+                    "function_type",
+                    b.type_attr(b.parse_type("!llvm.func<void (ptr)>")),
+                )
+                .attr("visibility_", b.i64_attr(HIDDEN))
+                .regions(1)
+                .build();
+        }
         for op in module.body().ops() {
             let name = op.string("sym_name").unwrap_or_default();
             if let Some(&source) = self.0.get(name) {
@@ -65,6 +81,7 @@ struct Body<'c> {
     inputs: Vec<Type<'c>>,
     /// None, one scalar, or a structure of them.
     result: Option<Type<'c>>,
+    has_mirrors: bool,
 }
 
 impl<'c> Body<'c> {
@@ -79,6 +96,8 @@ impl<'c> Body<'c> {
             name: format!("polyacc.body.{name}"),
             inputs: Vec::from_iter(op.body().arguments().iter().map(|value| value.ty())),
             result: returned.map(Value::ty),
+            has_mirrors: (op.find_all("llvm.call").iter())
+                .any(|call| call.symbol("callee").as_deref() == Some(&[MIRROR])),
         };
         let call = op.body().add_argument(b.pointer_type(0), op.location());
         let inputs = [&body.inputs[..], &[call.ty()]].concat();
@@ -158,6 +177,9 @@ impl<'c> Body<'c> {
         store(b, b.op("llvm.mlir.zero").value(call_type), call);
         store(b, stream, call);
         let results = self.call(b, &arguments, call);
+        if self.has_mirrors {
+            super::call(b, END_CALL, &[call], &[]);
+        }
         let outcome = b.op("llvm.load").operands(&[call]).value(call_type);
         let status = field(b, outcome, 1, status_type);
 

@@ -1,6 +1,8 @@
 //! The host operations of the `polyacc` dialect become the calls that
 //! `runtime/include/polyacc_runtime.h` declares.
 
+mod mirrors;
+
 use super::data::{Globals, address_of};
 use super::{HIDDEN, entries, is_equal};
 use crate::DeviceImage;
@@ -149,7 +151,34 @@ impl<'c> Lowering<'c> {
                 let segments = op.operand_segments();
                 let device = convert(b, "llvm.ptrtoint", segments[4][0], i64);
                 let [host, bytes, rank, axes] = self.host_box(op, Some(&segments[5]))?;
-                self.call(op, &[operands[0], host, device, bytes, rank, axes], &[]);
+                let mut arguments = vec![operands[0], host, device, bytes, rank, axes];
+                match op.integers("steps").filter(|_| op.is("polyacc.copy_out")) {
+                    Some(steps) => {
+                        arguments.push(address_of(b, &self.globals.integers(&steps)));
+                        self.call_named(b, "polyacc_copy_out_strided", &arguments, &[])
+                    }
+                    None => self.call(op, &arguments, &[]),
+                };
+                None
+            }
+            "polyacc.mask" => {
+                let device = convert(b, "llvm.ptrtoint", operands[1], i64);
+                let [rank, extents] = self.list(op, &operands[2..])?;
+                let mask = self.call(op, &[operands[0], device, rank, extents], &[i64]);
+                Some(convert(
+                    b,
+                    "llvm.inttoptr",
+                    mask.result(0),
+                    op.result(0).ty(),
+                ))
+            }
+            "polyacc.flag" => {
+                let flag = self.call(op, &operands, &[i64]).result(0);
+                Some(convert(b, "llvm.inttoptr", flag, op.result(0).ty()))
+            }
+            "polyacc.out_of_bounds" => {
+                let name = self.text(op, "name");
+                self.call(op, &[name], &[]);
                 None
             }
             "polyacc.launch" => {
@@ -196,6 +225,7 @@ impl<'c> Lowering<'c> {
     fn place(&mut self, op: Op<'c>) -> Result<(), Failed> {
         /// Of `extent` among the words of a `polyacc_axis`.
         const EXTENT: usize = 2;
+        self.use_mirror(op)?;
         let (b, operands) = (Builder::before(self.context, op), op.operands());
         let (word, extents) = (b.int_type(64), &operands[3..]);
         let array = HostArray::of(b, op, operands[1])?;

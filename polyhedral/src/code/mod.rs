@@ -127,7 +127,7 @@ pub(crate) fn instantiate<A, B>(
 }
 
 /// Calls `visit` on each node, parents first.
-pub(crate) fn walk<'a, L>(code: &'a Code<L>, visit: &mut impl FnMut(&'a Node<L>)) {
+pub fn walk<'a, L>(code: &'a Code<L>, visit: &mut impl FnMut(&'a Node<L>)) {
     for node in code {
         visit(node);
         match node {

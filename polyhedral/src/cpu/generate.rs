@@ -6,11 +6,12 @@ use super::jam::Kernel;
 use super::plan::{self, Part, Role};
 use super::program::{Loop, Operation, Program};
 use super::storage::Layout;
+use crate::SubscriptBounds;
 use crate::code::from_isl::{self, Call};
 use crate::code::{Bindings, Code, Cond, Expr, Node, Var, guarded, instantiate, walk};
 use crate::gpu::{self, Address, Instance, Place, Refusal};
 use crate::isl::{Budget, Dim, Result, Schedule, UnionMap};
-use crate::scop::{ArrayId, Scop, Statement};
+use crate::scop::{Access, AccessKind, ArrayId, Scop, Statement, Storage};
 use crate::spread::Placements;
 
 /// The partial results of a reduction. Their number is fixed, so that the bits of the result do not
@@ -68,6 +69,14 @@ pub(super) fn program(
             .map(|each| gpu::requirement(scop, each))
             .collect::<Result<Vec<_>>>()
     })?;
+    // A host array that is only read is where the source has it, so any subscript means the same.
+    let needs_check = |access: &Access| {
+        scop.arrays[access.array.0].storage == Storage::Temporary
+            || scop
+                .accesses()
+                .any(|(_, other)| other.array == access.array && other.kind.writes())
+    };
+    let bounds = whole.spend("bounds", || SubscriptBounds::new(scop, needs_check))?;
     let limit = gpu::wide_parameter_limit(&layout.arrays, &requirements, &work, &code, operands);
 
     let mut writer = Writer {
@@ -83,6 +92,7 @@ pub(super) fn program(
         schedule,
         parameter_limit: limit.ok_or(Refusal::Overflow)?,
         requirements,
+        bounds,
         work,
         arrays: writer.layout.arrays,
         locals: writer.layout.locals,
@@ -281,6 +291,9 @@ impl Writer<'_> {
                 operator,
                 into,
                 from: partial,
+                is_conditional: accesses
+                    .iter()
+                    .any(|access| access.kind == AccessKind::MayWrite),
             })],
         };
         let terms = Node::Leaf(Operation::Threads {

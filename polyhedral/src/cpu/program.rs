@@ -1,5 +1,6 @@
 //! A SCoP that is mapped to a CPU, as plain data.
 
+use crate::SubscriptBounds;
 use crate::code::{Code, Cond, Expr, Var};
 use crate::gpu::{Address, DeviceArray, Instance, Register, Work};
 use crate::isl::Schedule;
@@ -16,6 +17,8 @@ pub struct Program {
     pub parameter_limit: i64,
     /// What the run condition requires of the parameters, and what is wrong otherwise.
     pub requirements: Vec<(Cond, String)>,
+    /// What subscripts from data must be checked against.
+    pub bounds: SubscriptBounds,
     /// The terms of an estimate of the executed operations.
     pub work: Vec<Work>,
     /// What [`Address::Global`] names. The host's arrays are used in place, and any other is as large
@@ -69,6 +72,8 @@ pub enum Operation {
         into: Address,
         /// The partial result.
         from: Address,
+        /// Whether the updates in it may not have happened. `into` is then written only if it changes.
+        is_conditional: bool,
     },
     /// A loop whose iterations may run on different threads. They do not nest.
     Threads {

@@ -59,7 +59,8 @@ impl Layout {
             written,
             by_value: false,
             copy_in: None,
-            copy_out: None,
+            copy_out: Vec::new(),
+            is_masked: false,
         });
     }
 

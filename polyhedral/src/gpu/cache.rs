@@ -63,6 +63,7 @@ pub(super) fn choose(block: &Block, tile: &Timeline, phases: &[Plan]) -> Result<
         let is_written = tile.writes(own(), array);
         let is_used_once = uses.len() == 1 && matches!(block.grid, Grid::Rows(_));
         if is_used_once
+            || tile.may_write_back_too_much(uses.iter().map(|&(_, reference)| reference))
             || uses
                 .iter()
                 .any(|(_, r)| tile.is_contended(r) || r.element.is_indirect())

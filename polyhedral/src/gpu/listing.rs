@@ -1,7 +1,8 @@
 //! A program as C-like text, for people. Sizes are given as they are for large parameters.
 
 use super::program::{
-    Address, DeviceArray, Instance, Kernel, Operation, Place, Program, Register, Window,
+    Address, DeviceArray, Instance, Kernel, Operation, Place, Program, Register, StridedWindow,
+    Window,
 };
 use crate::code::listing;
 use crate::isl::tuple;
@@ -19,16 +20,20 @@ impl Program {
 
     /// Its allocations, copies and launches. `names` are those of its kernels.
     pub fn host_listing(&self, scop: &Scop, names: &[String]) -> String {
-        let copies = |verb: &str, window: fn(&DeviceArray) -> Option<&Window>| {
-            let copy = |array: &DeviceArray| {
-                Some(format!(
-                    "{verb}({}{});\n",
-                    self.array_name(scop, array.id),
-                    window(array)?.ranges()
-                ))
+        let name = |array: &DeviceArray| self.array_name(scop, array.id);
+        let copies_in = self.arrays.iter().filter_map(|array| {
+            let ranges = array.copy_in.as_ref()?.ranges();
+            Some(format!("copy_in({}{ranges});\n", name(array)))
+        });
+        let copies_out = self.arrays.iter().map(|array| {
+            let verb = if array.is_masked {
+                "copy_out_if_written"
+            } else {
+                "copy_out"
             };
-            String::from_iter(self.arrays.iter().filter_map(copy))
-        };
+            let copy = |part: &StridedWindow| format!("{verb}({}{});", name(array), part.ranges());
+            listing(&array.copy_out, &copy, &mut Vec::new)
+        });
         let allocations = self
             .arrays
             .iter()
@@ -60,9 +65,9 @@ impl Program {
             )
         };
         String::from_iter(allocations)
-            + &copies("copy_in", |array| array.copy_in.as_ref())
+            + &String::from_iter(copies_in)
             + &listing(&self.host, &launch, &mut Vec::new)
-            + &copies("copy_out", |array| array.copy_out.as_ref())
+            + &String::from_iter(copies_out)
     }
 
     /// What each thread of `kernel` runs.
@@ -100,17 +105,25 @@ impl Kernel {
 impl Window {
     /// `[first:size]` for each dimension, as in OpenMP.
     pub fn ranges(&self) -> String {
-        self.origin
-            .iter()
-            .zip(&self.sizes)
-            .map(|(origin, size)| {
-                format!(
-                    "[{}:{}]",
-                    origin.for_large_parameters(),
-                    size.for_large_parameters()
-                )
-            })
-            .collect()
+        self.ranges_with(&[])
+    }
+
+    fn ranges_with(&self, steps: &[i64]) -> String {
+        let range = |dim: usize| {
+            let [origin, size] =
+                [&self.origin, &self.sizes].map(|all| all[dim].for_large_parameters());
+            match steps.get(dim) {
+                None | Some(1) => format!("[{origin}:{size}]"),
+                Some(step) => format!("[{origin}:{size}:{step}]"),
+            }
+        };
+        (0..self.sizes.len()).map(range).collect()
+    }
+}
+
+impl StridedWindow {
+    fn ranges(&self) -> String {
+        self.window.ranges_with(&self.steps)
     }
 }
 
@@ -214,6 +227,13 @@ impl Writer<'_> {
             Operation::Store(from, address) => {
                 format!("{} = {}", self.address(address), registers(from))
             }
+            Operation::StoreIfWritten(from, address) => {
+                format!(
+                    "store_if_written({}, {})",
+                    self.address(address),
+                    registers(from)
+                )
+            }
             Operation::Clear(cleared) => format!("{} = 0", registers(cleared)),
             Operation::Identity(register, operator) => {
                 format!("{} = identity({})", one(register), operator.name())
@@ -225,6 +245,18 @@ impl Writer<'_> {
             } => {
                 format!(
                     "{0} = {1}({0}, {2})",
+                    self.place(into),
+                    operator.name(),
+                    one(from)
+                )
+            }
+            Operation::CombineIfChanged {
+                operator,
+                into,
+                from,
+            } => {
+                format!(
+                    "store_if_changed({0}, {1}({0}, {2}))",
                     self.place(into),
                     operator.name(),
                     one(from)

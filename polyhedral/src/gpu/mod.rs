@@ -12,6 +12,7 @@ mod batch;
 mod block;
 mod cache;
 mod contraction;
+mod copy_out;
 mod edge;
 mod estimate;
 mod halo;
@@ -50,13 +51,14 @@ use std::collections::BTreeSet;
 
 pub use program::{
     Address, Contents, DeviceArray, GridAxis, IndexWidth, Instance, Kernel, MmaShape, Operation,
-    Place, Program, Register, Window, Work,
+    Place, Program, Register, StridedWindow, Window, Work,
 };
 pub(crate) use range::wide_parameter_limit;
 pub use target::Card;
 pub(crate) use transfers::{bounding_box, requirement, work};
 pub use tuning::{Strategy, Tuning};
 
+use crate::SubscriptBounds;
 use crate::check::check;
 use crate::dependences::{Dependences, flow};
 use crate::isl::{self, Budget, Schedule};
@@ -97,7 +99,7 @@ pub fn map(
     let dependences = budget
         .for_all_of(scop)
         .spend("dependences", || Dependences::of(scop))?;
-    let target = Target::new(scop, card, tuning, budget);
+    let target = Target::new(scop, card, tuning, budget)?;
     let in_order = |schedule: &Schedule| {
         let mut timeline = Timeline::new(&target, schedule, &dependences)?;
         let items = partition::partition(&mut timeline, &[], Level::Host)?;
@@ -151,7 +153,16 @@ fn program(timeline: &Timeline, items: &[Item], ambition: Ambition) -> Result<Pr
     let host = budget
         .for_all_of(scop)
         .spend("host code", || host::code(&launches, &scop.context))?;
-    let kernels = Vec::from_iter(launches.into_iter().flat_map(|launch| launch.kernels));
+    let mut kernels = Vec::from_iter(launches.into_iter().flat_map(|launch| launch.kernels));
+    let bounds = budget
+        .for_all_of(scop)
+        .spend("bounds", || SubscriptBounds::new(scop, |_| true))?;
+    for kernel in &mut kernels {
+        let checked = bounds.operands(|id| kernel.statements.contains(&id));
+        let variables = checked.into_iter().flat_map(|bound| bound.variables());
+        let arguments = BTreeSet::from_iter(variables.chain(kernel.arguments.drain(..)));
+        kernel.arguments.extend(arguments);
+    }
 
     let live_in = budget.for_all_of(scop).spend("transfers", || {
         let reads = flow(scop, |access| {
@@ -168,11 +179,7 @@ fn program(timeline: &Timeline, items: &[Item], ambition: Ambition) -> Result<Pr
         .iter()
         .flat_map(|kernel| kernel.arrays.iter().map(|(id, _)| id).chain(&kernel.values));
     let arrays = BTreeSet::<ArrayId>::from_iter(addressed.copied()).into_iter();
-    let arrays = arrays.map(|id| {
-        budget.spend("transfers", || {
-            transfers::device_array(timeline, &live_in, id)
-        })
-    });
+    let arrays = arrays.map(|id| transfers::device_array(timeline, &live_in, id));
     let work = timeline
         .statements
         .keys()
@@ -187,6 +194,7 @@ fn program(timeline: &Timeline, items: &[Item], ambition: Ambition) -> Result<Pr
                 .collect()
         })?,
         arrays: arrays.collect::<isl::Result<_>>()?,
+        bounds,
         work: work.collect::<isl::Result<_>>()?,
         host,
         kernels,

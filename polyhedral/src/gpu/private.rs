@@ -21,6 +21,8 @@ pub(super) struct Private {
     pub(super) loaded: bool,
     /// `{ [t] }`: the points that store it after stage `dies`.
     pub(super) stored: Option<Set>,
+    /// `{ [t] }`: those of them where data decides, and the element may be another thread's.
+    pub(super) perhaps_stored: Option<Set>,
 }
 
 impl Private {
@@ -92,7 +94,7 @@ fn live_range(timeline: &Timeline, region: &Region, element: &Element) -> Result
             .filter(|reference| reference.element == *element)
             .collect();
         if !uses.is_empty() {
-            // A may-write needs the old value too, since the register is stored regardless.
+            // A may-write needs the old value too, since the register may be stored regardless.
             let need_value = points(&uses, |kind| kind != AccessKind::MustWrite)?;
             loaded |=
                 !need_value.is_subset(&points(&earlier, |kind| kind == AccessKind::MustWrite)?)?;
@@ -101,6 +103,9 @@ fn live_range(timeline: &Timeline, region: &Region, element: &Element) -> Result
         }
     }
     let writers = points(&earlier, AccessKind::writes)?;
+    let perhaps_stored = (timeline.target.is_conditionally_written(element.array))
+        .then(|| writers.subtract(&points(&earlier, |kind| kind == AccessKind::MustWrite)?))
+        .transpose()?;
     let mut of_array = timeline
         .references(region.statements())
         .filter(|r| r.element.array == element.array);
@@ -113,5 +118,6 @@ fn live_range(timeline: &Timeline, region: &Region, element: &Element) -> Result
         users: points(&earlier, |_| true)?,
         loaded: loaded && !confined && !timeline.target.is_scratch(element.array),
         stored: (!confined && !writers.is_empty()?).then_some(writers),
+        perhaps_stored,
     })
 }

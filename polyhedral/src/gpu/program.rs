@@ -1,9 +1,9 @@
 //! A mapped SCoP, as plain data.
 
-use crate::Placements;
 use crate::code::{Bindings, Code, Cond, Expr, Node, Var, walk};
 use crate::reduction::Operator;
 use crate::scop::{ArrayId, Precision, StmtId};
+use crate::{Placements, SubscriptBounds};
 
 /// Everything that a code generator needs to run a SCoP on a GPU.
 #[derive(Debug)]
@@ -17,6 +17,8 @@ pub struct Program {
     pub requirements: Vec<(Cond, String)>,
     /// The arrays that kernels use.
     pub arrays: Vec<DeviceArray>,
+    /// What kernels must check subscripts from data against.
+    pub bounds: SubscriptBounds,
     /// The terms of an estimate of the executed operations.
     pub work: Vec<Work>,
     /// The host's loops around the launches. Each leaf is a position in `kernels`.
@@ -50,6 +52,13 @@ impl Program {
         }
     }
 
+    /// Those of a kernel's arrays whose masks it takes, in order.
+    pub fn masks(&self, kernel: &Kernel) -> Vec<ArrayId> {
+        let masked = self.arrays.iter().filter(|array| array.is_masked);
+        let written = masked.filter(|array| kernel.arrays.contains(&(array.id, true)));
+        written.map(|array| array.id).collect()
+    }
+
     /// The SCoP's array that has the same type of elements as `array`.
     pub fn element_of(&self, array: ArrayId) -> ArrayId {
         let found = self.arrays.iter().find(|each| each.id == array);
@@ -77,12 +86,21 @@ impl IndexWidth {
 }
 
 /// A box of an array. It is empty if a size is 0.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Window {
     /// Its least subscripts.
     pub origin: Vec<Expr>,
     /// Its sizes.
     pub sizes: Vec<Expr>,
+}
+
+/// A box with gaps. It is empty if a size is 0 or less.
+#[derive(Debug, Clone)]
+pub struct StridedWindow {
+    /// Its least subscripts, and how many it has in each dimension.
+    pub window: Window,
+    /// The distance between those.
+    pub steps: Vec<i64>,
 }
 
 /// An array's dense, row-major copy on the device. It has the host's subscripts.
@@ -104,8 +122,10 @@ pub struct DeviceArray {
     pub by_value: bool,
     /// The box that is copied to the device first.
     pub copy_in: Option<Window>,
-    /// The box that is copied back at the end.
-    pub copy_out: Option<Window>,
+    /// What is copied back at the end.
+    pub copy_out: Code<StridedWindow>,
+    /// Whether kernels mark each element that they write, so that only those are copied back.
+    pub is_masked: bool,
 }
 
 /// `operations` times the product of `extents`, if `runs` holds.
@@ -290,6 +310,9 @@ pub enum Operation {
     Load(Vec<Register>, Address),
     /// Writes consecutive elements at once. The address is aligned to their total size.
     Store(Vec<Register>, Address),
+    /// Writes each of these consecutive elements if its register has been written since it was
+    /// cleared. A load does not count.
+    StoreIfWritten(Vec<Register>, Address),
     /// Sets registers to zero.
     Clear(Vec<Register>),
     /// Sets a register to the operator's identity.
@@ -301,6 +324,16 @@ pub enum Operation {
         /// The accumulator.
         into: Place,
         /// The term.
+        from: Register,
+    },
+    /// The same for the total of updates that may not have happened: `into` is written only if it
+    /// changes.
+    CombineIfChanged {
+        /// The operator.
+        operator: Operator,
+        /// The accumulator.
+        into: Place,
+        /// The total, or the operator's identity.
         from: Register,
     },
     /// A warp shuffle, which every lane must reach.
@@ -375,14 +408,18 @@ impl Operation {
 
     pub(crate) fn places(&self) -> &[Place] {
         match self {
-            Self::Combine { into, .. } => std::slice::from_ref(into),
+            Self::Combine { into, .. } | Self::CombineIfChanged { into, .. } => {
+                std::slice::from_ref(into)
+            }
             _ => self.instance().map_or(&[], |instance| &instance.places),
         }
     }
 
     pub(crate) fn addresses(&self) -> Vec<&Address> {
         match self {
-            Self::Load(_, address) | Self::Store(_, address) => vec![address],
+            Self::Load(_, address) | Self::Store(_, address) | Self::StoreIfWritten(_, address) => {
+                vec![address]
+            }
             Self::LoadMatrices { row, .. } => vec![row],
             Self::Copy { from, to, .. } => vec![from, to],
             _ => self.places().iter().filter_map(Place::address).collect(),

@@ -83,7 +83,7 @@ impl Ranges {
                 slope: 1.0,
                 constant: 0.0,
             },
-            // It is trusted to be within its array, whose size the runtime limits.
+            // It has been checked against its bounds, which are counted.
             Atom::Var(Var::Indirect(_)) => Bound::default(),
             Atom::Var(var) => self
                 .variables
@@ -183,12 +183,12 @@ const MAX_PARAMETER: i64 = 1 << 47;
 fn around_code(arrays: &[DeviceArray], requirements: &[(Cond, String)], work: &[Work]) -> Ranges {
     let mut host = Ranges::default();
     for array in arrays {
-        for window in std::iter::once(&array.touched)
-            .chain(&array.copy_in)
-            .chain(&array.copy_out)
-        {
+        for window in std::iter::once(&array.touched).chain(&array.copy_in) {
             host.widest(window.origin.iter().chain(&window.sizes));
         }
+        host.code(&array.copy_out, &mut |host, part| {
+            host.widest(part.operands());
+        });
         for (dim, extent) in (0..).zip(&array.extents) {
             let bound = host.expr(extent);
             host.variables.insert(Var::Extent(array.id, dim), bound);
@@ -226,7 +226,9 @@ pub(super) fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
     /// With less room than this, 32 bits would send ordinary calls to the host.
     const USEFUL_LIMIT: i64 = 1 << 24;
     let mut host = around_code(&program.arrays, &program.requirements, &program.work);
-    let mut device = Bound::default();
+    let mut checks = Ranges::default();
+    checks.widest(program.bounds.operands(|_| true));
+    let mut device = checks.peak;
     host.code(&program.host, &mut |host, &kernel| {
         device = device.or(host.launch(&program.kernels[kernel]));
     });

@@ -52,8 +52,13 @@ pub(super) struct Field {
 }
 
 pub(super) enum Life {
-    /// A step reads what the previous one wrote. The elements that are `touched` go to and from its twin.
-    Carried { twin: ArrayId, touched: Set },
+    /// A step reads what the previous one wrote. The elements that are `touched` go to its twin, and
+    /// those that are `written` come back.
+    Carried {
+        twin: ArrayId,
+        touched: Set,
+        written: Set,
+    },
     /// Each step writes what it reads, but for elements that never change. Each is `{ Array[a] }`.
     Transient { constant: Option<Set>, written: Set },
 }
@@ -249,11 +254,13 @@ impl<'a> Stencil<'a> {
         let touched = |select| timeline.touched(&timeline.ids(), array, &self.host, select);
         let sweeps = Vec::from_iter(self.sweeps.iter().map(|&(id, _)| vec![id]));
         let constant = timeline.exposed(&sweeps, array, &self.host)?;
-        if let Some(written) = touched(AccessKind::writes)?
-            && constant.as_ref().map_or(Ok(true), |constant| {
-                constant.intersect(&written)?.is_empty()
-            })?
-        {
+        let (Some(written), Some(touched)) = (touched(AccessKind::writes)?, touched(|_| true)?)
+        else {
+            return Err(Error::Failed("a field is not written".into()));
+        };
+        if constant.as_ref().map_or(Ok(true), |constant| {
+            constant.intersect(&written)?.is_empty()
+        })? {
             return Ok(Life::Transient { constant, written });
         }
         let extents = (0..self.core.len() as u32).map(|dim| Var::Extent(array, dim).into());
@@ -262,9 +269,11 @@ impl<'a> Stencil<'a> {
             extents: extents.collect(),
             is_twin: true,
         });
-        let touched =
-            touched(|_| true)?.ok_or_else(|| Error::Failed("a field has no access".into()))?;
-        Ok(Life::Carried { twin, touched })
+        Ok(Life::Carried {
+            twin,
+            touched,
+            written,
+        })
     }
 
     /// `{ [host loops, launch] }`
@@ -343,6 +352,7 @@ fn in_space<'a>(
             element.subscripts == writes[0].element.subscripts
                 && !element.depends_on(dim)
                 && !timeline.is_contended(write)
+                && !timeline.may_write_back_too_much([*write])
         };
         let Some(write) = writes.first().filter(|_| writes.iter().all(is_plain)) else {
             return Ok(None);

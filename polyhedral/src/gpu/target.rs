@@ -1,10 +1,12 @@
 //! What a SCoP is mapped for, and the device memory that the mapper adds to its arrays.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
+use super::copy_out::conditionally_written;
 use super::tuning::{Strategy, Tuning};
 use crate::code::Expr;
-use crate::isl::Budget;
+use crate::isl::{Budget, Result};
 use crate::scop::{ArrayId, Scop};
 
 /// What the mapper needs to know of a GPU. Equal cards get the same program.
@@ -55,22 +57,36 @@ pub(super) struct Target<'a> {
     pub(super) card: Card,
     pub(super) tuning: &'a Tuning,
     pub(super) budget: Budget,
+    conditionally_written: BTreeSet<ArrayId>,
     /// They are numbered after the SCoP's arrays. Only those that a kernel addresses get memory.
     scratch: RefCell<Vec<Scratch>>,
 }
 
 impl<'a> Target<'a> {
-    pub(super) fn new(scop: &'a Scop, mut card: Card, tuning: &'a Tuning, budget: Budget) -> Self {
+    pub(super) fn new(
+        scop: &'a Scop,
+        mut card: Card,
+        tuning: &'a Tuning,
+        budget: Budget,
+    ) -> Result<Self> {
         card.shared_bytes = card
             .shared_bytes
             .min(tuning.shared_bytes.unwrap_or(i64::MAX));
-        Self {
+        let whole = budget.for_all_of(scop);
+        Ok(Self {
             scop,
             card,
             tuning,
             budget,
+            conditionally_written: whole.spend("writes", || conditionally_written(scop))?,
             scratch: RefCell::default(),
-        }
+        })
+    }
+
+    /// Whether data decides which elements of one of the caller's arrays are written. A kernel must
+    /// then not write back an element that it has only kept near: another thread may own it.
+    pub(super) fn is_conditionally_written(&self, array: ArrayId) -> bool {
+        self.conditionally_written.contains(&array)
     }
 
     pub(super) fn allows(&self, strategy: Strategy) -> bool {

@@ -262,6 +262,20 @@ impl<'a> Timeline<'a> {
             && is_trusted(self.scop, array)
     }
 
+    /// Whether a tile in shared memory, stored as a whole, could have an element that `references`
+    /// leave to another thread of the caller's.
+    pub(super) fn may_write_back_too_much<'r>(
+        &self,
+        references: impl IntoIterator<Item = &'r Reference>,
+    ) -> bool {
+        references.into_iter().any(|reference| {
+            reference.kind == AccessKind::MayWrite
+                && self
+                    .target
+                    .is_conditionally_written(reference.element.array)
+        })
+    }
+
     pub(super) fn references(
         &self,
         statements: impl IntoIterator<Item = StmtId>,

@@ -1,12 +1,13 @@
 //! What a SCoP needs on the device: array extents, copies, and enough work to be worth them.
 
+use super::copy_out;
 use super::program::{DeviceArray, Window, Work};
 use super::shape::SECTOR_BYTES;
 use super::target::Scratch;
 use super::timeline::Timeline;
 use crate::code::{Cond, Expr, Var, from_isl};
 use crate::isl::{Dim, Error, Result, Set};
-use crate::scop::{AccessKind, ArrayId, Assumption, Scop, Statement, Storage};
+use crate::scop::{ArrayId, Assumption, Scop, Statement, Storage};
 
 /// `live_in` is `{ Array[a] }`: the elements whose values from before the SCoP may be read.
 pub(super) fn device_array(
@@ -14,14 +15,23 @@ pub(super) fn device_array(
     live_in: &[Set],
     id: ArrayId,
 ) -> Result<DeviceArray> {
-    let Some(Scratch {
+    let budget = timeline.target.budget;
+    if let Some(scratch) = timeline.target.scratch(id) {
+        return budget.spend("transfers", || scratch_array(timeline, id, scratch));
+    }
+    let (mut array, written) = budget.spend("transfers", || source_array(timeline, live_in, id))?;
+    if let Some(written) = written.filter(|_| timeline.scop.arrays[id.0].storage == Storage::Live) {
+        (array.copy_out, array.is_masked) = copy_out::copies(timeline, id, &written)?;
+    }
+    Ok(array)
+}
+
+fn scratch_array(timeline: &Timeline, id: ArrayId, scratch: Scratch) -> Result<DeviceArray> {
+    let Scratch {
         like,
         extents,
         is_twin,
-    }) = timeline.target.scratch(id)
-    else {
-        return source_array(timeline, live_in, id);
-    };
+    } = scratch;
     // It borrows subscripts from `like`, which may itself live in registers and go unchecked.
     let (touched, sizes) = allocation(timeline, like)?;
     let sizes = (0..).map(|dim| Var::Extent(like, dim)).zip(sizes).collect();
@@ -35,7 +45,8 @@ pub(super) fn device_array(
         written: true,
         by_value: false,
         copy_in: None,
-        copy_out: None,
+        copy_out: Vec::new(),
+        is_masked: false,
     })
 }
 
@@ -66,14 +77,16 @@ fn with_padded_rows(mut extents: Vec<Expr>, element_bytes: i64) -> Vec<Expr> {
     extents
 }
 
-fn source_array(timeline: &Timeline, live_in: &[Set], id: ArrayId) -> Result<DeviceArray> {
+/// The array with nothing to copy out yet, and the `{ Array[a] }` that may be written.
+fn source_array(
+    timeline: &Timeline,
+    live_in: &[Set],
+    id: ArrayId,
+) -> Result<(DeviceArray, Option<Set>)> {
     let scop = timeline.scop;
     let array = &scop.arrays[id.0];
-    let elements =
-        |select: fn(AccessKind) -> bool| scop.elements(|a| a.array == id && select(a.kind));
     let touched = touched(scop, id)?;
-    let written = elements(AccessKind::writes)?;
-    let returned = written.as_ref().filter(|_| array.storage == Storage::Live);
+    let written = scop.elements(|access| access.array == id && access.kind.writes())?;
 
     let by_value = timeline.is_value(id);
     let mut needed = Vec::new();
@@ -85,16 +98,6 @@ fn source_array(timeline: &Timeline, live_in: &[Set], id: ArrayId) -> Result<Dev
         };
         needed.extend(live_in.iter().filter(own).cloned().map(Ok));
     }
-    // The copy out takes a whole box, so whatever the SCoP might leave unwritten in it must go in
-    // first. A scalar's box is never empty, even when nothing runs.
-    if let Some(returned) = returned {
-        let surely = elements(|kind| kind == AccessKind::MustWrite)?.filter(|_| array.rank > 0);
-        if !surely.map_or(Ok(false), |surely| {
-            Result::Ok(surely.is_box()? && returned.is_subset(&surely)?)
-        })? {
-            needed.push(Ok(returned.clone()));
-        }
-    }
     let copy_in = match Set::union_of(needed)? {
         Some(needed) if !needed.is_empty()? => {
             // The exact set of a solver's inputs can have many pieces, and mostly the same box.
@@ -105,7 +108,7 @@ fn source_array(timeline: &Timeline, live_in: &[Set], id: ArrayId) -> Result<Dev
     };
 
     let (window, extents) = allocation(timeline, id)?;
-    Ok(DeviceArray {
+    let array = DeviceArray {
         id,
         like: id,
         is_twin: false,
@@ -113,9 +116,11 @@ fn source_array(timeline: &Timeline, live_in: &[Set], id: ArrayId) -> Result<Dev
         written: written.is_some(),
         by_value,
         copy_in,
-        copy_out: returned.map(|set| bounding_box(scop, set)).transpose()?,
+        copy_out: Vec::new(),
+        is_masked: false,
         touched: window,
-    })
+    };
+    Ok((array, written))
 }
 
 /// Bounds each convex piece alone and leaves the union to run time, since the exact parametric

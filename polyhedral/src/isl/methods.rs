@@ -44,6 +44,7 @@ consuming! {
         eliminate(kind: Dim, first: u32, count: u32) -> Set;
         equate(kind: Dim, position: i32, other_kind: Dim, other_position: i32) -> Set;
         fix_si(kind: Dim, position: u32, value: i32) -> Set;
+        gist_params(context: &Set) -> Set;
         identity() -> Map;
         intersect(other: &Set) -> Set;
         intersect_params(parameters: &Set) -> Set;
@@ -151,7 +152,6 @@ reading! {
         get_stride(position: i32) -> Val;
         dim(kind: Dim) -> u32;
         get_space() -> Space;
-        is_box() -> bool;
         is_empty() -> bool;
         is_equal(&other) -> bool;
         is_params() -> bool;

@@ -71,14 +71,14 @@ fn polyacc(folder: &Folder, arguments: &str) -> Invocation {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn each_file_compiles_and_verifies_or_gets_a_located_error() {
-    let Some(corpus) = corpus() else { return };
-    let index = fs::read_to_string(corpus.join("index.tsv")).unwrap();
+    let index = fs::read_to_string(corpus().join("index.tsv")).unwrap();
     let entries = index.lines().skip(1).map(Entry::read);
     for_each(
         entries.map(|entry| (entry.file.to_owned(), entry)),
         |entry| {
-            let folder = Folder::with_input(corpus.join(entry.file));
+            let folder = Folder::with_input(corpus().join(entry.file));
             if !entry.parses {
                 return is_refused(&folder, "this is old syntax, and polyacc reads MLIR 22");
             }

@@ -34,9 +34,9 @@ fn each_case_prints_its_expected_output() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn each_polybench_kernel_matches_stock_mlir() {
-    let Some(corpus) = corpus() else { return };
-    for_each(programs(&corpus.join("polybench")), |file| {
+    for_each(programs(&corpus().join("polybench")), |file| {
         verify(&Folder::with_input(file), "");
     });
 }

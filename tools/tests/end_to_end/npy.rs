@@ -64,7 +64,7 @@ fn every_way_to_save_an_array_gives_the_same_results() {
             assert!(
                 folder
                     .read(name)
-                    .contains("'descr': '<i2', 'fortran_order': False, 'shape': (2, 3, )")
+                    .contains("'descr': '<i2', 'fortran_order': False, 'shape': (2, 3)")
             );
         }
         assert!(
@@ -91,6 +91,8 @@ fn a_file_that_does_not_suit_is_named_with_the_cause() {
         (of("'<i2'", "(2, 3)", 13), "longer than one array"),
         (of("'<i2'", "(4294967296, 4294967296)", 0), "it is truncated"),
         (of("'<i2'", "(-2, -3)", 12), "its header is damaged"),
+        (of("'<i2'", &"(".repeat(60_000), 12), "its header is damaged"),
+        (of("'<M8[ns]'", "(2, 3)", 48), "its dtype is '<M8[ns]'"),
         (of("'<i2'", &many, 2), "limit of 64 dimensions"),
         (of("'|O'", "(2, 3)", 48), "its dtype is '|O'"),
         (of("[('a', '<i2')]", "(2, 3)", 12), "it holds records"),

@@ -4,8 +4,7 @@ use crate::support::{Folder, corpus, for_each, found, programs};
 
 /// Runs `test` on a folder with each file as its input, and on the name of the file's kernel.
 fn for_each_kernel(test: impl Fn(&Folder, &str) + Sync) {
-    let Some(corpus) = corpus() else { return };
-    let files = programs(&corpus.join("polybench"));
+    let files = programs(&corpus().join("polybench"));
     assert_eq!(files.len(), 30);
     for_each(files, |file| {
         let folder = Folder::with_input(file);
@@ -18,6 +17,7 @@ fn for_each_kernel(test: impl Fn(&Folder, &str) + Sync) {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn each_assembles_without_spills() {
     for_each_kernel(|folder, kernel| {
         for arch in ["sm_80", "sm_90"] {
@@ -48,6 +48,7 @@ fn each_assembles_without_spills() {
 
 /// `verify` picks odd sizes that differ, inside larger arrays, and compares the margins too.
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn each_runs_on_the_emulator_and_matches_stock_mlir() {
     for_each_kernel(|folder, kernel| {
         let output = folder
@@ -64,6 +65,7 @@ fn each_runs_on_the_emulator_and_matches_stock_mlir() {
 
 /// `verify` allows no difference at all under `--fp strict`, unless a function calls `exp` or the like.
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn each_matches_bit_for_bit_in_strict_mode() {
     for_each_kernel(|folder, kernel| {
         let output = folder
@@ -76,6 +78,7 @@ fn each_matches_bit_for_bit_in_strict_mode() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn scratch_arrays_cost_neither_launches_nor_copies() {
     for_each_kernel(|folder, kernel| {
         let report = |sizes: &str| {

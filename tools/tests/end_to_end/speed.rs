@@ -17,8 +17,8 @@ fn measure(folder: &Folder, sizes: &[u64]) -> Report {
     folder.report()
 }
 
-fn polybench(name: &str) -> Option<PathBuf> {
-    Some(corpus()?.join(format!("polybench/MLIRPolybench{name}.mlir")))
+fn polybench(name: &str) -> PathBuf {
+    corpus().join(format!("polybench/MLIRPolybench{name}.mlir"))
 }
 
 /// A figure with the most that it may be.
@@ -51,22 +51,13 @@ fn check_polybench<T: Copy + Send>(
     kernels: &[(&str, &[u64], T)],
     limits: impl Fn(&Report, T) -> Vec<Limit> + Sync,
 ) {
-    let Some(files) = kernels
-        .iter()
-        .map(|(name, ..)| polybench(name))
-        .collect::<Option<Vec<_>>>()
-    else {
-        return;
-    };
-    let cases = kernels
-        .iter()
-        .zip(files)
-        .flat_map(|(&(name, sizes, target), file)| {
-            [false, true].map(|is_static| {
-                let name = format!("{name}{}", if is_static { ", static" } else { "" });
-                (name.clone(), (name, file.clone(), sizes, is_static, target))
-            })
-        });
+    let cases = kernels.iter().flat_map(|&(name, sizes, target)| {
+        let file = polybench(name);
+        [false, true].map(|is_static| {
+            let name = format!("{name}{}", if is_static { ", static" } else { "" });
+            (name.clone(), (name, file.clone(), sizes, is_static, target))
+        })
+    });
     for_each(cases, |(name, file, sizes, is_static, target)| {
         let folder = Folder::with_input(file);
         let mut source = folder.read("input.mlir");
@@ -80,6 +71,7 @@ fn check_polybench<T: Copy + Send>(
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn gemm_runs_on_tensor_cores() {
     let flops = 2 * 512u64.pow(3);
     check_polybench(&[("Gemm", &[512; 3], ())], |report, ()| {
@@ -105,6 +97,7 @@ fn bandwidth_limits(report: &Report, (matrices, passes, span): (u64, f64, f64)) 
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn matrix_vector_kernels_read_their_matrices_as_seldom_as_they_can() {
     check_polybench(
         &[
@@ -155,6 +148,7 @@ fn row_and_column_sums_take_one_pass_in_either_loop_order() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn stencils_reuse_what_they_load() {
     let updates = 2 * 16 * 510 * 510;
     check_polybench(&[("Jacobi2D", &[16, 512], ())], |report, ()| {
@@ -174,6 +168,7 @@ fn stencils_reuse_what_they_load() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn factorisations_run_as_wavefronts_of_tiles() {
     check_polybench(
         &[("Lu", &[256], ()), ("Cholesky", &[256], ())],
@@ -189,6 +184,7 @@ fn factorisations_run_as_wavefronts_of_tiles() {
 }
 
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn recurrences_take_few_launches_and_short_chains() {
     check_polybench(
         &[
@@ -209,10 +205,10 @@ fn recurrences_take_few_launches_and_short_chains() {
 /// With the sizes doubled, launches may double but not quadruple. And no chain of instructions is a
 /// large part of all of them, as it would be if one thread or warp did the work.
 #[test]
+#[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn no_polybench_kernel_has_quadratic_launches_or_one_busy_thread() {
-    let Some(corpus) = corpus() else { return };
     for_each(
-        crate::support::programs(&corpus.join("polybench")),
+        crate::support::programs(&corpus().join("polybench")),
         |file| {
             let folder = Folder::with_input(&file);
             let source = folder.read("input.mlir");

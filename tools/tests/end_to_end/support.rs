@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::Write;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -17,17 +16,10 @@ pub fn project(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
 }
 
-/// The folder of files from other projects, which is not part of the repository.
-pub fn corpus() -> Option<PathBuf> {
-    let corpus =
-        std::env::var_os("POLYACC_CORPUS").map_or(project("../shared/corpus"), PathBuf::from);
-    if !corpus.is_dir() {
-        // Written past the harness, which would swallow the output of a test that passes.
-        let notice = format!("skipped: no {}; set POLYACC_CORPUS\n", corpus.display());
-        std::io::stderr().write_all(notice.as_bytes()).unwrap();
-        return None;
-    }
-    Some(corpus)
+/// The folder of files from other projects, which is not part of the repository. A test that reads
+/// it is ignored unless `cfg(corpus)`, which `build.rs` sets.
+pub fn corpus() -> &'static Path {
+    Path::new(env!("POLYACC_CORPUS"))
 }
 
 /// One of LLVM's programs.

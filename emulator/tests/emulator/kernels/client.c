@@ -47,6 +47,14 @@ int cuInit(unsigned), cuDeviceGetCount(int *), cuDeviceGetName(char *, int, int)
     cuLaunchKernel(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
                    void **, void **);
 
+int cuStreamBeginCapture_v2(Handle, int), cuStreamEndCapture(Handle, Handle *), cuStreamIsCapturing(Handle, int *),
+    cuStreamGetCaptureInfo_v2(Handle, int *, unsigned long *, Handle *, const Handle **, size_t *),
+    cuThreadExchangeStreamCaptureMode(int *), cuGraphGetNodes(Handle, Handle *, size_t *),
+    cuMemsetD32Async(Pointer, unsigned, size_t, Handle), cuLaunchHostFunc(Handle, void (*)(void *), void *),
+    cuUserObjectCreate(Handle *, void *, void (*)(void *), unsigned, unsigned),
+    cuGraphRetainUserObject(Handle, Handle, unsigned, unsigned), cuMemPoolCreate(Handle *, const void *);
+enum { GLOBAL, THREAD_LOCAL, RELAXED };
+
 #define OK(call) assert((call) == 0)
 
 // *cell = *cell * base + digit
@@ -291,6 +299,137 @@ static void ordered_memory(void) {
   assert(cuStreamSynchronize(second) == 700);
 }
 
+static void count_call(void *calls) { ++*(int *)calls; }
+
+static void capture(void) {
+  Handle stream, side, event, graph, early, object, executable, second;
+  Pointer scratch;
+  size_t nodes, before, after;
+  int status, input = 1, output = 0, calls = 0, destroyed = 0;
+  start();
+  int *cell = managed_zero();
+  OK(cuStreamCreate(&stream, 0) || cuStreamCreate(&side, NON_BLOCKING) || cuEventCreate(&event, 0));
+  OK(cuMemGetInfo_v2(&before, NULL) || cuStreamBeginCapture_v2(stream, GLOBAL));
+  OK(cuMemAllocAsync(&scratch, 4, stream) || cuMemcpyHtoDAsync_v2(scratch, &input, 4, stream));
+  OK(cuEventRecord(event, stream) || cuStreamWaitEvent(side, event, 0) || cuStreamIsCapturing(side, &status));
+  assert(status == 1);
+  append((void *)scratch, 2, side);
+  OK(cuMemsetD32Async((Pointer)cell, 7, 1, stream) || cuEventRecord(event, side) || cuStreamWaitEvent(stream, event, 0));
+  OK(cuStreamGetCaptureInfo_v2(stream, &status, NULL, &early, NULL, &nodes));
+  assert(status == 1 && nodes == 2);
+  OK(cuUserObjectCreate(&object, &destroyed, count_call, 1, 1) || cuGraphRetainUserObject(early, object, 1, 1));
+  OK(cuMemcpyDtoHAsync_v2(&output, scratch, 4, stream) || cuMemFreeAsync(scratch, stream));
+  OK(cuLaunchHostFunc(stream, count_call, &calls) || cuStreamEndCapture(stream, &graph));
+  OK(cuStreamIsCapturing(side, &status) || cuGraphGetNodes(graph, NULL, &nodes) || cuCtxSynchronize());
+  assert(status == 0 && graph == early && nodes == 7 && *cell == 0 && output == 0 && calls == 0);
+
+  // A graph that allocates has one executable at a time. Host memory is read by each launch.
+  OK(cuGraphInstantiateWithFlags(&executable, graph, 0));
+  assert(cuGraphInstantiateWithFlags(&second, graph, 0) != 0);
+  OK(cuGraphDestroy(graph));
+  for (input = 3; input < 5; input++) {
+    OK(cuGraphLaunch(executable, side) || cuStreamSynchronize(side) || cuMemGetInfo_v2(&after, NULL));
+    assert(output == 10 * input + 2 && *cell == 7 && calls == input - 2 && after == before);
+  }
+  OK(cuGraphLaunch(executable, side) || cuGraphExecDestroy(executable));
+  assert(destroyed == 0);
+  OK(cuStreamSynchronize(side));
+  assert(destroyed == 1);
+
+  // What a graph does not free is the program's to free, before the next launch.
+  OK(cuStreamBeginCapture_v2(side, GLOBAL) || cuMemAllocAsync(&scratch, 4, side) || cuMemsetD32Async(scratch, 9, 1, side));
+  OK(cuStreamEndCapture(side, &graph) || cuGraphInstantiateWithFlags(&executable, graph, 0));
+  OK(cuGraphLaunch(executable, stream) || cuMemcpyDtoH_v2(&output, scratch, 4));
+  assert(output == 9 && cuGraphLaunch(executable, stream) == 1);
+  OK(cuMemFreeAsync(scratch, stream) || cuGraphLaunch(executable, stream));
+}
+
+// `call` gives `error` during a capture of `stream`, whose end then gives `ending`.
+#define DURING(stream, mode, call, error, ending) do { \
+    Handle graph; \
+    OK(cuStreamBeginCapture_v2(stream, mode)); \
+    assert((call) == error); \
+    assert(cuStreamEndCapture(stream, &graph) == ending && (graph == NULL) == (ending != 0)); \
+  } while (0)
+
+static int allocate_in_mode(int mode) {
+  Pointer memory;
+  OK(cuThreadExchangeStreamCaptureMode(&mode));
+  int status = cuMemAlloc_v2(&memory, 4);
+  OK(cuThreadExchangeStreamCaptureMode(&mode));
+  return status;
+}
+
+static void *allocate_in_thread(void *mode) {
+  OK(cuCtxSetCurrent(primary));
+  return (void *)(long)allocate_in_mode((long)mode);
+}
+
+static void *end_in_thread(void *stream) {
+  Handle graph;
+  return (void *)(long)cuStreamEndCapture(stream, &graph);
+}
+
+static long in_thread(void *(*body)(void *), void *argument) {
+  pthread_t thread;
+  OK(pthread_create(&thread, NULL, body, argument) || pthread_join(thread, &argument));
+  return (long)argument;
+}
+
+static void capture_rules(void) {
+  Handle blocking, one, two, event, outside, made;
+  Pointer memory;
+  int status, properties[22] = {1, 0, 1};
+  start();
+  OK(cuStreamCreate(&blocking, 0) || cuStreamCreate(&one, NON_BLOCKING) || cuStreamCreate(&two, NON_BLOCKING));
+  OK(cuEventCreate(&event, 0) || cuEventCreate(&outside, 0) || cuEventRecord(outside, two) || cuMemAlloc_v2(&memory, 4));
+  assert(cuStreamBeginCapture_v2(NULL, GLOBAL) == 900 && cuStreamEndCapture(one, &made) == 401);
+  DURING(one, GLOBAL, cuStreamBeginCapture_v2(one, GLOBAL), 401, 0);
+
+  // No mode allows a wait for what is being captured.
+  DURING(one, RELAXED, cuStreamSynchronize(one), 900, 901);
+  DURING(one, RELAXED, cuCtxSynchronize(), 900, 901);
+  DURING(one, RELAXED, (cuEventRecord(event, one), cuEventSynchronize(event)), 907, 901);
+  DURING(one, RELAXED, (cuCtxSynchronize(), cuMemsetD32Async(memory, 0, 1, one)), 901, 901);
+  DURING(one, RELAXED, (cuCtxSynchronize(), cuStreamIsCapturing(one, &status), status), 2, 901);
+
+  DURING(one, GLOBAL, allocate_in_mode(GLOBAL), 900, 901);
+  DURING(one, THREAD_LOCAL, allocate_in_mode(THREAD_LOCAL), 900, 901);
+  DURING(one, GLOBAL, allocate_in_mode(RELAXED), 0, 0);
+  DURING(one, RELAXED, allocate_in_mode(GLOBAL), 0, 0);
+  DURING(one, GLOBAL, in_thread(allocate_in_thread, (void *)GLOBAL), 900, 901);
+  DURING(one, GLOBAL, in_thread(allocate_in_thread, (void *)THREAD_LOCAL), 0, 0);
+  DURING(one, THREAD_LOCAL, in_thread(allocate_in_thread, (void *)GLOBAL), 0, 0);
+  DURING(one, GLOBAL, cuMemPoolCreate(&made, properties), 900, 901);
+  DURING(one, GLOBAL, cuStreamSynchronize(two), 900, 901);
+  DURING(one, RELAXED, cuStreamSynchronize(two), 0, 0);
+  DURING(one, GLOBAL, cuMemFreeAsync(memory, one), 1, 0);
+
+  DURING(blocking, RELAXED, cuMemcpyDtoH_v2(&status, memory, 4), 906, 901);
+  DURING(blocking, RELAXED, cuStreamIsCapturing(NULL, &status), 906, 0);
+  DURING(one, RELAXED, cuMemsetD32Async(memory, 0, 1, NULL), 0, 0);
+
+  DURING(one, GLOBAL, cuStreamWaitEvent(one, outside, 0), 905, 901);
+#define FORK (cuEventRecord(event, one), cuStreamWaitEvent(two, event, 0))
+  DURING(one, GLOBAL, (FORK, cuMemsetD32Async(memory, 0, 1, two)), 0, 904);
+  DURING(one, GLOBAL, (FORK, cuStreamEndCapture(two, &made)), 903, 901);
+  DURING(one, GLOBAL, (cuStreamBeginCapture_v2(two, GLOBAL), FORK), 902, 901);
+  assert(cuStreamEndCapture(two, &made) == 901);
+  OK(cuStreamBeginCapture_v2(one, RELAXED) || in_thread(end_in_thread, one) || cuStreamBeginCapture_v2(one, GLOBAL));
+  assert(in_thread(end_in_thread, one) == 908);
+}
+
+// Prints what another process gets for a context while this one has one, and afterwards.
+static void exclusive(void) {
+  char command[64];
+  int mode;
+  snprintf(command, sizeof command, "/proc/%d/exe five_calls", getpid());
+  start();
+  OK(cuDeviceGetAttribute(&mode, 20, 0));
+  assert(mode == 3);
+  OK(system(command) || cuDevicePrimaryCtxRelease_v2(0) || system("echo") || system(command));
+}
+
 static void five_calls(void) {
   printf("%d", cuInit(0));
   printf(" %d", cuCtxCreate_v2(&primary, 0, 0));
@@ -302,5 +441,6 @@ int main(int count, char **arguments) {
   SCENARIO(device); SCENARIO(contexts); SCENARIO(modules); SCENARIO(streams); SCENARIO(copies);
   SCENARIO(threads); SCENARIO(exit_without_waiting); SCENARIO(abort_after_failure);
   SCENARIO(run_input); SCENARIO(graphs); SCENARIO(two_cards); SCENARIO(ordered_memory); SCENARIO(five_calls);
+  SCENARIO(capture); SCENARIO(capture_rules); SCENARIO(exclusive);
   return 2;
 }

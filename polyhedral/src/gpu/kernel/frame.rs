@@ -264,7 +264,11 @@ impl<'a> Frame<'a> {
                         if let Address::Global(array, subscripts) = address {
                             arrays.insert(*array);
                             stored.extend(
-                                matches!(operation, Operation::Store(..)).then_some(*array),
+                                matches!(
+                                    operation,
+                                    Operation::Store(..) | Operation::StoreIfWritten(..)
+                                )
+                                .then_some(*array),
                             );
                             used.extend(
                                 (1..subscripts.len() as u32).map(|dim| Var::Extent(*array, dim)),

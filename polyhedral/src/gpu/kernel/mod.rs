@@ -259,7 +259,12 @@ impl<'a, 'f> Generator<'a, 'f> {
                 loads.push(transfer(among(&private.users)?, Operation::Load));
             }
             if let Some(writers) = private.stored.as_ref().filter(|_| private.dies == stage) {
-                stores.push(transfer(among(writers)?, Operation::Store));
+                let mut surely = writers.clone();
+                if let Some(perhaps) = &private.perhaps_stored {
+                    surely = surely.subtract(perhaps)?;
+                    stores.push(transfer(among(perhaps)?, Operation::StoreIfWritten));
+                }
+                stores.push(transfer(among(&surely)?, Operation::Store));
             }
         }
         Ok((loads, stores))

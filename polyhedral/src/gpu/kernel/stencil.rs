@@ -47,15 +47,19 @@ pub(in crate::gpu) fn stencil(stencil: &Stencil) -> Result<Kernel> {
             })
         };
         match &field.life {
-            Life::Carried { twin, touched } => {
-                let touched = membership(touched, &context)?;
+            Life::Carried {
+                twin,
+                touched,
+                written,
+            } => {
                 let [even, odd] = [array, *twin].map(|from| {
                     let mut source = own.clone();
                     source.patch.array = from;
                     source.fill(&mut frame, threads, None)
                 });
                 loads.extend(branch(is_even.clone(), even, odd));
-                let [even, odd] = [*twin, array].map(|to| store(&mut frame, to, &touched));
+                let even = store(&mut frame, *twin, &membership(touched, &context)?);
+                let odd = store(&mut frame, array, &membership(written, &context)?);
                 stores.extend(branch(is_even.clone(), even, odd));
             }
             Life::Transient { constant, written } => {

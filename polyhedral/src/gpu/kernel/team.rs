@@ -14,6 +14,7 @@ use crate::gpu::team::{MAX_BLOCKS, Team};
 use crate::gpu::timeline::{Timeline, pin};
 use crate::isl::{Error, Result, Set};
 use crate::reduction::Operator;
+use crate::scop::AccessKind;
 
 /// The first kernel leaves a partial result for each block along `dim`, and the second combines them.
 pub(super) fn spread(
@@ -359,10 +360,21 @@ impl<'a> Generator<'a, '_> {
         let into = self
             .near(element, point, at)
             .unwrap_or_else(|| Place::Memory(global(element, at)));
-        leaf(Operation::Combine {
-            operator: partial.operator,
-            into,
-            from: partial.register,
+        let (operator, from) = (partial.operator, partial.register);
+        let statement = self.plan.region.stages[partial.stage].statements[0];
+        let mut references = self.timeline.references([statement]);
+        leaf(if references.any(|r| r.kind == AccessKind::MayWrite) {
+            Operation::CombineIfChanged {
+                operator,
+                into,
+                from,
+            }
+        } else {
+            Operation::Combine {
+                operator,
+                into,
+                from,
+            }
         })
     }
 
