@@ -17,9 +17,13 @@ pub struct Finding {
     pub found: Result<String, String>,
 }
 
-/// Looks for ptxas, libdevice, `cc`, MLIR's runner utilities, the CUDA driver and a card.
+/// Looks for ptxas and its version, libdevice, `cc`, MLIR's runner utilities, the CUDA driver and a card.
 pub fn doctor(options: &Options) -> Vec<Finding> {
     let toolkit = Toolkit::find(options.toolkit.as_deref()).map_err(|missing| missing.to_string());
+    let version = match &toolkit {
+        Ok(found) => found.ptxas_version().map_err(|error| error.to_string()),
+        Err(_) => Err("there is no toolkit".into()),
+    };
     let Survey { cuda_version, gpu } = Survey::take().unwrap_or_else(|error| Survey {
         cuda_version: Err(error.to_string()),
         gpu: Err(error.to_string()),
@@ -49,6 +53,7 @@ pub fn doctor(options: &Options) -> Vec<Finding> {
                 .clone()
                 .map(|found| found.ptxas.display().to_string()),
         ),
+        finding("ptxas version", false, version),
         finding(
             "libdevice",
             true,

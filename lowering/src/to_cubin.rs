@@ -5,6 +5,7 @@
 
 mod arguments;
 mod arithmetic;
+mod faults;
 mod image;
 mod ptxas;
 
@@ -15,6 +16,8 @@ pub use image::{DeviceImage, KernelResources, device_images};
 use crate::{Arch, Options, Toolkit};
 use polyacc_dialects::gpu::Object;
 use polyacc_dialects::prelude::*;
+use ptxas::PtxasError;
+use std::path::Path;
 use std::thread;
 
 /// `convert-gpu-to-nvvm` sends math to libdevice; what that lacks is left for LLVM's intrinsics.
@@ -166,7 +169,8 @@ fn assemble(binary: Op, toolkit: &Toolkit) -> Result<Vec<DeviceImage>, Failed> {
     });
     thread::scope(|scope| {
         let jobs = Vec::from_iter(sources.map(|(arch, ptx)| {
-            scope.spawn(move || ptxas::assemble(&toolkit.ptxas, arch, ptx.trim_end_matches('\0')))
+            let ptx = faults::avoid(ptx.trim_end_matches('\0'));
+            scope.spawn(move || assemble_without_spills(&toolkit.ptxas, arch, &ptx))
         }));
         (jobs.into_iter())
             .map(|job| {
@@ -176,6 +180,28 @@ fn assemble(binary: Op, toolkit: &Toolkit) -> Result<Vec<DeviceImage>, Failed> {
             .collect::<Result<_, _>>()
             .map_err(|error| binary.error(error))
     })
+}
+
+/// A kernel that spills so that two blocks fit on a multiprocessor gets all the registers instead.
+fn assemble_without_spills(ptxas: &Path, arch: Arch, ptx: &str) -> Result<DeviceImage, PtxasError> {
+    let image = ptxas::assemble(ptxas, arch, ptx)?;
+    let spills = |function: &str| {
+        let mut spilling = image.kernels.iter().filter(|kernel| kernel.spill_bytes > 0);
+        spilling.any(|kernel| function.contains(&format!(".entry {}(", kernel.name)))
+    };
+    let relaxed = String::from_iter(functions(ptx).map(|function| match spills(function) {
+        true => function.replace(".minnctapersm 2", ".minnctapersm 1"),
+        false => function.to_owned(),
+    }));
+    if relaxed == ptx {
+        return Ok(image);
+    }
+    ptxas::assemble(ptxas, arch, &relaxed)
+}
+
+/// Cuts PTX after each function.
+fn functions(ptx: &str) -> impl Iterator<Item = &str> {
+    ptx.split_inclusive("\n}\n")
 }
 
 fn warn_of_spills(module: Op, binary: Op, images: &[DeviceImage]) {

@@ -3,7 +3,9 @@
 use std::env;
 use std::ffi::OsString;
 use std::fmt;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const PTXAS: &str = "bin/ptxas";
 
@@ -48,6 +50,15 @@ impl Toolkit {
     /// Where NVIDIA's wheels put the toolkit when `cargo xtask` installs them.
     pub fn cached_root() -> Option<PathBuf> {
         cached_root(&|name| env::var_os(name))
+    }
+
+    /// The release of its ptxas, such as `13.4.92`.
+    pub fn ptxas_version(&self) -> io::Result<String> {
+        let output = Command::new(&self.ptxas).arg("--version").output()?;
+        let text = String::from_utf8_lossy(&output.stdout);
+        let version = text.lines().find_map(|line| line.split_once(", V"));
+        let (_, version) = version.ok_or(io::Error::other("`ptxas --version` names none"))?;
+        Ok(version.to_owned())
     }
 
     /// The folder that holds `nvvm`, which is what upstream's passes call the toolkit.
@@ -133,7 +144,7 @@ impl fmt::Display for MissingTool {
             formatter,
             "cannot find {} (searched {}); set POLYACC_CUDA_HOME to a CUDA toolkit, or install \
              NVIDIA's wheels, which need no GPU: pip install --target ~/.cache/polyacc/cuda \
-             nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88",
+             nvidia-cuda-nvcc==13.4.92 nvidia-nvvm==13.4.92",
             self.missing.join(" or "),
             searched.join(", "),
         )

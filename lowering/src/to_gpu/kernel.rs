@@ -341,9 +341,10 @@ fn declare<'c>(
         .regions(1)
         .build();
     if !kernel.shared.is_empty() {
-        // These kernels hold tiles in registers, of which ptxas would otherwise spill a few to fit one
-        // more block on a multiprocessor.
-        function.set_attr("nvvm.minctasm", builder.i32_attr(1));
+        // A second block works while the first waits at a barrier. Left to itself, ptxas would spill
+        // tiles from registers to fit more. Every card holds 1,024 threads on a multiprocessor.
+        let blocks = if kernel.threads <= 512 { 2 } else { 1 };
+        function.set_attr("nvvm.minctasm", builder.i32_attr(blocks));
         // LLVM would move a load from a declared buffer out of its guard, to where another thread
         // may be writing. This attribute forbids that, and no sanitizer pass runs to act on it.
         function.set_attr("passthrough", builder.parse_attr(r#"["sanitize_thread"]"#));

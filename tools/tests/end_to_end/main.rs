@@ -17,6 +17,7 @@ mod outputs;
 mod polybench;
 mod products;
 mod reductions;
+mod sass;
 mod saved;
 mod size;
 mod speed;

@@ -12,10 +12,10 @@ use crate::{Result, dist, examples};
 
 const TOOLS: [&str; 2] = ["bin/polyacc", "bin/polyacc-opt"];
 
-/// The workspace's own, so that its builds of isl and of MLIR's bindings serve.
+/// The workspace's own, so that its builds of the dependencies serve.
 const PROFILE: [&str; 3] = [
     "--config=profile.release.opt-level=1",
-    "--config=profile.release.package.isl-rs.opt-level=2",
+    "--config=profile.release.package.polyacc-isl.opt-level=2",
     "--config=profile.release.package.polyacc-runtime.opt-level=3",
 ];
 
@@ -56,6 +56,7 @@ fn with_cargo(outside: &Outside, root: &Path) -> Result<Vec<PathBuf>> {
         let mut cargo = shell::cargo();
         cargo
             .current_dir(outside.path(""))
+            .env_remove("MLIR_SYS_220_PREFIX")
             .env("CARGO_TARGET_DIR", &target);
         cargo
     };

@@ -15,23 +15,23 @@ const LLVM_PACKAGES: [&str; 8] = [
     "libclang-22-dev", "clang-22", "libomp-22-dev",
 ];
 
-/// LLVM's static libraries need the three libraries, and isl is built by the autotools.
+/// LLVM's static libraries need the three libraries. The examples use Make and CMake.
 #[rustfmt::skip]
-const BUILD_PACKAGES: [&str; 10] = [
-    "libzstd-dev", "zlib1g-dev", "libxml2-dev", "g++", "make", "autoconf", "automake", "libtool",
-    "cmake", "python3",
+const BUILD_PACKAGES: [&str; 7] = [
+    "libzstd-dev", "zlib1g-dev", "libxml2-dev", "g++", "make", "cmake", "python3",
 ];
 
 /// ptxas and libdevice.
-const CUDA_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.0.88", "nvidia-nvvm==13.0.88"];
+const CUDA_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.4.92", "nvidia-nvvm==13.4.92"];
+/// A ptxas that has the faults which our PTX must avoid, and the disassembler that shows them.
+const SASS_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.0.88", "nvidia-cuda-nvdisasm==13.4.92"];
 const LINT_WHEELS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 const NUMPY_WHEELS: [&str; 1] = ["numpy==2.2.6"];
 
 const ELSEWHERE: &str = "\
 polyacc needs LLVM, MLIR and libclang 22 with their headers, static libraries and tools (lit and
-FileCheck among them); the development files of zstd, zlib and libxml2; a C++ compiler, make,
-autoconf, automake, libtool and CMake; and Python 3 with pip. Set MLIR_SYS_220_PREFIX and
-TABLEGEN_220_PREFIX to LLVM's prefix, and LIBCLANG_PATH to the folder that holds libclang.";
+FileCheck among them); the development files of zstd, zlib and libxml2; a C++ compiler, make and
+CMake; and Python 3 with pip. Set MLIR_SYS_220_PREFIX to LLVM's prefix.";
 
 /// Provides what building needs.
 pub fn system() -> Result {
@@ -53,7 +53,7 @@ pub fn system() -> Result {
         .iter()
         .filter(|file| !file.exists())
         .map(|file| file.display().to_string());
-    let programs = ["c++", "make", "autoconf", "automake", "libtoolize"].into_iter();
+    let programs = ["c++", "make"].into_iter();
     let missing =
         Vec::from_iter(files.chain(programs.filter(|program| !has(program)).map(String::from)));
     if !missing.is_empty() {
@@ -62,13 +62,21 @@ pub fn system() -> Result {
     Ok(())
 }
 
-/// Provides ptxas and libdevice, unless the `polyacc` that was built finds a toolkit.
+/// Provides ptxas and libdevice, unless the `polyacc` that was built finds the user's own toolkit.
 pub fn toolkit() -> Result {
-    if ask(shell::polyacc()?.arg("doctor")).is_none() {
-        pip(&shell::cache()?.join("cuda"), &CUDA_WHEELS)?;
-        run(shell::polyacc()?.arg("doctor"))?;
+    let folder = shell::cache()?.join("cuda");
+    let findings = ask(shell::polyacc()?.arg("doctor"));
+    if findings.is_none_or(|text| text.contains(&*folder.to_string_lossy())) {
+        provide(&folder, &CUDA_WHEELS, &[])?;
     }
     Ok(())
+}
+
+/// Provides what the tests of SASS run, and returns the folder that holds those programs.
+pub fn sass_tools() -> Result<PathBuf> {
+    let folder = shell::cache()?.join("sass");
+    provide(&folder, &SASS_WHEELS, &["--no-deps"])?;
+    Ok(folder.join("nvidia/cu13/bin"))
 }
 
 pub fn valgrind() -> Result {
@@ -105,14 +113,7 @@ fn python_packages(purpose: &str, wheels: &[&str]) -> Result<PathBuf> {
         ask(command("python3").args(["-c", "import sys; print(sys.implementation.cache_tag)"]));
     let python = python.ok_or("cannot run python3")?;
     let folder = shell::cache()?.join(format!("{purpose}-{}", python.trim()));
-    let installed = |wheel: &&str| {
-        folder
-            .join(wheel.replace("==", "-") + ".dist-info")
-            .is_dir()
-    };
-    if !wheels.iter().all(installed) {
-        pip(&folder, wheels)?;
-    }
+    provide(&folder, wheels, &[])?;
     Ok(folder)
 }
 
@@ -160,7 +161,14 @@ fn apt_get() -> Command {
 }
 
 /// Installs `wheels` into a folder of their own, which leaves the user's Python as it was.
-fn pip(folder: &Path, wheels: &[&str]) -> Result {
+fn provide(folder: &Path, wheels: &[&str], pip_options: &[&str]) -> Result {
+    let installed = |wheel: &&str| {
+        let record = wheel.replace('-', "_").replace("==", "-") + ".dist-info";
+        folder.join(record).is_dir()
+    };
+    if wheels.iter().all(installed) {
+        return Ok(());
+    }
     if ask(command("python3").args(["-m", "pip", "--version"])).is_none() {
         if !has("apt-get") {
             return Err(format!(
@@ -180,5 +188,9 @@ fn pip(folder: &Path, wheels: &[&str]) -> Result {
         "--disable-pip-version-check",
         "--upgrade",
     ]);
-    run(pip.arg("--target").arg(folder).args(wheels))
+    run(pip
+        .args(pip_options)
+        .arg("--target")
+        .arg(folder)
+        .args(wheels))
 }

@@ -70,6 +70,11 @@ fn tests_but(skipped: &[&str]) -> Result {
         .args(WORKSPACE)
         .arg("--")
         .args(skips))?;
+    run(cargo()
+        .args(["test", "--test", "end_to_end"])
+        .args(WORKSPACE)
+        .args(["--", "--ignored", "sass::"])
+        .env("POLYACC_SASS_TOOLS", setup::sass_tools()?))?;
     let mut lit = command(shell::llvm()?.join("bin/lit"));
     run(lit
         .args(["--succinct", "--verbose", "test"])
