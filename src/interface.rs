@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
+use polyacc_call::abi::Parameter;
 use polyacc_dialects::prelude::*;
+use polyacc_lowering::is_read_only_tensor;
 
 use crate::signature::Signature;
 use crate::unit::{Function, Unit};
@@ -33,12 +35,17 @@ impl Export {
     /// Fails with the first type that cannot cross a call.
     pub fn of(unit: &Unit, function: Function) -> Result<Self, String> {
         let signature = Signature::of(function.op)?;
-        let written = (signature
+        let is_written = |(position, parameter): (usize, &Parameter)| {
+            parameter.shape.is_some()
+                && !is_read_only_tensor(function.op, position)
+                && may_write(unit, function.op.body().argument(position))
+        };
+        let written = signature
             .arguments
             .iter()
-            .zip(function.op.body().arguments()))
-        .map(|(parameter, value)| parameter.shape.is_some() && may_write(unit, value))
-        .collect();
+            .enumerate()
+            .map(is_written)
+            .collect();
         Ok(Self {
             name: function.name.to_owned(),
             signature,

@@ -75,7 +75,7 @@ mod location;
 mod op;
 mod value;
 
-pub use attribute::{dense_integers, is_identity, offset, shape, strides};
+pub use attribute::{dense_integers, is_identity, offset, result_types, shape, strides};
 pub use block::Block;
 pub use location::{FilePosition, error_at, file_position};
 pub use op::Op;

@@ -3,8 +3,11 @@
 //! Nothing here is an optimisation, so the result also serves as the reference for a program's
 //! meaning.
 
+mod deallocation;
 mod foreign;
 mod tensors;
+
+pub use tensors::is_read_only_tensor;
 
 use crate::obstacles::{self, Stuck};
 use crate::{Options, symbols};

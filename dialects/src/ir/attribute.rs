@@ -2,6 +2,7 @@
 
 use super::Op;
 use crate::glue::{borrow, lend};
+use melior::ir::r#type::FunctionType;
 use melior::ir::{Attribute, AttributeLike, Type, TypeLike};
 use mlir_sys::*;
 
@@ -35,6 +36,20 @@ impl<'c> Op<'c> {
     /// Removes an attribute, if it is there.
     pub fn remove_attr(self, name: &str) {
         unsafe { mlirOperationRemoveAttributeByName(self.raw, lend(name)) };
+    }
+
+    /// An attribute of an argument of a `func.func`.
+    pub fn argument_attr(self, position: usize, name: &str) -> Option<Attribute<'c>> {
+        let dictionary = self.array_attr("arg_attrs")?.get(position)?.to_raw();
+        unsafe {
+            Attribute::from_option_raw(mlirDictionaryAttrGetElementByName(dictionary, lend(name)))
+        }
+    }
+
+    /// Adds or replaces an attribute of an argument of a `func.func`.
+    pub fn set_argument_attr(self, position: usize, name: &str, value: Attribute<'c>) {
+        assert!(self.is("func.func"));
+        unsafe { mlirFuncSetArgAttr(self.raw, position as isize, lend(name), value.to_raw()) }
     }
 
     /// All its attributes, inherent or not, with their names.
@@ -188,4 +203,12 @@ pub fn is_identity(memref: melior::ir::r#type::MemRefType) -> bool {
 
 fn known(size: i64) -> Option<i64> {
     (!unsafe { mlirShapedTypeIsDynamicSize(size) }).then_some(size)
+}
+
+/// The types that a function returns.
+pub fn result_types(function: Op<'_>) -> Vec<Type<'_>> {
+    let ty = function.type_attr("function_type");
+    let ty = ty.and_then(|ty| FunctionType::try_from(ty).ok());
+    let results = ty.map(|ty| (0..ty.result_count()).flat_map(move |position| ty.result(position)));
+    results.into_iter().flatten().collect()
 }

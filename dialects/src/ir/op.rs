@@ -53,6 +53,11 @@ impl<'c> Op<'c> {
         unsafe { Location::from_raw(mlirOperationGetLocation(self.raw)) }
     }
 
+    /// Gives it another location.
+    pub fn set_location(self, location: Location<'c>) {
+        unsafe { mlirOperationSetLocation(self.raw, location.to_raw()) }
+    }
+
     /// All operands.
     pub fn operands(self) -> Vec<Value<'c>> {
         (0..unsafe { mlirOperationGetNumOperands(self.raw) })

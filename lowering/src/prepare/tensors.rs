@@ -1,8 +1,12 @@
 //! From tensors to buffers, by upstream's passes.
 
+use super::deallocation::Source;
 use super::defined_types;
+use crate::device_entry::is_public;
 use crate::obstacles::Stuck;
 use melior::ir::Module;
+use melior::ir::attribute::BoolAttribute;
+use polyacc_dialects::ir::{result_types, shape};
 use polyacc_dialects::prelude::*;
 
 /// Upstream's own pipeline for TOSA, without the validation against a target's profile.
@@ -40,11 +44,11 @@ module attributes {transform.with_named_sequence} {
   }
 }"#;
 
-/// Marks the allocations that the source spells, whose lifetime is the source's business.
-const FROM_SOURCE: &str = "polyacc.from_source";
+const WRITABLE: &str = "bufferization.writable";
 
 pub(super) fn has_tensors(op: Op) -> bool {
-    op.is("ml_program.global") || defined_types(op).any(|ty| ty.is_tensor())
+    let mut types = defined_types(op).chain(result_types(op));
+    op.is("ml_program.global") || types.any(|ty| ty.is_tensor())
 }
 
 pub(super) fn bufferize(module: Op) -> Result<(), Stuck> {
@@ -64,9 +68,13 @@ pub(super) fn bufferize(module: Op) -> Result<(), Stuck> {
         module.run_pipeline(TOSA_TO_LINALG)?;
     }
     decompose(context, module)?;
-    for alloc in module.find_all("memref.alloc") {
-        alloc.set_attr(FROM_SOURCE, Attribute::unit(context));
+    let mut functions = module.find_all("func.func");
+    functions.retain(|function| function.walk().into_iter().any(has_tensors));
+    for &function in &functions {
+        structure(context, function)?;
     }
+    let protected = protect_arguments(context, &functions);
+    let source = Source::mark(context, &functions);
     module.run_pipeline(BUFFERIZE)?;
 
     // The casts to and from tensors are only symptoms.
@@ -77,13 +85,11 @@ pub(super) fn bufferize(module: Op) -> Result<(), Stuck> {
         let reason = format!("MLIR cannot bufferize the tensors of `{}`", op.name());
         return Err(Stuck::At(op, reason));
     }
-    for alloc in module.find_all("memref.alloc") {
-        if !alloc.has_attr(FROM_SOURCE) {
-            free_if_local(context, alloc);
-        }
-        alloc.remove_attr(FROM_SOURCE);
+    // Bufferization changes functions in place, and drops the mark, which headers go by.
+    for (function, position) in protected {
+        mark_read_only(context, function, position);
     }
-    Ok(())
+    Ok(source.deallocate(module)?)
 }
 
 fn decompose<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Stuck<'c>> {
@@ -110,37 +116,53 @@ fn decompose<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Stuck<'c>> 
     Ok(())
 }
 
-/// Frees a buffer at the end of its block, unless it may be used after that.
-///
-/// Upstream's deallocation refuses a module that frees anything itself, and carries flags of
-/// ownership through loops.
-fn free_if_local<'c>(context: &'c Context, alloc: Op<'c>) -> Option<()> {
-    let block = alloc.block()?;
-    let end = block.terminator()?;
-    let buffers = |op: Op<'c>| {
-        let results = op.results().into_iter();
-        results.filter(|result| result.ty().is_mem_ref() || result.ty().is_unranked_mem_ref())
-    };
-    let (mut aliases, mut visited) = (vec![alloc.result(0)], 0);
-    while let Some(&alias) = aliases.get(visited) {
-        visited += 1;
-        for user in alias.users() {
-            let is_kept = user.is("memref.extract_aligned_pointer_as_index")
-                || matches!(user.name(), "memref.store" | "affine.store")
-                    && user.operand(0) == alias;
-            if is_kept || user.is("memref.dealloc") || user.ancestor_in(block)? == end {
-                return None;
+/// Tensors are values, so a caller's are left as they were unless the function says otherwise.
+/// Returns the functions and the positions of such arguments.
+fn protect_arguments<'c>(context: &'c Context, functions: &[Op<'c>]) -> Vec<(Op<'c>, usize)> {
+    let mut protected = Vec::new();
+    for &function in functions.iter().filter(|&&function| is_public(function)) {
+        let arguments = function.entry(0).map(Block::arguments).unwrap_or_default();
+        for (position, argument) in arguments.into_iter().enumerate() {
+            if argument.ty().is_tensor() && function.argument_attr(position, WRITABLE).is_none() {
+                mark_read_only(context, function, position);
             }
-            // What is yielded comes out of the parent.
-            let is_yield = user.block()?.terminator() == Some(user);
-            for result in buffers(if is_yield { user.parent()? } else { user }) {
-                if !aliases.contains(&result) {
-                    aliases.push(result);
-                }
+            if argument.ty().is_tensor() && is_read_only_tensor(function, position) {
+                protected.push((function, position));
             }
         }
     }
-    let b = Builder::before(context, end).at(alloc.location());
-    b.op("memref.dealloc").operands(&aliases[..1]).build();
-    Some(())
+    protected
+}
+
+fn mark_read_only<'c>(context: &'c Context, function: Op<'c>, position: usize) {
+    function.set_argument_attr(
+        position,
+        WRITABLE,
+        BoolAttribute::new(context, false).into(),
+    );
+}
+
+/// Whether an argument of `function` is or was a tensor that it never writes to.
+pub fn is_read_only_tensor(function: Op, position: usize) -> bool {
+    let mark = function.argument_attr(position, WRITABLE);
+    mark.is_some_and(|mark| BoolAttribute::try_from(mark).is_ok_and(|mark| !mark.value()))
+}
+
+/// Turns branches between blocks into `scf`, whose loops are the only ones that deallocation follows.
+fn structure<'c>(context: &'c Context, function: Op<'c>) -> Result<(), Failed> {
+    if function.blocks().len() <= 1 {
+        return Ok(());
+    }
+    function.run_pipeline("lift-cf-to-scf")?;
+    // These stand for tensors that a path does not define. Each needs a buffer all the same.
+    for poison in function.find_all("ub.poison") {
+        let ty = poison.result(0).ty();
+        if let Some(shape) = shape(ty).filter(|_| ty.is_tensor()) {
+            let b = Builder::before(context, poison);
+            let sizes = shape.iter().filter(|size| size.is_none());
+            let sizes = Vec::from_iter(sizes.map(|_| b.const_index(0)));
+            poison.replace_with(&[b.op("tensor.empty").operands(&sizes).value(ty)]);
+        }
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use crate::device_entry::is_public;
 use melior::ir::r#type::FunctionType;
+use polyacc_dialects::ir::result_types;
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
 
@@ -74,9 +75,7 @@ fn gives_memory(function: Op) -> bool {
     };
     let is_memref = |ty: Type| ty.is_mem_ref() || ty.is_unranked_mem_ref();
     let holds_memrefs = |ty| MemRefType::try_from(ty).is_ok_and(|ty| is_memref(ty.element()));
-    (0..ty.result_count())
-        .flat_map(|position| ty.result(position))
-        .any(is_memref)
+    result_types(function).into_iter().any(is_memref)
         || (0..ty.input_count())
             .flat_map(|position| ty.input(position))
             .any(holds_memrefs)
