@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSymbol, SymbolScope};
 use polyacc_build::{Llvm, Result};
 
 /// Each package's folder, which is also the end of its name, and the file that it gives.
@@ -13,6 +15,14 @@ const ARTEFACTS: [(&str, &str); 3] = [
     ("runtime", "libpolyacc_runtime.a"),
     ("emulator", "libpolyacc_emulator.so"),
     ("launcher", "polyacc-launcher"),
+];
+
+/// What a shared library exports of the runtime.
+const EXPORTED: [&str; 4] = [
+    "polyacc_catch_errors",
+    "polyacc_caught_error",
+    "polyacc_handle_error",
+    "polyacc_set_error_handler",
 ];
 
 fn main() -> Result {
@@ -41,16 +51,43 @@ fn main() -> Result {
     if !cargo.status()?.success() {
         return Err("cannot build the runtime, the emulator and the launcher".into());
     }
+    let built = folder.join(&target).join("release");
     for (_, file) in ARTEFACTS {
-        fs::copy(
-            folder.join(&target).join("release").join(file),
-            out.join(file),
-        )?;
+        fs::copy(built.join(file), out.join(file))?;
     }
+    fs::write(out.join("runtime.map"), version_script(&built)?)?;
+    fs::write(out.join("runtime.names"), dynamic_symbols(&built)?)?;
 
     println!("cargo::rustc-env=POLYACC_HOST_TRIPLE={target}");
     // It holds MLIR's runner utilities.
     let libdir = Llvm::find()?.config("--libdir")?;
     println!("cargo::rustc-env=POLYACC_LLVM_LIBDIR={libdir}");
     Ok(())
+}
+
+/// A script for the linker that hides the rest of the runtime's archive.
+fn version_script(built: &Path) -> Result<String> {
+    let bytes = fs::read(built.join("libpolyacc_runtime.a"))?;
+    let mut script = String::from("{ local:\n");
+    for member in ArchiveFile::parse(&*bytes)?.members() {
+        for symbol in object::File::parse(member?.data(&*bytes)?)?.symbols() {
+            let name = symbol.name()?;
+            if symbol.scope() == SymbolScope::Dynamic
+                && !symbol.is_undefined()
+                && !EXPORTED.contains(&name)
+            {
+                script += &format!("\"{name}\";\n");
+            }
+        }
+    }
+    Ok(script + "};\n")
+}
+
+/// What the runtime defines and what it takes from the system. The archive also names all that the
+/// unused parts of Rust's library would take, so the shared build is asked.
+fn dynamic_symbols(built: &Path) -> Result<String> {
+    let bytes = fs::read(built.join("libpolyacc_runtime.so"))?;
+    let library = object::File::parse(&*bytes)?;
+    let names = library.dynamic_symbols().map(|symbol| symbol.name());
+    Ok(names.collect::<object::Result<Vec<_>>>()?.join("\n"))
 }

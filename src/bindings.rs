@@ -85,7 +85,7 @@ pub unsafe fn r#{name}<'a>({parameters}) -> ::core::result::Result<({types}), {C
         let arguments = vec![{described}];
         let results = vec![{results}];
         // SAFETY: the trampoline and the signature were made from one function.
-        unsafe {{ {CALL}::Function::new("{name}", arguments, results, {entry}, {release}) }}
+        unsafe {{ {CALL}::Function::new("{name}", arguments, results, {entry}, abi::Support::linked({release})) }}
     }});
     let arguments = [{values}];
     // SAFETY: the caller vouches for the arguments.

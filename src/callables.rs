@@ -51,13 +51,14 @@ impl Callables {
         ))?;
         offload(&mut unit, options)?;
         // With `only`, the pipeline drops what it cannot lower.
-        exports.retain(|export| unit.defines(&export.name));
+        exports.retain(|export| unit.defines(unit.symbol(&export.name)));
 
         unit.begin(Step::HostCode);
         let mut module = HostModule::translate(&mut unit)?.hide_definitions();
-        module = module.with_trampoline(&release, &symbols.release())?;
+        module = module.with_trampoline(unit.symbol(&release), &symbols.release())?;
         for (number, export) in exports.iter().enumerate() {
-            module = module.with_trampoline(&export.name, &symbols.function(number))?;
+            module =
+                module.with_trampoline(unit.symbol(&export.name), &symbols.function(number))?;
         }
         Ok(Self {
             object: module.into_object()?,

@@ -24,7 +24,7 @@ impl<'s> Callable<'s> {
     /// Builds a unit that is all in the LLVM dialect. `name` is unique in `scratch`.
     pub fn build(mut unit: Unit, entry: &str, scratch: &'s Scratch, name: &str) -> Result<Self> {
         let object = HostModule::translate(&mut unit)?
-            .with_trampoline(entry, TRAMPOLINE)?
+            .with_trampoline(unit.symbol(entry), TRAMPOLINE)?
             .into_object()?;
         Ok(Self {
             scratch,

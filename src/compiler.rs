@@ -151,27 +151,42 @@ impl Compiler {
     }
 
     fn make(&self, mut unit: Unit, product: Product) -> Result<Vec<u8>> {
-        let mut host_module = || {
-            offload(&mut unit, &self.options)?;
-            unit.begin(Step::HostCode);
-            HostModule::translate(&mut unit)
-        };
         match product {
-            Product::Object => host_module()?.into_object(),
-            Product::LlvmIr => host_module()?.into_text(),
+            Product::Object => self.object(unit),
+            Product::LlvmIr => self.host_module(&mut unit)?.into_text(),
             Product::SharedLibrary => {
                 let scratch = Scratch::new()?;
-                let library = host::link(&host_module()?.into_object()?, &scratch, "product")?;
+                let library = host::link(&self.object(unit)?, &scratch, "product")?;
                 std::fs::read(&library).map_err(Error::io("read", library))
             }
             Product::Mlir => {
-                offload(&mut unit, &self.options)?;
+                self.lower_for_linking(&mut unit)?;
                 Ok(format!("{}\n", unit.op().to_string().trim_end()).into_bytes())
             }
             Product::Cubin => Ok(self.device_image(unit)?.cubin),
             Product::Ptx => Ok(self.device_image(unit)?.ptx.into()),
             Product::Header => Ok(header::generate(&mut unit, &self.options)?.into_bytes()),
         }
+    }
+
+    /// Runs the whole pipeline, and keeps the public names.
+    fn lower_for_linking(&self, unit: &mut Unit) -> Result<()> {
+        compile_kernels(unit, &self.options)?;
+        unit.run_stages(&self.options, Stage::ToLlvm, Stage::ToLlvm)?;
+        host::protect_globals(unit);
+        Ok(())
+    }
+
+    fn host_module(&self, unit: &mut Unit) -> Result<HostModule> {
+        self.lower_for_linking(unit)?;
+        unit.begin(Step::HostCode);
+        HostModule::translate(unit)
+    }
+
+    fn object(&self, mut unit: Unit) -> Result<Vec<u8>> {
+        let object = self.host_module(&mut unit)?.into_object()?;
+        host::check_exports(&unit, &object)?;
+        Ok(object)
     }
 
     /// Parses `source` and hands it to `work`, on a thread whose stack does not depend on the caller's.
@@ -240,12 +255,18 @@ impl Compiler {
     }
 }
 
-/// Runs the whole pipeline.
+/// Runs the whole pipeline, for code that is called through trampolines.
 pub(crate) fn offload(unit: &mut Unit, options: &Options) -> Result<()> {
+    compile_kernels(unit, options)?;
+    unit.rename_definitions();
+    unit.run_stages(options, Stage::ToLlvm, Stage::ToLlvm)
+}
+
+fn compile_kernels(unit: &mut Unit, options: &Options) -> Result<()> {
     if options.target == Target::Cuda {
         require_toolkit(options)?;
     }
-    unit.run_stages(options, Stage::Prepare, Stage::ToLlvm)
+    unit.run_stages(options, Stage::Prepare, Stage::ToCubin)
 }
 
 /// Reports a missing toolkit before any time is spent, and as an error of its own kind.

@@ -65,6 +65,10 @@ pub(crate) fn generate(unit: &mut Unit, options: &Options) -> Result<String> {
 #ifdef __cplusplus
 extern \"C\" {{
 #endif
+
+/* Hears of a failure that the host version cannot make up for. When it returns, the function goes on,
+   and what it writes and returns is undefined. With no handler, the process exits with 1. */
+void polyacc_set_error_handler(void (*handler)(const char *message, void *user), void *user);
 {functions}
 #ifdef __cplusplus
 }}

@@ -5,8 +5,9 @@ mod tests;
 
 use std::mem::ManuallyDrop;
 
+use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use polyacc_call::Function;
-use polyacc_call::abi::Trampoline;
+use polyacc_call::abi::{Support, Trampoline};
 
 use crate::callables::{Callables, Symbols};
 use crate::error::{Error, Result};
@@ -56,14 +57,9 @@ impl Compiler {
         let path = host::link(&object, &scratch, "library")?;
         // SAFETY: the library was just built from the caller's source, and is never closed.
         let library = ManuallyDrop::new(unsafe { open(&path) }?);
-        let trampoline = |symbol: String| {
-            // SAFETY: `Callables` made a trampoline of that name.
-            let found = unsafe { library.get::<Trampoline>(symbol.as_bytes()) };
-            found
-                .map(|found| *found)
-                .map_err(|error| Error::Host(error.to_string()))
-        };
-        let release = trampoline(symbols.release())?;
+        // SAFETY: `Callables` made a trampoline of that name.
+        let trampoline = |symbol: String| unsafe { lookup::<Trampoline>(&library, &symbol) };
+        let support = support(&library, trampoline(symbols.release())?)?;
         let mut functions = Vec::new();
         for (
             number,
@@ -78,7 +74,7 @@ impl Compiler {
             let entry = trampoline(symbols.function(number))?;
             // SAFETY: the trampoline and the signature were made from one function.
             functions.push(unsafe {
-                Function::new(&name, arguments, signature.results, entry, release)
+                Function::new(&name, arguments, signature.results, entry, support)
             });
         }
         Ok(Library { functions })
@@ -90,9 +86,29 @@ impl Compiler {
 /// # Safety
 ///
 /// The library's initialisers are safe to run.
-pub(crate) unsafe fn open(path: &std::path::Path) -> Result<libloading::os::unix::Library> {
-    use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+pub(crate) unsafe fn open(path: &std::path::Path) -> Result<unix::Library> {
     // SAFETY: see above.
-    unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
+    unsafe { unix::Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) }
         .map_err(|error| Error::Host(error.to_string()))
+}
+
+/// # Safety
+///
+/// The symbol has the type `T`, and the library is never closed.
+pub(crate) unsafe fn lookup<T: Copy>(library: &unix::Library, symbol: &str) -> Result<T> {
+    // SAFETY: see above.
+    let found = unsafe { library.get::<T>(symbol.as_bytes()) };
+    Ok(*found.map_err(|error| Error::Host(error.to_string()))?)
+}
+
+/// Each library has a runtime of its own, and it is that one which raises its errors.
+pub(crate) fn support(library: &unix::Library, release: Trampoline) -> Result<Support> {
+    // SAFETY: these have the types of the runtime's header.
+    unsafe {
+        Ok(Support {
+            release,
+            catch_errors: lookup(library, "polyacc_catch_errors")?,
+            caught_error: lookup(library, "polyacc_caught_error")?,
+        })
+    }
 }

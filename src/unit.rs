@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use melior::ir::Module;
 use melior::ir::attribute::StringAttribute;
 use polyacc_dialects::prelude::*;
-use polyacc_lowering::{Stage, Steering, pipeline_of, steer};
+use polyacc_lowering::{
+    Renamed, Stage, Steering, pipeline_of, rename_definitions, steer, stock_pipeline,
+};
 
 use crate::error::{Error, Result, list};
 use crate::{Diagnostic, Options, Position, Severity, Source, Step};
@@ -66,6 +68,7 @@ impl<'s> Session<'s> {
         Ok(Unit {
             session: self,
             module,
+            renamed: Renamed::new(),
         })
     }
 
@@ -97,6 +100,7 @@ impl<'s> Session<'s> {
 pub(crate) struct Unit<'c> {
     session: &'c Session<'c>,
     module: Module<'c>,
+    renamed: Renamed,
 }
 
 impl<'c> Unit<'c> {
@@ -115,6 +119,7 @@ impl<'c> Unit<'c> {
         Self {
             session: self.session,
             module,
+            renamed: self.renamed.clone(),
         }
     }
 
@@ -135,6 +140,22 @@ impl<'c> Unit<'c> {
             }
         }
         Ok(())
+    }
+
+    /// Gives up the source's names, which may be libc's too. Only a trampoline can call it then.
+    pub fn rename_definitions(&mut self) {
+        self.renamed = rename_definitions(self.context(), self.op());
+    }
+
+    /// The symbol of what the source calls `name`.
+    pub fn symbol<'n>(&'n self, name: &'n str) -> &'n str {
+        self.renamed.get(name).map_or(name, String::as_str)
+    }
+
+    /// Takes it to the LLVM dialect by upstream's passes alone, for a trampoline to call.
+    pub fn lower_as_stock(&mut self) -> Result<()> {
+        self.rename_definitions();
+        self.run(&stock_pipeline())
     }
 
     pub fn begin(&self, step: Step) {

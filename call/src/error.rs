@@ -1,8 +1,8 @@
-//! Why a call was refused.
+//! Why a call was refused or has failed.
 
 use std::fmt;
 
-/// Why a call was refused, or a view or a result could not be had.
+/// Why a call was refused or has failed, or a view or a result could not be had.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CallError {
@@ -35,6 +35,15 @@ pub enum CallError {
         expected: String,
         /// What it was given instead.
         given: String,
+    },
+    /// The call met a failure that the host version could not make up for. What it was to write is
+    /// undefined.
+    #[non_exhaustive]
+    Failed {
+        /// The function's name.
+        function: String,
+        /// What failed, and where in the source.
+        message: String,
     },
     /// A result was asked for as a type that it does not have.
     #[non_exhaustive]
@@ -70,6 +79,7 @@ impl fmt::Display for CallError {
                     "argument {position} of '{function}' is {expected}, but was given {given}"
                 )
             }
+            Self::Failed { function, message } => write!(f, "'{function}' failed: {message}"),
             Self::Output { actual, asked } => write!(f, "the result is {actual}, not {asked}"),
         }
     }

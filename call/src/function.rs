@@ -1,10 +1,11 @@
 //! The call itself. This module holds all of the crate's `unsafe`.
 
+use std::ffi::CStr;
 use std::ptr;
 
 use polyacc_launcher::Layout;
 
-use crate::abi::{Parameter, Trampoline};
+use crate::abi::{Parameter, Support, Trampoline};
 use crate::{Argument, CallError, Output};
 
 /// What MLIR puts in place of the allocation of a global's descriptor.
@@ -18,28 +19,27 @@ pub struct Function {
     arguments: Vec<(Parameter, bool)>,
     results: Vec<Parameter>,
     trampoline: Trampoline,
-    /// Takes a memref of rank 0 and deallocates it, as the compiled code would.
-    release: Trampoline,
+    support: Support,
 }
 
 impl Function {
     /// # Safety
     ///
-    /// The trampolines stay loaded, and the first is that of a function of this signature.
+    /// The code stays loaded, and the trampoline is that of a function of this signature.
     #[doc(hidden)]
     pub unsafe fn new(
         name: &str,
         arguments: Vec<(Parameter, bool)>,
         results: Vec<Parameter>,
         trampoline: Trampoline,
-        release: Trampoline,
+        support: Support,
     ) -> Self {
         Self {
             name: name.to_owned(),
             arguments,
             results,
             trampoline,
-            release,
+            support,
         }
     }
 
@@ -62,8 +62,15 @@ impl Function {
     ) -> Result<Vec<Output>, CallError> {
         let arguments = self.check(&Vec::from_iter(arguments))?;
         let mut results = vec![0; self.results.iter().map(slot_count).sum()];
+        (self.support.catch_errors)();
         // SAFETY: the slots suit the signature, and the caller vouches for the rest.
         unsafe { (self.trampoline)(arguments.concat().as_ptr(), results.as_mut_ptr()) };
+        let error = (self.support.caught_error)();
+        let failure = (!error.is_null()).then(|| CallError::Failed {
+            function: self.name.clone(),
+            // SAFETY: the runtime keeps the text until this thread catches again.
+            message: unsafe { CStr::from_ptr(error) }.to_string_lossy().into(),
+        });
 
         let (mut outputs, mut allocations) = (Vec::new(), Vec::new());
         let mut rest = results.as_slice();
@@ -81,10 +88,12 @@ impl Function {
             let is_lent = |slots: &Vec<i64>| slots.len() > 1 && slots[0] == allocation;
             if allocation != GLOBAL_ALLOCATION && !arguments.iter().any(is_lent) {
                 // SAFETY: a result that is no argument and no global is the caller's to free.
-                unsafe { (self.release)([allocation, allocation, 0].as_ptr(), ptr::null_mut()) };
+                unsafe {
+                    (self.support.release)([allocation, allocation, 0].as_ptr(), ptr::null_mut())
+                };
             }
         }
-        Ok(outputs)
+        failure.map_or(Ok(outputs), Err)
     }
 
     /// The slots of each argument.

@@ -34,6 +34,3 @@ pub use function::Function;
 pub use ndarray;
 pub use output::{Array, Output};
 pub use view::{View, ViewMut};
-
-// Only compiled objects refer to it, which Rust cannot see.
-use polyacc_runtime as _;

@@ -41,5 +41,5 @@ pub use polyacc_polyhedral::tree;
 pub use prepare::{is_read_only_tensor, tidy};
 pub use schedule::{ScopId, Steering, schedule_file, steer};
 pub use to_cubin::{DeviceImage, KernelResources, device_images};
-pub use to_llvm::stock_pipeline;
+pub use to_llvm::{Renamed, displaces, rename_definitions, stock_pipeline};
 pub use toolkit::{MissingTool, Toolkit};

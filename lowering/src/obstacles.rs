@@ -1,6 +1,6 @@
 //! Lowers a module as a whole, and names or drops the functions that stand in the way.
 
-use crate::symbols::needs;
+use crate::symbols::{needs, source_name};
 use melior::diagnostic::{Diagnostic, DiagnosticSeverity};
 use melior::ir::{BlockLike, Module, OperationRef};
 use polyacc_dialects::prelude::*;
@@ -137,16 +137,13 @@ fn drop_obstacles<'c>(
         )
         .err()
     }));
-    let wanted = only.and_then(|name| {
-        ops.iter()
-            .position(|op| op.string("sym_name") == Some(name))
-    });
+    let wanted = only.and_then(|name| ops.iter().position(|op| source_name(*op) == Some(name)));
 
     let mut outcome = Ok(());
     for (position, obstacle) in obstacles.iter().enumerate() {
         let Some(obstacle) = obstacle else { continue };
         let op = ops[position];
-        let name = format!("`{}`", op.string("sym_name").unwrap_or(op.name()));
+        let name = format!("`{}`", source_name(op).unwrap_or(op.name()));
         let fails_apart =
             |&other: &usize| obstacles[other].is_some() && !needs[other].contains(&position);
         let culprit = needs[position].iter().copied().find(fails_apart);
@@ -154,7 +151,7 @@ fn drop_obstacles<'c>(
             if culprit.is_none() {
                 outcome = Err(obstacle.report(context, module, &name));
             }
-        } else if let Some(culprit) = culprit.and_then(|culprit| ops[culprit].string("sym_name")) {
+        } else if let Some(culprit) = culprit.and_then(|culprit| source_name(ops[culprit])) {
             op.warning(format_args!(
                 "dropping {name}: it needs `{culprit}`, which cannot be compiled"
             ));

@@ -6,6 +6,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 /// The attributes through which host operations name a function or a global.
 const SYMBOL_USES: [&str; 5] = ["callee", "value", "name", "global", "global_name"];
 
+/// The attribute in which a renamed definition keeps its name, for messages.
+pub(crate) const SOURCE_NAME: &str = "polyacc.source_name";
+
 /// Moves the contents of nested modules into `module`, since an object file has one name space.
 /// A definition whose name is taken gets a number; a repeated declaration is dropped.
 pub(crate) fn flatten<'c>(context: &'c Context, module: Op<'c>) {
@@ -67,16 +70,33 @@ fn rename<'c>(b: Builder<'c>, module: Op<'c>, definition: Op<'c>, new: &str) {
             "another module has a `{old}` too, so this one is compiled as `{new}`"
         ));
     }
-    definition.set_attr("sym_name", b.string_attr(new));
+    rename_all(b, module, &HashMap::from([(old.into(), new.into())]));
+}
+
+/// Renames symbols of `module` and their uses, in one walk. `names` maps old to new.
+pub(crate) fn rename_all<'c>(b: Builder<'c>, module: Op<'c>, names: &HashMap<String, String>) {
+    if names.is_empty() {
+        return;
+    }
+    for op in module.body().ops() {
+        if let Some(new) = op.string("sym_name").and_then(|old| names.get(old)) {
+            op.set_attr("sym_name", b.string_attr(new));
+        }
+    }
     for user in module.walk() {
         for attribute in SYMBOL_USES {
             if let Some([root, nested @ ..]) = user.symbol(attribute).as_deref()
-                && *root == old
+                && let Some(new) = names.get(*root)
             {
                 user.set_attr(attribute, b.symbol_attr(new, nested));
             }
         }
     }
+}
+
+/// What the source calls the symbol that `op` defines.
+pub(crate) fn source_name(op: Op<'_>) -> Option<&str> {
+    op.string(SOURCE_NAME).or(op.string("sym_name"))
 }
 
 /// For each operation, the positions of itself and of the symbols that it uses, however indirectly.

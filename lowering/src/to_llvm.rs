@@ -4,9 +4,11 @@
 mod data;
 mod entries;
 mod managed;
+mod names;
 mod sessions;
 mod stock;
 
+pub use names::{Renamed, displaces, rename_definitions};
 pub(crate) use stock::first_unlowered;
 pub use stock::stock_pipeline;
 
@@ -25,14 +27,17 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     symbols::flatten(context, module);
-    let entries = entries::Entries::find(module)?;
-    let escaping = managed::Escaping::find(module);
-    sessions::lower(context, module)?;
     if options.c_interface {
         request_c_interfaces(context, module);
     }
+    let private = names::hide_private(context, module);
+    let entries = entries::Entries::find(module)?;
+    let escaping = managed::Escaping::find(module);
+    let public = rename_definitions(context, module);
+    sessions::lower(context, module)?;
     crate::to_cubin::lower_is_normal(context, module);
     obstacles::lower(context, module, options.only.as_deref(), stock::lower)?;
+    names::restore(context, module, &public, &private)?;
     if let Some(escaping) = escaping {
         escaping.redirect(context, module);
     }

@@ -148,6 +148,10 @@ int32_t polyacc_close(polyacc_session *session);
 typedef void (*polyacc_error_handler)(const char *message, void *user);
 void polyacc_set_error_handler(polyacc_error_handler handler, void *user);
 
+/* Calls the handler, and returns 0 if there is none. Each shared library has its own runtime, and one
+ * without a handler calls this in the first library of the process. */
+int32_t polyacc_handle_error(const char *message);
+
 /* For bindings: between these two calls, this thread's errors reach no handler. The second returns
  * the first of them or null. The text lives until the thread's next polyacc_catch_errors. */
 void polyacc_catch_errors(void);

@@ -392,6 +392,16 @@ pub unsafe extern "C" fn polyacc_set_error_handler(handler: Option<Handler>, use
     errors::set_handler(handler, user);
 }
 
+/// Calls the handler for the runtime of another library, and returns 0 if there is none.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_handle_error(message: *const c_char) -> i32 {
+    // SAFETY: the caller's promise.
+    errors::handle(unsafe { CStr::from_ptr(message) }).into()
+}
+
 /// Keeps this thread's errors for [`polyacc_caught_error`].
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_catch_errors() {

@@ -2,9 +2,11 @@
 //! that keeps its signature has no status to return.
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr;
 use std::sync::Mutex;
+
+use libloading::os::unix::Library;
 
 use crate::{lock, problem};
 
@@ -61,10 +63,28 @@ pub(crate) fn raise(message: &str) {
     if CATCHER.try_with(keep) == Ok(true) {
         return;
     }
-    let Some((handler, user)) = *lock(&HANDLER) else {
+    if !handle(&text) && !handle_elsewhere(&text) {
         problem::print(format_args!("polyacc: error: {message}"));
         std::process::exit(1)
+    }
+}
+
+/// Calls the handler, if there is one.
+pub(crate) fn handle(message: &CStr) -> bool {
+    let Some((handler, user)) = *lock(&HANDLER) else {
+        return false;
     };
     // SAFETY: the promise made to `polyacc_set_error_handler`.
-    unsafe { handler(text.as_ptr(), ptr::with_exposed_provenance_mut(user)) }
+    unsafe { handler(message.as_ptr(), ptr::with_exposed_provenance_mut(user)) };
+    true
+}
+
+/// Each shared library has a runtime. A program that links several sets the handler of the first.
+fn handle_elsewhere(message: &CStr) -> bool {
+    type Handle = unsafe extern "C" fn(*const c_char) -> i32;
+    // SAFETY: that is the function's type in every runtime, and the message ends in a zero.
+    unsafe {
+        let first = Library::this().get::<Handle>(b"polyacc_handle_error");
+        first.is_ok_and(|handle| handle(message.as_ptr()) != 0)
+    }
 }

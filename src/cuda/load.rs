@@ -30,8 +30,7 @@ impl Compiler {
         // SAFETY: the library was just built from the caller's source, and is never closed.
         let library = ManuallyDrop::new(unsafe { library::open(&path) }?);
         // SAFETY: `add_trampoline` gave it that type.
-        let trampoline = unsafe { library.get::<Trampoline>(TRAMPOLINE.as_bytes()) };
-        let trampoline = *trampoline.map_err(|error| Error::Host(error.to_string()))?;
+        let trampoline: Trampoline = unsafe { library::lookup(&library, TRAMPOLINE) }?;
 
         let integer = |bits| Parameter {
             element: Scalar::Integer { bits },
@@ -46,9 +45,10 @@ impl Compiler {
             .zip(export.written)
             .chain([(integer(64), false)]);
         results.push(integer(32));
+        let support = library::support(&library, trampoline)?;
         // SAFETY: the trampoline was made for this signature. No array is returned, so none is released.
         let function =
-            unsafe { Function::new(name, arguments.collect(), results, trampoline, trampoline) };
+            unsafe { Function::new(name, arguments.collect(), results, trampoline, support) };
         Ok(DeviceFunction(function))
     }
 
@@ -66,7 +66,10 @@ impl Compiler {
         let export = Export::of(&unit, function)
             .map_err(|r#type| refusal(&format!("it takes or returns {type}")))?;
         offload(&mut unit, &self.options)?;
-        if !device_entries(unit.op()).iter().any(|entry| entry == name) {
+        if !device_entries(unit.op())
+            .iter()
+            .any(|entry| entry == unit.symbol(name))
+        {
             return Err(refusal(
                 "it must take arrays, access them only in offloaded loops, and return none",
             ));
@@ -121,7 +124,7 @@ fn origins(signature: &Signature) -> Vec<Origin> {
 
 /// `unit` is in the LLVM dialect, and has the `NAME_device` of `export`.
 fn add_trampoline(unit: &Unit, export: &Export) {
-    let (module, callee) = (unit.op(), format!("{}_device", export.name));
+    let (module, callee) = (unit.op(), format!("{}_device", unit.symbol(&export.name)));
     let mut ops = module.body().ops().into_iter();
     let entry = ops
         .find(|op| op.string("sym_name") == Some(&callee))

@@ -58,7 +58,6 @@ unsafe extern "C" {
     pub fn LLVMIsDeclaration(global: Ref) -> c_int;
     pub fn LLVMGetLinkage(global: Ref) -> c_int;
     pub fn LLVMSetLinkage(global: Ref, linkage: c_int);
-    pub fn LLVMSetValueName2(value: Ref, name: *const c_char, length: usize);
     pub fn LLVMGlobalGetValueType(global: Ref) -> Ref;
     pub fn LLVMAddFunction(module: Ref, name: *const c_char, r#type: Ref) -> Ref;
     pub fn LLVMCountParams(function: Ref) -> c_uint;

@@ -9,6 +9,8 @@ use crate::embedded::{RUNTIME, RUNTIME_NAME};
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 
+const HIDE_RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.map"));
+
 /// Links `object` into `NAME.so` in `scratch`, and returns that path.
 pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathBuf> {
     let library = scratch.path(&format!("{name}.so"));
@@ -16,11 +18,11 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
     cc.arg("-shared").arg("-o").arg(&library);
     cc.arg(scratch.provide(&format!("{name}.o"), object)?);
     cc.arg(scratch.provide(RUNTIME_NAME, RUNTIME)?);
-    // The library exports the source's functions alone, and they call each other even where libc
-    // has a function of the same name.
+    // Of the runtime, the library exports only the ways to hear of errors.
+    cc.args(["-Xlinker", "--version-script", "-Xlinker"]);
+    cc.arg(scratch.provide("runtime.map", HIDE_RUNTIME)?);
     cc.args([
-        "-Wl,--exclude-libs,ALL",
-        "-Wl,-Bsymbolic",
+        "-Wl,--undefined=polyacc_set_error_handler",
         "-Wl,--gc-sections",
         "-Wl,--strip-debug",
     ]);

@@ -105,12 +105,6 @@ impl HostModule {
                     "'{entry}' was not compiled for the host"
                 )));
             }
-            // A function of the source that has the name gives way.
-            let namesake = LLVMGetNamedFunctionWithLength(self.module, name.as_ptr(), symbol.len());
-            if !namesake.is_null() {
-                let aside = format!("{symbol}.source");
-                LLVMSetValueName2(namesake, aside.as_ptr().cast(), aside.len());
-            }
             let context = self.context.0;
             let pointers = [LLVMPointerTypeInContext(context, 0); 2];
             let r#type = LLVMFunctionType(LLVMVoidTypeInContext(context), pointers.as_ptr(), 2, 0);

@@ -1,5 +1,5 @@
 //! MLIR allows any bytes in a symbol's name. Those that cannot stay as they are in an object file
-//! are refused, lest two functions merge or one replace a part of the runtime.
+//! are refused, lest two functions merge.
 
 use polyacc_dialects::prelude::*;
 
@@ -13,7 +13,6 @@ pub(super) fn check(module: Op, file: &str) -> Result<()> {
         let fault = match definition.string("sym_name") {
             None => "it is not UTF-8",
             Some("") => "it is empty",
-            Some("memrefCopy") => "it belongs to polyacc's runtime",
             Some(name) if name.contains('\0') => "it holds a zero byte",
             Some(name) if name.starts_with("llvm.") || name.starts_with('\x01') => {
                 "LLVM reserves the way it starts"

@@ -19,7 +19,6 @@ use std::fmt;
 use std::process::{Command, Stdio};
 
 use polyacc_launcher::{Call, Reply};
-use polyacc_lowering::stock_pipeline;
 
 use self::probe::Probe;
 use self::search::{Search, Trial};
@@ -148,7 +147,7 @@ impl Compiler {
         stock.begin(Step::Comparing);
         let tolerance = Tolerance::of(stock.op(), options.fp);
         let probe = Probe::build(stock.duplicate(), &entry, &scratch)?;
-        stock.run(&stock_pipeline())?;
+        stock.lower_as_stock()?;
         let reference = Callable::build(stock, &entry, &scratch, "reference")?;
 
         let sizer = Sizer {

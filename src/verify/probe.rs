@@ -8,7 +8,6 @@ use polyacc_dialects::affine::{Expr, Map};
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_launcher::{Call, Check, LOOP_HOOK, MISS_HOOK, Reply};
-use polyacc_lowering::stock_pipeline;
 
 use crate::Position;
 use crate::child::Callable;
@@ -51,7 +50,7 @@ impl<'s> Probe<'s> {
             }
         }
         unit.append(&(hook_caller(MISS_HOOK, 7) + &hook_caller(LOOP_HOOK, 1)))?;
-        unit.run(&stock_pipeline())?;
+        unit.lower_as_stock()?;
         Ok(Self {
             callable: Callable::build(unit, entry, scratch, "probe")?,
             sites,

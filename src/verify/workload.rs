@@ -4,7 +4,6 @@
 
 use polyacc_call::abi::Scalar;
 use polyacc_launcher::{Call, Reply};
-use polyacc_lowering::stock_pipeline;
 
 use super::entry;
 use super::input::{Argument, Floats, Input};
@@ -81,7 +80,7 @@ impl Workload {
         Callable::build(unit, &entry, &scratch, "compiled")?;
         let tolerance = Tolerance::of(stock.op(), options.fp);
         let probe = Probe::build(stock.duplicate(), &entry, &scratch)?;
-        stock.run(&stock_pipeline())?;
+        stock.lower_as_stock()?;
         let reference = Callable::build(stock, &entry, &scratch, "reference")?;
 
         let fixed = vec![None; signature.arguments.len()];

@@ -59,3 +59,23 @@ impl fmt::Display for Parameter {
         f.write_str(">")
     }
 }
+
+/// What a call needs beside its own trampoline.
+#[derive(Clone, Copy, Debug)]
+pub struct Support {
+    /// Takes a memref of rank 0 and deallocates it, as the compiled code would.
+    pub release: Trampoline,
+    pub catch_errors: extern "C" fn(),
+    pub caught_error: extern "C" fn() -> *const std::ffi::c_char,
+}
+
+impl Support {
+    /// For code that is linked into this program, and so uses this crate's runtime.
+    pub fn linked(release: Trampoline) -> Self {
+        Self {
+            release,
+            catch_errors: polyacc_runtime::abi::polyacc_catch_errors,
+            caught_error: polyacc_runtime::abi::polyacc_caught_error,
+        }
+    }
+}

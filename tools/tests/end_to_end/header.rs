@@ -128,7 +128,7 @@ fn odd_names_stay_data() {
 #[test]
 fn a_name_that_no_object_can_have_is_refused() {
     let folder = Folder::new();
-    for name in ["", r"\FF", r"a\00b", r"\01a", "llvm.sqrt.f32", "memrefCopy"] {
+    for name in ["", r"\FF", r"a\00b", r"\01a", "llvm.sqrt.f32"] {
         folder.write("f.mlir", format!("\nfunc.func @\"{name}\"() {{ return }}"));
         let refusal = folder.polyacc("compile f.mlir -o f.so").exits(1);
         refusal.says("f.mlir:2:1: error: an object file cannot have this name");
