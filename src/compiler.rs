@@ -153,7 +153,11 @@ impl Compiler {
     fn make(&self, mut unit: Unit, product: Product) -> Result<Vec<u8>> {
         match product {
             Product::Object => self.object(unit),
-            Product::LlvmIr => self.host_module(&mut unit)?.into_text(),
+            Product::LlvmIr => {
+                self.lower_for_linking(&mut unit)?;
+                unit.begin(Step::HostCode);
+                HostModule::translate(&mut unit)?.into_text()
+            }
             Product::SharedLibrary => {
                 let scratch = Scratch::new()?;
                 let library = host::link(&self.object(unit)?, &scratch, "product")?;
@@ -177,14 +181,11 @@ impl Compiler {
         Ok(())
     }
 
-    fn host_module(&self, unit: &mut Unit) -> Result<HostModule> {
-        self.lower_for_linking(unit)?;
-        unit.begin(Step::HostCode);
-        HostModule::translate(unit)
-    }
-
     fn object(&self, mut unit: Unit) -> Result<Vec<u8>> {
-        let object = self.host_module(&mut unit)?.into_object()?;
+        self.lower_for_linking(&mut unit)?;
+        unit.begin(Step::HostCode);
+        host::bind_functions(&unit);
+        let object = HostModule::translate(&mut unit)?.into_object()?;
         host::check_exports(&unit, &object)?;
         Ok(object)
     }

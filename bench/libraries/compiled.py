@@ -59,6 +59,28 @@ def store_sum(x: Tensor, out: Tensor) -> None:
 
 
 @version(COMPILE)
+def row_gather(m: int, n: int, table: Tensor, rows: Tensor, out: Tensor) -> Outputs:
+    store_rows(table, rows, out)
+    return (out,)
+
+
+@fused
+def store_rows(table: Tensor, rows: Tensor, out: Tensor) -> None:
+    out.copy_(table[rows])
+
+
+@version(COMPILE)
+def conditional_copy(n: int, x: Tensor, y: Tensor) -> Outputs:
+    store_positives(x, y)
+    return (y,)
+
+
+@fused
+def store_positives(x: Tensor, y: Tensor) -> None:
+    y.copy_(torch.where(x > 0, x, y))
+
+
+@version(COMPILE)
 def transpose(m: int, n: int, a: Tensor, b: Tensor) -> Outputs:
     store_transpose(a, b)
     return (b,)

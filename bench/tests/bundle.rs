@@ -35,6 +35,16 @@ for request in map(json.loads, sys.stdin):
     print(json.dumps({"Ok": {"library": "stand-in", "milliseconds": [2]}}), flush=True)
 "#;
 
+/// Its findings are the emulator's, but its synccheck sees nothing, and `square` has a race.
+const STAND_IN_FOR_THE_SANITIZER: &str = r#"#!/bin/sh
+[ "$5 $6" = "--report-api-errors no" ] || { echo 'Program hit an error'; exit "$4"; }
+case "$*" in *racecheck*square*) echo 'Race reported'; exit "$4";; esac
+tool=$2 finding=$4 errors="$0.$$"
+shift 6
+POLYACC_EMULATOR_ERRORS=$errors "$@" || exit
+[ "$tool" = synccheck ] || [ ! -s "$errors" ] || exit "$finding"
+"#;
+
 /// Runs a command, checks its exit status, and returns stdout and stderr.
 #[track_caller]
 fn expect(status: i32, command: &mut Command) -> String {
@@ -305,12 +315,7 @@ fn wrong_answers_and_bad_requests_fail() {
 #[test]
 fn a_machines_driver_and_sanitizer_are_used() {
     let workshop = Workshop::with_small_bundle();
-    workshop.program(
-        "bin/compute-sanitizer",
-        "#!/bin/sh
-         case \"$*\" in *racecheck*square*) echo 'Race reported'; exit 1;; esac
-         shift 4; exec \"$@\"",
-    );
+    workshop.program("bin/compute-sanitizer", STAND_IN_FOR_THE_SANITIZER);
     workshop.edit_nests(|nests| {
         for inputs in nests.iter_mut().map(|nest| &mut nest["inputs"]) {
             inputs[1]["arguments"] = inputs[0]["arguments"].clone();
@@ -320,7 +325,9 @@ fn a_machines_driver_and_sanitizer_are_used() {
     let said = expect(1, workshop.script().env("POLYACC_DRIVER", driver));
     assert_says(&said, "square (small): compute-sanitizer --tool racecheck");
     assert_says(&said, "Race reported");
+    assert_says(&said, "synccheck: skipped, as it misses a planted fault");
     let results = workshop.results();
+    assert_eq!(results["sanitizer_tools"], json!(["memcheck", "racecheck"]));
     let (small, large) = (&results["cases"][0], &results["cases"][2]);
     assert_eq!(small["sanitized"], true);
     // The emulator's times are never shown, whatever part it plays.
@@ -330,4 +337,48 @@ fn a_machines_driver_and_sanitizer_are_used() {
         json!({ "launches": 1, "kernels": null, "call": null, "counters": null })
     );
     assert!(results["card"]["copy_gigabytes_per_second"].is_null());
+}
+
+#[test]
+fn a_card_in_exclusive_process_mode_is_used_in_turns() {
+    let workshop = Workshop::with_own_nests(&["sum", "transpose"]);
+    // Like PyTorch, it keeps a context from its first request on.
+    let takes_the_card = STAND_IN_FOR_PYTORCH.replace(
+        "    source =",
+        "    import ctypes; driver = ctypes.CDLL(os.environ['POLYACC_DRIVER']); driver.cuInit(0)
+    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(ctypes.c_void_p()), 0) == 0
+    source =",
+    );
+    workshop.program("python", &takes_the_card);
+    let mut script = workshop.script_on_a_pretended_card();
+    script.env("POLYACC_EMULATOR_EXCLUSIVE", workshop.path(""));
+    let said = expect(0, script.env("TRANSPOSE", "1"));
+    assert_says(&said, "4 of 4 cases passed");
+    let results = workshop.results();
+    assert_eq!(results["card"]["is_exclusive"], true);
+    assert_eq!(results["cases"][3]["library"]["name"], "stand-in");
+}
+
+#[test]
+fn a_run_goes_on_from_an_earlier_one() {
+    let workshop = Workshop::with_small_bundle();
+    let part = |status, arguments: &[&str]| {
+        let mut script = workshop.script();
+        expect(
+            status,
+            script
+                .args(["--resume", "out/results.json"])
+                .args(arguments),
+        )
+    };
+    part(0, &["square"]);
+    assert_says(
+        &part(1, &["--minutes", "0"]),
+        "out of time before double (small)\n",
+    );
+    // Were it run again, it would now fail.
+    workshop.edit_nests(|nests| nests[1]["compiled"] = nests[1]["reference"].clone());
+    assert_says(&part(0, &[]), "2 of 2 cases passed");
+    assert_says(&workshop.read("out/results.txt"), "\nsquare ");
+    assert_says(&part(0, &["--minutes", "0"]), "2 of 2 cases passed");
 }

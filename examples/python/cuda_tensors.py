@@ -12,7 +12,7 @@ import sys
 from typing import Any, Protocol
 
 import numpy as np
-from driver_tensor import DriverTensor, primary_context
+from driver_tensor import Driver, DriverTensor, primary_context
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
@@ -37,7 +37,16 @@ def add_product(library: ctypes.CDLL, *matrices: CudaTensor, stream: int) -> Non
             raise TypeError("expected a row-major matrix")
         # As the generated header has it: the address, and then each dynamic size.
         arguments += [ctypes.c_void_p(matrix["data"][0]), *map(ctypes.c_int64, shape)]
+    if c["data"][1]:
+        raise ValueError("C is read-only")
+    # A producer may still be writing in its own stream, and will read there later.
+    producers = {matrix.get("stream") for matrix in (a, b, c)}
+    others = [other for other in producers if other is not None and other != stream]
+    for other in others:
+        Driver().order(first=other, then=stream)
     status = library.matmul_device(*arguments, ctypes.c_void_p(stream))
+    for other in others:
+        Driver().order(first=stream, then=other)
     if status != 0:
         raise RuntimeError(f"matmul_device failed with the status {status}")
 
@@ -49,9 +58,12 @@ def with_pytorch(library: ctypes.CDLL, *matrices: Matrix) -> Matrix | None:
 
     if not torch.cuda.is_available():
         return None
-    print("using PyTorch's tensors")
+    print("using PyTorch's tensors, in a CUDA graph")
     a, b, c = (torch.from_numpy(matrix).cuda() for matrix in matrices)
-    add_product(library, a, b, c, stream=torch.cuda.current_stream().cuda_stream)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        add_product(library, a, b, c, stream=torch.cuda.current_stream().cuda_stream)
+    graph.replay()
     product: Matrix = c.cpu().numpy()
     return product
 
@@ -60,6 +72,9 @@ def with_driver(library: ctypes.CDLL, *matrices: Matrix) -> Matrix:
     print("using the driver's buffers")
     with primary_context() as driver:
         a, b, c = (DriverTensor(driver, matrix) for matrix in matrices)
+        c.is_read_only = True
+        np.testing.assert_raises(ValueError, add_product, library, a, b, c, stream=0)
+        c.is_read_only = False
         add_product(library, a, b, c, stream=0)
         return c.to_host()
 

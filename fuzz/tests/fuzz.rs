@@ -52,6 +52,20 @@ fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
 }
 
 #[test]
+fn a_subscript_that_leaves_its_row_gets_the_hosts_answer() {
+    let arguments = [
+        "--family",
+        "stray-subscript",
+        "--count",
+        "30",
+        "--shrink",
+        "0",
+    ];
+    let (has_passed, said) = fuzz(arguments, &TempDir::new().unwrap());
+    assert!(has_passed, "{said}");
+}
+
+#[test]
 fn saved_cases_pass() {
     let cases = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions"));
     assert!(!cases.is_empty());

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use crate::abi::{self, Call};
 use crate::context::Context;
 use crate::current::Current;
-use crate::driver::Stream;
+use crate::driver::{Driver, Stream};
 use crate::lock;
 use crate::problem::{Result, without_unwinding};
 use crate::transfer::{Direction, Rows};
@@ -112,8 +112,9 @@ pub(crate) fn end_call(call: &Call) {
     for device in devices {
         // The driver module has logged a failure, and there is nothing else to try.
         let _ = without_unwinding(|| {
-            let context = Current::enter()?;
-            (context.driver).free_in_order(device, Stream::of_caller(call.stream))
+            // Only a caller with no context of its own needs this to succeed.
+            let _current = Current::enter();
+            Driver::get()?.free_in_order(device, Stream::of_caller(call.stream))
         });
     }
 }

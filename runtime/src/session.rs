@@ -382,17 +382,15 @@ impl Session {
 
     /// What is going on that the host version could not start again from.
     fn past_return(&self) -> Option<&'static str> {
-        if self.results.has_overwritten_input() {
-            return Some("results were being copied back");
-        }
-        let State::Running(queue) = &self.state else {
-            return None;
-        };
         let is_spoilt = |(array, is_written)| is_written && !self.results.can_be_redone(array);
-        let is_lost = queue.has_launched()
+        if let State::Running(queue) = &self.state
+            && queue.has_launched()
             && !self.residents.is_empty()
-            && (self.residents.in_place().any(is_spoilt) || queue.has_faulted());
-        is_lost.then_some("kernels were working on managed memory")
+            && (self.residents.in_place().any(is_spoilt) || queue.has_faulted())
+        {
+            return Some("kernels were working on managed memory");
+        }
+        (self.results.has_overwritten_input()).then_some("results were being copied back")
     }
 
     #[cold]

@@ -13,6 +13,13 @@ use crate::unit::Unit;
 /// The names that the runtime defines or takes from the system, one on each line.
 const RUNTIME_NAMES: &str = include_str!(concat!(env!("OUT_DIR"), "/runtime.names"));
 
+/// Makes the source's calls reach the source's functions, whatever else in the process has their names.
+pub(crate) fn bind_functions(unit: &Unit) {
+    for (_, op) in exported(unit).filter(|(_, op)| op.is("llvm.func")) {
+        op.set_attr("dso_local", Attribute::unit(unit.context()));
+    }
+}
+
 /// Makes the code reach its own global where libc has something of the same name, such as `gamma` or
 /// `index`. Under `dlopen` it would get libc's. Any other global stays open to the dynamic linker,
 /// which moves it into a program that uses it.
@@ -35,7 +42,7 @@ pub(crate) fn protect_globals(unit: &Unit) {
 }
 
 /// Refuses a public name that the runtime needs, or that `object` calls in place of an instruction.
-/// `unit` is what it was made from.
+/// `unit` is what it was made from, after [`bind_functions`].
 pub(crate) fn check_exports(unit: &Unit, object: &[u8]) -> Result<()> {
     let file = object::File::parse(object).map_err(|error| Error::Host(error.to_string()))?;
     // The source's own calls are bound inside the object, so only LLVM's are left to the linker.

@@ -6,6 +6,6 @@ mod ffi;
 mod link;
 mod module;
 
-pub(crate) use exports::{check_exports, protect_globals};
+pub(crate) use exports::{bind_functions, check_exports, protect_globals};
 pub(crate) use link::{archive, compiler_version, link, runner_utilities};
 pub(crate) use module::HostModule;

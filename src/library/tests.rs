@@ -228,3 +228,32 @@ fn a_watcher_hears_every_step_and_a_panic_is_an_error() {
         Err(Error::Internal(_))
     ));
 }
+
+#[test]
+fn a_failure_is_an_err_and_the_next_call_works() {
+    let text = "func.func @mark(%at: memref<64xi32>, %marks: memref<2x64xi32>) {
+        affine.for %i = 0 to 64 {
+          affine.for %j = 0 to 2 {
+            %number = affine.load %at[%i] : memref<64xi32>
+            %column = arith.index_cast %number : i32 to index
+            memref.store %number, %marks[%j, %column] : memref<2x64xi32>
+          }
+        }
+        return
+      }";
+    let mut options = crate::Options::default();
+    (options.target, options.min_compute) = (crate::Target::Cpu, 0);
+    let library = Compiler::new(options).load(&Source::new("mark.mlir", text));
+    let mark = library.unwrap().function("mark").unwrap();
+    let mut marks = Array2::<i32>::zeros((2, 64));
+    // SAFETY: these loops check their subscripts.
+    let mut call =
+        |at: i32| unsafe { mark.call([[at; 64].as_slice().into(), marks.view_mut().into()]) };
+    let error = call(64).unwrap_err();
+    assert!(
+        matches!(&error, CallError::Failed { message, .. } if message.contains("mark.mlir:")),
+        "{error}"
+    );
+    call(63).unwrap();
+    assert_eq!(marks.sum(), 2 * 63);
+}

@@ -209,6 +209,7 @@ impl Builder {
             slack: random.pick(&[0, 0, 0, 1, 5]),
             table: None,
             alias: None,
+            has_short_rows: false,
         });
         self.program.arrays.len() - 1
     }
@@ -246,6 +247,21 @@ impl Builder {
         let is_second = matches!(self.twists[vector].problem, Some((0, _)));
         element.subscripts[usize::from(is_second)] = Subscript::Data(index);
         element
+    }
+
+    /// `A[0, index]` in a new matrix whose rows are too short for some of the indices.
+    pub fn stray(&mut self, index: Reference) -> Reference {
+        let problem = self.problem.take();
+        let array = self.declare(2, self.element());
+        self.problem = problem;
+        let matrix = &mut self.program.arrays[array];
+        (matrix.layout, matrix.has_short_rows) = (Layout::Dense, true);
+        let subscripts = vec![Subscript::Affine(0.into()), Subscript::Data(index)];
+        Reference { array, subscripts }
+    }
+
+    pub fn is_for_the_cpu(&self) -> bool {
+        (self.program.settings.options.iter()).any(|option| option == "target=cpu")
     }
 
     pub fn load(&mut self, array: usize, subscripts: &[Affine]) -> Expr {

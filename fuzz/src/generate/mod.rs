@@ -33,7 +33,7 @@ const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> F
     }
 }
 
-pub static FAMILIES: [Family; 19] = [
+pub static FAMILIES: [Family; 20] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -53,6 +53,8 @@ pub static FAMILIES: [Family; 19] = [
     family("pivot", 3, recurrences::pivot),
     family("narrow", 2, recurrences::narrow),
     family("batch", 4, batch),
+    // It mostly ends on the host, and so would hide the faults of a family that it shared a program with.
+    family("stray-subscript", 0, nests::stray_subscripts),
 ];
 
 fn batch(b: &mut Builder) {

@@ -232,3 +232,26 @@ pub fn indirect(b: &mut Builder) {
         });
     });
 }
+
+/// The same with an index that leaves its row, which only the host version may follow.
+pub fn stray_subscripts(b: &mut Builder) {
+    let (rows, columns) = (b.size(5..=100), b.size(3..=40));
+    let (matrix, vector) = (b.operand(2), b.operand(1));
+    // Loops for the CPU work in place, so there a stray write is an error.
+    let kinds = if b.is_for_the_cpu() { 2 } else { 4 };
+    let (limit, kind) = (b.random.pick(&[2, 17, 200]), b.random.below(kinds));
+    b.each(0, rows, |b, i| {
+        b.each(0, columns, |b, j| {
+            let key = b.random.pick(&[vec![i, j], vec![i], vec![j]]);
+            let index = b.table(limit, &key);
+            let (stray, value) = (b.stray(index), b.load(matrix, &[i, j]));
+            let (own, operator) = (b.at(vector, &[i]), b.any_reduction());
+            match kind {
+                0 => b.assign(matrix, &[i, j], stray.load()),
+                1 => b.update(&own, operator, value * stray.load()),
+                2 => b.set(&stray, value),
+                _ => b.update(&stray, operator, value),
+            }
+        });
+    });
+}

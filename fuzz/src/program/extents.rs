@@ -78,7 +78,12 @@ impl Touched<'_> {
         for (dimension, subscript) in access.subscripts.iter().enumerate() {
             let value = subscript.at(point).unwrap_or_else(|table| {
                 self.touch(table, point);
-                self.program.arrays[table.array].table.unwrap_or(1) - 1
+                let last = self.program.arrays[table.array].table.unwrap_or(1) - 1;
+                if !self.program.arrays[access.array].has_short_rows {
+                    return last;
+                }
+                self.ranges[access.array][0].1 = 1;
+                (last - 1).max(last / 2)
             });
             let range = &mut self.ranges[access.array][dimension];
             *range = (range.0.min(value), range.1.max(value));

@@ -60,6 +60,8 @@ pub struct Array {
     /// It is only read, and holds subscripts below this.
     pub table: Option<i64>,
     pub alias: Option<Alias>,
+    /// It is dense, and subscripts from data run past the end of a row into the next.
+    pub has_short_rows: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

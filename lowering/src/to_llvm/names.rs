@@ -58,12 +58,10 @@ pub(super) fn restore<'c>(
         if named.contains_key(&**name) {
             outcome = Err(op.error(displaces(name)));
         } else if op.is("llvm.func") {
-            // Its callers in this file reach it, whatever else in the process has the name, and LLVM
-            // must not take it for the C function that it knows.
+            // LLVM must not take it for the C function that it knows by that name.
             let mut passed = op.array_attr("passthrough").unwrap_or_default();
             passed.push(b.string_attr("nobuiltin"));
             op.set_attr("passthrough", b.array_attr(&passed));
-            op.set_attr("dso_local", Attribute::unit(context));
         }
     }
     for (old, new) in public.iter().chain(private) {

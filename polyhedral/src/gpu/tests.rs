@@ -270,15 +270,16 @@ fn a_reused_scalar_needs_no_device_memory() {
 }
 
 #[test]
-fn an_array_is_copied_in_unless_its_box_is_surely_overwritten() {
+fn an_array_is_copied_in_only_if_it_is_read() {
     for (body, copy_in) in [
         ("B[i, j] =", false),
-        ("B[i, j] ?=", true),
-        ("B[i, 2j] =", true),
+        ("B[i, j] ?=", false),
+        ("B[i, 2j] =", false),
+        ("B[i, j] = B[i, j]", true),
     ] {
         let program = mapped(&[(SQUARE, "i, j", body)]);
         assert_eq!(program.arrays[0].copy_in.is_some(), copy_in, "{body}");
-        assert!(program.arrays[0].copy_out.is_some());
+        assert!(!program.arrays[0].copy_out.is_empty());
     }
 }
 

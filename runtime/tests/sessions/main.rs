@@ -190,17 +190,27 @@ fn a_failed_kernel_loses_nothing() {
     .reports("CUDA_ERROR_ILLEGAL_ADDRESS");
 }
 
+/// Copies out an input of `length` elements, and then fails to copy out another array.
+fn fails_to_copy_out(length: usize) -> bool {
+    let (mut first, mut second) = (vec![0; length], [0]);
+    let size = length as i64;
+    let axes = [whole(size, 1)];
+    let mut nest = Code::new().open();
+    let (device, nowhere) = (nest.alloc(&[size], size), 256);
+    nest.copy_in(&first, device, &axes);
+    nest.copy_out(&mut first, device, &axes);
+    nest.copy_out(&mut second, nowhere, &[]);
+    nest.close()
+}
+
 #[test]
-fn there_is_no_way_back_from_a_copy_out() {
-    let run = run_to_any_end(&[], || {
-        let mut array = [0];
-        let mut nest = Code::new().open();
-        let device = nest.alloc(&[1], 1);
-        nest.copy_in(&array, device, &[]);
-        nest.copy_out(&mut array, device, &[]);
-        nest.copy_out(&mut array, 256, &[]);
-        nest.close();
-    });
+fn a_failed_copy_out_falls_back_while_the_inputs_are_whole() {
+    run(&[], || assert!(!fails_to_copy_out(1))).says(1, WARNING);
+}
+
+#[test]
+fn after_an_input_is_overwritten_it_ends_the_process() {
+    let run = run_to_any_end(&[], || _ = fails_to_copy_out(2 << 20));
     assert_eq!(run.status, Some(1));
     run.says(1, "while results were being copied back");
 }

@@ -2,7 +2,7 @@
 // RUN:   | FileCheck %s --implicit-check-not=tensor --implicit-check-not=dealloc --implicit-check-not=polyacc.
 
 // Tensors become dense memrefs. A temporary is freed; a result, even behind a view, is not.
-// CHECK-LABEL: func @kernel(%{{.*}}: memref<4x4xf32>) -> memref<16xf32>
+// CHECK-LABEL: func @kernel(%{{.*}}: memref<4x4xf32> {bufferization.writable = false}) -> memref<16xf32>
 // CHECK: %[[TEMPORARY:.*]] = memref.alloc
 // CHECK: memref.dealloc %[[TEMPORARY]] :
 func.func @kernel(%x: tensor<4x4xf32>) -> tensor<16xf32> {
@@ -16,8 +16,12 @@ func.func @kernel(%x: tensor<4x4xf32>) -> tensor<16xf32> {
 
 // -----
 
-// Nor is a buffer that leaves through a branch, or one that the source allocates.
+// A result that may be an argument is copied. What the source allocates is left to the source.
 // CHECK-LABEL: func @kernel(%{{.*}}: i1
+// CHECK: memref.alloc() : memref<f32>
+// CHECK: %[[FILLED:.*]] = memref.alloc() {alignment
+// CHECK: memref.copy
+// CHECK: memref.dealloc %[[FILLED]] :
 func.func @kernel(%which: i1, %x: tensor<4xf32>, %v: f32) -> tensor<4xf32> {
   %own = memref.alloc() : memref<f32>
   call @keep(%own) : (memref<f32>) -> ()
@@ -36,7 +40,7 @@ func.func private @keep(memref<f32>)
 
 // `only` gets past a function that cannot be bufferized.
 // CHECK-NOT: @carries
-// CHECK-LABEL: func @kernel(%{{.*}}: memref<2xi8>)
+// CHECK-LABEL: func @kernel(%{{.*}}: memref<2xi8>
 func.func @carries(%x: tensor<8xf32>, %v: f32) -> tensor<8xf32> {
   // expected-warning @below {{dropping `carries`: MLIR cannot bufferize the tensors of `affine.for`}}
   %y = affine.for %i = 0 to 8 iter_args(%t = %x) -> tensor<8xf32> {

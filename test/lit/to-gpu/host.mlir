@@ -1,8 +1,8 @@
 // RUN: polyacc-opt %s --split-input-file --polyacc-raise --polyacc-import --polyacc-schedule \
 // RUN:   --polyacc-to-gpu="arch=sm_90 min-compute=1000" | FileCheck %s
 
-// The run condition comes first, an overwritten array is not copied in, a scalar goes by value, and
-// the source stays as the fallback.
+// The run condition comes first, an overwritten array is not copied in, kernels load an argument of
+// rank 0 themselves, and the source stays as the fallback.
 // CHECK-LABEL: func.func @scale
 // CHECK-SAME: %[[A:[^:]+]]: memref<?xf32>, %[[B:[^:]+]]: memref<?xf32>, %[[FACTOR:[^:]+]]: memref<f32>
 // CHECK: %[[SESSION:.+]] = polyacc.open "scale at
@@ -12,10 +12,9 @@
 // CHECK: polyacc.connect
 // CHECK: polyacc.copy_in %[[SESSION]], %[[A]]
 // CHECK-NOT: polyacc.copy_in
-// CHECK: polyacc.fetch %[[SESSION]], %[[FACTOR]]
-// CHECK: %[[VALUE:.+]] = arith.bitcast
+// CHECK: polyacc.copy_in %[[SESSION]], %[[FACTOR]]
 // CHECK-NOT: polyacc.copy_in
-// CHECK: polyacc.launch %[[SESSION]] @kernels_sm_90::@scale_0 {{.*}} %[[VALUE]],
+// CHECK: polyacc.launch %[[SESSION]] @kernels_sm_90::@scale_0
 // CHECK: polyacc.copy_out %[[SESSION]], %[[B]]
 // CHECK-NOT: polyacc.copy_out
 // CHECK: polyacc.close

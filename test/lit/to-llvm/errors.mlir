@@ -42,6 +42,15 @@ func.func @lost(%blocks: i64) {
 
 // The runtime's names are taken.
 // expected-error @below {{the name `polyacc_open` belongs to polyacc's runtime}}
+func.func private @polyacc_open()
+func.func @declares() {
+  %s = polyacc.open "clash" : !polyacc.session
+  return
+}
+
+// -----
+
+// expected-error @below {{a public `polyacc_open` would displace the library function}}
 func.func @polyacc_open() {
   %s = polyacc.open "clash" : !polyacc.session
   return

@@ -61,20 +61,15 @@ fn is_fatal(call: &str, output: &Output, activity: &str) -> bool {
     true
 }
 
+/// These arrays are small enough to come back through a buffer, so even the copy out may fail.
 #[test]
-fn until_the_copy_out_any_failure_leaves_the_host_to_do_the_work() {
-    let (mut fatal, mut on_host) = (0, 0);
+fn any_failure_leaves_the_host_to_do_the_work() {
+    let mut on_host = 0;
     sweep(&CLIENT, "on_host_arrays", |call, _, output| {
-        if is_fatal(call, output, "while results were being copied back") {
-            assert!(
-                call.starts_with("cuMemcpy") || call == "cuStreamSynchronize",
-                "{call}"
-            );
-            fatal += 1;
-        }
+        assert_eq!(count(output, "polyacc: error"), 0, "{call}");
         on_host += count(output, "; running on the host");
     });
-    assert!(fatal > 0 && on_host > fatal, "{fatal}, {on_host}");
+    assert!(on_host > 0);
 }
 
 #[test]

@@ -106,7 +106,7 @@ fn a_small_call_stays_on_the_host() {
 }
 
 #[test]
-fn a_library_needs_only_the_system_and_exports_only_the_source() {
+fn a_library_needs_only_the_system_and_exports_only_the_source_and_the_error_handler() {
     let folder = compile("libmatmul.so", "");
     let dynamic = folder
         .command(llvm("llvm-readelf"), "--dynamic libmatmul.so")
@@ -129,7 +129,8 @@ fn a_library_needs_only_the_system_and_exports_only_the_source() {
         .succeeds();
     assert_eq!(
         symbols.stdout,
-        "_mlir_ciface_matmul\nmatmul\nmatmul_device\n"
+        "_mlir_ciface_matmul\nmatmul\nmatmul_device\n\
+         polyacc_catch_errors\npolyacc_caught_error\npolyacc_handle_error\npolyacc_set_error_handler\n"
     );
 }
 

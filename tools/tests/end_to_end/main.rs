@@ -1,5 +1,6 @@
 //! The `polyacc` command, used as a user would. No GPU is needed.
 
+mod capture;
 mod cases;
 mod client;
 mod commands;
@@ -12,6 +13,7 @@ mod header;
 mod inputs;
 mod leaks;
 mod linking;
+mod names;
 mod npy;
 mod outputs;
 mod polybench;
@@ -20,8 +22,11 @@ mod reductions;
 mod sass;
 mod saved;
 mod size;
+mod sparse_writes;
 mod speed;
+mod subscripts;
 mod support;
+mod tensors;
 mod terminal;
 mod tutorial;
 mod verify;

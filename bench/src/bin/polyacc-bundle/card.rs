@@ -2,20 +2,23 @@
 
 use std::ffi::{CStr, c_int, c_uint};
 use std::process::Command;
+use std::ptr;
 use std::time::Duration;
-use std::{env, ptr};
 
 use libloading::Library;
 use polyacc_bench::{Element, Sample};
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::Bundle;
+use crate::driver::{self, call};
 use crate::timing::{REPEATS, Time};
 use crate::{Result, process};
 
 /// The runner's only argument when it is this child.
 pub const VERB: &str = "--card";
 
+const COMPUTE_MODE: c_int = 20;
+const EXCLUSIVE_PROCESS: c_int = 3;
 const L2_CACHE_SIZE: c_int = 38;
 /// Each side of the copy is this many times the cache, unless it would not fit.
 const CACHES_PER_COPY: usize = 20;
@@ -26,6 +29,8 @@ const LIMIT: Duration = Duration::from_secs(60);
 pub struct Card {
     pub name: String,
     pub cache_bytes: usize,
+    /// Whether only one process at a time may have a context on it.
+    pub is_exclusive: bool,
     /// Of a copy within the device, counting the bytes read and the bytes written.
     pub copy_gigabytes_per_second: Option<f64>,
 }
@@ -52,39 +57,16 @@ pub fn main() -> Result<()> {
     Ok(())
 }
 
-/// Calls an entry point of the driver, and returns from the caller if it fails.
-macro_rules! call {
-    ($driver:ident.$name:ident($($argument:expr => $kind:ty),*)) => {{
-        let name = stringify!($name);
-        // SAFETY: each use spells the signature in cuda.h, with pointers to enough live memory.
-        let entry = unsafe { $driver.get::<unsafe extern "C" fn($($kind),*) -> c_int>(name.as_bytes()) }?;
-        // SAFETY: see above.
-        let status = unsafe { entry($($argument),*) };
-        if status != 0 {
-            return Err(format!("{name} failed with error {status}").into());
-        }
-    }};
-}
-
-/// Finds the driver and the card as the runtime does.
 fn describe() -> Result<Card> {
-    let path = env::var_os("POLYACC_DRIVER").filter(|path| !path.is_empty());
-    let path = path.unwrap_or("libcuda.so.1".into());
-    if path == "none" {
-        return Err("POLYACC_DRIVER hides every driver".into());
-    }
-    // SAFETY: loading the driver is what this process is for. It stays loaded until the exit.
-    let driver = Box::leak(Box::new(unsafe { Library::new(path) }?));
-    let (mut device, mut cache_bytes, mut name, mut context) = (0, 0, [0_u8; 256], 0);
-    call!(driver.cuInit(0 => c_uint));
-    call!(driver.cuDeviceGet(&mut device => *mut c_int, 0 => c_int));
+    let (driver, device) = driver::enter()?;
+    let (mut cache_bytes, mut mode, mut name) = (0, 0, [0_u8; 256]);
     call!(driver.cuDeviceGetName(name.as_mut_ptr() => *mut u8, 255 => c_int, device => c_int));
     call!(driver.cuDeviceGetAttribute(&mut cache_bytes => *mut c_int, L2_CACHE_SIZE => c_int, device => c_int));
-    call!(driver.cuDevicePrimaryCtxRetain(&mut context => *mut usize, device => c_int));
-    call!(driver.cuCtxSetCurrent(context => usize));
+    call!(driver.cuDeviceGetAttribute(&mut mode => *mut c_int, COMPUTE_MODE => c_int, device => c_int));
     let mut card = Card {
         name: CStr::from_bytes_until_nul(&name)?.to_string_lossy().into(),
         cache_bytes: cache_bytes as usize,
+        is_exclusive: mode == EXCLUSIVE_PROCESS,
         copy_gigabytes_per_second: None,
     };
     if card.has_a_clock() {

@@ -1,8 +1,6 @@
 //! Runs a nest's functions in child processes, and gathers what they leave behind.
 
-use std::env;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
@@ -14,11 +12,10 @@ use crate::bundle::Bundle;
 use crate::call::{self, Request};
 use crate::card::Card;
 use crate::options::DeviceChoice;
-use crate::results::{Counters, Measurement};
+use crate::results::{Counters, Measurement, Row};
 use crate::timing::Time;
 use crate::{Result, process, read_json};
 
-const SANITIZER_TOOLS: [&str; 3] = ["memcheck", "racecheck", "synccheck"];
 const RUNTIME_REPORT: &str = "runtime";
 const EMULATOR_REPORT: &str = "emulator";
 
@@ -27,6 +24,12 @@ const EMULATOR_REPORT: &str = "emulator";
 pub struct Case<'a> {
     pub nest: &'a Nest,
     pub input: &'a Input,
+}
+
+impl Case<'_> {
+    pub fn label(&self) -> String {
+        Row::new(&self.nest.name, self.input).label()
+    }
 }
 
 /// A finished call.
@@ -56,7 +59,7 @@ struct Launches {
 }
 
 pub struct Device<'a> {
-    bundle: &'a Bundle,
+    pub bundle: &'a Bundle,
     /// `None` is the bundle's emulator.
     pub card: Option<Card>,
 }
@@ -77,6 +80,10 @@ impl<'a> Device<'a> {
 
     pub fn name(&self) -> &str {
         self.card.as_ref().map_or("emulator", |card| &card.name)
+    }
+
+    pub fn is_exclusive(&self) -> bool {
+        self.card.as_ref().is_some_and(|card| card.is_exclusive)
     }
 
     /// The small size is only checked: it would time little but the launches.
@@ -119,18 +126,13 @@ impl<'a> Device<'a> {
         Ok((answer, measurement))
     }
 
-    pub fn sanitize(&self, sanitizer: &Path, case: Case, limit: Duration) -> Result<()> {
-        for tool in SANITIZER_TOOLS {
-            let mut command = Command::new(sanitizer);
-            command.args(["--tool", tool, "--error-exitcode", "1"]);
-            command.arg(&self.bundle.runner);
-            // A reused block may be longer than its array, which would hide an overrun.
-            command.env("POLYACC_POOL_MIB", "0");
-            command.env("POLYACC_REQUIRE_GPU", "1");
-            self.call(command, case, &case.nest.compiled, false, limit)
-                .map_err(|error| format!("compute-sanitizer --tool {tool}: {error}"))?;
-        }
-        Ok(())
+    /// `command` is the runner under a tool of compute-sanitizer.
+    pub fn sanitize(&self, mut command: Command, case: Case, limit: Duration) -> Result<()> {
+        // A reused block may be longer than its array, which would hide an overrun.
+        command.env("POLYACC_POOL_MIB", "0");
+        command.env("POLYACC_REQUIRE_GPU", "1");
+        self.call(command, case, &case.nest.compiled, false, limit)
+            .map(drop)
     }
 
     /// Completes and runs `command`, which ends in the runner.
@@ -171,16 +173,4 @@ fn counters(folder: &Path) -> Result<Counters> {
         Some(error) => Err(format!("a check of the emulator failed: {error}").into()),
         None => Ok(Counters::sum(&report.kernels)),
     }
-}
-
-pub fn find_sanitizer() -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let toolkits = ["CUDA_HOME", "CUDA_PATH"]
-        .into_iter()
-        .filter_map(env::var_os)
-        .chain([OsString::from("/usr/local/cuda")]);
-    let folders = env::split_paths(&path).chain(toolkits.map(|root| Path::new(&root).join("bin")));
-    folders
-        .map(|folder| folder.join("compute-sanitizer"))
-        .find(|program| program.is_file())
 }

@@ -1,6 +1,7 @@
 //! Talks to the Python process that runs PyTorch's versions of the nests.
 //!
-//! One process serves them all, since importing PyTorch takes seconds. It idles between requests.
+//! One process serves them all, since importing PyTorch takes seconds. It idles between requests, with
+//! its context, so on a card in exclusive-process mode each request has a process of its own.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -8,7 +9,7 @@ use std::path::Path;
 use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use polyacc_bench::{Argument, Element};
 use serde::Deserialize;
@@ -19,8 +20,6 @@ use crate::Result;
 use crate::frame::Frame;
 use crate::process::TooSlow;
 use crate::timing::REPEATS;
-
-const START_LIMIT: Duration = Duration::from_secs(90);
 
 #[derive(Deserialize)]
 pub struct Reply {
@@ -33,19 +32,27 @@ pub struct Libraries {
     pub version: String,
     command: Command,
     worker: Option<Worker>,
+    is_exclusive: bool,
 }
 
 impl Libraries {
     /// `device` is `cuda` or `cpu`.
-    pub fn start(python: &Path, script: &Path, device: &str) -> Result<Self> {
+    pub fn start(
+        python: &Path,
+        script: &Path,
+        device: &str,
+        is_exclusive: bool,
+        limit: Duration,
+    ) -> Result<Self> {
         let mut command = Command::new(python);
         command.arg("-B").arg(script).arg(device);
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let (worker, version) = Worker::start(&mut command)?;
+        let (worker, version) = Worker::start(&mut command, limit)?;
         Ok(Self {
             version,
             command,
-            worker: Some(worker),
+            worker: (!is_exclusive).then_some(worker),
+            is_exclusive,
         })
     }
 
@@ -57,6 +64,7 @@ impl Libraries {
         answer: &Path,
         limit: Duration,
     ) -> Result<Option<Reply>> {
+        let deadline = Instant::now() + limit;
         let inputs = tempfile::tempdir()?;
         let mut arguments = Vec::new();
         for (position, argument) in pristine.input.arguments.iter().enumerate() {
@@ -75,11 +83,11 @@ impl Libraries {
         // A failure may leave a broken context behind, so only a worker that succeeds is kept.
         let mut worker = match self.worker.take() {
             Some(worker) => worker,
-            None => Worker::start(&mut self.command)?.0,
+            None => Worker::start(&mut self.command, limit)?.0,
         };
         writeln!(worker.requests, "{request}")?;
-        let reply = worker.reply(limit)?;
-        self.worker = Some(worker);
+        let reply = worker.reply(deadline.saturating_duration_since(Instant::now()))?;
+        self.worker = (!self.is_exclusive).then_some(worker);
         Ok(reply)
     }
 }
@@ -92,7 +100,7 @@ struct Worker {
 
 impl Worker {
     /// Also returns PyTorch's version.
-    fn start(command: &mut Command) -> Result<(Self, String)> {
+    fn start(command: &mut Command, limit: Duration) -> Result<(Self, String)> {
         let mut child = (command.spawn())
             .map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
         let requests = child.stdin.take().expect("it is piped");
@@ -106,7 +114,7 @@ impl Worker {
             requests,
             replies,
         };
-        let version = worker.reply(START_LIMIT)?;
+        let version = worker.reply(limit)?;
         Ok((worker, version))
     }
 

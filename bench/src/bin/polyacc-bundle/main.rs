@@ -6,6 +6,7 @@ mod call;
 mod card;
 mod compare;
 mod device;
+mod driver;
 mod frame;
 mod library;
 mod measure;
@@ -15,6 +16,7 @@ mod process;
 mod report;
 mod results;
 mod run;
+mod sanitizer;
 mod table;
 mod targets;
 mod timing;
@@ -35,6 +37,9 @@ fn main() -> ExitCode {
     let passed = match &arguments[..] {
         [verb, request] if verb == call::VERB => call::main(request).map(|()| true),
         [verb] if verb == card::VERB => card::main().map(|()| true),
+        [verb, tool, flag] if verb == sanitizer::VERB => {
+            sanitizer::plant(tool, flag == "1").map(|()| true)
+        }
         _ if (arguments.iter()).any(|argument| argument == "--help" || argument == "-h") => {
             println!("{USAGE}");
             Ok(true)
@@ -63,7 +68,9 @@ fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     Ok(serde_json::from_slice(&bytes).map_err(|error| failure(&error))?)
 }
 
+/// A run may be cut off at any moment, so the file is replaced whole.
 fn write(path: &Path, text: &str) -> Result<()> {
-    Ok(fs::write(path, text)
-        .map_err(|error| format!("cannot write {}: {error}", path.display()))?)
+    let partial = path.with_extension("partial");
+    let outcome = fs::write(&partial, text).and_then(|()| fs::rename(&partial, path));
+    Ok(outcome.map_err(|error| format!("cannot write {}: {error}", path.display()))?)
 }

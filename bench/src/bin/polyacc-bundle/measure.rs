@@ -1,6 +1,5 @@
 //! Checks and measures cases, within the run's time.
 
-use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -13,6 +12,7 @@ use crate::library::Libraries;
 use crate::options::Options;
 use crate::process::TooSlow;
 use crate::results::{LibraryRun, Row, Variant, Witness};
+use crate::sanitizer::Sanitizer;
 use crate::timing::Time;
 
 /// So that one nest cannot use up the run.
@@ -25,30 +25,72 @@ const LARGEST_BATCH: usize = 16;
 pub struct Bench<'a> {
     pub device: &'a Device<'a>,
     pub options: &'a Options,
-    pub sanitizer: Option<PathBuf>,
     pub libraries: Option<Mutex<Libraries>>,
     pub deadline: Instant,
 }
 
 impl Bench<'_> {
-    /// Hands `found` the row of each case that starts before the deadline.
-    pub fn measure(&self, cases: &[Case], mut found: impl FnMut(Row) -> Result<()>) -> Result<()> {
-        let has_time = || Instant::now() < self.deadline;
+    /// Hands `found` the row of each case that there is time for, as soon as it has it.
+    pub fn measure(&self, cases: &[Case], found: impl Fn(Row) -> Result<()> + Sync) -> Result<()> {
+        let finish = |case: Case, reference| {
+            let row = self.row(case, reference);
+            let is_cut_short = self.is_over() && (row.failure.is_some() || !row.notes.is_empty());
+            if is_cut_short { Ok(()) } else { found(row) }
+        };
         if !cases.iter().any(|case| self.device.times(case.input.size)) {
-            let measure = |&case| has_time().then(|| self.row(case, self.reference(case)));
-            return (map_in_parallel(cases, measure).into_iter().flatten()).try_for_each(found);
+            return self.for_each(cases, |case| finish(case, self.reference(case)));
         }
         // The host's answers come first, on all cores, so that the machine is quiet for the timing.
-        for batch in (cases.chunks(cores().min(LARGEST_BATCH))).take_while(|_| has_time()) {
+        for batch in (cases.chunks(cores().min(LARGEST_BATCH))).take_while(|_| self.has_time()) {
             let references = map_in_parallel(batch, |&case| self.reference(case));
-            for (&case, reference) in batch.iter().zip(references).take_while(|_| has_time()) {
-                found(self.row(case, reference))?;
+            for (&case, reference) in batch.iter().zip(references).take_while(|_| self.has_time()) {
+                finish(case, reference)?;
             }
         }
         Ok(())
     }
 
-    fn limit(&self) -> Duration {
+    /// Likewise hands `found` what the sanitizer has to say of each case, if anything.
+    pub fn sanitize(
+        &self,
+        sanitizer: &Sanitizer,
+        cases: &[Case],
+        found: impl Fn(Case, Option<String>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        self.for_each(cases, |case| {
+            let finding = sanitizer.tools.iter().find_map(|tool| {
+                let command = sanitizer.command(self.device.bundle, tool);
+                let error = self.device.sanitize(command, case, self.limit()).err()?;
+                Some(format!("compute-sanitizer --tool {tool}: {error}"))
+            });
+            if finding.is_some() && self.is_over() {
+                Ok(())
+            } else {
+                found(case, finding)
+            }
+        })
+    }
+
+    /// On all cores, if the card takes several processes.
+    fn for_each(&self, cases: &[Case], work: impl Fn(Case) -> Result<()> + Sync) -> Result<()> {
+        let in_time = |&case: &Case| if self.has_time() { work(case) } else { Ok(()) };
+        if self.device.is_exclusive() {
+            return cases.iter().try_for_each(in_time);
+        }
+        map_in_parallel(cases, in_time).into_iter().collect()
+    }
+
+    pub fn has_time(&self) -> bool {
+        Instant::now() < self.deadline
+    }
+
+    /// Whether children are being stopped. What fails then is left for the next run.
+    fn is_over(&self) -> bool {
+        self.limit().is_zero()
+    }
+
+    /// For the next child.
+    pub fn limit(&self) -> Duration {
         CHILD_LIMIT.min((self.deadline + GRACE).saturating_duration_since(Instant::now()))
     }
 
@@ -103,11 +145,6 @@ impl Bench<'_> {
                 tile: tile.clone(),
                 measurement: checked.map_err(|error| format!("--tile {tile}: {error}"))?,
             });
-        }
-        if let (Some(sanitizer), Size::Small) = (&self.sanitizer, case.input.size) {
-            let outcome = self.device.sanitize(sanitizer, case, self.limit());
-            row.sanitized = Some(outcome.is_ok());
-            outcome?;
         }
         Ok(())
     }

@@ -17,6 +17,7 @@ usage: run.sh [OPTION]... [NAME]...
                                 and small on the emulator
   --skip PART,...               tiles, libraries, sanitizer
   --out FOLDER                  write results.json, results.txt and results.svg there
+  --resume FILE                 keep what this results.json has, if it exists, and do the rest
   --minutes N                   start nothing after this long (default 9)
   --host-seconds N              give up the host's answer at a large size after this long (default 20)
   --python PROGRAM              the Python that has PyTorch (default python3); on the emulator,
@@ -43,6 +44,7 @@ pub struct Options {
     pub libraries: bool,
     pub sanitizer: bool,
     pub out: Option<PathBuf>,
+    pub resume: Option<PathBuf>,
     pub run_limit: Duration,
     pub host_limit: Duration,
     pub python: Option<PathBuf>,
@@ -60,6 +62,7 @@ impl Options {
             libraries: true,
             sanitizer: true,
             out: None,
+            resume: None,
             run_limit: Duration::from_secs(9 * 60),
             host_limit: Duration::from_secs(20),
             python: None,
@@ -121,6 +124,7 @@ impl Options {
                 }
             }
             "--out" => self.out = path()?,
+            "--resume" => self.resume = path()?,
             "--minutes" => self.run_limit = seconds(60)?,
             "--host-seconds" => self.host_limit = seconds(1)?,
             "--python" => self.python = path()?,

@@ -1,7 +1,7 @@
 //! Child processes that cannot outlast a limit.
 
 use std::io::{Read, Seek};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,22 @@ impl std::fmt::Display for TooSlow {
 }
 
 impl std::error::Error for TooSlow {}
+
+/// A child ended with a failure.
+#[derive(Debug)]
+pub struct Failed {
+    pub status: ExitStatus,
+    said: String,
+}
+
+impl std::fmt::Display for Failed {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "the process failed ({})", self.status)?;
+        (self.said.lines().take(OUTPUT_LINES)).try_for_each(|line| write!(f, "\n  {line}"))
+    }
+}
+
+impl std::error::Error for Failed {}
 
 /// Runs `command` to its end, and returns what it printed.
 pub fn run(command: &mut Command, limit: Duration) -> Result<String> {
@@ -45,12 +61,11 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<String> {
     let mut said = Vec::new();
     log.rewind()?;
     log.read_to_end(&mut said)?;
-    let said = String::from_utf8_lossy(&said);
-    if status.success() {
-        return Ok(said.into_owned());
+    let said = String::from_utf8_lossy(&said).into_owned();
+    if !status.success() {
+        return Err(Failed { status, said }.into());
     }
-    let lines = (said.lines().take(OUTPUT_LINES)).map(|line| format!("\n  {line}"));
-    Err(format!("the process failed ({status}){}", String::from_iter(lines)).into())
+    Ok(said)
 }
 
 #[cfg(test)]

@@ -5,19 +5,32 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use serde::Deserialize;
 use serde_json::json;
 
-use crate::device::Device;
+use crate::device::{Case, Device};
 use crate::results::Row;
 use crate::targets::Judgement;
-use crate::{Result, plot, write};
+use crate::{Result, plot, read_json, write};
 
 pub struct Report<'a> {
     device: &'a Device<'a>,
     out: Option<&'a Path>,
     text: String,
     pub libraries: Option<String>,
+    /// The tools of compute-sanitizer that have found a planted fault, and so are used.
+    pub sanitizer_tools: Vec<String>,
+    /// By size and name.
     pub rows: Vec<Row>,
+}
+
+/// What a later run takes from `results.json`.
+#[derive(Deserialize)]
+struct Earlier {
+    device: String,
+    libraries: Option<String>,
+    sanitizer_tools: Vec<String>,
+    cases: Vec<Row>,
 }
 
 impl<'a> Report<'a> {
@@ -33,6 +46,7 @@ impl<'a> Report<'a> {
             out,
             text: String::new(),
             libraries: None,
+            sanitizer_tools: Vec::new(),
             rows: Vec::new(),
         };
         report.say(format_args!("device: {}", device.name()));
@@ -45,6 +59,29 @@ impl<'a> Report<'a> {
         Ok(report)
     }
 
+    /// Takes over the results of an earlier run on the same device.
+    pub fn resume(&mut self, path: &Path) -> Result<()> {
+        let earlier: Earlier = read_json(path)?;
+        if earlier.device != self.device.name() {
+            return Err(format!("{} has results from {}", path.display(), earlier.device).into());
+        }
+        self.say(format_args!("resuming after {} cases", earlier.cases.len()));
+        (self.libraries, self.sanitizer_tools) = (earlier.libraries, earlier.sanitizer_tools);
+        self.rows = earlier.cases;
+        Ok(())
+    }
+
+    pub fn row(&mut self, case: Case) -> Option<&mut Row> {
+        let label = case.label();
+        self.rows.iter_mut().find(|row| row.label() == label)
+    }
+
+    pub fn add(&mut self, row: Row) -> Result<()> {
+        self.rows.push(row);
+        self.rows.sort_by_key(|row| (row.size, row.nest.clone()));
+        self.save()
+    }
+
     pub fn say(&mut self, line: impl Display) {
         self.print(&format!("{line}\n"));
     }
@@ -55,8 +92,8 @@ impl<'a> Report<'a> {
         self.text += text;
     }
 
-    /// Prints what follows the tables, and says whether all of `cases` passed.
-    pub fn conclude(&mut self, cases: &[String]) -> bool {
+    /// Prints what follows the tables, and says whether all passed. `left` is what there was no time for.
+    pub fn conclude(&mut self, left: &[String], cases: usize) -> bool {
         let mut lines = Vec::new();
         for row in &self.rows {
             let notes = row.notes.iter().chain(&row.failure);
@@ -76,23 +113,18 @@ impl<'a> Report<'a> {
                 judgements.len()
             ));
         }
-        let is_left = |case: &&String| self.rows.iter().all(|row| row.label() != **case);
-        let left = Vec::from_iter(cases.iter().filter(is_left).map(String::as_str));
         if !left.is_empty() {
             lines.push(format!("out of time before {}", left.join(", ")));
+            lines.push("to go on, run again with --resume and this run's results.json".into());
         }
         let sound = Vec::from_iter(self.rows.iter().filter(|row| row.failure.is_none()));
         let unchecked = (sound.iter().filter(|row| row.checked_against.is_none())).count();
-        let mut summary = format!(
-            "{} of {} cases passed",
-            sound.len() - unchecked,
-            cases.len()
-        );
+        let mut summary = format!("{} of {} cases passed", sound.len() - unchecked, cases);
         if unchecked > 0 {
             summary += &format!(", and {unchecked} had no other answer to be checked against");
         }
         lines.push(summary);
-        let passed = sound.len() == cases.len();
+        let passed = sound.len() == cases && left.is_empty();
         self.say(format_args!("\n{}", lines.join("\n").trim_start()));
         passed
     }
@@ -110,6 +142,7 @@ impl<'a> Report<'a> {
             "device": self.device.name(),
             "card": self.device.card,
             "libraries": self.libraries,
+            "sanitizer_tools": self.sanitizer_tools,
             "cases": self.rows,
             "targets": self.judgements(),
         });

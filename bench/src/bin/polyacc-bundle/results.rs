@@ -8,14 +8,13 @@ use crate::timing::Time;
 const SECTOR_BYTES: u64 = 32;
 
 /// One nest at one size.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Row {
     pub nest: String,
     pub size: Size,
     pub input: String,
     pub array_bytes: usize,
     pub floors: Option<Floors>,
-    #[serde(skip)]
     pub target: Option<Target>,
     pub failure: Option<String>,
     /// Whose answer polyacc's agrees with.
@@ -106,7 +105,7 @@ fn ratio(count: u64, floor: i64) -> Option<f64> {
     (floor > 0).then(|| count as f64 / floor as f64)
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Witness {
     Host,
@@ -114,17 +113,17 @@ pub enum Witness {
 }
 
 /// One call of compiled code. It has times on a GPU, and counters on the emulator.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub launches: u64,
-    /// By events, with the gaps between launches.
+    /// By events, without the host's work between launches.
     pub kernels: Option<Time>,
     /// The whole call, with its transfers.
     pub call: Option<Time>,
     pub counters: Option<Counters>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Variant {
     pub tile: String,
     #[serde(flatten)]
@@ -132,7 +131,7 @@ pub struct Variant {
 }
 
 /// PyTorch's version, whose answer was right.
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct LibraryRun {
     pub name: String,
     pub time: Option<Time>,

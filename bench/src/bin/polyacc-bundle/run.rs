@@ -1,7 +1,8 @@
 //! A whole run, from the options to the verdict.
 
+use std::mem;
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use polyacc_bench::{LIBRARY_WORKER, Size};
@@ -9,12 +10,12 @@ use polyacc_bench::{LIBRARY_WORKER, Size};
 use crate::Result;
 use crate::baseline::Baseline;
 use crate::bundle::Bundle;
-use crate::device::{Case, Device, find_sanitizer};
+use crate::device::{Case, Device};
 use crate::library::Libraries;
 use crate::measure::Bench;
 use crate::options::Options;
 use crate::report::Report;
-use crate::results::Row;
+use crate::sanitizer::Sanitizer;
 use crate::table::Table;
 
 /// Says whether everything passed.
@@ -30,36 +31,40 @@ pub fn run(options: &Options) -> Result<bool> {
     let cases = cases(&bundle, &device, options)?;
     let mut report = Report::new(&device, options.out.as_deref())?;
 
-    let sanitizes =
-        options.sanitizer && device.card.is_some() && cases[0].input.size == Size::Small;
-    let sanitizer = sanitizes.then(find_sanitizer).flatten();
-    if sanitizes && sanitizer.is_none() {
-        report.say("compute-sanitizer: skipped, as it was not found");
+    if let Some(path) = options.resume.as_deref().filter(|path| path.exists()) {
+        report.resume(path)?;
     }
-    let is_timed = cases.iter().any(|case| device.times(case.input.size));
-    let checks_on_cpu = device.card.is_none() && options.python.is_some();
-    let libraries = (options.libraries && (is_timed || checks_on_cpu))
-        .then(|| start_libraries(&bundle, options, is_timed, &mut report));
-    let bench = Bench {
-        device: &device,
-        options,
-        sanitizer,
-        libraries: libraries.flatten().map(Mutex::new),
-        deadline,
+    let mut run = Run {
+        bench: Bench {
+            device: &device,
+            options,
+            libraries: None,
+            deadline,
+        },
+        report: Mutex::new(report),
+        has_tried_libraries: false,
+        left: Vec::new(),
     };
-    for cases in cases.chunk_by(|one, other| one.input.size == other.input.size) {
-        let size = cases[0].input.size;
-        let table = Table::new(&device, size, cases);
-        report.print(&format!("\n{}", table.heading(size)));
-        bench.measure(cases, |row| {
-            report.print(&table.lines(&row));
-            report.rows.push(row);
-            report.save()
-        })?;
+    // The most telling things come first: the answers, the speeds that have a target, and races.
+    let (small, large): (Vec<_>, Vec<_>) = cases
+        .iter()
+        .partition(|case| case.input.size == Size::Small);
+    let (targeted, others): (Vec<_>, Vec<_>) = large
+        .into_iter()
+        .partition(|case: &Case| case.input.target.is_some());
+    run.measure(&small)?;
+    run.measure(&targeted)?;
+    if options.sanitizer && device.card.is_some() {
+        run.sanitize(&small)?;
     }
+    run.measure(&others)?;
 
-    let labels = (cases.iter()).map(|case| Row::new(&case.nest.name, case.input).label());
-    let mut passed = report.conclude(&Vec::from_iter(labels));
+    let mut report = run.report.into_inner().expect("no holder panics");
+    let unmeasured = cases
+        .iter()
+        .filter(|&&case| report.row(case).is_none())
+        .count();
+    let mut passed = report.conclude(&run.left, report.rows.len() + unmeasured);
     if let Some(baseline) = baseline {
         passed &= hold_to(&baseline, &mut report);
     }
@@ -88,28 +93,116 @@ fn cases<'a>(bundle: &'a Bundle, device: &Device, options: &Options) -> Result<V
     if cases.is_empty() {
         return Err("none of those nests has such a size".into());
     }
-    // What has a target is the last to be lost when time runs out.
-    cases.sort_by_key(|case| (case.input.size, case.input.target.is_none()));
     Ok(cases)
 }
 
-fn start_libraries(
-    bundle: &Bundle,
-    options: &Options,
-    is_timed: bool,
-    report: &mut Report,
-) -> Option<Libraries> {
-    let python = options.python.as_deref().unwrap_or(Path::new("python3"));
-    let device = if is_timed { "cuda" } else { "cpu" };
-    match Libraries::start(python, &bundle.folder.join(LIBRARY_WORKER), device) {
-        Ok(libraries) => {
-            report.say(format_args!("libraries: {} on {device}", libraries.version));
-            report.libraries = Some(libraries.version.clone());
-            Some(libraries)
+struct Run<'a> {
+    bench: Bench<'a>,
+    report: Mutex<Report<'a>>,
+    has_tried_libraries: bool,
+    /// What there was no time for.
+    left: Vec<String>,
+}
+
+impl<'a> Run<'a> {
+    fn report(&self) -> MutexGuard<'_, Report<'a>> {
+        self.report.lock().expect("no holder panics")
+    }
+
+    /// Prints a table for each size, and fills in the rows that no earlier run has.
+    fn measure(&mut self, cases: &[Case]) -> Result<()> {
+        for cases in cases.chunk_by(|one, other| one.input.size == other.input.size) {
+            let size = cases[0].input.size;
+            let (done, to_do): (Vec<_>, Vec<_>) = cases
+                .iter()
+                .partition(|&&case| self.report().row(case).is_some());
+            if !to_do.is_empty() {
+                self.start_libraries(size);
+            }
+            let table = Table::new(self.bench.device, size, cases);
+            let earlier = done
+                .into_iter()
+                .filter_map(|case| Some(table.lines(self.report().row(case)?)));
+            let text = format!("\n{}{}", table.heading(size), String::from_iter(earlier));
+            self.report().print(&text);
+            self.bench.measure(&to_do, |row| {
+                let mut report = self.report();
+                report.print(&table.lines(&row));
+                report.add(row)
+            })?;
+            let left = to_do
+                .iter()
+                .filter(|&&case| self.report().row(case).is_none());
+            let left = Vec::from_iter(left.map(Case::label));
+            self.left.extend(left);
         }
-        Err(error) => {
-            report.say(format_args!("libraries: skipped: {error}"));
-            None
+        Ok(())
+    }
+
+    fn sanitize(&mut self, cases: &[Case]) -> Result<()> {
+        let is_due = |run: &Self, case| {
+            (run.report().row(case))
+                .is_some_and(|row| row.sanitized.is_none() && row.failure.is_none())
+        };
+        let due = Vec::from_iter(cases.iter().copied().filter(|&case| is_due(self, case)));
+        if !due.is_empty() && self.bench.has_time() {
+            self.report().say("");
+            let Some(sanitizer) = Sanitizer::find(&self.bench, |line| self.report().say(line))
+            else {
+                self.left
+                    .extend((!self.bench.has_time()).then(|| "compute-sanitizer".into()));
+                return Ok(());
+            };
+            self.report().sanitizer_tools =
+                sanitizer.tools.iter().map(|&tool| tool.into()).collect();
+            self.bench.sanitize(&sanitizer, &due, |case, finding| {
+                let mut report = self.report();
+                let verdict = if finding.is_none() { "clean" } else { "FAILED" };
+                report.say(format_args!("{verdict:6}  {}", case.nest.name));
+                let row = report.row(case).expect("it is due");
+                (row.sanitized, row.failure) = (Some(finding.is_none()), finding);
+                report.save()
+            })?;
+        }
+        if due.iter().any(|&case| is_due(self, case)) {
+            self.left
+                .push("the rest of compute-sanitizer's cases".into());
+        }
+        Ok(())
+    }
+
+    /// Only when a table needs them, since importing PyTorch takes seconds.
+    fn start_libraries(&mut self, size: Size) {
+        let Bench {
+            device, options, ..
+        } = self.bench;
+        let is_timed = device.times(size);
+        let checks_on_cpu = device.card.is_none() && options.python.is_some();
+        let is_wanted = options.libraries && (is_timed || checks_on_cpu) && self.bench.has_time();
+        if !is_wanted || mem::replace(&mut self.has_tried_libraries, true) {
+            return;
+        }
+        let python = options.python.as_deref().unwrap_or(Path::new("python3"));
+        let script = device.bundle.folder.join(LIBRARY_WORKER);
+        let place = if is_timed { "cuda" } else { "cpu" };
+        match Libraries::start(
+            python,
+            &script,
+            place,
+            device.is_exclusive(),
+            self.bench.limit(),
+        ) {
+            Ok(libraries) => {
+                self.report().say(format_args!(
+                    "\nlibraries: {} on {place}",
+                    libraries.version
+                ));
+                self.report().libraries = Some(libraries.version.clone());
+                self.bench.libraries = Some(Mutex::new(libraries));
+            }
+            Err(error) => self
+                .report()
+                .say(format_args!("\nlibraries: skipped: {error}")),
         }
     }
 }

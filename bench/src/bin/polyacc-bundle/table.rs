@@ -25,11 +25,6 @@ const COMMON: [Column; 3] = [
 ];
 
 #[rustfmt::skip]
-const SANITIZER: [Column; 1] = [
-    ("sanitizer", OfRow(|row| Some(if row.sanitized? { "clean" } else { "FAILED" }.into()))),
-];
-
-#[rustfmt::skip]
 const TIMES: [Column; 7] = [
     ("kernels ms", OfEach(|_, run| Some(format!("{:.4}", run.kernels?.median)))),
     ("spread ms", OfEach(|_, run| Some(format!("{:.4}", run.kernels?.spread)))),
@@ -80,7 +75,7 @@ impl Table {
     pub fn new(device: &Device, size: Size, cases: &[Case]) -> Self {
         let own = match device.card {
             None => &COUNTERS[..],
-            Some(_) if size == Size::Small => &SANITIZER[..],
+            Some(_) if size == Size::Small => &[][..],
             Some(_) => &TIMES[..],
         };
         let widths = cases.iter().map(|case| case.nest.name.chars().count());

@@ -87,6 +87,7 @@ mod tests {
         let card = Card {
             name: String::new(),
             cache_bytes: 0,
+            is_exclusive: false,
             copy_gigabytes_per_second: Some(1000.0),
         };
         let judgement = Judgement::of(&row, &card).unwrap();

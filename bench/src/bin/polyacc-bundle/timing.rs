@@ -1,6 +1,6 @@
 //! How often things are timed, and what is made of the times.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The timed calls after the one that warms up. What is slow gets fewer.
 #[derive(Serialize)]
@@ -17,7 +17,7 @@ pub const REPEATS: Repeats = Repeats {
 };
 
 /// In milliseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Time {
     pub median: f64,
     /// The interquartile range.

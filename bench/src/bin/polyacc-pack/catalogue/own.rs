@@ -69,6 +69,24 @@ pub fn entries() -> Vec<Entry> {
                 .arrays(I32, Within(0.0..100.0), &[&[n, n], &[n, n]])
                 .floors(8 * (n - 1) * (n - 1), 0)
         }),
+        Entry::new("row-gather", &[[256, 512], [16384, 4096]], |[m, n]| {
+            const ROWS: i64 = 200;
+            Call::with_indices(&[m, n])
+                .arrays(F32, Signed, &[&[ROWS, n]])
+                .arrays(I32, Within(0.0..(ROWS - 1) as f64), &[&[m]])
+                .arrays(F32, Signed, &[&[m, n]])
+                .floors(4 * (ROWS * n + m + m * n), 0)
+        }),
+        Entry::new("conditional-copy", &[[1 << 18], [1 << 26]], |[n]| {
+            Call::with_indices(&[n])
+                .arrays(F32, Signed, &[&[n], &[n]])
+                .floors(6 * n, 0)
+        }),
+        Entry::new("negated-maximum", &[[1 << 18], [1 << 26]], |[n]| {
+            Call::with_indices(&[n])
+                .arrays(I32, Within(-100.0..100.0), &[&[n], &[n], &[n]])
+                .floors(16 * n, 0)
+        }),
     ]
 }
 
