@@ -45,6 +45,6 @@ install(FILES "${made}/polyaccConfig.cmake" "${made}/polyaccConfigVersion.cmake"
 install(FILES "${made}/polyacc" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-completion/completions")
 install(FILES "${made}/_polyacc" DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/site-functions")
 install(FILES "${made}/polyacc.fish" DESTINATION "${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d")
-install(FILES LICENSE README.md TYPE DOC)
+install(FILES CHANGELOG.md LICENSE README.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC
   REGEX "/(target|build|__pycache__|Cargo\\.lock)$" EXCLUDE)
