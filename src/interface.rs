@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use polyacc_call::abi::Parameter;
 use polyacc_dialects::prelude::*;
-use polyacc_lowering::is_read_only_tensor;
 
 use crate::signature::Signature;
 use crate::unit::{Function, Unit};
@@ -37,7 +36,10 @@ impl Export {
         let signature = Signature::of(function.op)?;
         let is_written = |(position, parameter): (usize, &Parameter)| {
             parameter.shape.is_some()
-                && !is_read_only_tensor(function.op, position)
+                && function
+                    .op
+                    .argument_attr(position, "llvm.readonly")
+                    .is_none()
                 && may_write(unit, function.op.body().argument(position))
         };
         let written = signature

@@ -38,7 +38,7 @@ pub use options::{Arch, FloatMode, Memory, OptionError, Options, Target, TileSiz
 pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_of, pipeline_until, register};
 pub use polyacc_polyhedral::gpu::Strategy;
 pub use polyacc_polyhedral::tree;
-pub use prepare::{is_read_only_tensor, tidy};
+pub use prepare::tidy;
 pub use schedule::{ScopId, Steering, schedule_file, steer};
 pub use to_cubin::{DeviceImage, KernelResources, device_images};
 pub use to_llvm::{Renamed, displaces, rename_definitions, stock_pipeline};

@@ -5,9 +5,8 @@
 
 mod deallocation;
 mod foreign;
+mod hidden;
 mod tensors;
-
-pub use tensors::is_read_only_tensor;
 
 use crate::obstacles::{self, Stuck};
 use crate::{Options, symbols};

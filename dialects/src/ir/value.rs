@@ -1,7 +1,7 @@
 //! SSA values and their uses.
 
 use super::{Block, Op};
-use melior::ir::{Type, TypeLike, ValueLike};
+use melior::ir::{Type, ValueLike};
 use mlir_sys::*;
 
 handle! {
@@ -25,11 +25,6 @@ impl<'c> Value<'c> {
     /// Its type.
     pub fn ty(self) -> Type<'c> {
         unsafe { Type::from_raw(mlirValueGetType(self.raw)) }
-    }
-
-    /// Changes its type in place. Its definition and its users must allow that.
-    pub fn set_type(self, ty: Type<'c>) {
-        unsafe { mlirValueSetType(self.raw, ty.to_raw()) }
     }
 
     /// The operation that it is a result of.

@@ -1,17 +1,16 @@
 //! Frees the buffers of tensors, by upstream's ownership-based deallocation.
 //!
-//! That pass would manage every memref. Those that the source spells keep the lifetimes that the
-//! source gives them, so they are hidden from it.
+//! That pass would manage every memref, and refuses operations that it does not know. The source's
+//! memrefs keep the lifetimes that the source gives them, so all that is hidden from it.
 
+use super::hidden::Hidden;
 use crate::views;
 use polyacc_dialects::ir::result_types;
 use polyacc_dialects::prelude::*;
 use std::collections::HashMap;
 
-const MANUAL: &str = "bufferization.manual_deallocation";
-
-/// Names the locations of the source's allocations. Canonicalization would drop an attribute.
-const FROM_SOURCE: &str = "polyacc.from_source";
+/// Names the location of each allocation that is not upstream's to free. Canonicalization would drop an attribute.
+const UNMANAGED: &str = "polyacc.unmanaged";
 
 const ALLOCATIONS: [&str; 3] = ["memref.alloc", "memref.realloc", "bufferization.clone"];
 
@@ -30,13 +29,13 @@ impl<'c> Source<'c> {
     pub fn mark(context: &'c Context, functions: &[Op<'c>]) -> Self {
         for op in functions.iter().flat_map(|function| function.walk()) {
             if ALLOCATIONS.contains(&op.name()) {
-                op.set_location(Location::name(context, FROM_SOURCE, op.location()));
+                op.set_location(unmanaged(context, op));
             } else if frees_a_tensor(op) {
                 op.erase();
             } else if op.is("memref.store") && is_buffer_of_tensor(op.operand(0)) {
                 // Whoever loads the memref may outlive the tensor.
                 let b = Builder::before(context, op);
-                let b = b.at(Location::name(context, FROM_SOURCE, op.location()));
+                let b = b.at(unmanaged(context, op));
                 let mut operands = op.operands();
                 operands[0] = copy(b, operands[0]);
                 op.set_operands(&operands);
@@ -57,20 +56,27 @@ impl<'c> Source<'c> {
     /// becomes a buffer of its own, for the caller to free.
     pub fn deallocate(&self, module: Op<'c>) -> Result<(), Failed> {
         for (function, are_tensors) in self.definitions(module) {
-            if self.hide_from_upstream(function) || are_tensors.contains(&true) {
-                self.track_ownership(function)?;
-                for (exit, position) in exits(function, are_tensors, false) {
-                    undo_copy(exit.operand(position));
-                }
+            for alloc in function.find_all("memref.alloc") {
+                self.free_if_local(alloc);
+            }
+            if self.allocates(function) || are_tensors.contains(&true) {
+                self.track_ownership(function, are_tensors)?;
+            }
+            for op in function.walk().into_iter().filter(|&op| is_unmanaged(op)) {
+                op.set_location(op.location().name_child_location());
             }
         }
+        let functions = module.find_all("func.func").len();
         module.run_pipeline(LOWER)?;
+        // Upstream may append a helper, whose loops are not for the GPU.
+        for helper in module.find_all("func.func").into_iter().skip(functions) {
+            helper.run_pipeline("convert-scf-to-cf")?;
+        }
         for (function, are_tensors) in self.definitions(module) {
             for (exit, position) in exits(function, are_tensors, true) {
                 separate_result(Builder::before(self.context, exit), exit, position);
             }
         }
-        module.walk().iter().for_each(|op| op.remove_attr(MANUAL));
         module.run_pipeline("convert-bufferization-to-memref")
     }
 
@@ -81,23 +87,37 @@ impl<'c> Source<'c> {
         })
     }
 
-    /// Marks what the source allocates and frees, and says whether anything else is allocated.
-    fn hide_from_upstream(&self, function: Op<'c>) -> bool {
-        let mut allocates = false;
-        for op in function.walk() {
-            let location = op.location();
-            let is_marked = location.is_name()
-                && location.name_value().as_string_ref().as_str() == Ok(FROM_SOURCE);
-            if is_marked {
-                op.set_location(location.name_child_location());
-            }
-            if op.is("memref.dealloc") || is_marked && ALLOCATIONS.contains(&op.name()) {
-                op.set_attr(MANUAL, Attribute::unit(self.context));
-            } else {
-                allocates |= op.is("memref.alloc") || self.tensor_results(op).contains(&true);
-            }
+    /// Frees a buffer that never leaves its block. Upstream might compare its address with others,
+    /// and it would then no longer be a temporary that can stay on the device.
+    fn free_if_local(&self, alloc: Op<'c>) -> Option<()> {
+        let block = alloc.block()?;
+        let keeps_it = |user: Op<'c>| {
+            let (tensors, mut results) = (
+                self.tensor_results(user),
+                user.results().into_iter().enumerate(),
+            );
+            let may_alias = results.any(|(position, result)| {
+                is_memref(result) && tensors.get(position) != Some(&true)
+            });
+            user.next().is_some() && user.ancestor_in(block).is_some() && !may_alias
+        };
+        if !is_unmanaged(alloc)
+            && views::final_users(alloc.result(0))
+                .into_iter()
+                .all(keeps_it)
+        {
+            let b = Builder::before(self.context, block.terminator()?).at(alloc.location());
+            b.op("memref.dealloc").operands(&alloc.results()).build();
+            alloc.set_location(unmanaged(self.context, alloc));
         }
-        allocates
+        Some(())
+    }
+
+    /// Whether the buffer of a tensor is made in `root`.
+    fn allocates(&self, root: Op<'c>) -> bool {
+        (root.walk().into_iter()).any(|op| {
+            op.is("memref.alloc") && !is_unmanaged(op) || self.tensor_results(op).contains(&true)
+        })
     }
 
     /// Which results of `op` were tensors, if it calls a function that has tensors.
@@ -107,34 +127,64 @@ impl<'c> Source<'c> {
         are_tensors.map_or(&[], Vec::as_slice)
     }
 
-    fn track_ownership(&self, function: Op<'c>) -> Result<(), Failed> {
-        // Upstream would free whatever memref a call returns, so the source's pass as another type.
-        let mut casts = Vec::new();
-        for call in function.walk() {
-            if !matches!(call.name(), "func.call" | "func.call_indirect") {
-                continue;
+    fn track_ownership(&self, function: Op<'c>, are_tensors: &[bool]) -> Result<(), Failed> {
+        let b = Builder::after(self.context, function);
+        let shelves = b.op("scf.execute_region").regions(1).build();
+        let (mut hidden, mut claims) = (Vec::new(), Vec::new());
+        for op in self.outermost_to_hide(function) {
+            let (tensors, next) = (self.tensor_results(op), op.next());
+            let stand_in = Hidden::new(self.context, op, shelves.append_block(0, &[]));
+            // A call's tensors are the caller's to free, as a copy of each would be.
+            for position in (0..tensors.len()).filter(|&position| tensors[position]) {
+                let result = stand_in.result(position);
+                let claim = copy(
+                    Builder::before(self.context, next.expect("a call ends no block")),
+                    result,
+                );
+                result.replace_uses_with(claim);
+                claims.extend(claim.defining_op().inspect(|op| op.set_operands(&[result])));
             }
-            for (position, result) in call.results().into_iter().enumerate() {
-                if is_memref(result) && self.tensor_results(call).get(position) != Some(&true) {
-                    let b = Builder::after(self.context, call);
-                    let cast = b.op("builtin.unrealized_conversion_cast");
-                    let cast = cast.results(&[result.ty()]).build();
-                    result.replace_uses_with(cast.result(0));
-                    casts.push((cast, result));
-                }
-            }
+            hidden.push(stand_in);
         }
-        // Nothing checks a call against its callee while only this function is verified.
-        let none = Type::none(self.context);
-        casts.iter().for_each(|(_, result)| result.set_type(none));
         let outcome = function.run_pipeline("ownership-based-buffer-deallocation");
-        // That pass rebuilds no call and no cast, so these handles hold.
-        for (cast, result) in casts {
-            result.set_type(cast.result(0).ty());
-            cast.replace_with(&[result]);
+        if outcome.is_ok() {
+            for (exit, position) in exits(function, are_tensors, false) {
+                undo_copy(exit.operand(position), &claims);
+            }
         }
+        claims
+            .into_iter()
+            .for_each(|claim| claim.replace_with(&claim.operands()));
+        hidden.into_iter().for_each(Hidden::restore);
+        shelves.erase();
         outcome
     }
+
+    /// All but the buffers of tensors, their views, and the control flow that they pass through.
+    fn outermost_to_hide(&self, parent: Op<'c>) -> Vec<Op<'c>> {
+        let mut found = Vec::new();
+        for op in parent.blocks().into_iter().flat_map(Block::ops) {
+            let is_seen = op.next().is_none()
+                || matches!(op.dialect(), "arith" | "scf")
+                || views::is_view(op)
+                || !op.is("func.call") && self.allocates(op);
+            found.extend(if is_seen {
+                self.outermost_to_hide(op)
+            } else {
+                vec![op]
+            });
+        }
+        found
+    }
+}
+
+fn unmanaged<'c>(context: &'c Context, op: Op<'c>) -> Location<'c> {
+    Location::name(context, UNMANAGED, op.location())
+}
+
+fn is_unmanaged(op: Op) -> bool {
+    let location = op.location();
+    location.is_name() && location.name_value().as_string_ref().as_str() == Ok(UNMANAGED)
 }
 
 fn is_memref(value: Value) -> bool {
@@ -175,14 +225,16 @@ fn exits<'c>(function: Op<'c>, are_tensors: &[bool], tensors: bool) -> Vec<(Op<'
 
 /// Upstream returns a copy of a memref that the function does not own, if need be under a condition.
 /// The source's memrefs are returned as they are.
-fn undo_copy(result: Value) {
-    let Some(op) = result.defining_op() else {
-        return;
-    };
-    for clone in op.find_all("bufferization.clone") {
-        if !clone.has_attr(MANUAL) {
-            clone.replace_with(&clone.operands());
-        }
+fn undo_copy<'c>(result: Value<'c>, claims: &[Op<'c>]) {
+    let clones = result
+        .defining_op()
+        .map(|op| op.find_all("bufferization.clone"));
+    for clone in clones
+        .into_iter()
+        .flatten()
+        .filter(|op| !claims.contains(op))
+    {
+        clone.replace_with(&clone.operands());
     }
 }
 

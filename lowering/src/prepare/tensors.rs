@@ -4,6 +4,7 @@ use super::deallocation::Source;
 use super::defined_types;
 use crate::device_entry::is_public;
 use crate::obstacles::Stuck;
+use crate::views;
 use melior::ir::Module;
 use melior::ir::attribute::BoolAttribute;
 use polyacc_dialects::ir::{result_types, shape};
@@ -85,9 +86,9 @@ pub(super) fn bufferize(module: Op) -> Result<(), Stuck> {
         let reason = format!("MLIR cannot bufferize the tensors of `{}`", op.name());
         return Err(Stuck::At(op, reason));
     }
-    // Bufferization changes functions in place, and drops the mark, which headers go by.
+    // Bufferization changes functions in place, and drops its own mark. Headers go by this one.
     for (function, position) in protected {
-        mark_read_only(context, function, position);
+        function.set_argument_attr(position, "llvm.readonly", Attribute::unit(context));
     }
     Ok(source.deallocate(module)?)
 }
@@ -123,29 +124,39 @@ fn protect_arguments<'c>(context: &'c Context, functions: &[Op<'c>]) -> Vec<(Op<
     for &function in functions.iter().filter(|&&function| is_public(function)) {
         let arguments = function.entry(0).map(Block::arguments).unwrap_or_default();
         for (position, argument) in arguments.into_iter().enumerate() {
-            if argument.ty().is_tensor() && function.argument_attr(position, WRITABLE).is_none() {
-                mark_read_only(context, function, position);
-            }
-            if argument.ty().is_tensor() && is_read_only_tensor(function, position) {
+            let read_only = BoolAttribute::new(context, false).into();
+            let mark = function.argument_attr(position, WRITABLE);
+            if argument.ty().is_tensor() && mark.is_none_or(|mark| mark == read_only) {
+                function.set_argument_attr(position, WRITABLE, read_only);
                 protected.push((function, position));
+                spare_copies(context, argument);
             }
         }
     }
     protected
 }
 
-fn mark_read_only<'c>(context: &'c Context, function: Op<'c>, position: usize) {
-    function.set_argument_attr(
-        position,
-        WRITABLE,
-        BoolAttribute::new(context, false).into(),
-    );
-}
-
-/// Whether an argument of `function` is or was a tensor that it never writes to.
-pub fn is_read_only_tensor(function: Op, position: usize) -> bool {
-    let mark = function.argument_attr(position, WRITABLE);
-    mark.is_some_and(|mark| BoolAttribute::try_from(mark).is_ok_and(|mark| !mark.value()))
+/// Bufferization copies a read-only tensor for each `to_buffer` that does not promise only to read.
+fn spare_copies<'c>(context: &'c Context, tensor: Value<'c>) {
+    for op in tensor
+        .users()
+        .into_iter()
+        .filter(|op| op.is("bufferization.to_buffer"))
+    {
+        let only_reads = |user: Op| match user.name() {
+            "affine.load"
+            | "memref.load"
+            | "memref.dim"
+            | "vector.load"
+            | "vector.transfer_read" => true,
+            "memref.copy" => views::root(user.operand(1)) != op.result(0),
+            "bufferization.to_tensor" => !user.has_attr("writable"),
+            _ => false,
+        };
+        if views::final_users(op.result(0)).into_iter().all(only_reads) {
+            op.set_attr("read_only", Attribute::unit(context));
+        }
+    }
 }
 
 /// Turns branches between blocks into `scf`, whose loops are the only ones that deallocation follows.

@@ -2,7 +2,7 @@
 // RUN:   | FileCheck %s --implicit-check-not=tensor --implicit-check-not=dealloc --implicit-check-not=polyacc.
 
 // Tensors become dense memrefs. A temporary is freed; a result, even behind a view, is not.
-// CHECK-LABEL: func @kernel(%{{.*}}: memref<4x4xf32> {bufferization.writable = false}) -> memref<16xf32>
+// CHECK-LABEL: func @kernel(%{{.*}}: memref<4x4xf32> {llvm.readonly}) -> memref<16xf32>
 // CHECK: %[[TEMPORARY:.*]] = memref.alloc
 // CHECK: memref.dealloc %[[TEMPORARY]] :
 func.func @kernel(%x: tensor<4x4xf32>) -> tensor<16xf32> {
@@ -35,6 +35,22 @@ func.func @kernel(%which: i1, %x: tensor<4xf32>, %v: f32) -> tensor<4xf32> {
   return %y : tensor<4xf32>
 }
 func.func private @keep(memref<f32>)
+
+// -----
+
+// A buffer of an argument is a copy only if it is written.
+// CHECK-LABEL: func @kernel(
+// CHECK-SAME: %[[X:[^:]*]]: memref<f32> {{[^,]*}}, %[[Y:[^:]*]]:
+// CHECK: memref.copy %[[Y]], %[[COPY:.*]] :
+// CHECK: memref.load %[[X]]
+// CHECK: memref.dealloc %[[COPY]]
+func.func @kernel(%x: tensor<f32>, %y: tensor<f32>) {
+  %read = bufferization.to_buffer %x : tensor<f32> to memref<f32>
+  %written = bufferization.to_buffer %y : tensor<f32> to memref<f32>
+  %a = memref.load %read[] : memref<f32>
+  memref.store %a, %written[] : memref<f32>
+  return
+}
 
 // -----
 

@@ -72,6 +72,10 @@ func.func private @lend() -> memref<4xf32> {
   return %kept : memref<4xf32>
 }
 
+func.func private @same(%x: memref<?xf32>) -> memref<?xf32> {
+  return %x : memref<?xf32>
+}
+
 // The source's memrefs keep their own lifetimes: one is freed by hand, one lent, and one returned.
 func.func @mixed(%x: !t, %given: memref<4xf32>) -> (memref<4xf32>, f32) {
   %c0 = arith.constant 0 : index
@@ -82,7 +86,12 @@ func.func @mixed(%x: !t, %given: memref<4xf32>) -> (memref<4xf32>, f32) {
   %twice = arith.addf %x, %x : !t
   %buffer = bufferization.to_buffer %twice : !t to memref<4xf32>
   %a = memref.load %buffer[%c0] : memref<4xf32>
-  %b = memref.load %own[%c0] : memref<?xf32>
+  // Upstream's deallocation cannot rewrite this loop.
+  %carried = affine.for %i = 0 to 3 iter_args(%which = %own) -> memref<?xf32> {
+    %next = func.call @same(%which) : (memref<?xf32>) -> memref<?xf32>
+    affine.yield %next : memref<?xf32>
+  }
+  %b = memref.load %carried[%c0] : memref<?xf32>
   %sum = arith.addf %a, %b : f32
   memref.dealloc %own : memref<?xf32>
   memref.dealloc %buffer : memref<4xf32>
