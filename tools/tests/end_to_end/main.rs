@@ -9,6 +9,7 @@ mod cpu;
 mod device_memory;
 mod explain;
 mod failing_devices;
+mod formats;
 mod header;
 mod inputs;
 mod leaks;
