@@ -176,8 +176,8 @@ impl Session {
     /// As for [`Queue::mirror`].
     pub(crate) unsafe fn mirror(&mut self, buffer: Buffer, kind: Option<Kind>) -> u64 {
         let device = match (self.call, kind, buffer.bytes) {
-            // SAFETY: the caller's promise.
             (Some(call), Some(kind), 1..) => {
+                // SAFETY: the caller's promise.
                 self.attempt(|session| unsafe { session.queue()?.mirror(call, buffer, kind) })
             }
             _ => None,
