@@ -175,6 +175,11 @@ impl Compiler {
 
     /// Runs the whole pipeline, and keeps the public names.
     fn lower_for_linking(&self, unit: &mut Unit) -> Result<()> {
+        if let Some(first) = unit.functions().next()
+            && !unit.functions().any(|function| function.is_public)
+        {
+            unit.warn(first.op, "every function is private, so none can be called");
+        }
         compile_kernels(unit, &self.options)?;
         unit.run_stages(&self.options, Stage::ToLlvm, Stage::ToLlvm)?;
         host::protect_globals(unit);

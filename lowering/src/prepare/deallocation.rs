@@ -9,7 +9,8 @@ use polyacc_dialects::ir::result_types;
 use polyacc_dialects::prelude::*;
 use std::collections::HashMap;
 
-/// Names the location of each allocation that is not upstream's to free. Canonicalization would drop an attribute.
+/// Names the location of each allocation that is not upstream's to free. Canonicalization would drop
+/// an attribute.
 const UNMANAGED: &str = "polyacc.unmanaged";
 
 const ALLOCATIONS: [&str; 3] = ["memref.alloc", "memref.realloc", "bufferization.clone"];
@@ -128,6 +129,10 @@ impl<'c> Source<'c> {
     }
 
     fn track_ownership(&self, function: Op<'c>, are_tensors: &[bool]) -> Result<(), Failed> {
+        let mut as_they_are = exits(function, are_tensors, true);
+        as_they_are.retain(|&(exit, position)| is_handed_over(exit.operand(position)));
+        as_they_are.extend(exits(function, are_tensors, false));
+
         let b = Builder::after(self.context, function);
         let shelves = b.op("scf.execute_region").regions(1).build();
         let (mut hidden, mut claims) = (Vec::new(), Vec::new());
@@ -148,7 +153,7 @@ impl<'c> Source<'c> {
         }
         let outcome = function.run_pipeline("ownership-based-buffer-deallocation");
         if outcome.is_ok() {
-            for (exit, position) in exits(function, are_tensors, false) {
+            for (exit, position) in as_they_are {
                 undo_copy(exit.operand(position), &claims);
             }
         }
@@ -206,6 +211,15 @@ fn frees_a_tensor(op: Op) -> bool {
         "memref.dealloc" => is_buffer_of_tensor(op.operand(0)),
         _ => false,
     }
+}
+
+/// Whether a result is a buffer that the source has allocated, and neither frees nor stores.
+fn is_handed_over(result: Value) -> bool {
+    let buffer = views::owner(result);
+    let keeps = |user: Op| {
+        user.is("memref.dealloc") || user.is("memref.store") && is_memref(user.operand(0))
+    };
+    is_result_of(buffer, "memref.alloc") && !views::final_users(buffer).into_iter().any(keeps)
 }
 
 fn copy<'c>(b: Builder<'c>, memref: Value<'c>) -> Value<'c> {

@@ -16,6 +16,9 @@ use polyacc_polyhedral::gpu::{GridAxis, IndexWidth, Kernel, Operation, Program, 
 
 /// What the runtime's allocations are aligned to.
 const ARRAY_ALIGNMENT: i64 = 256;
+/// What a multiprocessor of any card holds.
+const THREADS_PER_SM: u32 = 1024;
+const REGISTERS_PER_SM: u32 = 65536;
 
 /// What a launch passes to a kernel, after its [`Kernel::arrays`] and [`Kernel::values`].
 pub(super) struct Signature<'c> {
@@ -342,8 +345,10 @@ fn declare<'c>(
         .build();
     if !kernel.shared.is_empty() {
         // A second block works while the first waits at a barrier. Left to itself, ptxas would spill
-        // tiles from registers to fit more. Every card holds 1,024 threads on a multiprocessor.
-        let blocks = if kernel.threads <= 512 { 2 } else { 1 };
+        // tiles from registers to fit more.
+        let has_room = 2 * kernel.threads <= THREADS_PER_SM
+            && 2 * kernel.threads * kernel.accumulator_words() < REGISTERS_PER_SM;
+        let blocks = if has_room { 2 } else { 1 };
         function.set_attr("nvvm.minctasm", builder.i32_attr(blocks));
         // LLVM would move a load from a declared buffer out of its guard, to where another thread
         // may be writing. This attribute forbids that, and no sanitizer pass runs to act on it.

@@ -1,5 +1,7 @@
 //! A mapped SCoP, as plain data.
 
+use std::collections::BTreeMap;
+
 use crate::code::{Bindings, Code, Cond, Expr, Node, Var, walk};
 use crate::reduction::Operator;
 use crate::scop::{ArrayId, Precision, StmtId};
@@ -189,6 +191,22 @@ impl Kernel {
             found |= *node == Node::Leaf(Operation::Barrier)
         });
         found
+    }
+
+    /// The 32-bit registers in which a thread keeps the sums of its tensor cores.
+    pub fn accumulator_words(&self) -> u32 {
+        let mut words = BTreeMap::new();
+        walk(&self.body, &mut |node| {
+            if let Node::Leaf(Operation::Mma { shape, sums, .. }) = node {
+                let each = if shape.precision == Precision::Double {
+                    2
+                } else {
+                    1
+                };
+                words.extend(sums.iter().map(|sum| (sum.0, each)));
+            }
+        });
+        words.into_values().sum()
     }
 }
 

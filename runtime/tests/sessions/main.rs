@@ -190,16 +190,15 @@ fn a_failed_kernel_loses_nothing() {
     .reports("CUDA_ERROR_ILLEGAL_ADDRESS");
 }
 
-/// Copies out an input of `length` elements, and then fails to copy out another array.
-fn fails_to_copy_out(length: usize) -> bool {
-    let (mut first, mut second) = (vec![0; length], [0]);
-    let size = length as i64;
-    let axes = [whole(size, 1)];
+/// Copies out an input of `length` elements, and then fails to copy out another.
+fn fails_to_copy_out(length: i64) -> bool {
+    let (mut first, mut second) = (vec![0; length as usize], [0; 2]);
     let mut nest = Code::new().open();
-    let (device, nowhere) = (nest.alloc(&[size], size), 256);
-    nest.copy_in(&first, device, &axes);
-    nest.copy_out(&mut first, device, &axes);
-    nest.copy_out(&mut second, nowhere, &[]);
+    let (device, too_short) = (nest.alloc(&[length], length), nest.alloc(&[1], 1));
+    nest.copy_in(&first, device, &[whole(length, 1)]);
+    nest.copy_in(&second, too_short, &[whole(1, 1)]);
+    nest.copy_out(&mut first, device, &[whole(length, 1)]);
+    nest.copy_out(&mut second, too_short, &[whole(2, 1)]);
     nest.close()
 }
 

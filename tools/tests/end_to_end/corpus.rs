@@ -88,7 +88,9 @@ fn each_file_compiles_and_verifies_or_gets_a_located_error() {
             let remarks = polyacc(&folder, "compile -o out.so").succeeds().stderr;
             // The library holds its PTX as text.
             assert!(
-                !entry.has_kernel || folder.read("out.so").contains(".visible .entry"),
+                !entry.has_kernel
+                    || remarks.contains("every function is private")
+                    || folder.read("out.so").contains(".visible .entry"),
                 "no kernel:\n{remarks}"
             );
             // PolyBench is verified by tests of its own.

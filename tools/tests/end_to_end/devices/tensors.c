@@ -11,6 +11,9 @@ static void values(void) {
   polyacc_memref_1d_f32 result = twice_minus_plain(x, x);
   TAKE(result, 1, 2, 3, 4);
 
+  result = wrapped_plain(x);
+  TAKE(result, 1, 2, 3, 4);
+
   float scratch[4] = {1, 2, 3, 4};
   result = twice_in_place_plain(scratch);
   TAKE(result, 2, 4, 6, 8);

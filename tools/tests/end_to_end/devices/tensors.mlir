@@ -65,6 +65,14 @@ func.func @branching_loop(%v: f32, %steps: index) -> f32 {
   return %r : f32
 }
 
+// The source's own buffer becomes the result.
+func.func @wrapped(%x: !t) -> !t {
+  %own = memref.alloc() : memref<4xf32>
+  bufferization.materialize_in_destination %x in writable %own : (!t, memref<4xf32>) -> ()
+  %r = bufferization.to_tensor %own restrict : memref<4xf32> to !t
+  return %r : !t
+}
+
 memref.global "private" @kept : memref<4xf32> = dense<5.0>
 
 func.func private @lend() -> memref<4xf32> {
