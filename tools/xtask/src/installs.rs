@@ -119,7 +119,7 @@ fn try_tools(outside: &Outside, prefix: &Path) -> Result {
     let [polyacc, opt] = TOOLS.map(|tool| prefix.join(tool));
     // The checkout cannot be removed here, but a tool that does not name it cannot need it.
     for tool in [&polyacc, &opt] {
-        if ask(command("grep").arg("-qF").arg(shell::root()).arg(tool)).is_some() {
+        if names_the_checkout(&fs::read(tool)?) {
             return Err(format!("{} names the checkout", tool.display()).into());
         }
     }
@@ -153,6 +153,20 @@ fn try_tools(outside: &Outside, prefix: &Path) -> Result {
             .args(["matmul.mlir", "--polyacc-pipeline"]),
         "polyacc_launch",
     )
+}
+
+/// The bindings' sources are copies in the target folder, whose names are only for messages of panics.
+fn names_the_checkout(program: &[u8]) -> bool {
+    let (text, root) = (
+        String::from_utf8_lossy(program),
+        shell::root().to_string_lossy(),
+    );
+    let is_binding = |path: &str| path.contains("/out/sources/src/") && path.ends_with(".rs");
+    let mut paths = text
+        .split(&*root)
+        .skip(1)
+        .flat_map(|rest| rest.split('\0').next());
+    !paths.all(is_binding)
 }
 
 /// A clone of the repository. Dropping it also removes the copies that Cargo made of it.
