@@ -1,6 +1,7 @@
 //! The code of a plan: isl's loops, each made what its role says.
 
 use std::collections::BTreeSet;
+use std::ptr;
 
 use super::jam::Kernel;
 use super::plan::{self, Part, Role};
@@ -29,11 +30,20 @@ pub(super) fn program(
     parts: &[Part],
     budget: Budget,
 ) -> std::result::Result<Program, Refusal> {
+    let whole = budget.for_all_of(scop);
+    let mut loops = Vec::new();
+    for nest in whole.spend("nests", || nests(parts))? {
+        loops.push(whole.spend("loops", || from_isl::loops(&nest, &scop.context))?);
+    }
+    let apart = Vec::from_iter(
+        loops
+            .iter()
+            .flat_map(|nest| on_different_threads(nest, parts)),
+    );
     let mut layout = Layout::default();
     for id in (0..scop.arrays.len()).map(ArrayId) {
-        budget.spend("storage", || layout.add(scop, parts, id))?;
+        budget.spend("storage", || layout.add(scop, parts, &apart, id))?;
     }
-    let whole = budget.for_all_of(scop);
     let (mut code, mut runs) = (Vec::new(), Vec::new());
     let generic = whole.spend("subscripts", || {
         for part in parts {
@@ -47,9 +57,8 @@ pub(super) fn program(
             .map(|part| in_source_loops(scop, part, &layout)))
         .collect::<Result<Vec<_>>>()
     })?;
-    for nest in whole.spend("nests", || nests(parts))? {
-        let loops = whole.spend("loops", || from_isl::loops(&nest, &scop.context))?;
-        code.extend(instantiate(&loops, &Bindings::new(), &mut |call: &Call| {
+    for nest in &loops {
+        code.extend(instantiate(nest, &Bindings::new(), &mut |call: &Call| {
             let iterators = (0..).map(Var::Time).zip(call.arguments.iter().cloned());
             let instance = generic[call.number]
                 .clone()
@@ -134,6 +143,47 @@ fn nests(parts: &[Part]) -> Result<Vec<UnionMap>> {
     steps
         .map(|step| UnionMap::union_of(step.iter().map(|(_, time)| Ok(time.clone()))))
         .collect()
+}
+
+/// The pairs of parts that may be on different threads even within one iteration of a parallel loop.
+/// isl takes a part out of a loop if it can run wholly before or after the others.
+fn on_different_threads(nest: &Code<Call>, parts: &[Part]) -> BTreeSet<[usize; 2]> {
+    let (mut forks, mut inside, mut outside) = (Vec::new(), Vec::new(), BTreeSet::new());
+    walk(nest, &mut |node| match node {
+        Node::For { var, body, .. } => {
+            let mut forked = BTreeSet::new();
+            walk(body, &mut |node| {
+                if let Node::Leaf(call) = node
+                    && parts[call.number].fork().map(Var::Counter) == Some(*var)
+                {
+                    forked.insert(call.number);
+                    inside.push(ptr::from_ref(call));
+                }
+            });
+            forks.push(forked);
+        }
+        Node::Leaf(call) if !inside.contains(&ptr::from_ref(call)) => {
+            outside.insert(call.number);
+        }
+        _ => {}
+    });
+    // What is outside may be in several places.
+    let others = Vec::from_iter(
+        forks
+            .iter()
+            .cloned()
+            .chain(outside.into_iter().map(|part| [part].into())),
+    );
+    let mut pairs = BTreeSet::new();
+    for (one, other) in forks
+        .iter()
+        .flat_map(|one| others.iter().map(move |other| (one, other)))
+    {
+        for &part in one.difference(other) {
+            pairs.extend(other.difference(one).map(|&stranger| [part, stranger]));
+        }
+    }
+    pairs
 }
 
 /// An instance of a part's statement whose source loops are [`Var::Time`].

@@ -21,12 +21,19 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn add(&mut self, scop: &Scop, parts: &[Part], id: ArrayId) -> Result<()> {
+    /// No cell on a thread's stack may be shared by a pair of parts that is `apart`.
+    pub(super) fn add(
+        &mut self,
+        scop: &Scop,
+        parts: &[Part],
+        apart: &[[usize; 2]],
+        id: ArrayId,
+    ) -> Result<()> {
         let Some(elements) = scop.elements(|access| access.array == id)? else {
             return Ok(());
         };
         if let Some(ranges) = small_cell(scop, id, &elements)?
-            && has_one_live_cell(scop, parts, id)?
+            && has_one_live_cell(scop, parts, apart, id)?
         {
             let length = ranges.iter().map(|(_, extent)| extent).product();
             self.contracted.insert(id, (self.locals.len(), ranges));
@@ -97,20 +104,37 @@ fn small_cell(scop: &Scop, id: ArrayId, elements: &Set) -> Result<Option<Vec<(i6
 
 /// Whether there are outer loops such that each cell is used in one of their iterations alone, each
 /// iteration uses one cell, and one thread runs it from start to end.
-fn has_one_live_cell(scop: &Scop, parts: &[Part], id: ArrayId) -> Result<bool> {
+fn has_one_live_cell(
+    scop: &Scop,
+    parts: &[Part],
+    apart: &[[usize; 2]],
+    id: ArrayId,
+) -> Result<bool> {
     let array = &scop.arrays[id.0];
     let (mut uses, mut least, mut most) = (Vec::new(), 0, u32::MAX);
-    for part in parts {
+    let mut cells = vec![Vec::new(); parts.len()];
+    for (part, own) in parts.iter().zip(&mut cells) {
         let accesses = &scop.statements[part.statement.0].accesses;
         for access in accesses.iter().filter(|access| access.array == id) {
             let cell =
                 access
                     .function
                     .project_out(Dim::Out, array.cells, array.rank - array.cells)?;
-            uses.push(part.time.reverse()?.apply_range(&cell)?.wrap());
+            let used = part.time.reverse()?.apply_range(&cell)?;
+            own.push(used.range()?);
+            uses.push(used.wrap());
             least = least.max(part.fork().map_or(0, |dim| dim + 1));
             let jammed = part.axes().find(|(_, axis)| axis.unroll > 1);
             most = most.min(jammed.map_or(part.time.dim(Dim::Out)?, |(dim, _)| dim));
+        }
+    }
+    for &[one, other] in apart {
+        for own in &cells[one] {
+            for foreign in &cells[other] {
+                if !own.intersect(foreign)?.is_empty()? {
+                    return Ok(false);
+                }
+            }
         }
     }
     let Some(uses) = Set::union_of(uses)? else {
