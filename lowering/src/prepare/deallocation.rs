@@ -4,6 +4,7 @@
 //! memrefs keep the lifetimes that the source gives them, so all that is hidden from it.
 
 use super::hidden::Hidden;
+use crate::operations::as_memory_op;
 use crate::views;
 use polyacc_dialects::ir::result_types;
 use polyacc_dialects::prelude::*;
@@ -33,7 +34,7 @@ impl<'c> Source<'c> {
                 op.set_location(unmanaged(context, op));
             } else if frees_a_tensor(op) {
                 op.erase();
-            } else if op.is("memref.store") && is_buffer_of_tensor(op.operand(0)) {
+            } else if stored(op).is_some_and(is_buffer_of_tensor) {
                 // Whoever loads the memref may outlive the tensor.
                 let b = Builder::before(context, op);
                 let b = b.at(unmanaged(context, op));
@@ -196,6 +197,10 @@ fn is_memref(value: Value) -> bool {
     value.ty().is_mem_ref() || value.ty().is_unranked_mem_ref()
 }
 
+fn stored(op: Op<'_>) -> Option<Value<'_>> {
+    as_memory_op(op)?.stored
+}
+
 fn is_result_of(value: Value, name: &str) -> bool {
     value.defining_op().is_some_and(|op| op.is(name))
 }
@@ -216,9 +221,7 @@ fn frees_a_tensor(op: Op) -> bool {
 /// Whether a result is a buffer that the source has allocated, and neither frees nor stores.
 fn is_handed_over(result: Value) -> bool {
     let buffer = views::owner(result);
-    let keeps = |user: Op| {
-        user.is("memref.dealloc") || user.is("memref.store") && is_memref(user.operand(0))
-    };
+    let keeps = |user: Op| user.is("memref.dealloc") || stored(user).is_some_and(is_memref);
     is_result_of(buffer, "memref.alloc") && !views::final_users(buffer).into_iter().any(keeps)
 }
 

@@ -54,6 +54,20 @@ func.func @kernel(%x: tensor<f32>, %y: tensor<f32>) {
 
 // -----
 
+// A buffer that is stored outlives its tensor.
+// CHECK-LABEL: func @kernel(%{{.*}}: f32, %{{.*}}: memref<memref<4xf32>>)
+// CHECK: memref.alloc
+// CHECK: affine.store %{{.*}}[] : memref<memref<4xf32>>
+// CHECK: return
+func.func @kernel(%v: f32, %slot: memref<memref<4xf32>>) {
+  %t = tensor.splat %v : tensor<4xf32>
+  %buffer = bufferization.to_buffer %t : tensor<4xf32> to memref<4xf32>
+  affine.store %buffer, %slot[] : memref<memref<4xf32>>
+  return
+}
+
+// -----
+
 // `only` gets past a function that cannot be bufferized.
 // CHECK-NOT: @carries
 // CHECK-LABEL: func @kernel(%{{.*}}: memref<2xi8>
