@@ -34,7 +34,9 @@ mod toolkit;
 mod views;
 
 pub use device_entry::device_entries;
-pub use options::{Arch, FloatMode, Memory, OptionError, Options, Target, TileSize};
+pub use options::{
+    Arch, FloatMode, Form, KEYS, Key, Memory, Numbers, OptionError, Options, Target, TileSize,
+};
 pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_of, pipeline_until, register};
 pub use polyacc_polyhedral::gpu::Strategy;
 pub use polyacc_polyhedral::tree;

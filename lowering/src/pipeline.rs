@@ -1,6 +1,6 @@
 //! The table of passes, from which every front door builds the same pipeline.
 
-use crate::options::{self, Key, Options, Target};
+use crate::options::{KEYS, Key, Options, Target};
 use polyacc_dialects::pass::{self, Description, Settings};
 use polyacc_dialects::prelude::*;
 use std::ffi::OsString;
@@ -49,7 +49,6 @@ struct Pass {
     stage: Stage,
     name: &'static str,
     summary: &'static str,
-    options: &'static [Key],
     run: for<'c> fn(&'c Context, Op<'c>, &Options) -> Result<(), Failed>,
 }
 
@@ -59,68 +58,42 @@ static PASSES: &[Pass] = &[
         stage: Stage::Prepare,
         name: "polyacc-prepare",
         summary: "Merge nested modules, drop foreign attributes, and bufferize tensors",
-        options: &[options::ONLY],
         run: crate::prepare::run,
     },
     Pass {
         stage: Stage::Raise,
         name: "polyacc-raise",
         summary: "Rewrite calls, linalg and carried values into plain loops, loads and stores",
-        options: &[options::ONLY],
         run: crate::raise::run,
     },
     Pass {
         stage: Stage::Import,
         name: "polyacc-import",
         summary: "Wrap each static control part in a polyacc.scop that models it",
-        options: &[options::FP, options::ONLY],
         run: crate::import::run,
     },
     Pass {
         stage: Stage::Schedule,
         name: "polyacc-schedule",
         summary: "Find reductions, expand reused storage, and schedule each SCoP for parallelism",
-        options: &[
-            options::FP,
-            options::SCHEDULE,
-            options::ONLY,
-            options::ISL_BUDGET,
-        ],
         run: crate::schedule::run,
     },
     Pass {
         stage: Stage::ToGpu,
         name: "polyacc-to-gpu",
         summary: "Turn each SCoP into kernels, and host code behind a run condition",
-        options: &[
-            options::ARCH,
-            options::FP,
-            options::MIN_COMPUTE,
-            options::TILE,
-            options::BLOCK_SIZE,
-            options::WAVEFRONT_TILE,
-            options::TIME_TILE,
-            options::SHARED_BYTES,
-            options::DISABLE,
-            options::EXPLAIN,
-            options::MEMORY,
-            options::UNALIGNED,
-            options::ISL_BUDGET,
-        ],
         run: crate::to_gpu::run,
     },
     Pass {
         stage: Stage::ToCubin,
         name: "polyacc-to-cubin",
         summary: "Compile each gpu.module to PTX and a cubin for each of its targets",
-        options: &[options::TOOLKIT],
         run: crate::to_cubin::run,
     },
     Pass {
         stage: Stage::ToLlvm,
         name: "polyacc-to-llvm",
         summary: "Lower sessions to calls of the runtime, and all host code to the LLVM dialect",
-        options: &[options::ONLY, options::C_INTERFACE],
         run: crate::to_llvm::run,
     },
 ];
@@ -129,12 +102,6 @@ static TO_CPU: Pass = Pass {
     stage: Stage::ToGpu,
     name: "polyacc-to-cpu",
     summary: "Turn each SCoP into tiled, parallel and vectorisable loops behind a run condition",
-    options: &[
-        options::FP,
-        options::MIN_COMPUTE,
-        options::EXPLAIN,
-        options::ISL_BUDGET,
-    ],
     run: crate::to_cpu::run,
 };
 
@@ -144,11 +111,11 @@ pub fn register() {
     ONCE.call_once(|| {
         melior::utility::register_all_passes();
         for pass in PASSES.iter().chain([&TO_CPU]) {
-            pass::register_pass(describe(pass.name, pass.summary, pass.options), pass);
+            pass::register_pass(describe(pass.name, pass.summary, pass.keys()), pass);
         }
         let summary = "Offload affine loop nests to the GPU, and lower all to the LLVM dialect";
         pass::register_pipeline(
-            describe("polyacc-pipeline", summary, options::KEYS),
+            describe("polyacc-pipeline", summary, KEYS.iter()),
             |settings| Ok(pipeline(&Options::from_settings(settings)?)),
         );
     });
@@ -186,8 +153,13 @@ pub fn opt_main(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     pass::opt_main(arguments)
 }
 
-fn describe(name: &'static str, summary: &'static str, keys: &[Key]) -> Description {
-    let options = keys.iter().map(|key| (key.name, key.help)).collect();
+/// MLIR's registry keeps the texts for as long as the process lives.
+fn describe(
+    name: &'static str,
+    summary: &'static str,
+    keys: impl Iterator<Item = &'static Key>,
+) -> Description {
+    let options = keys.map(|key| (key.name, &*key.help().leak())).collect();
     Description {
         name,
         summary,
@@ -196,11 +168,17 @@ fn describe(name: &'static str, summary: &'static str, keys: &[Key]) -> Descript
 }
 
 impl Pass {
+    /// The options that it reads.
+    fn keys(&self) -> impl Iterator<Item = &'static Key> {
+        let name = self.name.trim_start_matches("polyacc-");
+        KEYS.iter().filter(move |key| key.passes.contains(&name))
+    }
+
     fn text(&self, options: &Options) -> String {
         let is_replaced = self.stage == TO_CPU.stage && options.target == Target::Cpu;
         let pass = if is_replaced { &TO_CPU } else { self };
-        let settings = pass.options.iter().filter_map(|key| {
-            let value = (key.get)(options);
+        let settings = pass.keys().filter_map(|key| {
+            let value = key.text(options);
             (!value.is_empty()).then(|| format!("{}={value}", key.name))
         });
         format!("{}{{{}}}", pass.name, Vec::from_iter(settings).join(" "))
@@ -221,5 +199,18 @@ impl pass::Pass for Pass {
         let _span = tracing::info_span!("pass", name = self.name).entered();
         let options = Options::from_settings(settings).map_err(|error| module.error(error))?;
         (self.run)(context, module, &options)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_reader_of_an_option_is_a_pass() {
+        let known = Vec::from_iter(PASSES.iter().chain([&TO_CPU]).map(|pass| pass.name));
+        for name in KEYS.iter().flat_map(|key| key.passes) {
+            assert!(known.contains(&&*format!("polyacc-{name}")), "{name}");
+        }
     }
 }

@@ -16,6 +16,7 @@ mod leaks;
 mod linking;
 mod names;
 mod npy;
+mod options;
 mod outputs;
 mod polybench;
 mod products;

@@ -3,7 +3,6 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use clap::builder::{
     OsStringValueParser, PathBufValueParser, PossibleValuesParser, TypedValueParser,
@@ -11,7 +10,9 @@ use clap::builder::{
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use polyacc::explain::Detail;
-use polyacc::{Arch, FloatMode, Memory, OptionError, Options, Product, Strategy, Target, TileSize};
+use polyacc::{Arch, Product};
+
+use crate::settings::Settings;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -118,74 +119,8 @@ pub const EMULATED_ARCH: &str = "sm_90";
 pub struct Input {
     /// MLIR text or bytecode, or - for standard input
     pub file: PathBuf,
-    /// An architecture to make kernels for; may be repeated [default: sm_80 and sm_90, or the device's]
-    #[arg(long = "arch", value_name = "sm_NN", value_delimiter = ',')]
-    pub archs: Vec<Arch>,
-    /// Whether sums and products may be reassociated, and multiply-adds fused
-    #[arg(long, default_value_t, value_parser = one_of::<FloatMode>(["reorder", "strict"]))]
-    fp: FloatMode,
-    /// The estimated operations below which a call stays on the host (0: always offload)
-    #[arg(long, value_name = "N", default_value_t = Options::default().min_compute)]
-    min_compute: u64,
-    /// A contraction's block tile; each side is 16, 32, 64 or 128 [default: chosen for each]
-    #[arg(long, value_name = "ROWSxCOLUMNS")]
-    tile: Option<TileSize>,
-    /// The threads of a block whose strategy does not fix them: 32, 64, ... 1024 [default: chosen for each]
-    #[arg(long, value_name = "N", value_parser = option("block-size", |options| options.block_size))]
-    block_size: Option<u32>,
-    /// The side of a solver's or a recurrence's tiles: 4, 8, ... 128 [default: 32]
-    #[arg(long, value_name = "N", value_parser = option("wavefront-tile", |options| options.wavefront_tile))]
-    wavefront_tile: Option<u32>,
-    /// The most steps of a stencil in one launch, from 2 to 64 [default: chosen for each]
-    #[arg(long, value_name = "N", value_parser = option("time-tile", |options| options.time_tile))]
-    time_tile: Option<u32>,
-    /// The most shared memory for a block's tiles [default: what every card of the architecture has]
-    #[arg(long, value_name = "BYTES")]
-    shared_bytes: Option<u32>,
-    /// A strategy that the mapper does not try; may be repeated
-    #[arg(long = "disable", value_name = "STRATEGY", value_delimiter = ',', value_parser = strategy())]
-    disabled: Vec<Strategy>,
-    /// Schedule trees to use, as `explain --format schedule` prints them
-    #[arg(long, value_name = "FILE")]
-    schedule: Option<PathBuf>,
-    /// Offload this function alone
-    #[arg(long, value_name = "FUNCTION")]
-    only: Option<String>,
-    /// Whether arrays are copied to the device, or allocated in managed memory and used in place
-    #[arg(long, default_value_t, value_parser = one_of::<Memory>(["copy", "managed"]))]
-    memory: Memory,
-    /// Make kernels that take any dense device buffer in place, at the price of wide loads
-    #[arg(long)]
-    unaligned: bool,
-    /// What to compile for
-    #[arg(long, default_value_t, value_parser = one_of::<Target>(["cuda", "cpu"]))]
-    pub target: Target,
-}
-
-impl Input {
-    /// `device` is the architecture to use if none was named.
-    pub fn options(&self, device: Option<Arch>) -> Options {
-        let mut options = Options::default();
-        if !self.archs.is_empty() {
-            options.archs.clone_from(&self.archs);
-        } else if let Some(arch) = device {
-            options.archs = vec![arch];
-        }
-        options.target = self.target;
-        options.fp = self.fp;
-        options.min_compute = self.min_compute;
-        options.tile = self.tile;
-        options.block_size = self.block_size;
-        options.wavefront_tile = self.wavefront_tile;
-        options.time_tile = self.time_tile;
-        options.shared_bytes = self.shared_bytes;
-        options.disabled.clone_from(&self.disabled);
-        options.schedule.clone_from(&self.schedule);
-        options.memory = self.memory;
-        options.unaligned = self.unaligned;
-        options.only.clone_from(&self.only);
-        options
-    }
+    #[command(flatten)]
+    pub settings: Settings,
 }
 
 /// Where to run, and what to record.
@@ -221,23 +156,6 @@ pub enum Format {
     Schedule,
 }
 
-/// Reads a number as the passes do, so that both have one range.
-fn option(
-    name: &'static str,
-    field: fn(Options) -> Option<u32>,
-) -> impl Fn(&str) -> Result<u32, OptionError> + Clone {
-    move |text| {
-        let mut options = Options::default();
-        options.set(name, text)?;
-        Ok(field(options).expect("it has just been set"))
-    }
-}
-
-fn strategy() -> impl TypedValueParser<Value = Strategy> {
-    let names = PossibleValuesParser::new(Strategy::NAMES.iter().map(|(_, name)| name));
-    names.map(|name| Strategy::named(&name).expect("one of the names"))
-}
-
 fn details() -> impl TypedValueParser<Value = Vec<Detail>> {
     let names =
         PossibleValuesParser::new(Detail::NAMES.iter().map(|(_, name)| name).chain(&["all"]));
@@ -264,14 +182,6 @@ fn output(path: PathBuf) -> Result<(PathBuf, Product), String> {
             known().join(" ")
         )),
     }
-}
-
-/// Lists the names, for the help and for completions.
-fn one_of<T>(names: [&'static str; 2]) -> impl TypedValueParser<Value = T>
-where
-    T: FromStr<Err = OptionError> + Clone + Send + Sync + 'static,
-{
-    PossibleValuesParser::new(names).try_map(|name| name.parse())
 }
 
 fn positioned() -> impl TypedValueParser<Value = (usize, OsString)> {

@@ -1,6 +1,7 @@
 //! The `polyacc` command: turns arguments into calls of the `polyacc` crate, and results into text.
 
 mod arguments;
+mod settings;
 mod terminal;
 
 use std::fmt::Display;
@@ -179,7 +180,12 @@ fn read(input: &Input) -> Result<Source, Error> {
 }
 
 fn compiler(input: &Input, device: &Device) -> Compiler {
-    Compiler::new(input.options(device.arch()))
+    let options = input.settings.options.clone();
+    let options = match (input.settings.arch, device.arch()) {
+        (None, Some(arch)) => options.archs([arch]),
+        _ => options,
+    };
+    Compiler::new(options)
         .on_diagnostic(|diagnostic| tell(diagnostic))
         .on_step(terminal::begin)
 }
@@ -190,9 +196,9 @@ fn device(input: &Input, choice: DeviceChoice) -> Result<Device, Error> {
             .parse()
             .expect("the default is an architecture")
     };
-    let emulator = Device::Emulator(input.archs.last().copied().unwrap_or_else(default));
+    let emulator = Device::Emulator(input.settings.arch.unwrap_or_else(default));
     Ok(match choice {
-        _ if input.target == polyacc::Target::Cpu => Device::None,
+        _ if input.settings.options.target == polyacc::Target::Cpu => Device::None,
         DeviceChoice::Cuda => Device::Cuda(Gpu::find()?),
         DeviceChoice::Emulator => emulator,
         DeviceChoice::None => Device::None,
