@@ -126,7 +126,7 @@ impl Compiler {
     /// let backwards = Compiler::default()
     ///     .steer(|_, root| root.child(0)?.insert_partial_schedule("[{ S0[i, j] -> [(-i)] }]"));
     /// let error = backwards.compile(&source, Product::Ptx).unwrap_err();
-    /// assert!(error.to_string().contains("S0[1, 0] writes A0[1, 0] before S0[2, 0] reads it"));
+    /// assert!(error.to_string().contains("S0[1, 0] writes A[1, 0] before S0[2, 0] reads it"));
     /// # Ok::<(), polyacc::Error>(())
     /// ```
     pub fn steer(

@@ -1,5 +1,6 @@
 //! Parses a source as its producer wrote it, which may have been for another version of MLIR.
 
+mod locations;
 mod names;
 mod nesting;
 mod not_mlir;
@@ -8,14 +9,13 @@ mod old_syntax;
 use encoding_rs::Encoding;
 use melior::ir::BlockLike;
 use melior::ir::Module;
-use melior::ir::operation::{OperationLike, OperationMutLike, WalkOrder, WalkResult};
 use polyacc_dialects::prelude::*;
 
+use crate::Source;
 use crate::error::{Error, Result};
 use crate::files::check_size;
 use crate::source::MAX_BYTES;
 use crate::unit::Session;
-use crate::{Position, Source};
 
 /// The alignment that the bytecode reader may ask of its buffer, for the sake of resource blobs.
 const BYTECODE_ALIGNMENT: usize = 4096;
@@ -31,29 +31,35 @@ const HIDDEN_LAYOUT: &str = "DLTI.";
 /// Parses and verifies `source`.
 pub(crate) fn parse<'c>(session: &'c Session, source: &Source) -> Result<Module<'c>> {
     check_size(source.bytes.len() as u64, MAX_BYTES, source.name.as_ref())?;
-    let mut module = if source.bytes.starts_with(BYTECODE_MAGIC) {
-        parse_bytes(session, &source.bytes).map_err(not_mlir::explain_bytecode)
-    } else {
-        parse_saved_text(session, source)
-    }?;
-    nesting::check_regions(Op::from(&module), &source.name)?;
-    names::check(Op::from(&module), &source.name)?;
-    name_the_file(session.context(), &mut module, &source.name);
-    Ok(module)
-}
-
-fn parse_saved_text<'c>(session: &'c Session, source: &Source) -> Result<Module<'c>> {
     // Without a byte-order mark the bytes stay as they are, since MLIR's strings may hold any.
     let decoded =
         Encoding::for_bom(&source.bytes).map(|(marked, _)| marked.decode(&source.bytes).0);
-    let text = decoded.as_deref().map_or(&source.bytes[..], str::as_bytes);
+    let text = (!source.bytes.starts_with(BYTECODE_MAGIC))
+        .then(|| decoded.as_deref().map_or(&source.bytes[..], str::as_bytes));
+    let module = match text {
+        Some(text) => parse_saved_text(session, text, &source.name),
+        None => parse_bytes(session, &source.bytes).map_err(not_mlir::explain_bytecode),
+    }?;
+    let op = Op::from(&module);
+    nesting::check_regions(op, &source.name)?;
+    names::check(op, &source.name)?;
+    locations::complete(
+        session.context(),
+        op,
+        &source.name,
+        text.unwrap_or_default(),
+    );
+    Ok(module)
+}
+
+fn parse_saved_text<'c>(session: &'c Session, text: &[u8], file: &str) -> Result<Module<'c>> {
     if text.trim_ascii().is_empty() {
         return Err(session.error("the file is empty"));
     }
     if let Some(kind) = not_mlir::binary_kind(text) {
         return Err(session.error(format!("this is {kind}, not MLIR")));
     }
-    let unclosed = nesting::check_text(text, &source.name)?;
+    let unclosed = nesting::check_text(text, file)?;
     (parse_text(session, text))
         .or_else(|error| parse_parts(session, text).unwrap_or(Err(error)))
         .map_err(|error| {
@@ -151,21 +157,6 @@ fn parse_bytes<'c>(session: &'c Session, bytes: &[u8]) -> Result<Module<'c>> {
     // SAFETY: a zero follows the text, as the lexer expects, and the module keeps no pointer into it.
     let module = unsafe { Module::from_option_raw(mlir_sys::mlirModuleCreateParse(context, text)) };
     session.conclude(module, "the file does not parse")
-}
-
-/// The C API cannot name the buffer that it parses, so locations get their file afterwards.
-fn name_the_file<'c>(context: &'c Context, module: &mut Module<'c>, name: &str) {
-    module
-        .as_operation_mut()
-        .walk_mut(WalkOrder::PreOrder, |op| {
-            if op.location().is_file_line_col_range() {
-                let Position { file, line, column } = Position::of(op.location(), name);
-                let location = Location::new(context, &file, line, column);
-                // SAFETY: the operation is alive, and belongs to the location's context.
-                unsafe { mlir_sys::mlirOperationSetLocation(op.to_raw(), location.to_raw()) };
-            }
-            WalkResult::Advance
-        });
 }
 
 #[cfg(test)]

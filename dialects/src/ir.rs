@@ -77,7 +77,7 @@ mod value;
 
 pub use attribute::{dense_integers, is_identity, offset, result_types, shape, strides};
 pub use block::Block;
-pub use location::{FilePosition, error_at, file_position};
+pub use location::{FilePosition, error_at, file_position, location_name};
 pub use op::Op;
 pub use value::Value;
 

@@ -118,6 +118,7 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
         function: function_of(model.op).to_owned(),
         first_line: lines.iter().copied().min().unwrap_or(0),
         last_line: lines.iter().copied().max().unwrap_or(0),
+        source_names: model.source_names(),
         kills: kills(scop),
         ..ScopExplanation::default()
     };

@@ -25,6 +25,7 @@ mod raise;
 mod reduce;
 mod schedule;
 mod scop;
+mod source_names;
 mod symbols;
 mod to_cpu;
 mod to_cubin;

@@ -14,7 +14,7 @@ func.func @row_sums(%n: index, %A: memref<?x?xf32>, %sums: memref<?xf32>) {
 }
 
 func.func @down(%n: index, %A: memref<?x?xf32>) {
-  affine.for %i = 1 to %n { // remark: S0[1, 0] writes A0[1, 0] before S0[2, 0] reads it | another algorithm
+  affine.for %i = 1 to %n { // remark: S0[1, 0] writes A[1, 0] before S0[2, 0] reads it | another algorithm
     affine.for %j = 0 to %n {
       %a = affine.load %A[%i - 1, %j] : memref<?x?xf32>
       affine.store %a, %A[%i, %j] : memref<?x?xf32>
@@ -24,7 +24,7 @@ func.func @down(%n: index, %A: memref<?x?xf32>) {
 }
 
 func.func @shift(%n: index, %x: memref<?xf32>) {
-  affine.for %i = 0 to %n { // remark: S0[0] reads A0[1] before S0[1] writes it | another array
+  affine.for %i = 0 to %n { // remark: S0[0] reads x[1] before S0[1] writes it | another array
     %next = affine.load %x[%i + 1] : memref<?xf32>
     affine.store %next, %x[%i] : memref<?xf32>
   }

@@ -43,6 +43,21 @@ pub fn file_position(location: Location) -> Option<FilePosition> {
     }
 }
 
+/// The first name that `location` gives to what is there.
+pub fn location_name(location: Location) -> Option<String> {
+    if location.is_name() {
+        let name = location.name_value();
+        name.as_string_ref().as_str().ok().map(str::to_owned)
+    } else if location.is_call_site() {
+        location_name(location.call_site_callee())
+    } else if location.is_fused() {
+        (0..location.fused_num_locations())
+            .find_map(|part| location_name(location.fused_location(part)))
+    } else {
+        None
+    }
+}
+
 /// Reports an error at a place that need not have an operation.
 pub fn error_at(location: Location, message: impl Display) -> Failed {
     let message = CString::new(message.to_string().replace('\0', "\\0")).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! SSA values and their uses.
 
 use super::{Block, Op};
-use melior::ir::{Type, ValueLike};
+use melior::ir::{Location, Type, ValueLike};
 use mlir_sys::*;
 
 handle! {
@@ -25,6 +25,19 @@ impl<'c> Value<'c> {
     /// Its type.
     pub fn ty(self) -> Type<'c> {
         unsafe { Type::from_raw(mlirValueGetType(self.raw)) }
+    }
+
+    /// Where it is defined.
+    pub fn location(self) -> Location<'c> {
+        unsafe { Location::from_raw(mlirValueGetLocation(self.raw)) }
+    }
+
+    /// Changes that. A result shares the location of its operation.
+    pub fn set_location(self, location: Location<'c>) {
+        match self.defining_op() {
+            Some(op) => op.set_location(location),
+            None => unsafe { mlirBlockArgumentSetLocation(self.raw, location.to_raw()) },
+        }
     }
 
     /// The operation that it is a result of.

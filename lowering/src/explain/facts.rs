@@ -1,6 +1,7 @@
 //! What was done with one SCoP, as plain data. The field names are those of the JSON.
 
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 macro_rules! facts {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
@@ -32,6 +33,9 @@ facts! {
         parameters: Vec<Parameter>,
         /// Its arrays and scalars.
         arrays: Vec<ArrayFacts>,
+        /// What the source calls `p0`, `A0` and the like, which the other fields use. No two are equal.
+        #[serde(default)]
+        source_names: BTreeMap<String, String>,
         /// Its statements.
         statements: Vec<StatementFacts>,
         /// The statements whose updates may run in any order.

@@ -43,7 +43,7 @@ pub(super) fn remark(model: &Model, found: &SequentialLoop, options: &Options) {
         ),
     };
     source.remark(advise(
-        format_args!("this loop is sequential: {reason}"),
+        model.in_source_names(format_args!("this loop is sequential: {reason}")),
         advice,
     ));
 }

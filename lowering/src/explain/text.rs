@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::facts::{ArrayFacts, KernelFacts, ScopExplanation, Variable};
+use crate::source_names::{legend, rename};
 
 /// A part of an explanation that the summary leaves out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +36,7 @@ impl Detail {
 const MARGIN: usize = 14;
 
 impl ScopExplanation {
-    /// A summary, followed by `details`.
+    /// A summary, followed by `details`. All but isl's notation has the source's names.
     pub fn to_text(&self, details: &[Detail]) -> String {
         let place = match (self.offloaded, self.kernels.len()) {
             (false, _) => "stays as it is, on the host",
@@ -48,8 +49,16 @@ impl ScopExplanation {
             self.first_line,
             self.last_line
         );
+        let sources = (self.parameters.iter().map(|each| &each.source))
+            .chain(self.arrays.iter().map(|each| &each.source));
+        let kept = Vec::from_iter(
+            sources
+                .chain(self.kernels.iter().map(|each| &each.name))
+                .cloned(),
+        );
+        let named = |text: &str| rename(text, &self.source_names, &kept);
         let mut item = |label: &str, lines: Vec<String>| {
-            for (position, line) in lines.iter().enumerate() {
+            for (position, line) in named(&lines.join("\n")).lines().enumerate() {
                 let _ = writeln!(
                     text,
                     "  {:MARGIN$}{line}",
@@ -118,6 +127,10 @@ impl ScopExplanation {
                 text.extend(body.lines().map(|line| format!("    {line}\n")));
             }
         };
+        if details.contains(&Detail::Dependences) || details.contains(&Detail::Tree) {
+            let legend = legend(&self.schedule_tree, &self.source_names);
+            section("in isl's notation", &legend.unwrap_or_default());
+        }
         for &(detail, _) in Detail::NAMES
             .iter()
             .filter(|(detail, _)| details.contains(detail))
@@ -140,13 +153,13 @@ impl ScopExplanation {
                     );
                 }
                 Detail::Tree => section("schedule tree", &self.schedule_tree),
-                Detail::Ast => section("scheduled loops", &self.ast),
-                Detail::Host => section("host code", &self.host),
+                Detail::Ast => section("scheduled loops", &named(&self.ast)),
+                Detail::Host => section("host code", &named(&self.host)),
                 Detail::Kernels => {
                     for kernel in &self.kernels {
                         section(
                             &format!("kernel {}", kernel.name),
-                            &(kernel.declarations() + &kernel.listing),
+                            &named(&(kernel.declarations() + &kernel.listing)),
                         );
                     }
                 }

@@ -81,6 +81,7 @@ fn raise_for<'c>(b: Builder<'c>, op: Op<'c>, loops: &[Loop<'c>], cells: &mut Cel
             carried.push((position, cell));
         } else {
             let cell = cells.allocate(op, result.ty());
+            cell.name_after(b, op.body().argument(position + 1));
             cell.store(b, initial);
             carried.push((position, cell));
         }

@@ -1,5 +1,6 @@
 //! Rank-0 buffers that hold carried values.
 
+use polyacc_dialects::ir::location_name;
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
 
@@ -22,6 +23,13 @@ pub(super) struct Cell<'c> {
 }
 
 impl<'c> Cell<'c> {
+    /// Has explanations call it what the source calls `value`.
+    pub fn name_after(self, b: Builder<'c>, value: Value<'c>) {
+        if let Some(name) = location_name(value.location()) {
+            (self.memref).set_location(Location::name(b.context(), &name, self.memref.location()));
+        }
+    }
+
     pub fn load(self, b: Builder<'c>) -> Value<'c> {
         let load = b.op("affine.load").attr("map", no_subscripts(b));
         load.operands(&[self.memref]).value(self.element)

@@ -4,6 +4,7 @@ use super::user::{adopt, scops};
 use crate::explain::ScopExplanation;
 use crate::options::Options;
 use crate::scop::Model;
+use crate::source_names::legend;
 use polyacc_dialects::ir::error_at;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::tree::{Node, TreeError};
@@ -26,6 +27,9 @@ pub fn schedule_file(scops: &[ScopExplanation]) -> String {
             text,
             "---\nfunction: {}\nscop: {number}",
             serde_json::json!(scop.function)
+        );
+        text.extend(
+            legend(&scop.schedule_tree, &scop.source_names).map(|line| format!("# {line}\n")),
         );
         for statement in &scop.statements {
             let _ = writeln!(text, "# {} is at line {}", statement.name, statement.line);

@@ -5,8 +5,8 @@ use crate::scop::{Model, function_of};
 use polyacc_dialects::ir::{error_at, file_position};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::Budget;
-use polyacc_polyhedral::judge;
 use polyacc_polyhedral::tree::{Node, TreeError};
+use polyacc_polyhedral::{Illegal, judge};
 use std::collections::HashMap;
 
 /// Which SCoP a schedule tree is for.
@@ -81,8 +81,11 @@ pub(super) fn adopt<'c>(
         error_at(location, format!("the schedule is refused: {reason}"))
     };
     let schedule = tree.schedule().map_err(|error| refuse(&error))?;
-    judge(&model.scop, &schedule, Budget(options.isl_budget))
-        .map_err(|illegal| refuse(&illegal))?;
+    judge(&model.scop, &schedule, Budget(options.isl_budget)).map_err(|illegal| match illegal {
+        Illegal::Dependence(_) => refuse(&model.in_source_names(illegal)),
+        // This is about the tree's own text.
+        _ => refuse(&illegal),
+    })?;
     let (builder, text) = (
         Builder::before(context, model.op),
         schedule.to_text().map_err(|error| refuse(&error))?,

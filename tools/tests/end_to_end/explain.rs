@@ -204,7 +204,7 @@ fn a_bad_schedule_is_refused_at_its_place() {
     for (text, message) in [
         (
             band(&["-i", "j"]),
-            "5:1: error: the schedule is refused: in the source S0[1, 0] writes A0[1, 0] before S0[2, 0] reads it",
+            "5:1: error: the schedule is refused: in the source S0[1, 0] writes A[1, 0] before S0[2, 0] reads it",
         ),
         (
             band(&["j"]),

@@ -24,6 +24,7 @@ mod reductions;
 mod sass;
 mod saved;
 mod size;
+mod source_names;
 mod sparse_writes;
 mod speed;
 mod subscripts;
