@@ -1,4 +1,4 @@
-//! Every check, tripped by a wrong kernel and passed by its right twin.
+//! Every check, tripped by a wrong kernel and passed by its corrected version.
 
 use crate::cuda::*;
 use crate::harness::{Gpu, Shape, kernel, shape};

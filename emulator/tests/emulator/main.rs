@@ -7,7 +7,7 @@ mod cuda;
 mod driver;
 mod fuzz;
 mod harness;
-mod host_twins;
+mod host_reference;
 mod instructions;
 mod matrices;
 mod mlir;

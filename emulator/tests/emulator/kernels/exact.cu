@@ -1,5 +1,5 @@
 // Operations whose results are the same bits on any machine.
-#include "twin.h"
+#include "host_reference.h"
 
 #define CASE(...) case __COUNTER__ - FIRST - 1: return __VA_ARGS__
 #define CASES switch (constexpr int FIRST = __COUNTER__; operation)

@@ -1,6 +1,6 @@
 // libdevice on the device, and the C library in double precision on the host.
 // Odd operations are in single precision. Arguments and results are the bits of doubles.
-#include "twin.h"
+#include "host_reference.h"
 
 #define UNARY(X) \
   X(exp) X(exp2) X(exp10) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin) \

@@ -6,7 +6,7 @@ use crate::toolchain::{clang, host_program, output};
 use std::process::Command;
 
 const EXACT_FLAGS: [&str; 3] = ["-std=c++17", "-fwrapv", "-ffp-contract=off"];
-/// What a twin gives for an operation past its last.
+/// What `evaluate` gives for an operation past its last.
 const UNKNOWN: u64 = 0xDEAD_0000_DEAD;
 
 type Case = [u64; 3];
@@ -49,7 +49,7 @@ fn on_device(file: &str, flags: &[&str], cases: &[Case]) -> Vec<u64> {
     let gpu = Gpu::load(&clang(file, &[&EXACT_FLAGS, flags].concat()));
     let (input, results) = (gpu.array(cases.as_flattened()), gpu.fresh(cases.len()));
     gpu.run(
-        "twin",
+        "evaluate_cases",
         shape(cases.len() as u32 / 32, 32),
         &[input.address, results.address],
     );

@@ -19,7 +19,7 @@ constexpr u64 UNKNOWN = 0xDEAD0000DEAD;
 DEVICE u64 evaluate(unsigned operation, u64 a, u64 b);
 
 #ifdef __CUDA__
-KERNEL twin(const u64 (*cases)[3], u64 *results) {
+KERNEL evaluate_cases(const u64 (*cases)[3], u64 *results) {
   const u64 *mine = cases[global_thread()];
   results[global_thread()] = evaluate(mine[0], mine[1], mine[2]);
 }
