@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use polyacc_launcher::Counters;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -49,26 +50,6 @@ pub struct KernelReport {
     /// On a GPU, the part of `milliseconds` that is a share of a graph of several kernels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub apportioned_milliseconds: Option<f64>,
-}
-
-/// The emulator's counters, summed over a kernel's launches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Counters {
-    /// PTX instructions, one per warp.
-    pub instructions: u64,
-    /// The longest chain of instructions.
-    pub span: u64,
-    /// Float operations of active lanes, a multiply-add counting two.
-    pub flops: u64,
-    /// The part of `flops` done by `mma`.
-    pub mma_flops: u64,
-    /// Distinct 32-byte sectors per warp request to global or local memory.
-    pub global_sectors: u64,
-    /// The passes that shared accesses would take with no bank conflict.
-    pub shared_requests: u64,
-    /// The passes that they take.
-    pub shared_wavefronts: u64,
 }
 
 impl Report {

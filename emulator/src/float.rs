@@ -1,6 +1,9 @@
 //! IEEE 754 arithmetic in software, for the formats and roundings that the host lacks.
 //!
-//! Operations work on an exact [`Value`], and [`Format::pack`] rounds once.
+//! Operations work on an exact [`Value`], and [`Format::pack`] rounds once. `half` only widens here, since
+//! it has no directed rounding, and rounds an f64 twice.
+
+use half::{bf16, f16};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
@@ -88,8 +91,8 @@ impl Format {
     #[inline]
     pub fn to_f64(self, bits: u64) -> f64 {
         match self {
-            Self::F16 => half_to_f32(bits as u32).into(),
-            Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
+            Self::F16 => f16::from_bits(bits as u16).into(),
+            Self::BF16 => bf16::from_bits(bits as u16).into(),
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F64 => f64::from_bits(bits),
         }
@@ -152,19 +155,6 @@ impl Format {
         let greatest = self.infinity() - u64::from(!nearest && !outward);
         sign | (field + kept + u64::from(increment)).min(greatest)
     }
-}
-
-/// Widens the half-precision number in the low bits, with no branch, so that it vectorises.
-#[inline(always)]
-pub fn half_to_f32(bits: u32) -> f32 {
-    let (sign, unsigned) = ((bits & 0x8000) << 16, bits & 0x7FFF);
-    let subnormal = (unsigned as i32 as f32 / 16_777_216.0).to_bits();
-    let magnitude = match unsigned {
-        ..0x0400 => subnormal,
-        0x0400..0x7C00 => (unsigned << 13) + (112 << 23),
-        _ => unsigned << 13 | 0x7F80_0000,
-    };
-    f32::from_bits(sign | magnitude)
 }
 
 /// `significand * 2^shift`, with any bits shifted out remembered in the lowest.

@@ -29,4 +29,5 @@ mod report;
 mod simd;
 
 pub use driver::report;
-pub use report::{Counters, KernelReport, Report};
+pub use polyacc_launcher::Counters;
+pub use report::{KernelReport, Report};

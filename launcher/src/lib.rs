@@ -4,8 +4,12 @@
 //! writes a [`Call`] to a file, starts `polyacc-launcher call LIBRARY CALL REPLY`, and reads a
 //! [`Reply`]. `polyacc-launcher device` describes the machine's GPU.
 
+mod counters;
 mod wire;
 
+use serde::{Deserialize, Serialize};
+
+pub use counters::Counters;
 pub use wire::{load, store};
 
 /// The function of the library that is called, as `fn(arguments: *const u64, results: *mut u64)`.
@@ -17,12 +21,12 @@ pub const MISS_HOOK: &str = "polyacc_probe_miss";
 pub const LOOP_HOOK: &str = "polyacc_probe_loop";
 
 /// An argument or a result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Value {
     /// The little-endian bytes of an integer or a float, zero-extended.
     Scalar([u8; 8]),
     /// A memref and the whole buffer behind it.
-    Array(Layout, Vec<u8>),
+    Array(Layout, #[serde(with = "serde_bytes")] Vec<u8>),
 }
 
 impl Value {
@@ -44,7 +48,7 @@ impl Value {
 }
 
 /// Where a memref's elements lie in its buffer, counted in elements.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Layout {
     /// The position of the element whose subscripts are all zero.
     pub offset: i64,
@@ -92,7 +96,7 @@ impl Layout {
 }
 
 /// What the launcher must know to read one result.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Returns {
     /// An integer or a float.
     Scalar,
@@ -106,7 +110,7 @@ pub enum Returns {
 }
 
 /// One call of a compiled function.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     /// Its arguments.
     pub arguments: Vec<Value>,
@@ -117,7 +121,7 @@ pub struct Call {
 }
 
 /// How a call ended.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Reply {
     /// The function returned, and no check failed.
     Returned {
@@ -138,7 +142,7 @@ pub enum Reply {
 }
 
 /// A size that an array argument should have had.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Demand {
     /// The check that asked for it.
     pub site: usize,
@@ -153,7 +157,7 @@ pub struct Demand {
 }
 
 /// The kinds of check in a bounds-checked library.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Check {
     /// A subscript lies in its dimension. The call goes on after a miss, with the subscript zero,
     /// so that one call finds the whole extent.

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use half::{bf16, f16};
+use serde::{Deserialize, Serialize};
+
 /// An integer of at most 64 bits, an index or a float.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scalar {
     Integer { bits: u32 },
     Index,
@@ -11,7 +14,7 @@ pub enum Scalar {
 }
 
 /// The float types, from the least precise to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Float {
     BF16,
     F16,
@@ -72,6 +75,29 @@ impl Scalar {
         }
     }
 
+    /// The bits of the nearest float, or of the integer toward zero.
+    pub fn encode(self, value: f64) -> u64 {
+        match self {
+            Self::Float(float) => float.encode(value),
+            _ => self.truncate(value as i64 as u64),
+        }
+    }
+
+    /// The number that `bits` stand for.
+    pub fn decode(self, bits: u64) -> f64 {
+        match self {
+            Self::Float(float) => float.decode(bits),
+            _ => self.integer(bits) as f64,
+        }
+    }
+
+    fn integer(self, bits: u64) -> i64 {
+        match 64 - self.bits() {
+            63 => bits as i64 & 1,
+            unused => (bits as i64) << unused >> unused,
+        }
+    }
+
     /// The bits of a decimal number, if it is one that the type can hold.
     pub fn parse(self, text: &str) -> Option<u64> {
         if let Self::Float(float) = self {
@@ -88,38 +114,22 @@ impl Scalar {
     }
 
     pub fn format(self, bits: u64) -> String {
-        let unused = 64 - self.bits();
         match self {
             Self::Float(Float::F64) => format!("{:?}", f64::from_bits(bits)),
             Self::Float(float) => format!("{:?}", float.decode(bits) as f32),
-            Self::Integer { bits: 1 } => (bits & 1).to_string(),
-            _ => ((bits as i64) << unused >> unused).to_string(),
+            _ => self.integer(bits).to_string(),
         }
     }
 }
 
-// IEEE binary16.
-const HALF_FRACTION_BITS: i32 = 10;
-const HALF_LEAST_EXPONENT: i32 = -14;
-const HALF_INFINITY: u64 = 0x7c00;
-
 impl Float {
     /// The bits of the nearest value.
     pub fn encode(self, value: f64) -> u64 {
-        let single = (value as f32).to_bits();
         match self {
             Self::F64 => value.to_bits(),
-            Self::F32 => single.into(),
-            Self::BF16 => (u64::from(single) + 0x7fff + u64::from(single >> 16 & 1)) >> 16,
-            Self::F16 if value.is_nan() => HALF_INFINITY | 0x200,
-            Self::F16 => {
-                let exponent = (value.abs().log2().floor() as i32).clamp(HALF_LEAST_EXPONENT, 16);
-                let significand = value.abs() * 2_f64.powi(HALF_FRACTION_BITS - exponent);
-                // The significand's leading one carries into the exponent's field.
-                let field = ((exponent - HALF_LEAST_EXPONENT) as u64) << HALF_FRACTION_BITS;
-                let magnitude = field.saturating_add(significand.round_ties_even() as u64);
-                u64::from(value.is_sign_negative()) << 15 | magnitude.min(HALF_INFINITY)
-            }
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
+            Self::BF16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
         }
     }
 
@@ -127,23 +137,21 @@ impl Float {
         match self {
             Self::F64 => f64::from_bits(bits),
             Self::F32 => f32::from_bits(bits as u32).into(),
-            Self::BF16 => f32::from_bits((bits as u32) << 16).into(),
-            Self::F16 => {
-                let fraction = (bits & 0x3ff) as f64 / 1024.0;
-                let magnitude = match (bits >> HALF_FRACTION_BITS & 0x1f) as i32 {
-                    0 => fraction * 2_f64.powi(HALF_LEAST_EXPONENT),
-                    0x1f if fraction == 0.0 => f64::INFINITY,
-                    0x1f => f64::NAN,
-                    field => (1.0 + fraction) * 2_f64.powi(field - 1 + HALF_LEAST_EXPONENT),
-                };
-                if bits & 0x8000 == 0 {
-                    magnitude
-                } else {
-                    -magnitude
-                }
-            }
+            Self::F16 => f16::from_bits(bits as u16).into(),
+            Self::BF16 => bf16::from_bits(bits as u16).into(),
         }
     }
+}
+
+/// An f32 that rounds to a narrower float as `value` would. `half`'s own `from_f64` drops the low bits
+/// first, and so takes a number just beside a tie for the tie.
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    if value.is_nan() || f64::from(nearest) == value {
+        return nearest;
+    }
+    let toward_zero = nearest.to_bits() - u32::from(f64::from(nearest).abs() > value.abs());
+    f32::from_bits(toward_zero | 1)
 }
 
 impl fmt::Display for Scalar {
@@ -172,6 +180,20 @@ mod tests {
         assert_eq!(Float::F16.encode(0.1), 0x2e66);
         assert_eq!(Float::F16.encode(-1e9), 0xfc00);
         assert_eq!(Float::BF16.encode(0.1), 0x3dcd);
+    }
+
+    #[test]
+    fn a_double_is_rounded_only_once() {
+        for float in [Float::F16, Float::BF16] {
+            for below in (0..0x7fff).take_while(|&bits| float.decode(bits + 1).is_finite()) {
+                let tie = float.decode(below).midpoint(float.decode(below + 1));
+                assert_eq!(float.encode(tie.next_down()), below);
+                assert_eq!(float.encode(tie), below + (below & 1));
+                assert_eq!(float.encode(-tie.next_up()), 0x8000 | (below + 1));
+            }
+            assert_eq!(float.decode(float.encode(1e300)), f64::INFINITY);
+            assert!(float.decode(float.encode(f64::NAN)).is_nan());
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use crate::fault::{Check, Fault};
 use crate::isa::{AsyncCopies, Machine, Special};
 use crate::lanes::{ALL_LANES, Mask, Registers, WARP_SIZE};
 use crate::memory::{self, Order, Port, Shadow};
-use crate::report::Counters;
+use polyacc_launcher::Counters;
 use std::sync::atomic::AtomicU32;
 
 /// Keeps each lane's local memory aligned for the widest access.

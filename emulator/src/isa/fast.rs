@@ -4,9 +4,9 @@
 
 use super::Op;
 use super::decoder::{Decoded, Decoder, Problem, action};
-use crate::float::half_to_f32;
 use crate::lanes::{Lane, Mask, Registers, Slot, WARP_SIZE};
 use crate::simd;
+use half::f16;
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
     d.take_all_modifiers();
@@ -98,7 +98,7 @@ fn conversion(d: &mut Decoder<'_, '_>) -> Decoded {
         "cvt.rn.f64.s32" => unary(d, |a: i32| f64::from(a)),
         "cvt.f64.f32" => unary(d, |a: f32| f64::from(a)),
         "cvt.rn.f32.f64" => unary(d, |a: f64| canonical(a as f32)),
-        "cvt.f32.f16" => unary(d, |a: u32| canonical(half_to_f32(a))),
+        "cvt.f32.f16" => unary(d, |a: u32| canonical(f16::from_bits(a as u16).to_f32())),
         _ => Err(Problem::Unknown),
     }
 }

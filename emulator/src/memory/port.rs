@@ -4,8 +4,8 @@ use super::race::{Access, Conflict, Order, Shadow};
 use super::{GlobalMemory, Placement, Places, Segment, traffic};
 use crate::fault::{Check, Checked, Fault};
 use crate::lanes::{ALL_LANES, Mask, WARP_SIZE, first_lane, lanes, mask_where, per_lane, union};
-use crate::report::Counters;
 use crate::simd;
+use polyacc_launcher::Counters;
 use std::sync::atomic::AtomicU32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -23,7 +23,7 @@ impl Buffers {
                     Some(range) => random.within(range.clone()) as f64,
                     None => random.bits() as i64 as f64 / i64::MAX as f64,
                 };
-                place.copy_from_slice(&element.encode(value).to_le_bytes()[..width]);
+                place.copy_from_slice(&element.scalar().encode(value).to_le_bytes()[..width]);
             }
             (element, bytes)
         };
@@ -44,7 +44,7 @@ impl Buffers {
             let pairs = actual.chunks(element.bytes()).zip(expected.chunks(element.bytes()));
             let mut wrong = pairs.enumerate().filter_map(|(position, pair)| {
                 let bits = [pair.0, pair.1].map(|bytes| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
-                let [actual, expected] = bits.map(|bits| element.decode(bits));
+                let [actual, expected] = bits.map(|bits| element.scalar().decode(bits));
                 let is_alike = actual.is_nan() && expected.is_nan() || has_loose_zeros && actual == expected;
                 (bits[0] != bits[1] && !(element.is_float() && is_alike)).then_some((position, actual, expected))
             });

@@ -1,5 +1,6 @@
 //! Calls `@kernel` of a module in the LLVM dialect.
 
+use half::bf16;
 use melior::ExecutionEngine;
 use melior::ir::Module;
 
@@ -48,7 +49,9 @@ impl Kernel {
         let mut slots = Vec::new();
         for argument in arguments {
             match argument {
-                Argument::Scalar(element, value) => slots.push(element.encode(*value as f64)),
+                Argument::Scalar(element, value) => {
+                    slots.push(element.scalar().encode(*value as f64))
+                }
                 Argument::Memref(view) => {
                     let address = buffers.address(view.buffer, view.start);
                     slots.extend([address, address, view.offset as u64]);
@@ -69,11 +72,5 @@ impl Kernel {
 
 /// To nearest, ties to even; libgcc has this only from GCC 13 on. The result is in the low half.
 extern "C" fn round_to_bfloat(value: f32) -> f32 {
-    let bits = value.to_bits();
-    let rounded = if value.is_nan() {
-        bits | 0x40_0000
-    } else {
-        bits + 0x7fff + (bits >> 16 & 1)
-    };
-    f32::from_bits(rounded >> 16)
+    f32::from_bits(bf16::from_f32(value).to_bits().into())
 }
