@@ -19,8 +19,9 @@
 mod buffer;
 mod load;
 
-use std::mem;
+use std::{mem, ptr};
 
+use polyacc_call::abi::{Parameter, Trampoline};
 use polyacc_call::{Argument, CallError, Function, Output};
 use rustacuda::stream::Stream;
 
@@ -31,10 +32,10 @@ pub use rustacuda;
 /// A function's `NAME_device`, from [`Compiler::load_on_device`](crate::Compiler::load_on_device).
 /// Several threads may call it at once, in any contexts.
 #[derive(Clone, Debug)]
-pub struct DeviceFunction(
-    /// It takes the stream after the other arguments, and returns the status after the other results.
-    Function,
-);
+pub struct DeviceFunction {
+    function: Function,
+    parameters: Vec<Parameter>,
+}
 
 /// Why a call of a [`DeviceFunction`] has failed. Unless it is [`Self::Call`], the runtime has also
 /// printed the reason.
@@ -68,25 +69,37 @@ impl DeviceFunction {
         stream: &Stream,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<Vec<Output>, DeviceError> {
-        let arguments = arguments.into_iter().chain([handle(stream).into()]);
-        // SAFETY: the caller's promise.
-        let mut results = unsafe { self.0.call(arguments) }.map_err(|mut error| {
-            if let CallError::Count {
-                expected, given, ..
-            } = &mut error
-            {
-                (*expected, *given) = (*expected - 1, *given - 1);
-            }
-            error
-        })?;
-        let status = results.pop().expect("the last result is the status");
-        match status.scalar()? {
+        let mut status = 0;
+        let enter = |trampoline: Trampoline, given: &[Vec<i64>], results: &mut [i64]| {
+            let passed = self.parameters.iter().zip(given);
+            let mut slots = Vec::from_iter(passed.flat_map(|(it, slots)| device_slots(it, slots)));
+            slots.extend(results.iter_mut().map(|slot| ptr::from_mut(slot) as i64));
+            slots.push(handle(stream) as i64);
+            // SAFETY: these are the parameters of `NAME_device`, which returns one scalar.
+            unsafe { trampoline(slots.as_ptr(), &mut status) };
+        };
+        // SAFETY: the results are scalars, each written to its slot. The caller vouches for the rest.
+        let results = unsafe { self.function.call_by(arguments, enter) }?;
+        match status as i32 {
             0 => Ok(results),
             -1 => Err(DeviceError::Assumption),
             -2 => Err(DeviceError::NoDevice),
             code => Err(DeviceError::Driver(code)),
         }
     }
+}
+
+/// What `NAME_device` takes of an argument's `slots` in MLIR's convention: a scalar, or the address of
+/// the first element and then the sizes and strides that the type leaves open.
+fn device_slots(parameter: &Parameter, slots: &[i64]) -> Vec<i64> {
+    let (Some(shape), [_, base, offset, numbers @ ..]) = (&parameter.shape, slots) else {
+        return slots.to_vec();
+    };
+    let address = base.wrapping_add(offset.wrapping_mul(parameter.element.size() as i64));
+    let strides = shape.strided.iter().flat_map(|layout| &layout.strides);
+    let open = (shape.sizes.iter().chain(strides).zip(numbers))
+        .filter_map(|(fixed, &number)| fixed.is_none().then_some(number));
+    [address].into_iter().chain(open).collect()
 }
 
 /// The `CUstream`, which rustacuda keeps private.

@@ -75,6 +75,7 @@ mod run;
 mod signature;
 mod source;
 mod step;
+mod trampolined;
 mod unit;
 mod verify;
 
@@ -87,10 +88,11 @@ pub use error::Error;
 pub use explain::Explanation;
 pub use files::write_whole;
 pub use library::Library;
+pub use polyacc_launcher::Counters;
 pub use polyacc_lowering::{
     Arch, FloatMode, Memory, OptionError, Options, ScopId, Stage, Strategy, Target, TileSize, tree,
 };
-pub use report::{Counters, KernelReport, Report};
+pub use report::{KernelReport, Report};
 pub use run::{Failure, Invocation, Outcome, emulate};
 pub use source::Source;
 pub use step::Step;
@@ -103,5 +105,7 @@ pub use polyacc_call as call;
 /// The version of `ndarray` whose views are arguments.
 pub use polyacc_call::ndarray;
 
+#[doc(hidden)]
+pub use trampolined::Trampolined;
 #[doc(hidden)]
 pub use verify::workload::{Instance, Workload};

@@ -1,14 +1,22 @@
-//! What a bundle holds: `polyacc-pack` writes it, and `polyacc-bundle` reads it on another machine.
+//! What a bundle holds, and how its nests are called and checked. `polyacc-pack` writes it,
+//! and `polyacc-bundle` reads it on another machine.
 
-mod element;
+mod buffers;
+mod compare;
 mod manifest;
 mod parallel;
 mod sample;
+mod trampoline;
 
-pub use element::Element;
+pub use buffers::Buffers;
 pub use manifest::{Argument, Floors, Function, Input, Nest, Size, Target};
 pub use parallel::{cores, map_in_parallel};
+pub use polyacc_call::abi::{Float, Scalar};
 pub use sample::Sample;
+pub use trampoline::Trampoline;
+
+/// Errors are only shown.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// The runner, within the bundle.
 pub const RUNNER: &str = "bin/polyacc-bundle";

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{Element, Sample};
+use crate::{Sample, Scalar};
 
 /// One function, in each of the ways in which it was compiled.
 #[derive(Debug, Serialize, Deserialize)]
@@ -13,7 +14,7 @@ pub struct Nest {
     /// Unique in the bundle.
     pub name: String,
     /// The type of each argument's elements, and then of each result. Results are scalars.
-    pub elements: Vec<Element>,
+    pub elements: Vec<Scalar>,
     /// The loops as they are written, for the host.
     pub reference: Function,
     /// What polyacc makes of them.
@@ -41,8 +42,9 @@ pub struct Function {
 }
 
 /// Which of a nest's inputs is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
+#[value(rename_all = "lower")]
 pub enum Size {
     /// For the emulator and the sanitizer.
     Small,

@@ -5,7 +5,7 @@ use std::ops::Range;
 use polyacc_launcher::Layout;
 use serde::{Deserialize, Serialize};
 
-use crate::Element;
+use crate::Scalar;
 
 /// The values kept of each array, and of its diagonal.
 const SAMPLE_LENGTH: usize = 251;
@@ -25,7 +25,7 @@ pub struct Sample {
 
 impl Sample {
     /// Samples an array.
-    pub fn of(element: Element, layout: &Layout, buffer: &[u8], symmetric: bool) -> Self {
+    pub fn of(element: Scalar, layout: &Layout, buffer: &[u8], symmetric: bool) -> Self {
         let (mut values, mut diagonal) = (Vec::new(), Vec::new());
         layout.for_each(|subscripts, position| {
             let kept = match subscripts {
@@ -45,7 +45,7 @@ impl Sample {
             offset,
             sizes,
             strides,
-            length: buffer.len() / element.bytes(),
+            length: buffer.len() / element.size(),
             values,
             diagonal,
         }
@@ -54,7 +54,7 @@ impl Sample {
     /// A dense array of values from `range`. With a `diagonal`, its matrices are symmetric.
     /// Arrays with different seeds differ.
     pub fn uniform(
-        element: Element,
+        element: Scalar,
         sizes: Vec<i64>,
         range: Range<f64>,
         diagonal: Option<Range<f64>>,
@@ -97,12 +97,12 @@ impl Sample {
     }
 
     /// The size of the whole buffer.
-    pub fn buffer_bytes(&self, element: Element) -> usize {
-        self.length * element.bytes()
+    pub fn buffer_bytes(&self, element: Scalar) -> usize {
+        self.length * element.size()
     }
 
     /// Fills a buffer of [`Self::buffer_bytes`], the gaps between elements too.
-    pub fn draw(&self, element: Element, buffer: &mut [u8]) {
+    pub fn draw(&self, element: Scalar, buffer: &mut [u8]) {
         for position in 0..self.length {
             element.write(buffer, position, pick(&self.values, position as u64));
         }
@@ -149,7 +149,7 @@ mod tests {
 
     #[test]
     fn a_drawn_matrix_keeps_its_symmetry_and_its_diagonal() {
-        let element = Element::named("i8").unwrap();
+        let element = Scalar::Integer { bits: 8 };
         let source =
             Vec::from_iter((0..81).map(|position| if position % 10 == 0 { 200 } else { position }));
         let sample = Sample::of(element, &Layout::dense(vec![9, 9]), &source, true);

@@ -270,7 +270,7 @@ fn wrong_answers_and_bad_requests_fail() {
             "--minutes 0",
             "out of time before double (small), square (small)",
         ),
-        (2, "--size huge", "usage:"),
+        (2, "--size huge", "small, large, extralarge"),
         (
             2,
             "--baseline file --device cuda",
@@ -299,7 +299,7 @@ fn wrong_answers_and_bad_requests_fail() {
     workshop.write("impostor/gemm.mlir", &impostor);
     assert_says(
         &expect(1, &mut pack(&["new", "own", "impostor"])),
-        "incorrect number of operands",
+        "'gemm_kernel' has the type (index, memref<?xf32>) -> (), not",
     );
 
     workshop.edit_nests(|nests| {

@@ -25,7 +25,8 @@ pub struct Function {
 impl Function {
     /// # Safety
     ///
-    /// The code stays loaded, and the trampoline is that of a function of this signature.
+    /// The code stays loaded, and the trampoline is that of a function of this signature, unless every
+    /// call goes through [`Self::call_by`].
     #[doc(hidden)]
     pub unsafe fn new(
         name: &str,
@@ -60,11 +61,29 @@ impl Function {
         &self,
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<Vec<Output>, CallError> {
+        // SAFETY: the slots suit the signature, and the caller vouches for the rest.
+        unsafe {
+            self.call_by(arguments, |trampoline, slots, results| {
+                trampoline(slots.concat().as_ptr(), results.as_mut_ptr());
+            })
+        }
+    }
+
+    /// [`Self::call`] for another convention. `enter` gets the slots of each argument in MLIR's.
+    ///
+    /// # Safety
+    ///
+    /// The same, and `enter` fills the slots of the results as MLIR's convention would.
+    #[doc(hidden)]
+    pub unsafe fn call_by<'a>(
+        &self,
+        arguments: impl IntoIterator<Item = Argument<'a>>,
+        enter: impl FnOnce(Trampoline, &[Vec<i64>], &mut [i64]),
+    ) -> Result<Vec<Output>, CallError> {
         let arguments = self.check(&Vec::from_iter(arguments))?;
         let mut results = vec![0; self.results.iter().map(slot_count).sum()];
         (self.support.catch_errors)();
-        // SAFETY: the slots suit the signature, and the caller vouches for the rest.
-        unsafe { (self.trampoline)(arguments.concat().as_ptr(), results.as_mut_ptr()) };
+        enter(self.trampoline, &arguments, &mut results);
         let error = (self.support.caught_error)();
         let failure = (!error.is_null()).then(|| CallError::Failed {
             function: self.name.clone(),

@@ -36,8 +36,8 @@ pub struct Workload {
     pub compiled: Vec<u8>,
     /// The library that MLIR's own lowering made.
     pub reference: Vec<u8>,
-    /// The element type of each argument and then of each result, as MLIR spells it.
-    pub elements: Vec<String>,
+    /// The element type of each argument and then of each result.
+    pub elements: Vec<Scalar>,
     /// Whether matrices must be symmetric, with their own kind of values on the diagonal.
     pub symmetric: bool,
     /// The input that `verify` would use.
@@ -121,7 +121,7 @@ impl Workload {
             reference: library(&scratch, "reference")?,
             elements: signature
                 .parameters()
-                .map(|parameter| parameter.element.to_string())
+                .map(|parameter| parameter.element)
                 .collect(),
             symmetric: small.floats == Floats::Dominant,
             small: instance(1),

@@ -4,13 +4,6 @@
 #[path = "../polyacc-pack/catalogue/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the packer uses the rest")]
 mod catalogue;
-#[path = "../polyacc-bundle/compare.rs"]
-mod compare;
-#[path = "../polyacc-bundle/frame.rs"]
-#[allow(dead_code, reason = "the runner uses the rest")]
-mod frame;
-#[path = "../polyacc-pack/trampoline.rs"]
-mod trampoline;
 
 mod measure;
 mod table;
@@ -18,32 +11,45 @@ mod versions;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
-use polyacc_bench::{Size, map_in_parallel};
+use clap::Parser;
+use polyacc_bench::{Result, Size, map_in_parallel};
 
 use crate::versions::Tools;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Polly packs the operands of each matrix product into 4 MB of stack.
 const STACK_BYTES: usize = 256 << 20;
 
-const USAGE: &str = "usage: cargo xtask bench-cpu FOLDER [--small] [KERNEL]...
-
-FOLDER has PolyBench's kernels as .mlir files. --small tries the command on small inputs.";
+/// Times `--target cpu` on PolyBench beside stock lowering and Polly.
+#[derive(Parser)]
+#[command(name = "polyacc-bench-cpu", args_override_self = true)]
+#[command(override_usage = "cargo xtask bench-cpu <FOLDER> [--small] [KERNEL]...")]
+struct Options {
+    /// LLVM's prefix, which xtask passes
+    #[arg(hide = true)]
+    llvm: PathBuf,
+    /// PolyBench's kernels, as .mlir files
+    folder: String,
+    /// Time only these
+    #[arg(value_name = "KERNEL")]
+    names: Vec<String>,
+    /// Try the command on small inputs
+    #[arg(long)]
+    small: bool,
+}
 
 fn main() -> ExitCode {
-    let mut arguments = Vec::from_iter(env::args().skip(1));
-    let is_small = arguments.extract_if(.., |word| word == "--small").count() > 0;
-    let [llvm, folder, names @ ..] = &arguments[..] else {
-        eprintln!("{USAGE}");
-        return ExitCode::from(2);
-    };
-    let size = if is_small { Size::Small } else { Size::Large };
+    let Options {
+        llvm,
+        folder,
+        names,
+        small,
+    } = Options::parse();
+    let size = if small { Size::Small } else { Size::Large };
     let outcome = thread::scope(|scope| {
         let worker = thread::Builder::new().stack_size(STACK_BYTES);
-        let worker = worker.spawn_scoped(scope, || run(llvm.into(), folder, names, size))?;
+        let worker = worker.spawn_scoped(scope, || run(llvm, &folder, &names, size))?;
         worker.join().map_err(|_| "the benchmark panicked")?
     });
     match outcome {

@@ -1,20 +1,18 @@
 //! Calls each version of a kernel on the same input.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use libloading::Library;
-use polyacc_bench::{Argument, Size};
+use polyacc_bench::{Buffers, Size, Trampoline};
 use polyacc_launcher::TRAMPOLINE;
 
 use crate::Result;
 use crate::catalogue::{Entry, Parameter};
-use crate::frame::Frame;
 use crate::versions::Versions;
 
 /// A version is called again until it has had this many calls, or this much time.
 const MOST_CALLS: usize = 10;
-const ENOUGH: Duration = Duration::from_millis(500);
+const ENOUGH_MILLISECONDS: f64 = 500.0;
 /// A little longer than libomp's idle threads spin.
 const SETTLING: Duration = Duration::from_millis(220);
 
@@ -32,7 +30,7 @@ pub fn all(entry: &Entry, size: Size, versions: &Versions) -> Result<Row> {
     let (_, call) = calls.find(|(own, _)| *own == size).ok_or("unknown size")?;
     let input = call.input(size);
     let elements = Vec::from_iter(call.parameters.iter().map(Parameter::element));
-    let pristine = Frame::draw(&input, &elements);
+    let pristine = Buffers::draw(&input, &elements);
     std::thread::sleep(SETTLING);
 
     let [stock, polly, polyacc] = &versions.libraries;
@@ -53,28 +51,12 @@ pub fn all(entry: &Entry, size: Size, versions: &Versions) -> Result<Row> {
 }
 
 /// The answer, and the seconds of the quickest call.
-fn best_call<'a>(library: &Path, pristine: &Frame<'a>) -> Result<(Frame<'a>, f64)> {
-    // SAFETY: this program built the library, with a function of this type. It stays loaded, as
-    // libomp's threads need.
-    let function: unsafe extern "C" fn(*const i64, *mut i64) =
-        unsafe { *Box::leak(Box::new(Library::new(library)?)).get(TRAMPOLINE.as_bytes())? };
-    let (mut frame, mut times) = (pristine.clone(), Vec::new());
-    while times.len() < MOST_CALLS && times.iter().sum::<Duration>() < ENOUGH {
-        frame.restore(pristine);
-        let mut slots = Vec::new();
-        for (argument, buffer) in frame.input.arguments.iter().zip(&mut frame.buffers) {
-            match argument {
-                Argument::Scalar(bits) => slots.push(*bits as i64),
-                Argument::Array(sample) => {
-                    let base = buffer.bytes_mut().as_mut_ptr().expose_provenance() as i64;
-                    slots.extend([base, base].into_iter().chain(sample.descriptor()));
-                }
-            }
-        }
-        let start = Instant::now();
-        // SAFETY: the trampoline and the input were made from one signature, which has no results.
-        unsafe { function(slots.as_ptr(), std::ptr::null_mut()) };
-        times.push(start.elapsed());
+fn best_call<'a>(library: &Path, pristine: &Buffers<'a>) -> Result<(Buffers<'a>, f64)> {
+    let function = Trampoline::load(library, TRAMPOLINE)?;
+    let (mut answer, mut times) = (pristine.clone(), Vec::new());
+    while times.len() < MOST_CALLS && times.iter().sum::<f64>() < ENOUGH_MILLISECONDS {
+        answer.restore(pristine);
+        times.push(function.call(&mut answer));
     }
-    Ok((frame, times.iter().min().map_or(0.0, Duration::as_secs_f64)))
+    Ok((answer, times.into_iter().fold(f64::MAX, f64::min) / 1e3))
 }

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs};
 
+use polyacc::{Source, Trampolined};
 use polyacc_launcher::TRAMPOLINE;
 use tempfile::TempDir;
 
+use crate::Result;
 use crate::catalogue::{Entry, Parameter};
-use crate::{Result, trampoline};
 
 /// The processor that `--target cpu` compiles for.
 const PROCESSOR: &str = if cfg!(target_arch = "x86_64") {
@@ -71,11 +72,12 @@ impl Tools {
         });
 
         let (kernel, parameters) = (&*entry.function, &entry.calls[0].1.parameters);
-        let callers = wrapper(kernel, parameters) + &trampoline::text(WRAPPER, parameters);
+        let wrapper = wrapper(kernel, parameters);
         fs::write(
             folder.join("in.mlir"),
-            [source, callers.as_bytes()].concat(),
+            [source, wrapper.as_bytes()].concat(),
         )?;
+        fs::write(folder.join("call.o"), trampoline(entry)?)?;
         let compile = [
             "compile",
             "in.mlir",
@@ -83,9 +85,14 @@ impl Tools {
             "--only",
             kernel,
             "-o",
-            "polyacc.so",
+            "kernel.so",
         ];
         run(program.with_file_name("polyacc"), &compile)?;
+        let compiled = folder.join("kernel.so").display().to_string();
+        run(
+            "cc".into(),
+            &["-shared", "call.o", &compiled, "-o", "polyacc.so"],
+        )?;
 
         // Without a SCoP, this pass is upstream's lowering alone.
         let lower = [
@@ -103,7 +110,7 @@ impl Tools {
         fs::write(folder.join("in.ll"), without_aliases(&text, kernel))?;
 
         let triple = format!("-mtriple={}-unknown-linux-gnu", env::consts::ARCH);
-        let public = format!("-internalize-public-api-list={TRAMPOLINE}");
+        let public = format!("-internalize-public-api-list={WRAPPER}");
         let runtime = self.llvm.join("lib").display().to_string();
         for (name, extra) in [("stock", &[][..]), ("polly", &POLLY[..])] {
             let [optimised, object, library] = ["ll", "o", "so"].map(|end| format!("{name}.{end}"));
@@ -127,7 +134,8 @@ impl Tools {
             run(
                 "cc".into(),
                 &[
-                    "-shared", &object, "-o", &library, "-L", &runtime, &path, "-lomp", "-lm",
+                    "-shared", "call.o", &object, "-o", &library, "-L", &runtime, &path, "-lomp",
+                    "-lm",
                 ],
             )?;
         }
@@ -141,17 +149,32 @@ impl Tools {
     }
 }
 
+/// An object with the trampoline, which calls whichever [`WRAPPER`] it is linked with.
+fn trampoline(entry: &Entry) -> Result<Vec<u8>> {
+    let (signature, parameters) = (entry.signature(), &entry.calls[0].1.parameters);
+    let (passed, declared): (Vec<_>, Vec<_>) = (parameters.iter().enumerate())
+        .map(|(at, it)| (format!("%{at}"), format!("%{at}: {}", it.mlir_type())))
+        .unzip();
+    let [passed, declared] = [passed, declared].map(|list| list.join(", "));
+    let text = format!(
+        "func.func private @{WRAPPER}{signature}
+func.func @forward({declared}) {{
+  func.call @{WRAPPER}({passed}) : {signature}
+  return
+}}"
+    );
+    let source = Source::new("call.mlir", text);
+    Ok(Trampolined::stock(&source, "forward", TRAMPOLINE)?.object)
+}
+
 /// [`WRAPPER`], which calls `kernel` with strides that it computes from the sizes.
 fn wrapper(kernel: &str, parameters: &[Parameter]) -> String {
     let (mut declared, mut passed, mut types, mut body) = (vec![], vec![], vec![], String::new());
     for (at, parameter) in parameters.iter().enumerate() {
-        let (ty, rank) = match parameter {
-            Parameter::Index(_) => ("index".into(), 0),
-            Parameter::Scalar(element, _) => (element.to_string(), 0),
-            Parameter::Array { element, sizes, .. } => (
-                format!("memref<{}{element}>", "?x".repeat(sizes.len())),
-                sizes.len(),
-            ),
+        let ty = parameter.mlir_type();
+        let rank = match parameter {
+            Parameter::Scalar(..) => 0,
+            Parameter::Array { sizes, .. } => sizes.len(),
         };
         let (mut sizes, mut strides, mut stride) = (vec![], vec![], "%one".to_owned());
         for dim in (0..rank).rev() {
@@ -176,7 +199,7 @@ fn wrapper(kernel: &str, parameters: &[Parameter]) -> String {
     }
     let [declared, passed, types] = [declared, passed, types].map(|list| list.join(", "));
     format!(
-        "\nfunc.func private @{WRAPPER}({declared}) {{
+        "\nfunc.func @{WRAPPER}({declared}) {{
   %one = arith.constant 1 : index
 {body}  func.call @{kernel}({passed}) : ({types}) -> ()
   return

@@ -6,7 +6,7 @@ use std::ptr;
 use std::time::Duration;
 
 use libloading::Library;
-use polyacc_bench::{Element, Sample};
+use polyacc_bench::{Float, Sample, Scalar};
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::Bundle;
@@ -89,8 +89,9 @@ fn copy_bandwidth(driver: &Library, cache_bytes: usize) -> Result<f64> {
     }
     // Zeros can move faster than real data.
     let mut pattern = vec![0; PATTERN_BYTES];
-    let sizes = vec![(PATTERN_BYTES / Element::F64.bytes()) as i64];
-    Sample::uniform(Element::F64, sizes, -1.0..1.0, None, 0).draw(Element::F64, &mut pattern);
+    let element = Scalar::Float(Float::F64);
+    let sizes = vec![(PATTERN_BYTES / element.size()) as i64];
+    Sample::uniform(element, sizes, -1.0..1.0, None, 0).draw(element, &mut pattern);
     for address in (source..source + bytes as u64).step_by(PATTERN_BYTES) {
         call!(driver.cuMemcpyHtoD_v2(address => u64, pattern.as_ptr() => *const u8, PATTERN_BYTES => usize));
     }

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use polyacc_bench::{EMULATOR, Function, Input, Nest, Size};
+use polyacc_launcher::Counters;
 use serde::Deserialize;
 use tempfile::TempDir;
 
@@ -12,7 +13,7 @@ use crate::bundle::Bundle;
 use crate::call::{self, Request};
 use crate::card::Card;
 use crate::options::DeviceChoice;
-use crate::results::{Counters, Measurement, Row};
+use crate::results::{Measurement, Row};
 use crate::timing::Time;
 use crate::{Result, process, read_json};
 
@@ -171,6 +172,12 @@ fn counters(folder: &Path) -> Result<Counters> {
     let report: EmulatorReport = read_json(&folder.join(EMULATOR_REPORT))?;
     match report.errors.first() {
         Some(error) => Err(format!("a check of the emulator failed: {error}").into()),
-        None => Ok(Counters::sum(&report.kernels)),
+        None => {
+            let mut sum = Counters::default();
+            for kernel in &report.kernels {
+                sum.add_sequential(kernel);
+            }
+            Ok(sum)
+        }
     }
 }

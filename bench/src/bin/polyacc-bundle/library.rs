@@ -11,13 +11,12 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use polyacc_bench::{Argument, Element};
+use polyacc_bench::{Argument, Buffers, Scalar};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::Result;
-use crate::frame::Frame;
 use crate::process::TooSlow;
 use crate::timing::REPEATS;
 
@@ -60,7 +59,7 @@ impl Libraries {
     pub fn run(
         &mut self,
         nest: &str,
-        pristine: &Frame,
+        pristine: &Buffers,
         answer: &Path,
         limit: Duration,
     ) -> Result<Option<Reply>> {
@@ -69,11 +68,11 @@ impl Libraries {
         let mut arguments = Vec::new();
         for (position, argument) in pristine.input.arguments.iter().enumerate() {
             arguments.push(match (argument, pristine.elements[position]) {
-                (Argument::Scalar(bits), Element::Integer { .. }) => json!(bits),
-                (Argument::Scalar(bits), element) => json!(element.decode(*bits)),
+                (Argument::Scalar(bits), Scalar::Float(float)) => json!(float.decode(*bits)),
+                (Argument::Scalar(bits), _) => json!(bits),
                 (Argument::Array(sample), element) => {
-                    let file = Frame::file(inputs.path(), position);
-                    fs::write(&file, pristine.buffers[position].bytes())?;
+                    let file = Buffers::file(inputs.path(), position);
+                    fs::write(&file, pristine.get(position))?;
                     json!({ "file": file, "element": element.to_string(), "sizes": sample.sizes() })
                 }
             });

@@ -4,10 +4,8 @@ mod baseline;
 mod bundle;
 mod call;
 mod card;
-mod compare;
 mod device;
 mod driver;
-mod frame;
 mod library;
 mod measure;
 mod options;
@@ -22,35 +20,22 @@ mod targets;
 mod timing;
 
 use std::error::Error;
+use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, fs};
 
+use polyacc_bench::Result;
 use serde::de::DeserializeOwned;
 
-use crate::options::{Options, USAGE};
-
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+use crate::options::Options;
 
 fn main() -> ExitCode {
-    let arguments = Vec::from_iter(env::args_os().skip(1));
-    let passed = match &arguments[..] {
-        [verb, request] if verb == call::VERB => call::main(request).map(|()| true),
-        [verb] if verb == card::VERB => card::main().map(|()| true),
-        [verb, tool, flag] if verb == sanitizer::VERB => {
-            sanitizer::plant(tool, flag == "1").map(|()| true)
-        }
-        _ if (arguments.iter()).any(|argument| argument == "--help" || argument == "-h") => {
-            println!("{USAGE}");
-            Ok(true)
-        }
-        _ => match Options::parse(arguments) {
-            Ok(options) => run::run(&options),
-            Err(error) => {
-                eprintln!("error: {error}\n\n{USAGE}");
-                return ExitCode::from(2);
-            }
-        },
+    let options = Options::read();
+    let passed = match (&options.call, &options.plant[..]) {
+        (Some(request), _) => call::main(request).map(|()| true),
+        (_, [tool, flag]) => sanitizer::plant(tool, flag == "1").map(|()| true),
+        _ if options.card => card::main().map(|()| true),
+        _ => run::run(&options),
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,

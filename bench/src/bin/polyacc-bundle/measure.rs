@@ -3,13 +3,12 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use polyacc_bench::{Size, cores, map_in_parallel};
+use polyacc_bench::{Buffers, Size, cores, map_in_parallel};
 
 use crate::Result;
 use crate::device::{Answer, Case, Device};
-use crate::frame::Frame;
 use crate::library::Libraries;
-use crate::options::Options;
+use crate::options::{Options, Part};
 use crate::process::TooSlow;
 use crate::results::{LibraryRun, Row, Variant, Witness};
 use crate::sanitizer::Sanitizer;
@@ -99,7 +98,7 @@ impl Bench<'_> {
         if case.input.size == Size::Small {
             return self.device.run_reference(case, self.limit()).map(Some);
         }
-        let limit = self.options.host_limit;
+        let limit = Duration::from_secs(self.options.host_seconds.into());
         let left = self.deadline.saturating_duration_since(Instant::now());
         match self.device.run_reference(case, limit.min(left)) {
             Err(error) if error.is::<TooSlow>() => Ok(None),
@@ -120,12 +119,12 @@ impl Bench<'_> {
     fn fill(&self, case: Case, reference: Option<Answer>, row: &mut Row) -> Result<()> {
         let run = |function| self.device.run_compiled(case, function, self.limit());
         let (answer, measurement) = run(&case.nest.compiled)?;
-        let pristine = Frame::draw(case.input, &case.nest.elements);
-        let frame_of = |answer: &Answer| pristine.with_changes(answer.folder.path());
+        let pristine = Buffers::draw(case.input, &case.nest.elements);
+        let buffers_of = |answer: &Answer| pristine.with_changes(answer.folder.path());
         row.array_bytes = pristine.bytes();
         // Compared with itself, an answer must still be finite.
-        let expected = frame_of(reference.as_ref().unwrap_or(&answer))?;
-        let error = frame_of(&answer)?.compare(&pristine, &expected)?;
+        let expected = buffers_of(reference.as_ref().unwrap_or(&answer))?;
+        let error = buffers_of(&answer)?.compare(&pristine, &expected)?;
         if let Some(reference) = reference {
             (row.checked_against, row.largest_error) = (Some(Witness::Host), Some(error));
             if self.device.times(case.input.size) {
@@ -136,9 +135,14 @@ impl Bench<'_> {
         // Only now, so that a wrong answer has no time.
         row.polyacc = Some(measurement);
 
-        for (tile, function) in case.nest.variants.iter().filter(|_| self.options.tiles) {
+        for (tile, function) in case
+            .nest
+            .variants
+            .iter()
+            .filter(|_| self.options.does(Part::Tiles))
+        {
             let checked = run(function).and_then(|(answer, measurement)| {
-                frame_of(&answer)?.compare(&pristine, &expected)?;
+                buffers_of(&answer)?.compare(&pristine, &expected)?;
                 Ok(measurement)
             });
             row.variants.push(Variant {
@@ -153,8 +157,8 @@ impl Bench<'_> {
     fn run_library(
         &self,
         case: Case,
-        pristine: &Frame,
-        expected: &Frame,
+        pristine: &Buffers,
+        expected: &Buffers,
         row: &mut Row,
     ) -> Result<()> {
         let is_wanted = self.device.times(case.input.size) || self.device.card.is_none();
@@ -178,7 +182,7 @@ impl Bench<'_> {
         };
         // A version need not fill the nest's scratch arrays.
         let outcome = (expected.with_changes(answer.path()))
-            .and_then(|frame| frame.compare(pristine, expected))
+            .and_then(|answer| answer.compare(pristine, expected))
             .map_err(|error| format!("{} has another answer: {error}", reply.library));
         match (outcome, row.checked_against) {
             (Err(error), None) => return Err(error.into()),

@@ -1,137 +1,93 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
-use std::time::Duration;
 
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, ValueEnum};
 use polyacc_bench::Size;
 
-pub const USAGE: &str = "\
-Runs, checks and times the bundled nests.
-
-usage: run.sh [OPTION]... [NAME]...
-
-  NAME                          run only this nest, or those whose names contain it
-  --device auto|cuda|emulator   auto (the default) is the GPU, or else the emulator
-  --size SIZE,...               small, large, extralarge; the default is small,large on a GPU
-                                and small on the emulator
-  --skip PART,...               tiles, libraries, sanitizer
-  --out FOLDER                  write results.json, results.txt and results.svg there
-  --resume FILE                 keep what this results.json has, if it exists, and do the rest
-  --minutes N                   start nothing after this long (default 9)
-  --host-seconds N              give up the host's answer at a large size after this long (default 20)
-  --python PROGRAM              the Python that has PyTorch (default python3); on the emulator,
-                                check PyTorch's versions on the CPU
-  --baseline FILE               fail if a counter of the emulator is worse than in this file
-  --write-baseline FILE         record the emulator's counters there";
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum DeviceChoice {
+    /// The GPU, or else the emulator
     Auto,
-    /// Whichever driver the machine has.
+    /// Whichever driver the machine has
     Cuda,
-    /// The bundle's own.
+    /// The bundle's own
     Emulator,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
+pub enum Part {
+    Tiles,
+    Libraries,
+    Sanitizer,
+}
+
+/// Runs, checks and times the bundled nests.
+#[derive(Debug, Parser)]
+#[command(bin_name = "run.sh", args_override_self = true)]
 pub struct Options {
+    /// Run only this nest, or those whose names contain it
+    #[arg(value_name = "NAME")]
     pub names: Vec<String>,
+    /// Where the kernels run
+    #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
-    /// Empty, if the device decides.
+    /// The default is small,large on a GPU and small on the emulator
+    #[arg(long = "size", value_name = "SIZE,...", value_delimiter = ',')]
     pub sizes: Vec<Size>,
-    pub tiles: bool,
-    pub libraries: bool,
-    pub sanitizer: bool,
+    /// What to leave out
+    #[arg(long, value_name = "PART,...", value_delimiter = ',')]
+    skip: Vec<Part>,
+    /// Write results.json, results.txt and results.svg there
+    #[arg(long, value_name = "FOLDER")]
     pub out: Option<PathBuf>,
+    /// Keep what this results.json has, if it exists, and do the rest
+    #[arg(long, value_name = "FILE")]
     pub resume: Option<PathBuf>,
-    pub run_limit: Duration,
-    pub host_limit: Duration,
+    /// Start nothing after this long
+    #[arg(long, value_name = "N", default_value_t = 9)]
+    pub minutes: u32,
+    /// Give up the host's answer at a large size after this long
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub host_seconds: u32,
+    /// The Python that has PyTorch (default python3); on the emulator, check PyTorch's versions on the CPU
+    #[arg(long, value_name = "PROGRAM")]
     pub python: Option<PathBuf>,
+    /// Fail if a counter of the emulator is worse than in this file
+    #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
-    pub new_baseline: Option<PathBuf>,
+    /// Record the emulator's counters there
+    #[arg(long, value_name = "FILE")]
+    pub write_baseline: Option<PathBuf>,
+
+    // With these the runner starts itself as a child.
+    #[arg(long, hide = true)]
+    pub call: Option<String>,
+    #[arg(long, hide = true)]
+    pub card: bool,
+    #[arg(long, hide = true, num_args = 2)]
+    pub plant: Vec<String>,
 }
 
 impl Options {
-    pub fn parse(arguments: Vec<OsString>) -> Result<Self, String> {
-        let mut options = Self {
-            names: Vec::new(),
-            device: DeviceChoice::Auto,
-            sizes: Vec::new(),
-            tiles: true,
-            libraries: true,
-            sanitizer: true,
-            out: None,
-            resume: None,
-            run_limit: Duration::from_secs(9 * 60),
-            host_limit: Duration::from_secs(20),
-            python: None,
-            baseline: None,
-            new_baseline: None,
-        };
-        let mut arguments = arguments.into_iter();
-        while let Some(argument) = arguments.next() {
-            let argument = argument.to_string_lossy().into_owned();
-            if argument.starts_with('-') {
-                options.set(&argument, arguments.next())?;
-            } else {
-                options.names.push(argument);
-            }
-        }
-        if options.baseline.is_some() || options.new_baseline.is_some() {
+    /// Exits with 2 if the command line is wrong.
+    pub fn read() -> Self {
+        let mut options = Self::parse();
+        if options.baseline.is_some() || options.write_baseline.is_some() {
             let lacks_small = !options.sizes.is_empty() && !options.sizes.contains(&Size::Small);
             if options.device == DeviceChoice::Cuda || lacks_small {
-                return Err("a baseline holds the emulator's counters at the small size".into());
+                let message = "a baseline holds the emulator's counters at the small size";
+                Self::command()
+                    .error(ErrorKind::ArgumentConflict, message)
+                    .exit();
             }
             options.device = DeviceChoice::Emulator;
         }
-        Ok(options)
+        options
     }
 
-    fn set(&mut self, option: &str, value: Option<OsString>) -> Result<(), String> {
-        let value = || value.as_ref().ok_or(format!("{option} needs a value"));
-        let path = || value().map(|value| Some(value.into()));
-        let text = || value().map(|value| value.to_string_lossy());
-        let unknown = |text: &str| format!("`{text}` is not a value of {option}");
-        let seconds = |unit: u64| {
-            let text = text()?;
-            let count: u32 = text.parse().map_err(|_| unknown(&text))?;
-            Ok::<_, String>(Duration::from_secs(unit * u64::from(count)))
-        };
-        match option {
-            "--device" => {
-                self.device = match &*text()? {
-                    "auto" => DeviceChoice::Auto,
-                    "cuda" => DeviceChoice::Cuda,
-                    "emulator" => DeviceChoice::Emulator,
-                    name => return Err(unknown(name)),
-                }
-            }
-            "--size" => {
-                for name in text()?.split(',') {
-                    let size = Size::ALL.into_iter().find(|size| size.to_string() == name);
-                    self.sizes.push(size.ok_or_else(|| unknown(name))?);
-                }
-            }
-            "--skip" => {
-                for part in text()?.split(',') {
-                    match part {
-                        "tiles" => self.tiles = false,
-                        "libraries" => self.libraries = false,
-                        "sanitizer" => self.sanitizer = false,
-                        _ => return Err(unknown(part)),
-                    }
-                }
-            }
-            "--out" => self.out = path()?,
-            "--resume" => self.resume = path()?,
-            "--minutes" => self.run_limit = seconds(60)?,
-            "--host-seconds" => self.host_limit = seconds(1)?,
-            "--python" => self.python = path()?,
-            "--baseline" => self.baseline = path()?,
-            "--write-baseline" => self.new_baseline = path()?,
-            _ => return Err(format!("unknown option {option}")),
-        }
-        Ok(())
+    pub fn does(&self, part: Part) -> bool {
+        !self.skip.contains(&part)
     }
 }

@@ -1,6 +1,7 @@
 //! What a run finds. These types are also the JSON.
 
 use polyacc_bench::{Floors, Input, Size, Target};
+use polyacc_launcher::Counters;
 use serde::{Deserialize, Serialize};
 
 use crate::timing::Time;
@@ -93,7 +94,7 @@ impl Row {
     }
 
     pub fn traffic_over_floor(&self) -> Option<f64> {
-        ratio(self.counters()?.traffic(), self.floors?.bytes)
+        ratio(traffic(self.counters()?), self.floors?.bytes)
     }
 
     pub fn flops_over_floor(&self) -> Option<f64> {
@@ -137,34 +138,7 @@ pub struct LibraryRun {
     pub time: Option<Time>,
 }
 
-/// A kernel in the emulator's report, or the sum of all.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Counters {
-    pub instructions: u64,
-    pub span: u64,
-    pub flops: u64,
-    pub mma_flops: u64,
-    pub global_sectors: u64,
-    pub shared_requests: u64,
-    pub shared_wavefronts: u64,
-}
-
-impl Counters {
-    pub fn sum(kernels: &[Self]) -> Self {
-        let sum = |count: fn(&Self) -> u64| kernels.iter().map(count).sum();
-        Self {
-            instructions: sum(|kernel| kernel.instructions),
-            span: sum(|kernel| kernel.span),
-            flops: sum(|kernel| kernel.flops),
-            mma_flops: sum(|kernel| kernel.mma_flops),
-            global_sectors: sum(|kernel| kernel.global_sectors),
-            shared_requests: sum(|kernel| kernel.shared_requests),
-            shared_wavefronts: sum(|kernel| kernel.shared_wavefronts),
-        }
-    }
-
-    /// In bytes.
-    pub fn traffic(&self) -> u64 {
-        SECTOR_BYTES * self.global_sectors
-    }
+/// In bytes.
+pub fn traffic(counters: &Counters) -> u64 {
+    SECTOR_BYTES * counters.global_sectors
 }

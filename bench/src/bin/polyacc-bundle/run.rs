@@ -3,7 +3,7 @@
 use std::mem;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use polyacc_bench::{LIBRARY_WORKER, Size};
 
@@ -13,14 +13,14 @@ use crate::bundle::Bundle;
 use crate::device::{Case, Device};
 use crate::library::Libraries;
 use crate::measure::Bench;
-use crate::options::Options;
+use crate::options::{Options, Part};
 use crate::report::Report;
 use crate::sanitizer::Sanitizer;
 use crate::table::Table;
 
 /// Says whether everything passed.
 pub fn run(options: &Options) -> Result<bool> {
-    let deadline = Instant::now() + options.run_limit;
+    let deadline = Instant::now() + Duration::from_secs(60 * u64::from(options.minutes));
     let baseline = options
         .baseline
         .as_deref()
@@ -54,7 +54,7 @@ pub fn run(options: &Options) -> Result<bool> {
         .partition(|case: &Case| case.input.target.is_some());
     run.measure(&small)?;
     run.measure(&targeted)?;
-    if options.sanitizer && device.card.is_some() {
+    if options.does(Part::Sanitizer) && device.card.is_some() {
         run.sanitize(&small)?;
     }
     run.measure(&others)?;
@@ -68,7 +68,7 @@ pub fn run(options: &Options) -> Result<bool> {
     if let Some(baseline) = baseline {
         passed &= hold_to(&baseline, &mut report);
     }
-    if let Some(path) = options.new_baseline.as_deref().filter(|_| passed) {
+    if let Some(path) = options.write_baseline.as_deref().filter(|_| passed) {
         Baseline::of(&report.rows).write(path)?;
         report.say(format_args!("wrote {}", path.display()));
     }
@@ -178,7 +178,8 @@ impl<'a> Run<'a> {
         } = self.bench;
         let is_timed = device.times(size);
         let checks_on_cpu = device.card.is_none() && options.python.is_some();
-        let is_wanted = options.libraries && (is_timed || checks_on_cpu) && self.bench.has_time();
+        let is_wanted =
+            options.does(Part::Libraries) && (is_timed || checks_on_cpu) && self.bench.has_time();
         if !is_wanted || mem::replace(&mut self.has_tried_libraries, true) {
             return;
         }

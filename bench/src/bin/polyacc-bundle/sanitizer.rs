@@ -23,7 +23,7 @@ const PLANT_LIMIT: Duration = Duration::from_secs(20);
 
 pub struct Sanitizer {
     program: PathBuf,
-    /// Those that pass a sound kernel, and find the fault in its twin.
+    /// Those that pass a sound kernel, and find the fault that is planted in it.
     pub tools: Vec<&'static str>,
 }
 
@@ -97,12 +97,12 @@ fn find_program() -> Option<PathBuf> {
 }
 
 /// Launches the kernel of `planted.ptx` that has the name of `tool`.
-pub fn plant(tool: &OsString, is_planted: bool) -> Result<()> {
+pub fn plant(tool: &str, is_planted: bool) -> Result<()> {
     const THREADS: c_uint = 64;
     let (driver, _) = driver::enter()?;
     let (ptx, name) = (
         CString::new(include_str!("planted.ptx"))?,
-        CString::new(tool.as_encoded_bytes())?,
+        CString::new(tool)?,
     );
     let (mut module, mut kernel, mut array, mut flag) = (0, 0, 0, u32::from(is_planted));
     call!(driver.cuModuleLoadData(&mut module => *mut usize, ptx.as_ptr().cast() => *const u8));

@@ -1,9 +1,10 @@
 //! The table of one size, a row at a time, so that a long run shows its progress.
 
 use polyacc_bench::Size;
+use polyacc_launcher::Counters;
 
 use crate::device::{Case, Device};
-use crate::results::{Counters, Measurement, Row, Witness};
+use crate::results::{Measurement, Row, Witness, traffic};
 
 /// A heading, and the cell under it, if the row has one. A variant's line has only some.
 type Column = (&'static str, Cell);
@@ -37,7 +38,7 @@ const TIMES: [Column; 7] = [
 
 #[rustfmt::skip]
 const COUNTERS: [Column; 10] = [
-    ("traffic B", Counter(Counters::traffic)),
+    ("traffic B", Counter(traffic)),
     ("floor B", OfRow(|row| Some(row.floors?.bytes.to_string()))),
     ("ratio", OfRow(|row| Some(format!("{:.2}", row.traffic_over_floor()?)))),
     ("flops", Counter(|counters| counters.flops)),

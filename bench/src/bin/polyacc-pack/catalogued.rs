@@ -1,38 +1,34 @@
 //! Packs a nest of the catalogue.
 
-use polyacc::{Compiler, Options, Product, Source};
+use polyacc::{Compiler, Source, TileSize, Trampolined};
 use polyacc_bench::Nest;
 
+use crate::Result;
 use crate::catalogue::{Entry, Parameter};
 use crate::linker::Linker;
 use crate::options::Settings;
-use crate::{Result, trampoline};
 
-/// Offloading only this empty function leaves the nest on the host, as it is written.
-const IDLE: &str = "polyacc_idle";
+pub fn pack(entry: &Entry, source: &Source, settings: &Settings, linker: &Linker) -> Result<Nest> {
+    let (function, parameters) = (&entry.function, &entry.calls[0].1.parameters);
+    let symbol = format!("{function}_reference");
+    let Trampolined { object, signature } = Trampolined::stock(source, function, &symbol)?;
+    let wanted = entry.signature();
+    if signature != wanted {
+        return Err(format!("'{function}' has the type {signature}, not {wanted}").into());
+    }
+    let reference = linker.add(&object, symbol)?;
 
-pub fn pack(
-    entry: &Entry,
-    file_name: &str,
-    text: &[u8],
-    settings: &Settings,
-    linker: &Linker,
-) -> Result<Nest> {
-    let parameters = &entry.calls[0].1.parameters;
-    let trampoline = trampoline::text(&entry.function, parameters);
-    let additions = format!("\n{trampoline}func.func @{IDLE}() {{ return }}\n");
-    let source = Source::new(file_name, [text, additions.as_bytes()].concat());
-    let build = |options: &Options, only: &str, version: &str| {
-        let mut options = options.clone();
-        options.only = Some(only.into());
-        let object = Compiler::new(options).compile(&source, Product::Object)?;
-        linker.add(&object, format!("{}_{version}", entry.function))
+    let build = |tile: Option<TileSize>, version: &str| {
+        let mut options = settings.compiler();
+        (options.only, options.tile) = (Some(function.clone()), tile);
+        let symbol = format!("{function}_{version}");
+        let built = Trampolined::compiled(&Compiler::new(options), source, function, &symbol)?;
+        linker.add(&built.object, symbol)
     };
-    let reference = build(&settings.compiler, IDLE, "reference")?;
-    let compiled = build(&settings.compiler, &entry.function, "compiled")?;
-    let variants = (settings.variants.iter())
+    let compiled = build(None, "compiled")?;
+    let variants = (settings.tiles.iter())
         .filter(|_| entry.is_contraction)
-        .map(|(tile, options)| Ok((tile.clone(), build(options, &entry.function, tile)?)));
+        .map(|&tile| Ok((tile.to_string(), build(Some(tile), &tile.to_string())?)));
     Ok(Nest {
         name: entry.name.into(),
         elements: parameters.iter().map(Parameter::element).collect(),

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use polyacc::{Compiler, Instance, Options, Source, Workload};
-use polyacc_bench::{Argument, Element, Function, Input, Nest, Sample, Size};
+use polyacc_bench::{Argument, Function, Input, Nest, Sample, Scalar, Size};
 use polyacc_launcher::{Returns, TRAMPOLINE, Value};
 
 use crate::{Result, with_folder};
@@ -17,9 +17,7 @@ pub fn pack(name: &str, source: &Source, options: &Options, bundle: &Path) -> Re
     if (workload.reference.windows(8)).any(|bytes| bytes == b"libmlir_") {
         return Err(format!("'{}' needs MLIR's runner utilities", workload.entry).into());
     }
-    let elements = (workload.elements.iter())
-        .map(|name| Element::named(name).ok_or_else(|| format!("unknown type {name}").into()))
-        .collect::<Result<Vec<_>>>()?;
+    let elements = workload.elements;
     let inputs = [(Size::Small, workload.small), (Size::Large, workload.large)]
         .map(|(size, instance)| sample(size, instance, &elements, workload.symmetric));
     let store = |version: &str, bytes: &[u8]| -> Result<Function> {
@@ -38,7 +36,7 @@ pub fn pack(name: &str, source: &Source, options: &Options, bundle: &Path) -> Re
     })
 }
 
-fn sample(size: Size, instance: Instance, elements: &[Element], symmetric: bool) -> Input {
+fn sample(size: Size, instance: Instance, elements: &[Scalar], symmetric: bool) -> Input {
     let values = instance.call.arguments.iter().zip(elements);
     let arguments = values.map(|(value, &element)| match value {
         Value::Scalar(bytes) => Argument::Scalar(u64::from_le_bytes(*bytes)),

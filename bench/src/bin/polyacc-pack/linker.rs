@@ -6,7 +6,6 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use polyacc_bench::Function;
-use polyacc_launcher::TRAMPOLINE;
 use tempfile::TempDir;
 
 use crate::{Result, with_folder};
@@ -26,14 +25,10 @@ impl Linker {
         })
     }
 
-    /// Takes an object, of which only the trampoline stays visible, under the name `symbol`.
+    /// Takes an object whose trampoline is called `symbol`.
     pub fn add(&self, object: &[u8], symbol: String) -> Result<Function> {
         let path = self.scratch.path().join(format!("{symbol}.o"));
         fs::write(&path, object)?;
-        run(Command::new("objcopy")
-            .arg(format!("--redefine-sym={TRAMPOLINE}={symbol}"))
-            .arg(format!("--keep-global-symbol={symbol}"))
-            .arg(&path))?;
         self.objects.lock().expect("no holder panics").push(path);
         let library = LIBRARY.into();
         Ok(Function { library, symbol })

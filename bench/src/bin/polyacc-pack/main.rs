@@ -6,21 +6,18 @@ mod inferred;
 mod linker;
 mod options;
 mod python;
-mod trampoline;
 
-use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs, io};
 
+use clap::Parser;
 use polyacc::{Source, Workload};
-use polyacc_bench::{EMULATOR, LIBRARY_WORKER, MANIFEST, Nest, RUNNER, map_in_parallel};
+use polyacc_bench::{EMULATOR, LIBRARY_WORKER, MANIFEST, Nest, RUNNER, Result, map_in_parallel};
 
 use crate::catalogue::Entry;
 use crate::linker::Linker;
-use crate::options::{Settings, USAGE};
-
-type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+use crate::options::Settings;
 
 const MAX_BYTES: u64 = 50_000_000;
 
@@ -44,14 +41,7 @@ struct Job<'a> {
 }
 
 fn main() -> ExitCode {
-    let settings = match Settings::parse(env::args_os().skip(1)) {
-        Ok(settings) => settings,
-        Err(error) => {
-            eprintln!("error: {error}\n\n{USAGE}");
-            return ExitCode::from(2);
-        }
-    };
-    match pack(&settings) {
+    match pack(&Settings::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -74,7 +64,7 @@ fn pack(settings: &Settings) -> Result<()> {
     let bundle = staging.path().join("bundle");
 
     pack_tools(&bundle)?;
-    python::pack(&settings.compiler, &bundle)?;
+    python::pack(&settings.compiler(), &bundle)?;
     let nests = pack_nests(settings, &bundle)?;
     fs::write(bundle.join(MANIFEST), serde_json::to_vec(&nests)?)?;
     let bytes = size_of(&bundle)?;
@@ -126,12 +116,10 @@ fn pack_nests(settings: &Settings, bundle: &Path) -> Result<Vec<Nest>> {
         eprintln!("packing {}", job.name);
         // The name ends up in the library, where this machine's folders mean nothing.
         let file_name = job.path.file_name().unwrap_or_default().to_string_lossy();
+        let source = Source::new(file_name, job.text.clone());
         match job.entry {
-            Some(entry) => catalogued::pack(entry, &file_name, &job.text, settings, &linker),
-            None => {
-                let source = Source::new(file_name, job.text.clone());
-                inferred::pack(&job.name, &source, &settings.compiler, bundle)
-            }
+            Some(entry) => catalogued::pack(entry, &source, settings, &linker),
+            None => inferred::pack(&job.name, &source, &settings.compiler(), bundle),
         }
     });
     let mut nests = Vec::new();

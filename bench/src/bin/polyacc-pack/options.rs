@@ -1,72 +1,53 @@
 //! The command line.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use polyacc::Options;
+use clap::{ArgAction, Parser};
+use polyacc::{Arch, Options, TileSize};
 
 use crate::Result;
 
-pub const USAGE: &str = "\
-usage: polyacc-pack OUT OWN_NESTS [OPTION]... [FOLDER]...
-
-  FOLDER                    add its .mlir files, such as the PolyBench kernels
-  --arch sm_NN,...          the default is sm_80,sm_90
-  --tiles ROWSxCOLUMNS,...  the variants of each contraction, or `none`";
-
-const DEFAULT_TILES: &str = "128x128,128x64,64x128,64x64,32x32";
-
+/// Packs a bundle. `cargo xtask bundle` gives it the first two folders.
+#[derive(Parser)]
+#[command(name = "polyacc-pack", args_override_self = true)]
 pub struct Settings {
+    /// Where the bundle goes
     pub out: PathBuf,
+    /// The project's own nests
     pub own: PathBuf,
+    /// Add its .mlir files, such as the PolyBench kernels
+    #[arg(value_name = "FOLDER")]
     pub added: Vec<PathBuf>,
-    pub compiler: Options,
-    /// Each tile, and the options that ask for it.
-    pub variants: Vec<(String, Options)>,
+    /// The cards to compile for
+    #[arg(long, value_name = "sm_NN,...", value_delimiter = ',', action = ArgAction::Set)]
+    #[arg(default_value = "sm_80,sm_90")]
+    arch: Vec<Arch>,
+    /// The variants of each contraction, or `none`
+    #[arg(long, value_name = "ROWSxCOLUMNS,...", value_parser = tiles)]
+    #[arg(default_value = "128x128,128x64,64x128,64x64,32x32")]
+    pub tiles: Tiles,
+}
+
+/// One value to clap, which would take a `Vec` for several.
+type Tiles = Vec<TileSize>;
+
+fn tiles(text: &str) -> Result<Tiles> {
+    let mut tiles = Vec::new();
+    for name in text.split(',').filter(|_| text != "none") {
+        let tile = name.parse()?;
+        if tiles.contains(&tile) {
+            return Err(format!("the tile {name} is named twice").into());
+        }
+        tiles.push(tile);
+    }
+    Ok(tiles)
 }
 
 impl Settings {
-    pub fn parse(mut arguments: impl Iterator<Item = OsString>) -> Result<Self> {
-        let mut compiler = Options::default();
-        compiler.min_compute = 0;
-        let (mut paths, mut tiles) = (Vec::new(), DEFAULT_TILES.to_owned());
-        while let Some(argument) = arguments.next() {
-            let text = argument.to_string_lossy();
-            let mut value = || match arguments.next() {
-                Some(value) => Ok(value.to_string_lossy().into_owned()),
-                None => Err(format!("{text} needs a value")),
-            };
-            match &*text {
-                "--arch" => {
-                    compiler.archs = (value()?.split(','))
-                        .map(|arch| Ok(arch.parse()?))
-                        .collect::<Result<_>>()?;
-                }
-                "--tiles" => tiles = value()?,
-                flag if flag.starts_with('-') => {
-                    return Err(format!("unknown option {flag}").into());
-                }
-                _ => paths.push(PathBuf::from(&argument)),
-            }
-        }
-        let mut variants: Vec<(String, Options)> = Vec::new();
-        for tile in tiles.split(',').filter(|_| tiles != "none") {
-            if variants.iter().any(|(earlier, _)| earlier == tile) {
-                return Err(format!("the tile {tile} is named twice").into());
-            }
-            let mut options = compiler.clone();
-            options.tile = Some(tile.parse()?);
-            variants.push((tile.to_owned(), options));
-        }
-        let [out, own, added @ ..] = &paths[..] else {
-            return Err("two folders are needed".into());
-        };
-        Ok(Self {
-            out: out.clone(),
-            own: own.clone(),
-            added: added.to_vec(),
-            compiler,
-            variants,
-        })
+    pub fn compiler(&self) -> Options {
+        let mut options = Options::default();
+        options.min_compute = 0;
+        options.archs.clone_from(&self.arch);
+        options
     }
 }

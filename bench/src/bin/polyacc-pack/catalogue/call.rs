@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use polyacc_bench::{Argument, Element, Floors, Input, Sample, Size, Target};
+use polyacc_bench::{Argument, Float, Floors, Input, Sample, Scalar, Size, Target};
 
-pub const I8: Element = Element::Integer { bytes: 1 };
-pub const I32: Element = Element::Integer { bytes: 4 };
-const I64: Element = Element::Integer { bytes: 8 };
+pub const I8: Scalar = Scalar::Integer { bits: 8 };
+pub const I32: Scalar = Scalar::Integer { bits: 32 };
+pub const F16: Scalar = Scalar::Float(Float::F16);
+pub const F32: Scalar = Scalar::Float(Float::F32);
+pub const F64: Scalar = Scalar::Float(Float::F64);
 
 /// The values in an array.
 #[derive(Clone)]
@@ -21,10 +23,9 @@ pub enum Values {
 }
 
 pub enum Parameter {
-    Index(i64),
-    Scalar(Element, f64),
+    Scalar(Scalar, f64),
     Array {
-        element: Element,
+        element: Scalar,
         sizes: Vec<i64>,
         /// Whether the sizes are part of the type.
         is_static: bool,
@@ -33,17 +34,32 @@ pub enum Parameter {
 }
 
 impl Parameter {
-    pub fn element(&self) -> Element {
+    pub fn element(&self) -> Scalar {
         match *self {
-            Self::Index(_) => I64,
             Self::Scalar(element, _) | Self::Array { element, .. } => element,
         }
+    }
+
+    pub fn mlir_type(&self) -> String {
+        let Self::Array {
+            element,
+            sizes,
+            is_static,
+            ..
+        } = self
+        else {
+            return self.element().to_string();
+        };
+        let shape = String::from_iter(sizes.iter().map(|size| match is_static {
+            true => format!("{size}x"),
+            false => "?x".into(),
+        }));
+        format!("memref<{shape}{element}>")
     }
 
     fn argument(&self, seed: u64) -> Argument {
         let element = self.element();
         match self {
-            Self::Index(value) => Argument::Scalar(*value as u64),
             Self::Scalar(_, value) => Argument::Scalar(element.encode(*value)),
             Self::Array { sizes, values, .. } => {
                 let (range, diagonal) = match values {
@@ -70,15 +86,16 @@ pub struct Call {
 impl Call {
     /// A call that starts with sizes of type `index`.
     pub fn with_indices(sizes: &[i64]) -> Self {
-        Self::with_sizes(sizes, Parameter::Index)
+        Self::with_sizes(sizes, Scalar::Index)
     }
 
     /// A call that starts with sizes of type `i32`.
     pub fn with_integers(sizes: &[i64]) -> Self {
-        Self::with_sizes(sizes, |size| Parameter::Scalar(I32, size as f64))
+        Self::with_sizes(sizes, I32)
     }
 
-    fn with_sizes(sizes: &[i64], parameter: fn(i64) -> Parameter) -> Self {
+    fn with_sizes(sizes: &[i64], element: Scalar) -> Self {
+        let parameter = |size| Parameter::Scalar(element, size as f64);
         Self {
             parameters: sizes.iter().copied().map(parameter).collect(),
             description: Vec::from_iter(sizes.iter().map(i64::to_string)).join(", "),
@@ -86,13 +103,13 @@ impl Call {
         }
     }
 
-    pub fn scalars(mut self, element: Element, values: &[f64]) -> Self {
+    pub fn scalars(mut self, element: Scalar, values: &[f64]) -> Self {
         let scalars = (values.iter()).map(|&value| Parameter::Scalar(element, value));
         self.parameters.extend(scalars);
         self
     }
 
-    pub fn arrays(mut self, element: Element, values: Values, shapes: &[&[i64]]) -> Self {
+    pub fn arrays(mut self, element: Scalar, values: Values, shapes: &[&[i64]]) -> Self {
         let arrays = shapes.iter().map(|sizes| Parameter::Array {
             element,
             sizes: sizes.to_vec(),
@@ -103,7 +120,7 @@ impl Call {
         self
     }
 
-    pub fn static_array(mut self, element: Element, values: Values, sizes: &[i64]) -> Self {
+    pub fn static_array(mut self, element: Scalar, values: Values, sizes: &[i64]) -> Self {
         self.parameters.push(Parameter::Array {
             element,
             sizes: sizes.to_vec(),
@@ -132,10 +149,10 @@ impl Call {
     pub fn input(&self, size: Size) -> Input {
         // Longer sums and recurrences gather more rounding errors. TF32 still fails.
         let tolerance = |parameter: &Parameter| match (parameter.element(), size) {
-            (Element::F64, Size::Small) => 1e-12,
-            (Element::F64, _) => 1e-9,
-            (Element::F32, Size::Small) => 1e-4,
-            (Element::F32, _) => 4e-4,
+            (F64, Size::Small) => 1e-12,
+            (F64, _) => 1e-9,
+            (F32, Size::Small) => 1e-4,
+            (F32, _) => 4e-4,
             // The catalogue's other arrays are integers, or are only read.
             _ => 0.0,
         };

@@ -39,6 +39,12 @@ impl Entry {
         self
     }
 
+    /// The function's type, as MLIR spells it.
+    pub fn signature(&self) -> String {
+        let types = self.calls[0].1.parameters.iter().map(Parameter::mlir_type);
+        format!("({}) -> ()", Vec::from_iter(types).join(", "))
+    }
+
     /// Whether `source` has a function of this entry's name.
     pub fn is_in(&self, source: &[u8]) -> bool {
         String::from_utf8_lossy(source).contains(&format!("@{}(", self.function))

@@ -1,11 +1,11 @@
 //! The nests of `bench/nests`. The large arrays of those that stream are several times a GPU's cache.
 
-use polyacc_bench::Element::{self, F16, F32, F64};
+use polyacc_bench::Scalar;
 use polyacc_bench::Target;
 
 use super::Entry;
 use super::call::Values::{Dominant, Positive, Signed, Within};
-use super::call::{Call, I32};
+use super::call::{Call, F16, F32, F64, I32};
 
 pub fn entries() -> Vec<Entry> {
     let cubes = &[[256], [4096]];
@@ -90,8 +90,8 @@ pub fn entries() -> Vec<Entry> {
     ]
 }
 
-fn product(n: i64, operand: Element, accumulator: Element) -> Call {
-    let bytes = 2 * (operand.bytes() + accumulator.bytes()) as i64 * n * n;
+fn product(n: i64, operand: Scalar, accumulator: Scalar) -> Call {
+    let bytes = 2 * (operand.size() + accumulator.size()) as i64 * n * n;
     Call::with_indices(&[n, n, n])
         .arrays(operand, Signed, &[&[n, n], &[n, n]])
         .arrays(accumulator, Signed, &[&[n, n]])

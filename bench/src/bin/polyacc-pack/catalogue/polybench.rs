@@ -2,12 +2,11 @@
 //!
 //! Each has a small size of this project's choosing, and then PolyBench's LARGE and EXTRALARGE.
 
-use polyacc_bench::Element::{F32, F64};
 use polyacc_bench::Target;
 
 use super::Entry;
 use super::call::Values::{Dominant, Positive, Signed, Within};
-use super::call::{Call, I8, I32};
+use super::call::{Call, F32, F64, I8, I32};
 
 const ALPHA: f64 = 1.5;
 const BETA: f64 = 1.2;

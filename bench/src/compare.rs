@@ -1,21 +1,21 @@
 //! Judges a buffer against the one that is wanted.
 
-use polyacc_bench::Element;
+use crate::Scalar;
 
 /// The largest error, relative to the element or to the root mean square of those that
 /// changed from `before`, whichever is larger. Integers must be equal, and a NaN or an infinity
 /// never passes.
 pub fn largest_error(
-    element: Element,
+    element: Scalar,
     [before, got, wanted]: [&[u8]; 3],
     tolerance: f64,
 ) -> Result<f64, String> {
     if got == before && wanted == before {
         return Ok(0.0);
     }
-    let positions = 0..wanted.len() / element.bytes();
+    let positions = 0..wanted.len() / element.size();
     let float = |buffer, position| element.decode(element.read(buffer, position));
-    if let Element::Integer { .. } = element {
+    if element.as_float().is_none() {
         return match positions
             .into_iter()
             .find(|&at| element.read(got, at) != element.read(wanted, at))
@@ -68,7 +68,11 @@ mod tests {
 
     fn check(got: [f64; 2], wanted: [f64; 2]) -> Result<f64, String> {
         let [got, wanted] = [got, wanted].map(|values| values.map(f64::to_le_bytes).concat());
-        largest_error(Element::F64, [&[0; 16], &got, &wanted], 1e-12)
+        largest_error(
+            Scalar::Float(crate::Float::F64),
+            [&[0; 16], &got, &wanted],
+            1e-12,
+        )
     }
 
     #[test]
@@ -84,7 +88,7 @@ mod tests {
         assert!(check([f64::INFINITY, 1.0], [f64::INFINITY, 1.0]).is_err());
         assert!(
             largest_error(
-                Element::Integer { bytes: 1 },
+                Scalar::Integer { bits: 8 },
                 [&[0, 0], &[1, 2], &[1, 3]],
                 0.0
             )

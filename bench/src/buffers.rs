@@ -4,16 +4,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use polyacc_bench::{Argument, Element, Input};
-
-use crate::Result;
 use crate::compare::largest_error;
+use crate::{Argument, Input, Result, Scalar};
 
 /// As a GPU's allocator aligns, which satisfies any vector access.
 const ALIGNMENT: usize = 256;
 
 /// Aligned bytes.
-pub struct Buffer {
+pub(crate) struct Buffer {
     padded: Vec<u8>,
     start: usize,
 }
@@ -45,18 +43,20 @@ impl Clone for Buffer {
 
 /// A buffer for each argument and each result. That of a scalar argument is empty.
 #[derive(Clone)]
-pub struct Frame<'a> {
+pub struct Buffers<'a> {
+    /// The arguments.
     pub input: &'a Input,
-    pub elements: &'a [Element],
-    pub buffers: Vec<Buffer>,
+    /// The type of the elements in each buffer.
+    pub elements: &'a [Scalar],
+    pub(crate) buffers: Vec<Buffer>,
 }
 
-impl<'a> Frame<'a> {
+impl<'a> Buffers<'a> {
     /// The same bytes in every process.
-    pub fn draw(input: &'a Input, elements: &'a [Element]) -> Self {
+    pub fn draw(input: &'a Input, elements: &'a [Scalar]) -> Self {
         let buffers = elements.iter().enumerate().map(|(position, &element)| {
             match input.arguments.get(position) {
-                None => Buffer::zeros(element.bytes()),
+                None => Buffer::zeros(element.size()),
                 Some(Argument::Scalar(_)) => Buffer::zeros(0),
                 Some(Argument::Array(sample)) => {
                     let mut buffer = Buffer::zeros(sample.buffer_bytes(element));
@@ -72,16 +72,24 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// The buffer at `position`.
+    pub fn get(&self, position: usize) -> &[u8] {
+        self.buffers[position].bytes()
+    }
+
+    /// The size of them all.
     pub fn bytes(&self) -> usize {
         self.buffers.iter().map(|buffer| buffer.bytes().len()).sum()
     }
 
+    /// Copies `source` in, without allocating.
     pub fn restore(&mut self, source: &Self) {
         for (buffer, source) in self.buffers.iter_mut().zip(&source.buffers) {
             buffer.bytes_mut().copy_from_slice(source.bytes());
         }
     }
 
+    /// Whether no byte differs.
     pub fn has_the_bits_of(&self, other: &Self) -> bool {
         (self.buffers.iter().zip(&other.buffers)).all(|(own, other)| own.bytes() == other.bytes())
     }
@@ -103,8 +111,8 @@ impl<'a> Frame<'a> {
 
     /// A copy, with the buffers that `folder` has in place of its own.
     pub fn with_changes(&self, folder: &Path) -> Result<Self> {
-        let mut frame = self.clone();
-        for (position, buffer) in frame.buffers.iter_mut().enumerate() {
+        let mut copy = self.clone();
+        for (position, buffer) in copy.buffers.iter_mut().enumerate() {
             match fs::read(Self::file(folder, position)) {
                 Ok(bytes) if bytes.len() == buffer.bytes().len() => {
                     buffer.bytes_mut().copy_from_slice(&bytes);
@@ -114,13 +122,13 @@ impl<'a> Frame<'a> {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(frame)
+        Ok(copy)
     }
 
     /// The largest relative error, or where the answer is wrong.
     pub fn compare(&self, pristine: &Self, expected: &Self) -> Result<f64> {
         (0..self.buffers.len()).try_fold(0.0, |largest: f64, position| {
-            let buffers = [pristine, self, expected].map(|frame| frame.buffers[position].bytes());
+            let buffers = [pristine, self, expected].map(|all| all.get(position));
             let tolerance = self.input.tolerances[position];
             match largest_error(self.elements[position], buffers, tolerance) {
                 Ok(error) => Ok(largest.max(error)),
