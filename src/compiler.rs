@@ -243,6 +243,7 @@ impl Compiler {
     fn device_image(&self, mut unit: Unit) -> Result<DeviceImage> {
         let mut options = self.options.clone();
         options.archs.drain(..options.archs.len().saturating_sub(1));
+        options.portable = false;
         require_toolkit(&options)?;
         unit.run_stages(&options, Stage::Prepare, Stage::ToCubin)?;
         if let ([], [arch]) = (&*device_images(unit.op()), &*options.archs) {

@@ -72,6 +72,7 @@ impl Compiler {
     pub fn explain(&self, source: &Source) -> Result<Explanation> {
         let mut options = self.options.clone();
         options.archs.drain(..options.archs.len().saturating_sub(1));
+        options.portable = false;
         options.explain = true;
         // Only the count of registers needs ptxas.
         let last = if require_toolkit(&options).is_ok() {

@@ -9,7 +9,7 @@ pub use key::{Key, Numbers};
 pub use text::Form;
 pub use values::{Arch, FloatMode, Memory, OptionError, Target, TileSize};
 
-use polyacc_polyhedral::gpu::{Strategy, Tuning};
+use polyacc_polyhedral::gpu::{Config, Strategy};
 use std::path::PathBuf;
 
 // The comment is also the help, of which `-h` shows the first line. The braces hold fields of `Key`.
@@ -24,6 +24,13 @@ key::options! {
     /// The commands `run` and `verify` default to the device's.
     archs: Vec<Arch> = vec![Arch(80), Arch(90)] => {
         name: "arch", value: "sm_NN", passes: &["to-gpu"],
+    }
+
+    /// Kernels that need more shared memory than newer cards have get an sm_80 image beside them.
+    ///
+    /// It is off where only one image is of use: for `.ptx` and `.cubin`, and for the device's own architecture.
+    portable: bool = true => {
+        name: "portable", passes: &["to-gpu"], command_line: false, page: "strategies.md#cards",
     }
 
     /// Whether sums and products may be reassociated, and multiply-adds fused.
@@ -124,8 +131,8 @@ key::options! {
 }
 
 impl Options {
-    pub(crate) fn tuning(&self) -> Tuning {
-        Tuning {
+    pub(crate) fn config(&self) -> Config {
+        Config {
             tile: self
                 .tile
                 .map(|tile| (tile.rows().into(), tile.columns().into())),
@@ -133,8 +140,9 @@ impl Options {
             wavefront_tile: self.wavefront_tile.map(i64::from),
             time_tile: self.time_tile.map(i64::from),
             shared_bytes: self.shared_bytes.map(i64::from),
-            disabled: self.disabled.clone(),
+            disabled: self.disabled.iter().map(|each| each.name()).collect(),
             unaligned: self.unaligned,
+            ..Config::default()
         }
     }
 }

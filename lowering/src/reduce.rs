@@ -2,6 +2,7 @@
 
 use crate::operations::scalar_bits;
 use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::gpu::WARP;
 use polyacc_polyhedral::{Operator, Order};
 
 /// An ordering of LLVM's atomics.
@@ -86,7 +87,6 @@ pub(crate) fn combine_if_changed<'c>(
 
 /// The `value` of the lane whose number differs in the bits of `mask`. A shuffle moves 32 bits.
 pub(crate) fn exchange<'c>(builder: Builder<'c>, value: Value<'c>, mask: u32) -> Value<'c> {
-    const WARP: i32 = 32;
     let (ty, word) = (value.ty(), builder.int_type(32));
     let cast = |name, value: Value<'c>, to| {
         if value.ty() == to {
@@ -99,7 +99,7 @@ pub(crate) fn exchange<'c>(builder: Builder<'c>, value: Value<'c>, mask: u32) ->
         let operands = [
             builder.int_cast(part, word),
             builder.const_i32(mask.cast_signed()),
-            builder.const_i32(WARP),
+            builder.const_i32(WARP as i32),
         ];
         let op = builder
             .op("gpu.shuffle")

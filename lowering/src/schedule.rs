@@ -7,7 +7,7 @@ mod user;
 mod write_back;
 
 pub use file::schedule_file;
-pub(crate) use reductions::could_be_reduction;
+pub(crate) use reductions::{could_be_reduction, updates};
 pub(crate) use user::scops;
 pub use user::{ScopId, Steering, steer};
 

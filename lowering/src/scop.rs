@@ -306,7 +306,7 @@ fn access(op: Op, arrays: &[Array], buffers: &[Buffer], fp: FloatMode) -> Result
 }
 
 /// Whether `op` may run on arbitrary values.
-fn is_harmless(op: Op) -> bool {
+pub(crate) fn is_harmless(op: Op) -> bool {
     match op.name() {
         "polyacc.read" => subscripts(op).is_empty(),
         "polyacc.write" => {
@@ -335,6 +335,7 @@ fn statement(
         operations: contents.len() as u32,
         speculatable: contents.iter().copied().all(is_harmless),
         products: products::sum_of_products(body).filter(|_| fp == FloatMode::Reorder),
+        updates: crate::schedule::updates(body, fp),
     };
     if statement.depth().ok() != Some(body.body().arguments().len() as u32) {
         return Err(body.error("expected one block argument for each dimension of the domain"));

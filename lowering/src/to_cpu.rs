@@ -15,8 +15,8 @@ use crate::scop::Model;
 use crate::to_gpu::host::{Needs, open_checked};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::cpu::{self, Freedom, Program};
-use polyacc_polyhedral::gpu::Refusal;
 use polyacc_polyhedral::isl::Budget;
+use polyacc_polyhedral::offload::Refusal;
 use std::collections::HashSet;
 
 /// The runtime's test for the instructions that [`nest`] allows itself.
@@ -64,7 +64,7 @@ fn replace<'c>(
             let done = optimised(builder, &model, &program, symbols, options);
             builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
         }
-        Err(Refusal::Illegal(violation)) if freedom == Freedom::KeepOrder => {
+        Err(Refusal::Rejected(violation)) if freedom == Freedom::KeepOrder => {
             return Err(op.error(format!("the schedule is illegal: {violation}")));
         }
         Err(Refusal::Isl(error)) if freedom == Freedom::Reorder => {

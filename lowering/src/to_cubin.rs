@@ -64,19 +64,6 @@ fn check_kernel_names(gpu_module: Op) -> Result<(), Failed> {
     Ok(())
 }
 
-/// The oldest PTX that has the architecture, so that as many drivers as possible can load it, but
-/// no older than CUDA 12's.
-fn ptx_version(arch: Arch) -> Option<u32> {
-    match arch.number() {
-        75 | 80 | 86 | 87 | 89 | 90 => Some(80),
-        100 | 101 => Some(86),
-        120 => Some(87),
-        103 | 121 => Some(88),
-        88 | 110 => Some(90),
-        _ => None,
-    }
-}
-
 fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
     let b = Builder::before(context, gpu_module);
     let mut targets = Vec::new();
@@ -86,11 +73,7 @@ fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), 
                 "{target} is not an #nvvm.target for sm_75 or later"
             ))
         })?;
-        let version = ptx_version(arch).ok_or_else(|| {
-            gpu_module.error(format_args!(
-                "{arch} is not an architecture that this release knows; choose an older one, whose PTX a newer card also runs"
-            ))
-        })?;
+        let version = crate::to_gpu::images::card(gpu_module, arch)?.ptx_version;
         targets.push(b.parse_attr(&format!(
             r#"#nvvm.target<O = 3, chip = "{arch}", features = "+ptx{version}">"#
         )));

@@ -4,6 +4,7 @@
 pub(crate) mod checks;
 pub(crate) mod control;
 pub(crate) mod host;
+pub(crate) mod images;
 pub(crate) mod integers;
 mod kernel;
 pub(crate) mod memory;
@@ -13,85 +14,129 @@ pub(crate) mod statement;
 mod warp;
 
 use crate::explain::{self, Outcome};
-use crate::options::{Arch, Options};
+use crate::options::Options;
 use crate::schedule::{schedule, scops};
-use crate::scop::products::sum_of_products;
 use crate::scop::{Model, function_of};
 use crate::{device_entry, import};
+use images::{Family, Versions};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::Precision;
-use polyacc_polyhedral::gpu::{self, Card, Refusal};
-use polyacc_polyhedral::isl::Budget;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use polyacc_polyhedral::gpu::Card;
+use polyacc_polyhedral::offload::Refusal;
+use std::collections::{BTreeSet, HashSet};
+
+/// A SCoP, and what the mapper has made of it.
+struct Mapped<'c> {
+    model: Model<'c>,
+    /// Its place among its function's, unless it is a part of one.
+    number: Option<usize>,
+    versions: Result<Versions, Refusal>,
+}
 
 pub(crate) fn run<'c>(
     context: &'c Context,
     module: Op<'c>,
     options: &Options,
 ) -> Result<(), Failed> {
-    let mut families = families(module, &options.archs);
     let mut candidates = HashSet::new();
     for function in module.find_all("func.func") {
         candidates.extend(device_entry::is_candidate(function).then_some(function));
     }
-    for (id, op) in scops(module) {
-        let has_device_entry = op.ancestors().any(|outer| candidates.contains(&outer));
-        replace(
-            context,
-            (op, Some(id.number)),
-            &mut families,
-            has_device_entry,
-            options,
-        )?;
+    let (all, mut mapped) = (scops(module), Vec::new());
+    let cards = all
+        .first()
+        .map_or(Ok(Vec::new()), |&(_, op)| images::cards(op, options))?;
+    for (id, op) in all {
+        mapped.extend(map(context, (op, Some(id.number)), &cards, options)?);
+    }
+    let versions = Vec::from_iter(mapped.iter().flat_map(|each| &each.versions));
+    let mut families = images::families(module, &cards, &versions, options);
+    for each in mapped {
+        let has_device_entry = each
+            .model
+            .op
+            .ancestors()
+            .any(|outer| candidates.contains(&outer));
+        replace(context, each, &mut families, has_device_entry, options);
     }
     device_entry::mark(context, module, &candidates);
     Ok(())
 }
 
-/// `number` is the SCoP's place among its function's, unless it is a part of one.
-fn replace<'c>(
+/// The source's code of a SCoP.
+fn original(scop: Op<'_>) -> Vec<Op<'_>> {
+    scop.entry(1).map(Block::ops).unwrap_or_default()
+}
+
+/// Maps a SCoP, or if it is too much for isl, its parts.
+fn map<'c>(
     context: &'c Context,
     (op, number): (Op<'c>, Option<usize>),
+    cards: &[Card],
+    options: &Options,
+) -> Result<Vec<Mapped<'c>>, Failed> {
+    let _span = tracing::info_span!("scop", at = %op.location()).entered();
+    let model = Model::read(op, options.fp)?;
+    let versions = Versions::new(&model, cards, options);
+    let Err(Refusal::Isl(error)) = versions else {
+        return Ok(vec![Mapped {
+            model,
+            number,
+            versions,
+        }]);
+    };
+    op.remark(format!("this is offloaded in parts, if at all: {error}"));
+    let (original, mut mapped) = (original(op), Vec::new());
+    original
+        .iter()
+        .for_each(|&source| Builder::before(context, op).insert(source));
+    for part in import::in_parts(context, &original, options) {
+        schedule(context, part, options)?;
+        mapped.extend(map(context, (part, None), cards, options)?);
+    }
+    op.erase();
+    Ok(mapped)
+}
+
+fn replace<'c>(
+    context: &'c Context,
+    Mapped {
+        model,
+        number,
+        versions,
+    }: Mapped<'c>,
     families: &mut [Family<'c>],
     has_device_entry: bool,
     options: &Options,
-) -> Result<(), Failed> {
-    let _span = tracing::info_span!("scop", at = %op.location()).entered();
-    let model = Model::read(op, options.fp)?;
-    let budget = Budget(options.isl_budget);
-    let tuning = options.tuning();
-    let map = |family: &Family| {
-        gpu::map(
-            &model.scop,
-            model.schedule.as_ref(),
-            family.card,
-            &tuning,
-            budget,
-        )
-    };
-    let (builder, original) = (
-        Builder::before(context, op),
-        op.entry(1).map(Block::ops).unwrap_or_default(),
+) {
+    let (op, builder, original) = (
+        model.op,
+        Builder::before(context, model.op),
+        original(model.op),
     );
     let restore = |builder: Builder<'c>| original.iter().for_each(|&source| builder.insert(source));
-    match families.iter().map(map).collect::<Result<Vec<_>, _>>() {
-        Ok(programs) => {
+    match versions {
+        Ok(versions) => {
+            let programs =
+                Vec::from_iter(families.iter().map(|family| versions.of(family).clone()));
             let setbacks =
                 BTreeSet::from_iter(programs.iter().flat_map(|program| &program.setbacks));
-            setbacks.into_iter().for_each(|setback| op.remark(setback));
-            let last = options.archs.last().and_then(|arch| {
-                families
-                    .iter()
-                    .position(|family| family.archs.contains(arch))
-            });
-            if let Some(last) = last {
-                let names =
-                    families[last].next_names(function_of(op), programs[last].kernels.len());
+            setbacks
+                .into_iter()
+                .for_each(|setback| op.remark(model.in_source_names(setback)));
+            let is_last = |family: &&Family| {
+                options
+                    .archs
+                    .last()
+                    .is_some_and(|arch| family.archs.contains(arch))
+            };
+            if let Some(family) = families.iter().find(is_last) {
+                let program = versions.of(family);
+                let names = family.next_names(function_of(op), program.kernels.len());
                 explain::record(
                     context,
                     &model,
                     number,
-                    Outcome::Gpu(&programs[last], &names),
+                    Outcome::Gpu(program, &names),
                     options,
                 );
             }
@@ -104,14 +149,6 @@ fn replace<'c>(
                 options,
             );
             builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
-        }
-        Err(Refusal::Isl(error)) => {
-            op.remark(format!("this is offloaded in parts, if at all: {error}"));
-            restore(builder);
-            for part in import::in_parts(context, &original, options) {
-                schedule(context, part, options)?;
-                replace(context, (part, None), families, has_device_entry, options)?;
-            }
         }
         Err(refusal) => {
             let advice = match refusal {
@@ -130,100 +167,4 @@ fn replace<'c>(
         }
     }
     op.erase();
-    Ok(())
-}
-
-/// The architectures that are mapped alike, and so share a `gpu.module`.
-struct Family<'c> {
-    card: Card,
-    archs: Vec<Arch>,
-    name: String,
-    parent: Op<'c>,
-    /// The body of the `gpu.module`, which is made for the first kernel.
-    body: Option<Block<'c>>,
-    /// How many kernels have each prefix.
-    kernels: HashMap<String, usize>,
-}
-
-fn families<'c>(module: Op<'c>, archs: &[Arch]) -> Vec<Family<'c>> {
-    let symbols = Vec::from_iter(
-        module
-            .body()
-            .ops()
-            .iter()
-            .filter_map(|op| op.string("sym_name")),
-    );
-    let mut products = module
-        .find_all("polyacc.stmt")
-        .into_iter()
-        .filter_map(sum_of_products);
-    let has_double_products = products.any(|found| found.precision == Precision::Double);
-    let mut families: Vec<Family> = Vec::new();
-    for &arch in archs {
-        let mut card = Card::of_arch(arch.number());
-        if !has_double_products {
-            card = card.without_double_products();
-        }
-        match families.iter_mut().find(|family| family.card == card) {
-            Some(family) if family.archs.contains(&arch) => {}
-            Some(family) => family.archs.push(arch),
-            None => {
-                let mut name = format!("kernels_{arch}");
-                while symbols.contains(&name.as_str()) {
-                    name.push('_');
-                }
-                let (archs, kernels) = (vec![arch], HashMap::new());
-                families.push(Family {
-                    card,
-                    archs,
-                    name,
-                    parent: module,
-                    body: None,
-                    kernels,
-                });
-            }
-        }
-    }
-    families
-}
-
-impl<'c> Family<'c> {
-    /// The names that a function's next `count` kernels will get.
-    fn next_names(&self, function: &str, count: usize) -> Vec<String> {
-        let prefix = ptx_identifier(function);
-        let first = self.kernels.get(&prefix).copied().unwrap_or(0);
-        (first..first + count)
-            .map(|number| format!("{prefix}_{number}"))
-            .collect()
-    }
-
-    /// The name of a function's next kernel, and a builder where it goes.
-    fn next_kernel(&mut self, builder: Builder<'c>, function: &str) -> (String, Builder<'c>) {
-        let body = *self.body.get_or_insert_with(|| {
-            let target = |arch| builder.parse_attr(&format!("#nvvm.target<chip = \"{arch}\">"));
-            let targets = builder.array_attr(&Vec::from_iter(self.archs.iter().map(target)));
-            let op = builder
-                .in_block(self.parent.body())
-                .op("gpu.module")
-                .string("sym_name", &self.name);
-            op.attr("targets", targets)
-                .regions(1)
-                .build()
-                .append_block(0, &[])
-        });
-        let name = self.next_names(function, 1).remove(0);
-        *self.kernels.entry(ptx_identifier(function)).or_default() += 1;
-        (name, builder.in_block(body))
-    }
-}
-
-/// PTX allows far fewer names than MLIR.
-fn ptx_identifier(name: &str) -> String {
-    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-    let starts_well = name.starts_with(|letter: char| !letter.is_ascii_digit());
-    if starts_well {
-        name
-    } else {
-        format!("_{name}")
-    }
 }

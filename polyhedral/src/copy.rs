@@ -51,6 +51,7 @@ impl Scop {
             operations: 2,
             speculatable: true,
             products: None,
+            updates: Vec::new(),
         });
         Ok(order)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::dependences::{by_statement, flow, live_out};
+use crate::analysis::dependences::{by_statement, flow, live_out};
 use crate::isl::{Result, Set};
 use crate::scop::{Scop, StmtId};
 

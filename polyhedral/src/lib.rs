@@ -4,41 +4,38 @@
 //! A [`Scop`] goes through [`optimise`] and then [`gpu::map`], which returns plain data
 //! ([`gpu::Program`]) for a code generator to spell out.
 
+mod analysis;
 pub mod annotate;
 mod check;
 pub mod code;
 mod copy;
 pub mod cpu;
-mod dataflow;
 mod dead_code;
 mod declared;
-mod dependences;
 mod example;
 mod expand;
 pub mod gpu;
-pub mod hindrance;
 pub mod isl;
 mod loops;
+pub mod offload;
 mod optimise;
-mod privatise;
 mod reduction;
 mod schedule;
 mod scop;
 mod snapshot;
 mod split;
-mod spread;
 mod subscripts;
 #[cfg(test)]
 mod testing;
 pub mod tree;
 
-pub use check::{Illegal, judge};
+pub use analysis::sequential;
+pub use check::{Fault, Illegal, Placements, Rejection, judge};
 pub use example::Example;
 pub use optimise::{Optimised, optimise};
 pub use reduction::{Operator, Order};
 pub use scop::{
     Access, AccessKind, Array, ArrayId, Assumption, Kill, Parts, Precision, Scop, Statement,
-    StmtId, Storage, SumOfProducts,
+    StmtId, Storage, SumOfProducts, Update,
 };
-pub use spread::Placements;
 pub use subscripts::SubscriptBounds;

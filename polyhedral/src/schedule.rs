@@ -7,13 +7,13 @@ mod sizes;
 
 use std::collections::BTreeSet;
 
+use crate::analysis::dependences::{self, Dependences, by_statement};
+use crate::analysis::privatise::private_temporaries;
 use crate::code::from_isl;
-use crate::dependences::{self, Dependences, by_statement};
 use crate::isl::{
     Budget, Dim, Error, Map, Result, Schedule, ScheduleConstraints, UnionMap, UnionSet, tuple,
 };
 use crate::loops::{Loop, nests, source_loops};
-use crate::privatise::private_temporaries;
 use crate::scop::{Access, Array, Scop, StmtId};
 use crate::split;
 use crate::tree::Node;

@@ -2,8 +2,8 @@
 
 use std::cell::OnceCell;
 
+use crate::analysis::dataflow::{SourceTimes, source_times};
 use crate::code::Var;
-use crate::dataflow::{SourceTimes, source_times};
 use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, UnionMap, UnionSet, tuple};
 use crate::reduction::Operator;
 
@@ -125,6 +125,20 @@ pub struct Statement {
     pub speculatable: bool,
     /// Set on a reduction that tensor cores could do.
     pub products: Option<SumOfProducts>,
+    /// The running values that it could be a step of.
+    pub updates: Vec<Update>,
+}
+
+/// A statement always writes what it has read of one element, combined with a term that does not depend on
+/// that. Whatever else it does with the value cannot trap.
+#[derive(Debug, Clone, Copy)]
+pub struct Update {
+    /// The read, as a position among the statement's accesses.
+    pub read: usize,
+    /// The write, which is to the same array.
+    pub write: usize,
+    /// How the two are combined.
+    pub operator: Operator,
 }
 
 /// What a statement adds to its accumulator, as a sum of products.

@@ -3,7 +3,7 @@
 //! `B[i][j] += A[k][i] * B[k][j]` for `k > i` only ever reads what `B` held before the nest, yet its
 //! rows must run in order. With a copy they are parallel, and the copy is cheap beside the nest.
 
-use crate::dependences::reads_earlier_write;
+use crate::analysis::dependences::reads_earlier_write;
 use crate::isl::{Dim, Result, UnionSet};
 use crate::loops::top_level;
 use crate::scop::{Access, Array, ArrayId, Scop, Statement, StmtId, Storage};

@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 
 use crate::code::Expr;
-use crate::gpu::{Window, bounding_box};
 use crate::isl::Result;
+use crate::offload::{Window, bounding_box};
 use crate::scop::{Access, Scop, StmtId};
 
 /// For each access that needs a check, a box with one dimension for each of its
 /// [`indirect`](Access::indirect) subscripts.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct SubscriptBounds(BTreeMap<(StmtId, usize), Window>);
 
 impl SubscriptBounds {

@@ -2,7 +2,9 @@
 
 use crate::isl::{Dim, Map, Schedule, Set, UnionMap};
 use crate::reduction::Operator;
-use crate::scop::{Access, AccessKind, Array, ArrayId, Kill, Parts, Scop, Statement, Storage};
+use crate::scop::{
+    Access, AccessKind, Array, ArrayId, Kill, Parts, Scop, Statement, Storage, Update,
+};
 
 /// A domain, a source time and a body.
 type Line<'a> = (&'a str, &'a str, &'a str);
@@ -12,12 +14,14 @@ type Line<'a> = (&'a str, &'a str, &'a str);
 /// - In a time, a number is a position in a sequence, and an iterator a loop, perhaps `parallel`.
 /// - A body is `W[..] = R[..]; R[..]`, with `?=` for a may-write and `+=` for a reduction. A last
 ///   subscript of `?` depends on data. A statement named `kill` is one, of `W`.
+/// - A `+` after the first read says that the others are added to it.
 /// - Elements have 4 bytes, and arrays whose name starts with `dead` are dead afterwards.
 pub(crate) fn scop(lines: &[Line]) -> Scop {
     let (mut arrays, mut statements, mut kills) = (Vec::new(), Vec::new(), Vec::new());
     for &(text, _, body) in lines {
         let domain = Set::parse(&braced(text)).unwrap();
         let (target, sources) = body.split_once('=').unwrap();
+        let (is_step, sources) = (sources.contains(" +;"), &sources.replace(" +;", ";"));
         let reduction = target.ends_with('+').then_some(Operator::Add);
         let write = if target.contains('?') {
             AccessKind::MayWrite
@@ -56,6 +60,11 @@ pub(crate) fn scop(lines: &[Line]) -> Scop {
             name => statements.push(Statement {
                 name,
                 domain,
+                updates: Vec::from_iter((reduction.is_some() || is_step).then(|| Update {
+                    read: if is_step { 0 } else { accesses.len() - 2 },
+                    write: accesses.len() - 1,
+                    operator: Operator::Add,
+                })),
                 accesses,
                 operations: 1,
                 speculatable: true,

@@ -28,9 +28,12 @@ typedef struct polyacc_call {
   int32_t status; /* starts as 0; a session that fails sets it */
 } polyacc_call;
 
+/* In an image's `arch`: no other architecture may load it. */
+#define POLYACC_ARCH_SPECIFIC ((int64_t)1 << 32)
+
 /* All of a file's kernels, for one architecture. */
 typedef struct polyacc_image {
-  int64_t arch;      /* NN of sm_NN */
+  int64_t arch;      /* NN of sm_NN, perhaps with POLYACC_ARCH_SPECIFIC */
   const void *cubin; /* null if there is none */
   const char *ptx;   /* null if there is none */
 } polyacc_image;

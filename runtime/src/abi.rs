@@ -42,10 +42,13 @@ pub struct Call {
     pub status: Cell<i32>,
 }
 
+/// In an image's `arch`: no other architecture may load it.
+pub const ARCH_SPECIFIC: i64 = 1 << 32;
+
 /// All of a file's kernels, for one architecture.
 #[repr(C)]
 pub struct Image {
-    /// `NN` of `sm_NN`.
+    /// `NN` of `sm_NN`, perhaps with [`ARCH_SPECIFIC`].
     pub arch: i64,
     /// Machine code, or null.
     pub cubin: *const c_void,

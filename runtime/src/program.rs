@@ -69,8 +69,12 @@ impl Program {
         // SAFETY: the promise made to `new`.
         let images = unsafe { abi::list(self.0.images, self.0.image_count) };
         let mut candidates = Vec::new();
-        for image in images.iter().filter(|image| image.arch <= card.into()) {
-            let arch = image.arch as i32;
+        let card_itself = i64::from(card) | abi::ARCH_SPECIFIC;
+        for image in images
+            .iter()
+            .filter(|image| image.arch <= card.into() || image.arch == card_itself)
+        {
+            let arch = (image.arch & !abi::ARCH_SPECIFIC) as i32;
             // Machine code runs only within its major version.
             if arch / 10 == card / 10 {
                 candidates.push(Code {
@@ -96,7 +100,11 @@ mod tests {
     use super::*;
 
     fn choices(card: i32) -> Vec<(i32, &'static str)> {
-        let images = [80, 90].map(|arch| abi::Image {
+        choices_among([80, 90], card)
+    }
+
+    fn choices_among(archs: [i64; 2], card: i32) -> Vec<(i32, &'static str)> {
+        let images = archs.map(|arch| abi::Image {
             arch,
             cubin: c"".as_ptr().cast(),
             ptx: c"".as_ptr(),
@@ -116,6 +124,13 @@ mod tests {
             .iter()
             .map(|code| (code.arch, code.format))
             .collect()
+    }
+
+    #[test]
+    fn an_image_for_one_card_is_offered_to_no_other() {
+        let archs = [80, 90 | abi::ARCH_SPECIFIC];
+        assert_eq!(choices_among(archs, 90), choices(90));
+        assert_eq!(choices_among(archs, 120), [(80, "PTX")]);
     }
 
     #[test]

@@ -3,30 +3,30 @@
 use super::advise;
 use crate::loops::counted_loops;
 use crate::options::{FloatMode, Options, Target};
-use crate::schedule::could_be_reduction;
+use crate::schedule::{could_be_reduction, updates};
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Strategy;
-use polyacc_polyhedral::hindrance::{Cause, Hindrance, SequentialLoop};
+use polyacc_polyhedral::sequential::{Carried, Cause, SequentialLoop};
 
 pub(super) fn remark(model: &Model, found: &SequentialLoop, options: &Options) {
     let Some(source) = source_loop(model, found) else {
         return;
     };
-    let array = |hindrance: &Hindrance| {
+    let array = |dependence: &Carried| {
         format!(
             "{} is {}",
-            model.scop.arrays[hindrance.array.0].name,
-            model.describe(hindrance.array)
+            model.scop.arrays[dependence.array.0].name,
+            model.describe(dependence.array)
         )
     };
     let (reason, advice) = match &found.cause {
-        Cause::Dependence(hindrance) => {
-            let may = if hindrance.is_indirect { "for all that is known, " } else { "" };
-            (format!("{may}{}; {}", hindrance.example, array(hindrance)), advice(model, hindrance, options))
+        Cause::Dependence(dependence) => {
+            let may = if dependence.is_indirect { "for all that is known, " } else { "" };
+            (format!("{may}{}; {}", dependence.example, array(dependence)), advice(model, dependence, options))
         }
-        Cause::Reduction(hindrance) => {
-            let reason = format!("it is a reduction that each thread does alone, in which {}; {}", hindrance.example, array(hindrance));
+        Cause::Reduction(dependence) => {
+            let reason = format!("it is a reduction that each thread does alone, in which {}; {}", dependence.example, array(dependence));
             let advice = match options.disabled.contains(&Strategy::Reduction) {
                 true => "do not disable the reduction strategy",
                 false => "nothing need be done, unless the other loops are short; with constant bounds the mapper can tell",
@@ -48,17 +48,23 @@ pub(super) fn remark(model: &Model, found: &SequentialLoop, options: &Options) {
     ));
 }
 
-fn advice(model: &Model, hindrance: &Hindrance, options: &Options) -> &'static str {
-    let passes_value = hindrance.example.earlier_writes && !hindrance.example.later_writes;
-    let is_update = hindrance.source == hindrance.sink
-        && could_be_reduction(model.statements[hindrance.source.0]);
+fn advice(model: &Model, dependence: &Carried, options: &Options) -> &'static str {
+    let passes_value = dependence.example.earlier_writes && !dependence.example.later_writes;
+    let is_update = dependence.source == dependence.sink
+        && could_be_reduction(model.statements[dependence.source.0]);
+    let is_step =
+        |fp| passes_value && !updates(model.statements[dependence.source.0], fp).is_empty();
     if is_update && options.fp == FloatMode::Strict {
         "with --fp reorder it would be a reduction"
-    } else if hindrance.is_indirect {
+    } else if is_step(FloatMode::Reorder) && !is_step(options.fp) {
+        "with --fp reorder it could be a scan"
+    } else if is_step(options.fp) && options.disabled.contains(&Strategy::Scan) {
+        "do not disable the scan strategy"
+    } else if dependence.is_indirect {
         "if no two iterations meet at one element, say so with affine.parallel or scf.parallel"
     } else if !passes_value {
         "write the results to another array, so that no iteration overwrites what another uses"
-    } else if hindrance.is_conditional {
+    } else if dependence.is_conditional {
         "if no iteration means to see an earlier one's value, store to the element on every path"
     } else {
         "only another algorithm removes a flow of values; a loop around this one over independent problems would be parallel"

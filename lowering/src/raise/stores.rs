@@ -10,14 +10,14 @@ use polyacc_dialects::prelude::*;
 pub(super) fn join<'c>(context: &'c Context, function: Op<'c>) {
     // Innermost first, so that a chain of `else if` ends as one store.
     for mut op in function.find_all("scf.if").into_iter().rev() {
-        while let Some(stores) = twin_stores(op) {
+        while let Some(stores) = matching_stores(op) {
             op = store_after(Builder::before(context, op), op, stores);
         }
     }
 }
 
 /// A store in each branch to one element, which nothing later in that branch can see.
-fn twin_stores(op: Op<'_>) -> Option<[Op<'_>; 2]> {
+fn matching_stores(op: Op<'_>) -> Option<[Op<'_>; 2]> {
     let (then, other) = (op.entry(0)?, op.entry(1)?);
     op.ancestors().find(|&op| is_loop(op))?;
     let is_last_use = |store: Op| {
@@ -36,12 +36,12 @@ fn twin_stores(op: Op<'_>) -> Option<[Op<'_>; 2]> {
             && is_last_use(store)
     };
     then.ops().into_iter().filter(can_leave).find_map(|first| {
-        let is_twin = |second: &Op| {
+        let matches = |second: &Op| {
             first.name() == second.name()
                 && first.attr("map") == second.attr("map")
                 && first.operands()[1..] == second.operands()[1..]
         };
-        let second = other.ops().into_iter().filter(is_twin).find(can_leave)?;
+        let second = other.ops().into_iter().filter(matches).find(can_leave)?;
         Some([first, second])
     })
 }

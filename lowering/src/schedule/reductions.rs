@@ -1,4 +1,4 @@
-//! Recognises reductions in the bodies of statements.
+//! Recognises reductions, and the steps of scans, in the bodies of statements.
 //!
 //! A statement is one if its only write stores `accumulator ⊕ term ⊕ ...` for one operator, where no
 //! term and no condition depends on the accumulator. Whether anything else sees a partial value is
@@ -8,9 +8,9 @@ use crate::loops::is_loop;
 use crate::operations::{is_arithmetic, is_speculatable};
 use crate::options::FloatMode;
 use crate::reduce::atomic_operation;
-use crate::scop::{accessed_type, accesses, subscripts};
+use crate::scop::{accessed_type, accesses, is_harmless, subscripts};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::{Operator, Order};
+use polyacc_polyhedral::{Operator, Order, Update};
 use std::collections::HashSet;
 
 /// Gives the accumulator's accesses a `reduction` attribute, if `statement` is a reduction.
@@ -41,6 +41,63 @@ pub(super) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
 /// Whether `statement` is a reduction, if floats may be reordered.
 pub(crate) fn could_be_reduction(statement: Op) -> bool {
     find(statement).is_some()
+}
+
+/// The writes of `statement` that could each be a step of a scan.
+pub(crate) fn updates(statement: Op, fp: FloatMode) -> Vec<Update> {
+    let all = accesses(statement);
+    let array = |access: Op| {
+        Some(
+            access
+                .string("relation")?
+                .rsplit_once("-> ")?
+                .1
+                .split('[')
+                .next()?
+                .to_owned(),
+        )
+    };
+    let is_plain =
+        |&access: &Op| access.parent() == Some(statement) && subscripts(access).is_empty();
+    let of = |name| {
+        all.iter()
+            .copied()
+            .enumerate()
+            .filter(move |(_, op)| op.is(name) && is_plain(op))
+    };
+    let pairs =
+        of("polyacc.write").flat_map(|write| of("polyacc.read").map(move |read| (read, write)));
+    let update = |((read, source), (write, target)): ((usize, Op), (usize, Op))| {
+        if array(source) != array(target)
+            || fp == FloatMode::Strict && accessed_type(target).is_float()
+        {
+            return None;
+        }
+        let reads = all
+            .iter()
+            .copied()
+            .filter(|&op| op.is("polyacc.read") && same_element(op, source));
+        let mut matcher = Matcher::new(statement, &Vec::from_iter(reads));
+        matcher.update(target.operand(0))?;
+        // A scan also runs the statement on partial results.
+        let sees_it = |op: &Op| {
+            op.operands()
+                .iter()
+                .any(|value| matcher.tainted.contains(value))
+        };
+        let is_safe = statement
+            .walk()
+            .into_iter()
+            .filter(sees_it)
+            .flat_map(Op::walk)
+            .all(is_harmless);
+        is_safe.then_some(Update {
+            read,
+            write,
+            operator: matcher.operator?,
+        })
+    };
+    pairs.filter_map(update).collect()
 }
 
 /// The operator, the write, and all accesses to the accumulator.

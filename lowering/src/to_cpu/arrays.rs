@@ -7,7 +7,7 @@ use crate::to_gpu::memory::{advance, stored_type};
 use polyacc_dialects::ir::strides;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::cpu::Program;
-use polyacc_polyhedral::gpu::DeviceArray;
+use polyacc_polyhedral::offload::DeviceArray;
 
 /// Past this, a temporary costs more than the order that it allows is likely to gain.
 const MAX_TEMPORARY_BYTES: i64 = 1 << 31;

@@ -7,8 +7,8 @@ use crate::to_gpu::memory::{advance, stored_type};
 use crate::to_gpu::statement::Elements;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
+use polyacc_polyhedral::code::{Address, Place};
 use polyacc_polyhedral::cpu::Program;
-use polyacc_polyhedral::gpu::{Address, Place};
 use std::cell::RefCell;
 use std::collections::HashMap;
 

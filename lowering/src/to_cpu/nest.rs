@@ -16,9 +16,9 @@ use crate::to_gpu::host::session_name;
 use crate::to_gpu::integers::Scope;
 use crate::to_gpu::statement::{Elements, Inliner, captures, literal};
 use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::code::Place;
 use polyacc_polyhedral::code::{Code, Var};
 use polyacc_polyhedral::cpu::{Loop, Operation, Program};
-use polyacc_polyhedral::gpu::Place;
 use std::cell::RefCell;
 use std::collections::HashSet;
 

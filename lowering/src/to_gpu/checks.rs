@@ -5,7 +5,7 @@ use super::integers::Scope;
 use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::gpu::Window;
+use polyacc_polyhedral::offload::Window;
 use polyacc_polyhedral::{StmtId, SubscriptBounds};
 
 /// A `while` loop looks at the flag once in this many rounds. It is a power of two.

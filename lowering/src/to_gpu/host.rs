@@ -1,15 +1,17 @@
 //! The host's side of an offloaded SCoP: the run condition, the copies and the launches.
 
+use super::images::Family;
 use super::integers::Scope;
 use super::kernel::{self, tile_count, value_type};
 use super::placement::{self, Placements};
-use super::{Family, control, shared};
+use super::{control, shared};
 use crate::options::{FloatMode, Memory, Options};
 use crate::scop::{Model, function_of, place};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::{Cond, Var};
 use polyacc_polyhedral::cpu;
-use polyacc_polyhedral::gpu::{DeviceArray, Kernel, Program, Window, Work};
+use polyacc_polyhedral::gpu::{Kernel, Program};
+use polyacc_polyhedral::offload::{DeviceArray, Window, Work};
 use std::collections::BTreeMap;
 
 /// Runs the program of the device's family, if the run condition holds. Returns whether it did.
@@ -275,7 +277,7 @@ impl<'c> Host<'_, 'c> {
                 self.model,
                 (program, kernel),
                 placements,
-                self.fp,
+                (family.card, self.fp),
             );
             (kernel, name, signature)
         }));
@@ -304,7 +306,7 @@ impl<'c> Host<'_, 'c> {
                 kernel.threads,
                 &arguments,
             );
-            if let Some(bytes) = shared::dynamic_bytes(self.model, kernel) {
+            if let Some(bytes) = shared::dynamic_bytes(kernel) {
                 launch.set_attr("shared_bytes", builder.i32_attr(bytes as i32));
             }
         });

@@ -11,14 +11,13 @@ use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
-use polyacc_polyhedral::code::{Expr, Var};
-use polyacc_polyhedral::gpu::{GridAxis, IndexWidth, Kernel, Operation, Program, Register};
+use polyacc_polyhedral::code::{Expr, Register, Var};
+use polyacc_polyhedral::gpu::{
+    Card, GridAxis, IndexWidth, Kernel, Operation, Program, VECTOR_BYTES,
+};
 
 /// What the runtime's allocations are aligned to.
 const ARRAY_ALIGNMENT: i64 = 256;
-/// What a multiprocessor of any card holds.
-const THREADS_PER_SM: u32 = 1024;
-const REGISTERS_PER_SM: u32 = 65536;
 
 /// What a launch passes to a kernel, after its [`Kernel::arrays`] and [`Kernel::values`].
 pub(super) struct Signature<'c> {
@@ -116,7 +115,7 @@ pub(super) fn define<'c>(
     model: &Model<'c>,
     (program, kernel): (&Program, &Kernel),
     placements: &Placements,
-    fp: FloatMode,
+    (card, fp): (Card, FloatMode),
 ) -> Signature<'c> {
     let statements = Vec::from_iter(kernel.statements.iter().map(|id| model.statements[id.0]));
     let builder = builder.at(statements[0].location());
@@ -126,7 +125,7 @@ pub(super) fn define<'c>(
         builder,
         name,
         model,
-        kernel,
+        (kernel, card),
         placements,
         signature.types(builder, model, kernel, placements),
     );
@@ -252,6 +251,7 @@ fn emit<'c>(scope: &mut Scope<'c>, inliner: &Inliner<'_, 'c>, operation: &Operat
         }
         Operation::Commit => warp::commit(builder),
         Operation::Await(pending) => warp::wait(builder, *pending),
+        Operation::Move(into, from) => memory.set(builder, *into, memory.get(builder, *from)),
         Operation::Swap(one, other) => {
             memory.set_all(builder, &[*one, *other], get(&[*other, *one]))
         }
@@ -290,7 +290,7 @@ fn declare<'c>(
     builder: Builder<'c>,
     name: &str,
     model: &Model<'c>,
-    kernel: &Kernel,
+    (kernel, card): (&Kernel, Card),
     placements: &Placements,
     mut types: Vec<Type<'c>>,
 ) -> Block<'c> {
@@ -318,7 +318,7 @@ fn declare<'c>(
     };
     let mut argument_attributes = Vec::from_iter(kernel.arrays.iter().map(pointer));
     argument_attributes.resize(types.len(), builder.parse_attr("{}"));
-    let aligned = builder.parse_attr(&format!("{{llvm.align = {}}}", shared::ALIGNMENT));
+    let aligned = builder.parse_attr(&format!("{{llvm.align = {VECTOR_BYTES}}}"));
     let function = builder
         .op("gpu.func")
         .string("sym_name", name)
@@ -341,14 +341,12 @@ fn declare<'c>(
         )
         .flag("gpu.kernel", true)
         .string("polyacc.strategy", &kernel.strategy)
+        .string("polyacc.chosen_by", &kernel.chosen_by.join(","))
         .regions(1)
         .build();
     if !kernel.shared.is_empty() {
-        // A second block works while the first waits at a barrier. Left to itself, ptxas would spill
-        // tiles from registers to fit more.
-        let has_room = 2 * kernel.threads <= THREADS_PER_SM
-            && 2 * kernel.threads * kernel.accumulator_words() < REGISTERS_PER_SM;
-        let blocks = if has_room { 2 } else { 1 };
+        // Left to itself, ptxas would spill tiles from registers to fit more.
+        let blocks = kernel.blocks_per_sm(&card).cast_signed();
         function.set_attr("nvvm.minctasm", builder.i32_attr(blocks));
         // LLVM would move a load from a declared buffer out of its guard, to where another thread
         // may be writing. This attribute forbids that, and no sanitizer pass runs to act on it.

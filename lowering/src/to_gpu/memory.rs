@@ -8,10 +8,8 @@ use crate::operations::scalar_bits;
 use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::{Node, Var, walk};
-use polyacc_polyhedral::gpu::{
-    Address, Contents, IndexWidth, Kernel, Operation, Place, Program, Register,
-};
+use polyacc_polyhedral::code::{Address, Expr, Node, Place, Register, Var, walk};
+use polyacc_polyhedral::gpu::{Contents, IndexWidth, Kernel, Operation, Program};
 use polyacc_polyhedral::{ArrayId, Operator};
 use std::collections::BTreeMap;
 
@@ -436,38 +434,57 @@ impl<'a, 'c> Memory<'a, 'c> {
         let Some((last, outer)) = address.indices().split_last() else {
             return base;
         };
+        let (builder, mut subscripts) = (scope.builder, outer.to_vec());
+        let small = |subscript: &Expr| {
+            Some(subscript.constant())
+                .filter(|c| c.abs() < IndexWidth::SLACK)
+                .unwrap_or(0)
+        };
         // Neighbours in a row then share all their address arithmetic.
-        let small = last.constant().abs() < IndexWidth::SLACK;
-        let displacement = if small { last.constant() } else { 0 };
-        let mut offset = None;
-        for (dim, subscript) in (0..).zip(outer.iter().chain([&(last.clone() + -displacement)])) {
-            let subscript = match address {
-                Address::Global(..) => scope.value(subscript),
-                Address::Shared(..) | Address::Local(..) => scope.modular(subscript),
+        let displacement = small(last);
+        subscripts.push(last.clone() + -displacement);
+        let mut terms = Vec::new();
+        if let Address::Global(array, _) = *address {
+            let is_long = self.program.element_limit(array) > IndexWidth::NARROW_ELEMENTS;
+            let ty = if is_long {
+                builder.int_type(64)
+            } else {
+                scope.ty
             };
-            offset = Some(match (offset, address) {
-                (Some(rows), Address::Global(array, _)) => {
-                    let extent = scope.value(&Var::Extent(*array, dim).into());
-                    let is_long = self.program.element_limit(*array) > IndexWidth::NARROW_ELEMENTS;
-                    let ty = if is_long {
-                        scope.builder.int_type(64)
-                    } else {
-                        scope.ty
-                    };
-                    let [rows, extent, subscript] =
-                        [rows, extent, subscript].map(|value| scope.builder.int_cast(value, ty));
-                    scope.add(scope.multiply(rows, extent), subscript)
-                }
-                _ => subscript,
-            });
+            let mut wide = |expr: &Expr| {
+                builder.int_cast(
+                    scope.value(expr),
+                    if outer.is_empty() { scope.ty } else { ty },
+                )
+            };
+            let extents = Vec::from_iter(
+                (1..=outer.len() as u32).map(|dim| wide(&Var::Extent(array, dim).into())),
+            );
+            // So do neighbours in a column, where 64 bits leave room for a row before the first.
+            let rows = outer.last().filter(|_| is_long).map_or(0, small);
+            if rows != 0 {
+                subscripts[outer.len() - 1] = outer[outer.len() - 1].clone() + -rows;
+            }
+            let (subscripts, below) = (
+                Vec::from_iter(subscripts.iter().map(&mut wide)),
+                wide(&rows.into()),
+            );
+            let pairs = extents.iter().zip(&subscripts[1..]);
+            terms.push(pairs.fold(subscripts[0], |rows, (&extent, &next)| {
+                scope.add(scope.multiply(rows, extent), next)
+            }));
+            terms.extend(
+                extents
+                    .last()
+                    .filter(|_| rows != 0)
+                    .map(|&extent| scope.multiply(below, extent)),
+            );
+        } else {
+            terms.push(scope.modular(&subscripts[0]));
         }
-        let displacement = (displacement != 0).then(|| scope.constant(displacement));
-        let builder = scope.builder;
-        offset
-            .into_iter()
-            .chain(displacement)
-            .fold(base, |pointer, count| {
-                advance(builder, pointer, count, element)
-            })
+        terms.extend((displacement != 0).then(|| scope.constant(displacement)));
+        terms.into_iter().fold(base, |pointer, count| {
+            advance(builder, pointer, count, element)
+        })
     }
 }

@@ -10,14 +10,10 @@ use crate::{device_entry, mirrors, views};
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
-use polyacc_polyhedral::code::{Code, Expr, Node, Var};
-use polyacc_polyhedral::gpu::{Address, DeviceArray, Operation, Program};
+use polyacc_polyhedral::code::{Address, Code, Expr, Node, Var, walk};
+use polyacc_polyhedral::gpu::{Operation, Program, SECTOR_BYTES, VECTOR_BYTES};
+use polyacc_polyhedral::offload::DeviceArray;
 use std::collections::BTreeMap;
-
-/// The widest access to global memory.
-const VECTOR_BYTES: i64 = 16;
-/// What the rows of a copy are padded to.
-const SECTOR_BYTES: i64 = 32;
 
 /// What the kernels ask of an array that may be the caller's.
 pub(super) struct Placement {
@@ -40,7 +36,7 @@ pub(super) fn adapt(
     let mut placements = Placements::new();
     for position in 0..program.arrays.len() {
         let array = &program.arrays[position];
-        let host = model.arrays.get(array.id.0).and_then(|buffer| buffer.host);
+        let host = model.arrays.get(array.id.0).and_then(|own| own.host);
         let may_be_on_device = |&host: &Value| {
             let is_mirrored = |kind| !(array.by_value && kind == mirrors::Kind::Constant);
             let is_kept =
@@ -56,9 +52,16 @@ pub(super) fn adapt(
             (array.by_value, array.copy_in) = (false, Some(array.touched.clone()));
         }
         let array = &program.arrays[position];
-        let is_twin =
-            |other: &&DeviceArray| other.id == array.id || other.is_twin && other.like == array.id;
-        let twins = Vec::from_iter(program.arrays.iter().filter(is_twin).map(|twin| twin.id));
+        let shares_extents = |other: &&DeviceArray| {
+            other.id == array.id || other.is_double_buffer && other.like == array.id
+        };
+        let buffers = Vec::from_iter(
+            program
+                .arrays
+                .iter()
+                .filter(shares_extents)
+                .map(|buffer| buffer.id),
+        );
 
         let sizes = shape(host.ty()).unwrap_or_default();
         let element_bytes = i64::from(model.scop.arrays[array.id.0].element_bytes);
@@ -70,7 +73,7 @@ pub(super) fn adapt(
             || program
                 .kernels
                 .iter()
-                .any(|kernel| has_wide_access(&kernel.body, &twins));
+                .any(|kernel| has_wide_access(&kernel.body, &buffers));
         let alignment = if is_wide && !options.unaligned {
             VECTOR_BYTES
         } else {
@@ -81,7 +84,7 @@ pub(super) fn adapt(
             let is_row = dim + 1 == sizes.len();
             let variable = Var::Extent(array.id, dim as u32).into();
             let is_read = program.kernels.iter().any(|kernel| {
-                twins
+                buffers
                     .iter()
                     .any(|&id| kernel.arguments.contains(&Var::Extent(id, dim as u32)))
             });
@@ -114,12 +117,12 @@ pub(super) fn adapt(
                 copy_extents,
             },
         );
-        for twin in program
+        for buffer in program
             .arrays
             .iter_mut()
-            .filter(|other| twins.contains(&other.id))
+            .filter(|other| buffers.contains(&other.id))
         {
-            twin.extents.clone_from(&extents);
+            buffer.extents.clone_from(&extents);
         }
     }
     placements
@@ -150,17 +153,15 @@ fn may_be_managed(host: Value) -> bool {
 fn has_wide_access(code: &Code<Operation>, arrays: &[ArrayId]) -> bool {
     let is_ours =
         |address: &Address| matches!(address, Address::Global(array, _) if arrays.contains(array));
-    code.iter().any(|node| match node {
-        Node::For { body, .. } => has_wide_access(body, arrays),
-        Node::If(_, then, otherwise) => {
-            has_wide_access(then, arrays) || has_wide_access(otherwise, arrays)
-        }
+    let mut found = false;
+    walk(code, &mut |node| match node {
         Node::Leaf(Operation::Load(registers, address) | Operation::Store(registers, address)) => {
-            registers.len() > 1 && is_ours(address)
+            found |= registers.len() > 1 && is_ours(address);
         }
-        Node::Leaf(Operation::Copy { from, count, .. }) => *count > 1 && is_ours(from),
-        Node::Leaf(_) | Node::Let(..) => false,
-    })
+        Node::Leaf(Operation::Copy { from, count, .. }) => found |= *count > 1 && is_ours(from),
+        _ => {}
+    });
+    found
 }
 
 /// Whether `host` has the extents that are constants in the kernels.

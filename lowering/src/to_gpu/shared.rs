@@ -4,31 +4,22 @@ use super::memory::stored_type;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
-use polyacc_polyhedral::gpu::Kernel;
+use polyacc_polyhedral::gpu::{Kernel, VECTOR_BYTES};
 
-/// The widest access.
-pub(super) const ALIGNMENT: i64 = 16;
 /// What a kernel may declare. It must ask the launch for any more.
 const STATIC_BYTES: i64 = 48 << 10;
 
 /// Rounded up, since LLVM may widen the last loads to a whole access.
 fn bytes(model: &Model, &(array, length): &(ArrayId, i64)) -> i64 {
-    (length * i64::from(model.scop.arrays[array.0].element_bytes) + ALIGNMENT - 1) / ALIGNMENT
-        * ALIGNMENT
+    (length * i64::from(model.scop.arrays[array.0].element_bytes) + VECTOR_BYTES - 1) / VECTOR_BYTES
+        * VECTOR_BYTES
 }
 
 /// The shared memory that a launch must provide, if the kernel cannot declare its own. Where
 /// statements update a declared buffer, LLVM moves loads from it out of their guards whatever the
 /// kernel's attributes. That is harmless, but still a race.
-pub(super) fn dynamic_bytes(model: &Model, kernel: &Kernel) -> Option<i64> {
-    Some(
-        kernel
-            .shared
-            .iter()
-            .map(|buffer| bytes(model, buffer))
-            .sum(),
-    )
-    .filter(|&all| all > STATIC_BYTES || kernel.updates_shared)
+pub(super) fn dynamic_bytes(kernel: &Kernel) -> Option<i64> {
+    Some(kernel.shared_bytes).filter(|&all| all > STATIC_BYTES || kernel.updates_shared)
 }
 
 fn workgroup<'c>(builder: Builder<'c>, shape: &str) -> Type<'c> {
@@ -51,7 +42,7 @@ pub(super) fn declared<'c>(
             ),
         )
     };
-    match dynamic_bytes(model, kernel) {
+    match dynamic_bytes(kernel) {
         Some(_) => Vec::new(),
         None => kernel.shared.iter().map(buffer).collect(),
     }
@@ -74,7 +65,7 @@ pub(super) fn pointers<'c>(
             .operands(&[address])
             .value(builder.pointer_type(3))
     };
-    if dynamic_bytes(model, kernel).is_none() {
+    if dynamic_bytes(kernel).is_none() {
         return declared.iter().copied().map(pointer).collect();
     }
     let start = pointer(

@@ -7,8 +7,7 @@ use crate::options::FloatMode;
 use crate::scop::products;
 use crate::scop::{accesses, indirect_dimensions, subscripts};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::Var;
-use polyacc_polyhedral::gpu::{Instance, Place};
+use polyacc_polyhedral::code::{Instance, Place, Var};
 
 /// The values from above that `statements` use, in the order of their first use.
 pub(crate) fn captures<'c>(statements: impl IntoIterator<Item = Op<'c>>) -> Vec<Value<'c>> {

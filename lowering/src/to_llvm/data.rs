@@ -8,6 +8,8 @@ use std::collections::{HashMap, HashSet};
 
 /// The `POLYACC_ABI_VERSION` that this pass emits code for.
 const ABI_VERSION: i64 = 1;
+/// The runtime's `POLYACC_ARCH_SPECIFIC`.
+const ARCH_SPECIFIC: i64 = 1 << 32;
 
 /// The driver reads a cubin's ELF headers in place.
 const CUBIN_ALIGNMENT: i64 = 16;
@@ -60,14 +62,19 @@ impl<'c> Globals<'c> {
     }
 
     /// The symbol of a `polyacc_program`.
-    pub fn program(&mut self, images: &[DeviceImage], kernels: &[&str]) -> String {
+    pub fn program(&mut self, images: &[(DeviceImage, bool)], kernels: &[&str]) -> String {
         let mut image_fields = Vec::new();
-        for DeviceImage {
-            arch, cubin, ptx, ..
-        } in images
+        for (
+            DeviceImage {
+                arch, cubin, ptx, ..
+            },
+            is_specific,
+        ) in images
         {
             image_fields.extend([
-                Field::Integer(arch.number().into()),
+                Field::Integer(
+                    i64::from(arch.number()) | if *is_specific { ARCH_SPECIFIC } else { 0 },
+                ),
                 Field::Address(self.bytes(format!("polyacc.cubin.{arch}"), cubin, CUBIN_ALIGNMENT)),
                 Field::Address(self.bytes(
                     format!("polyacc.ptx.{arch}"),

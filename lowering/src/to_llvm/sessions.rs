@@ -11,6 +11,7 @@ use crate::operations::scalar_bits;
 use crate::to_cubin::images_of;
 use polyacc_dialects::ir::{shape, strides};
 use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::gpu::Card;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Lowers every session in the module, and takes the `gpu.binary`s into globals.
@@ -41,13 +42,19 @@ pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Fail
     lowering.declare_callees(module)
 }
 
-/// Erases the binaries. Returns their images, and the sorted names of the kernels that are launched.
-fn take_device_code<'c>(module: Op<'c>) -> Result<(Vec<DeviceImage>, Vec<&'c str>), Failed> {
-    let mut images = Vec::<DeviceImage>::new();
+/// Erases the binaries. Returns their images, each with whether newer cards may lack the shared memory
+/// for it, and the sorted names of the kernels that are launched.
+fn take_device_code<'c>(
+    module: Op<'c>,
+) -> Result<(Vec<(DeviceImage, bool)>, Vec<&'c str>), Failed> {
+    let (mut images, launches) = (
+        Vec::<(DeviceImage, bool)>::new(),
+        module.find_all("polyacc.launch"),
+    );
     let mut defined = BTreeSet::new();
     for binary in module.find_all("gpu.binary") {
         for image in images_of(binary) {
-            if images.iter().any(|earlier| earlier.arch == image.arch) {
+            if images.iter().any(|(earlier, _)| earlier.arch == image.arch) {
                 return Err(binary.error(format_args!(
                     "there is more than one image for {}",
                     image.arch
@@ -60,12 +67,26 @@ fn take_device_code<'c>(module: Op<'c>) -> Result<(Vec<DeviceImage>, Vec<&'c str
                     .iter()
                     .map(|kernel| (owner, kernel.name.clone())),
             );
-            images.push(image);
+            let own = launches
+                .iter()
+                .filter(|launch| launch.symbol("kernel").is_some_and(|path| path[0] == owner));
+            let needed = own
+                .filter_map(|launch| launch.integer("shared_bytes"))
+                .max();
+            let card = Card::of_arch(image.arch.number());
+            let is_specific = card.is_some_and(|card| needed > Some(card.portable().shared_bytes));
+            images.push((image, is_specific));
         }
         binary.erase();
     }
+    // With nothing to give way to, it is for the launch to find out.
+    if images.iter().all(|(_, is_specific)| *is_specific) {
+        images
+            .iter_mut()
+            .for_each(|(_, is_specific)| *is_specific = false);
+    }
     let mut launched = BTreeSet::new();
-    for launch in module.find_all("polyacc.launch") {
+    for launch in launches {
         match launch.symbol("kernel").unwrap_or_default()[..] {
             [owner, name] if defined.contains(&(owner, name.to_owned())) => launched.insert(name),
             _ => return Err(launch.error("the launched kernel is in no gpu.binary")),

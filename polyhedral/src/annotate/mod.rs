@@ -6,8 +6,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+use crate::analysis::graph::{self, Edge, Kind};
 use crate::code::{Code, Expr, Node, Var, from_isl, instantiate, walk};
-use crate::dependences::{Dependences, by_statement};
 use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, UnionMap};
 use crate::reduction::Operator;
 use crate::scop::{ArrayId, Scop, StmtId};
@@ -87,7 +87,7 @@ impl Annotated {
 pub fn annotate(scop: &Scop, schedule: &Schedule, budget: Budget) -> Result<Annotated> {
     let budget = budget.for_all_of(scop);
     let (edges, times) = budget.spend("dependences", || {
-        let edges = Edge::all(scop, &Dependences::of(scop)?)?;
+        let edges = graph::edges(scop, &[])?;
         let times = scop.times(schedule)?.into_iter().enumerate();
         let times = times.filter_map(|(index, time)| Some((StmtId(index), time?)));
         Ok((edges, Vec::from_iter(times)))
@@ -95,43 +95,17 @@ pub fn annotate(scop: &Scop, schedule: &Schedule, budget: Budget) -> Result<Anno
     of_times(scop, &times, &edges, budget).map(|(annotated, _)| annotated)
 }
 
-/// The dependences from one statement to another.
-#[derive(Clone)]
-pub(crate) struct Edge {
-    pub(crate) source: StmtId,
-    pub(crate) sink: StmtId,
-    /// `{ Source[i] -> Sink[j] }`
-    pub(crate) pairs: Map,
-    /// Set if the two may swap, as updates of this.
-    pub(crate) reduction: Option<Reduction>,
+/// The reduction whose updates `edge` joins, if they may swap.
+fn reduction(scop: &Scop, edge: &Edge) -> Option<Reduction> {
+    let update = scop.statements[edge.source.0].accumulator()?;
+    let operator = update.reduction.filter(|_| edge.kind == Kind::Exclusion)?;
+    Some(Reduction {
+        array: update.array,
+        operator,
+    })
 }
 
 impl Edge {
-    pub(crate) fn all(scop: &Scop, dependences: &Dependences) -> Result<Vec<Self>> {
-        let mut edges = Vec::new();
-        for (relation, commutes) in [
-            (&dependences.ordered()?, false),
-            (&dependences.commuting, true),
-        ] {
-            for (source, sink, pairs) in by_statement(scop, relation)? {
-                let update = scop.statements[source.0].accumulator().filter(|_| commutes);
-                let reduction = update.and_then(|update| {
-                    Some(Reduction {
-                        array: update.array,
-                        operator: update.reduction?,
-                    })
-                });
-                edges.push(Self {
-                    source,
-                    sink,
-                    pairs,
-                    reduction,
-                });
-            }
-        }
-        Ok(edges)
-    }
-
     /// `{ [d] }`: how far the last coordinate moves from source to sink where the others stay, given
     /// `{ Stmt[i] -> [coordinates] }` for both.
     pub(crate) fn distances(&self, source: &Map, sink: &Map) -> Result<Set> {
@@ -175,7 +149,7 @@ pub(crate) fn of_times(
     for (position, scanned) in scanned.iter().enumerate() {
         let iterations = budget.spend("annotations", || {
             let iterations = by_callee(scop, times, scanned)?;
-            test(&mut loops[position], &iterations, edges)?;
+            test(scop, &mut loops[position], &iterations, edges)?;
             Ok(iterations)
         })?;
         let mut around = std::iter::successors(loops[position].parent, |&at| loops[at].parent);
@@ -242,7 +216,7 @@ fn outline(code: &Code<Call>, parent: Option<usize>, loops: &mut Vec<LoopFacts>)
 }
 
 /// Adds what the dependences that the loop carries say.
-fn test(facts: &mut LoopFacts, iterations: &Iterations, edges: &[Edge]) -> Result<()> {
+fn test(scop: &Scop, facts: &mut LoopFacts, iterations: &Iterations, edges: &[Edge]) -> Result<()> {
     let forwards = Map::parse("{ [d] -> [d] : d > 0; [d] -> [-d] : d < 0 }")?;
     let (mut distances, mut broken, mut ordered) = (Vec::new(), BTreeSet::new(), false);
     for edge in edges {
@@ -251,8 +225,8 @@ fn test(facts: &mut LoopFacts, iterations: &Iterations, edges: &[Edge]) -> Resul
             for (_, sink) in of(edge.sink) {
                 let carried = edge.distances(source, sink)?.apply(&forwards)?;
                 if !carried.is_empty()? {
-                    ordered |= edge.reduction.is_none();
-                    broken.extend(edge.reduction);
+                    ordered |= edge.kind == Kind::Order;
+                    broken.extend(reduction(scop, edge));
                     distances.push(Ok(carried));
                 }
             }

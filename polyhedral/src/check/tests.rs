@@ -2,7 +2,7 @@ use super::*;
 use crate::testing::scop;
 
 /// Places `A[i][j] = A[i - 1][j]`, which is parallel in `j` alone.
-fn verdict(placement: [&str; 4]) -> Result<Option<Violation>> {
+fn verdict(placement: [&str; 4]) -> Verdict<()> {
     verdict_on("A[i, j] = A[i - 1, j]", placement)
 }
 
@@ -16,6 +16,7 @@ fn placed(share: Share, coordinates: [&str; 5]) -> Placement {
     Placement {
         statement: StmtId(0),
         share,
+        accesses: None,
         launch,
         block,
         phase,
@@ -24,21 +25,30 @@ fn placed(share: Share, coordinates: [&str; 5]) -> Placement {
     }
 }
 
-fn verdict_on(body: &str, [launch, block, thread, step]: [&str; 4]) -> Result<Option<Violation>> {
+fn verdict_on(body: &str, [launch, block, thread, step]: [&str; 4]) -> Verdict<()> {
     check(
         &nest(body),
         &[placed(Share::Whole, [launch, block, "[]", thread, step])],
     )
 }
 
+fn fault_of(verdict: Verdict<()>) -> Option<Fault> {
+    verdict.unwrap().err().map(|rejection| match rejection {
+        Rejection::Dependence(fault, _) => fault,
+        other => panic!("{other}"),
+    })
+}
+
 fn fault_in(body: &str, placements: &[Placement]) -> Option<Fault> {
-    check(&nest(body), placements)
-        .unwrap()
-        .map(|violation| violation.fault)
+    fault_of(check(&nest(body), placements))
 }
 
 fn fault(placement: [&str; 4]) -> Option<Fault> {
-    verdict(placement).unwrap().map(|violation| violation.fault)
+    fault_of(verdict(placement))
+}
+
+fn is_not_once(verdict: Verdict<()>) -> bool {
+    verdict == Ok(Err(Rejection::NotOnce("S".into())))
 }
 
 #[test]
@@ -64,11 +74,7 @@ fn names_each_kind_of_fault() {
 
 #[test]
 fn updates_may_swap_but_only_atomic_ones_may_race() {
-    let fault = |body, placement| {
-        verdict_on(body, placement)
-            .unwrap()
-            .map(|found| found.fault)
-    };
+    let fault = |body, placement| fault_of(verdict_on(body, placement));
     assert_eq!(fault("A[j] +=", ["[-i]", "[j]", "[]", "[]"]), None);
     assert_eq!(
         fault("A[j] +=", ["[]", "[j]", "[i]", "[]"]),
@@ -81,7 +87,7 @@ fn updates_may_swap_but_only_atomic_ones_may_race() {
 fn shows_two_instances() {
     let violation = verdict(["[-i]", "[j]", "[]", "[]"])
         .unwrap()
-        .unwrap()
+        .unwrap_err()
         .to_string();
     assert!(
         violation.starts_with("in the source S[1, 0] writes A[1, 0] before S[2, 0] reads it"),
@@ -95,8 +101,13 @@ fn shows_two_instances() {
 
 #[test]
 fn refuses_a_dropped_or_repeated_instance() {
-    assert!(verdict(["[i] : i > 1", "[j]", "[]", "[]"]).is_err());
-    assert!(verdict(["[i]", "[j]", "[t] : 0 <= t <= 1", "[]"]).is_err());
+    assert!(is_not_once(verdict(["[i] : i > 1", "[j]", "[]", "[]"])));
+    assert!(is_not_once(verdict([
+        "[i]",
+        "[j]",
+        "[t] : 0 <= t <= 1",
+        "[]"
+    ])));
 }
 
 #[test]
@@ -134,7 +145,10 @@ fn terms_may_be_summed_anywhere_before_their_update() {
     assert_eq!(fault_in(body, &[terms("[0]"), update("[j]")]), None);
     let racing = [terms("[0]"), update("[i]")];
     assert_eq!(fault_in(body, &racing), Some(Fault::RaceAcrossBlocks));
-    assert!(check(&nest(body), &[terms("[1]"), update("[j]")]).is_err());
-    assert!(check(&nest(body), &[terms("[0]")]).is_err());
-    assert!(check(&nest(body), &[update("[j]")]).is_err());
+    assert!(is_not_once(check(
+        &nest(body),
+        &[terms("[1]"), update("[j]")]
+    )));
+    assert!(is_not_once(check(&nest(body), &[terms("[0]")])));
+    assert!(is_not_once(check(&nest(body), &[update("[j]")])));
 }

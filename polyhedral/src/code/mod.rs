@@ -3,11 +3,14 @@
 mod cond;
 mod expr;
 pub(crate) mod from_isl;
+mod instance;
 mod listing;
 mod notation;
+pub(crate) mod to_isl;
 
 pub use cond::Cond;
 pub use expr::{Atom, Expr, Var};
+pub use instance::{Address, Instance, Place, Register};
 pub(crate) use listing::listing;
 
 /// A sequence of statements whose leaves are of type `L`.

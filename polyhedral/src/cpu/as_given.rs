@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use super::group::{Group, Kind};
+use super::group::Group;
 use super::plan::{Axis, Plan, Role};
+use crate::analysis::graph::Kind;
 use crate::isl::Result;
 
 pub(super) fn plan(group: Group) -> Result<Plan> {

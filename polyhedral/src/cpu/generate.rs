@@ -8,12 +8,13 @@ use super::plan::{self, Part, Role};
 use super::program::{Loop, Operation, Program};
 use super::storage::Layout;
 use crate::SubscriptBounds;
+use crate::check::Placements;
 use crate::code::from_isl::{self, Call};
+use crate::code::{Address, Instance, Place};
 use crate::code::{Bindings, Code, Cond, Expr, Node, Var, guarded, instantiate, walk};
-use crate::gpu::{self, Address, Instance, Place, Refusal};
 use crate::isl::{Budget, Dim, Result, Schedule, UnionMap};
+use crate::offload::{self, Refusal, range};
 use crate::scop::{Access, AccessKind, ArrayId, Scop, Statement, Storage};
-use crate::spread::Placements;
 
 /// The partial results of a reduction. Their number is fixed, so that the bits of the result do not
 /// depend on the number of threads.
@@ -68,16 +69,8 @@ pub(super) fn program(
     }
 
     let running = BTreeSet::from_iter(parts.iter().map(|part| part.statement));
-    let work = running
-        .iter()
-        .map(|id| budget.spend("work", || gpu::work(scop, &scop.statements[id.0])));
-    let work = work.collect::<Result<Vec<_>>>()?;
-    let requirements = budget.spend("assumptions", || {
-        let assumptions = scop.assumptions.iter();
-        assumptions
-            .map(|each| gpu::requirement(scop, each))
-            .collect::<Result<Vec<_>>>()
-    })?;
+    let work = offload::work(scop, running, budget)?;
+    let requirements = offload::requirements(scop, budget)?;
     // A host array that is only read is where the source has it, so any subscript means the same.
     let needs_check = |access: &Access| {
         scop.arrays[access.array.0].storage == Storage::Temporary
@@ -86,7 +79,7 @@ pub(super) fn program(
                 .any(|(_, other)| other.array == access.array && other.kind.writes())
     };
     let bounds = whole.spend("bounds", || SubscriptBounds::new(scop, needs_check))?;
-    let limit = gpu::wide_parameter_limit(&layout.arrays, &requirements, &work, &code, operands);
+    let limit = range::wide_parameter_limit(&layout.arrays, &requirements, &work, &code, operands);
 
     let mut writer = Writer {
         scop,

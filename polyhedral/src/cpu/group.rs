@@ -1,11 +1,8 @@
 //! Statements inside some loops, with the dependences that those loops leave to the inner ones.
 
-use std::collections::BTreeSet;
-
-use crate::annotate::Edge;
-use crate::dependences::{by_statement, flow};
+use crate::analysis::graph::{Edge, Kind, cycles};
+use crate::analysis::privatise::private_temporaries;
 use crate::isl::{Dim, Map, Result, Schedule, Set};
-use crate::privatise::private_temporaries;
 use crate::scop::{ArrayId, Scop, Statement, StmtId};
 
 /// A candidate for a loop: `{ Stmt[i] -> [value] }` for each piece of a group.
@@ -30,24 +27,7 @@ pub(super) struct Piece {
 }
 
 /// A dependence between two positions in [`Group::pieces`].
-#[derive(Clone)]
-pub(super) struct Link {
-    pub(super) source: usize,
-    pub(super) sink: usize,
-    pub(super) kind: Kind,
-    /// `{ Source[i] -> Sink[j] }`, not empty.
-    pub(super) pairs: Map,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    /// The source must come first.
-    Order,
-    /// Updates of one accumulator, which may swap but not race.
-    Exclusion,
-    /// A value in a temporary that stays small if both share their loops.
-    Tie,
-}
+pub(super) type Link = Edge<usize>;
 
 /// What a loop over a [`Member`] would do to a group's links.
 #[derive(Debug, Clone, Copy, Default)]
@@ -119,9 +99,8 @@ fn affine_pieces(time: Map) -> Result<Vec<Map>> {
     Ok(found)
 }
 
-/// The flow of values through temporaries that only pass them along a loop body, or that would be
-/// too large to exist in full.
-fn ties(scop: &Scop) -> Result<Vec<(StmtId, StmtId, Map)>> {
+/// The temporaries that only pass values along a loop body, or that would be too large to exist in full.
+pub(super) fn tied(scop: &Scop) -> Result<Vec<ArrayId>> {
     let mut tied = private_temporaries(scop)?;
     for (id, array) in scop.arrays.iter().enumerate() {
         let mut users = scop.accesses().filter(|(_, access)| access.array.0 == id);
@@ -130,10 +109,7 @@ fn ties(scop: &Scop) -> Result<Vec<(StmtId, StmtId, Map)>> {
             tied.push(ArrayId(id));
         }
     }
-    by_statement(
-        scop,
-        &flow(scop, |access| tied.contains(&access.array))?.pairs,
-    )
+    Ok(tied)
 }
 
 impl<'a> Group<'a> {
@@ -145,18 +121,19 @@ impl<'a> Group<'a> {
                 pieces.push(Piece::new(StmtId(index), &piece)?);
             }
         }
-        let dependences = edges.iter().map(|edge| {
-            let kind = edge.reduction.map_or(Kind::Order, |_| Kind::Exclusion);
-            (kind, (edge.source, edge.sink, edge.pairs.clone()))
-        });
-        let ties = ties(scop)?.into_iter().map(|tie| (Kind::Tie, tie));
         let of = |id| {
             (0..pieces.len())
                 .filter(|&at| pieces[at].statement == id)
                 .collect()
         };
         let mut links = Vec::new();
-        for (kind, (from, to, pairs)) in dependences.chain(ties) {
+        for &Edge {
+            source: from,
+            sink: to,
+            kind,
+            ref pairs,
+        } in edges
+        {
             let (sources, sinks): (Vec<_>, Vec<_>) = (of(from), of(to));
             for &source in &sources {
                 links.extend(sinks.iter().map(|&sink| Link {
@@ -287,8 +264,8 @@ impl<'a> Group<'a> {
     /// The group as one iteration of a loop over `member` sees it.
     pub(super) fn within(self, member: &Member) -> Result<Self> {
         self.narrowed(|_, link| {
-            let together = member[link.source].apply_range(&member[link.sink].reverse()?)?;
-            link.pairs.intersect(&together)
+            let same_iteration = member[link.source].apply_range(&member[link.sink].reverse()?)?;
+            link.pairs.intersect(&same_iteration)
         })
     }
 
@@ -313,29 +290,8 @@ impl<'a> Group<'a> {
 
     /// The strongly connected components, sources first.
     pub(super) fn cycles(&self) -> Vec<Self> {
-        let ancestors = |piece: usize| {
-            let (mut found, mut pending) = (BTreeSet::from([piece]), vec![piece]);
-            while let Some(at) = pending.pop() {
-                let sources = self.links.iter().filter_map(|link| match link.kind {
-                    Kind::Order if link.sink == at => Some(link.source),
-                    Kind::Tie if link.source == at => Some(link.sink),
-                    _ => None,
-                });
-                pending.extend(sources.filter(|&source| found.insert(source)));
-            }
-            found
-        };
-        // Two pieces are in one component exactly when they have the same ancestors.
-        let all = Vec::from_iter((0..self.pieces.len()).map(ancestors));
-        let (mut done, mut cycles) = (BTreeSet::new(), Vec::new());
-        let is_ready = |at: usize, done: &BTreeSet<usize>| {
-            !done.contains(&at) && all[at].difference(done).all(|&other| all[other] == all[at])
-        };
-        while let Some(next) = (0..all.len()).find(|&at| is_ready(at, &done)) {
-            let members = Vec::from_iter(all[next].difference(&done).copied());
-            done.extend(&members);
-            cycles.push(self.subset(&members));
-        }
-        cycles
+        let pieces = Vec::from_iter(0..self.pieces.len());
+        let cycles = cycles(&pieces, self.links.iter(), |_| 0);
+        cycles.iter().map(|cycle| self.subset(cycle)).collect()
     }
 }

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use super::generate::Leaf;
 use super::plan::{Axis, Part};
 use super::program::{Loop, Operation};
+use crate::code::{Address, Instance, Place, Register};
 use crate::code::{Bindings, Code, Cond, Expr, Node, Var, guarded, instantiate, walk};
-use crate::gpu::{Address, Instance, Place, Register};
 use crate::scop::{AccessKind, ArrayId, Scop, Statement};
 
 /// Perfectly nested loops, each with the role of an [`Axis`].

@@ -18,11 +18,10 @@ mod tests;
 
 pub use program::{Loop, Operation, Program};
 
-use crate::annotate::Edge;
+use crate::analysis::graph;
 use crate::check::check;
-use crate::dependences::Dependences;
-use crate::gpu::Refusal;
 use crate::isl::{Budget, Schedule};
+use crate::offload::Refusal;
 use crate::scop::Scop;
 
 use group::Group;
@@ -46,7 +45,7 @@ pub fn map(
     budget: Budget,
 ) -> Result<Program, Refusal> {
     let whole = budget.for_all_of(scop);
-    let edges = whole.spend("dependences", || Edge::all(scop, &Dependences::of(scop)?))?;
+    let edges = whole.spend("dependences", || graph::edges(scop, &group::tied(scop)?))?;
     let attempt = |schedule: &Schedule, freedom| {
         let group = whole.spend("times", || Group::of(scop, schedule, &edges))?;
         if group.pieces.is_empty() {
@@ -57,10 +56,7 @@ pub fn map(
             Freedom::KeepOrder => whole.spend("parallel loops", || as_given::plan(group))?,
         };
         let (schedule, parts) = whole.spend("tree", || plan.finish(scop))?;
-        let violation = whole.spend("check", || check(scop, &plan::placements(&parts)?))?;
-        if let Some(violation) = violation {
-            return Err(Refusal::Illegal(violation.to_string()));
-        }
+        whole.spend("check", || check(scop, &plan::placements(&parts)?))??;
         generate::program(scop, schedule, &parts, budget)
     };
     let first = attempt(schedule.unwrap_or(&scop.source_order), freedom);

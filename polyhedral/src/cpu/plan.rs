@@ -168,6 +168,7 @@ pub(super) fn placements(parts: &[Part]) -> Result<Vec<Placement>> {
         let whole = Placement {
             statement: part.statement,
             share: Share::Whole,
+            accesses: None,
             launch: part.coordinates(|dim| dim < fork)?,
             block: part.coordinates(|dim| Some(dim) == part.fork())?,
             phase: part.coordinates(|dim| fork < dim && dim < kernel)?,
@@ -183,6 +184,7 @@ pub(super) fn placements(parts: &[Part]) -> Result<Vec<Placement>> {
         placements.push(Placement {
             statement: part.statement,
             share: Share::Update,
+            accesses: None,
             launch: afterwards.fix_si(Dim::Out, fork, 1)?,
             block: alone.clone(),
             phase: alone.clone(),

@@ -1,12 +1,13 @@
 //! A SCoP that is mapped to a CPU, as plain data.
 
 use crate::SubscriptBounds;
+use crate::check::Placements;
+use crate::code::{Address, Instance, Register};
 use crate::code::{Code, Cond, Expr, Var};
-use crate::gpu::{Address, DeviceArray, Instance, Register, Work};
 use crate::isl::Schedule;
+use crate::offload::{DeviceArray, Work};
 use crate::reduction::Operator;
 use crate::scop::ArrayId;
-use crate::spread::Placements;
 
 /// Everything that a code generator needs to run a SCoP on a CPU.
 #[non_exhaustive]

@@ -1,9 +1,10 @@
 //! The plan that suits a CPU: statements apart where no cycle joins them, permutable loops tiled,
 //! the outermost parallel loop or a wavefront on threads, and a contiguous loop innermost.
 
-use super::group::{Effect, Group, Kind, Member, dimensions};
+use super::group::{Effect, Group, Member, dimensions};
 use super::locality::Band;
 use super::plan::{Axis, Plan, Role};
+use crate::analysis::graph::Kind;
 use crate::code::{Expr, Var, from_isl};
 use crate::isl::{Budget, Dim, Map, Result, Set};
 use crate::schedule::permutable;

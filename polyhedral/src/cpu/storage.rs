@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::plan::Part;
+use crate::code::Address;
 use crate::code::Expr;
-use crate::gpu::{Address, DeviceArray, Window, bounding_box};
 use crate::isl::{Dim, Map, Result, Set};
+use crate::offload::{DeviceArray, Window, bounding_box};
 use crate::scop::{ArrayId, Scop, Storage};
 
 /// The most that one buffer may take of a thread's stack.
@@ -60,7 +61,7 @@ impl Layout {
         self.arrays.push(DeviceArray {
             id,
             like,
-            is_twin: false,
+            is_double_buffer: false,
             extents: Vec::new(),
             touched,
             written,

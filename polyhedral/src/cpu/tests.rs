@@ -5,6 +5,7 @@ use crate::code::{Code, Node};
 use crate::isl::Map;
 use crate::optimise;
 use crate::testing::scop;
+use crate::{Fault, Rejection};
 
 const BUDGET: Budget = Budget(3_000_000);
 
@@ -114,5 +115,11 @@ fn an_illegal_order_is_refused() {
     let band = root.child(0).unwrap().insert_band(&[backwards]).unwrap();
     let schedule = band.schedule().unwrap();
     let refusal = map(&scop, Some(&schedule), Freedom::KeepOrder, BUDGET).err();
-    assert!(matches!(refusal, Some(Refusal::Illegal(text)) if text.contains("swaps them")));
+    assert!(matches!(
+        refusal,
+        Some(Refusal::Rejected(Rejection::Dependence(
+            Fault::Reordered,
+            _
+        )))
+    ));
 }

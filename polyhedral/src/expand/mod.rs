@@ -6,7 +6,7 @@ mod cells;
 
 use std::collections::BTreeSet;
 
-use crate::dependences::{by_statement, flow, live_out};
+use crate::analysis::dependences::{by_statement, flow, live_out};
 use crate::isl::{Dim, Map, Result};
 use crate::loops::{Loop, source_loops};
 use crate::scop::{Access, ArrayId, Scop, StmtId};

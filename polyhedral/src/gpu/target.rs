@@ -1,125 +1,179 @@
-//! What a SCoP is mapped for, and the device memory that the mapper adds to its arrays.
+//! The table of cards, and what the mapper derives from a card and a [`Config`].
+//!
+//! Limits are from the CUDA Programming Guide's table of compute capabilities, and instructions from the
+//! PTX ISA. The count of multiprocessors is that of the card which a row names.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use super::config::Config;
+use crate::scop::Precision;
 
-use super::copy_out::conditionally_written;
-use super::tuning::{Strategy, Tuning};
-use crate::code::Expr;
-use crate::isl::{Budget, Result};
-use crate::scop::{ArrayId, Scop};
+/// The threads that run in lockstep.
+pub const WARP: i64 = 32;
+/// The most threads of a block.
+pub const MAX_THREADS: i64 = 1024;
+/// The unit in which global memory is fetched.
+pub const SECTOR_BYTES: i64 = 32;
+/// The widest load or store.
+pub const VECTOR_BYTES: i64 = 16;
+pub const SHARED_BANKS: i64 = 32;
+pub const BANK_BYTES: i64 = 4;
 
-/// What the mapper needs to know of a GPU. Equal cards get the same program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Card {
-    /// The shared memory that a block may use.
-    pub(super) shared_bytes: i64,
-    /// Whether it has `cp.async`, `ldmatrix`, and tensor cores for f64, f16 and bf16.
-    pub(super) is_ampere: bool,
-    /// The rows of its fastest f64 `mma`.
-    pub(super) double_mma_rows: i64,
+/// The most elements that one load or store moves.
+pub fn vector_width(element_bytes: i64) -> i64 {
+    (VECTOR_BYTES / element_bytes).max(1)
 }
 
+/// The least power of two that is at least `number`, but at most `most`.
+pub fn power_of_two(number: i64, most: i64) -> i64 {
+    number
+        .clamp(1, most)
+        .cast_unsigned()
+        .next_power_of_two()
+        .cast_signed()
+}
+
+/// The `M x 8 x K` product that a warp's tensor core adds to a tile. PTX's `mma.sync` says which
+/// lane holds which element.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct MmaShape {
+    /// The type of its operands.
+    pub precision: Precision,
+    /// `M`
+    pub rows: i64,
+    /// `K`
+    pub steps: i64,
+}
+
+const fn mma(precision: Precision, rows: i64, steps: i64) -> MmaShape {
+    MmaShape {
+        precision,
+        rows,
+        steps,
+    }
+}
+
+const HOPPER_MMA: &[MmaShape] = &[
+    mma(Precision::Double, 16, 4),
+    mma(Precision::Double, 8, 4),
+    mma(Precision::Half, 16, 16),
+    mma(Precision::Brain, 16, 16),
+];
+const AMPERE_MMA: &[MmaShape] = HOPPER_MMA.split_at(1).1;
+
+/// What a GPU has.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Card {
+    /// The `NN` of `sm_NN`.
+    pub arch: u32,
+    /// The oldest PTX that has the architecture, but no older than CUDA 12's: 80 is 8.0.
+    pub ptx_version: u32,
+    /// Its streaming multiprocessors.
+    pub sms: i64,
+    /// The threads that one of those holds.
+    pub threads_per_sm: i64,
+    /// Its 32-bit registers.
+    pub registers_per_sm: i64,
+    /// The most shared memory of a block.
+    pub shared_bytes: i64,
+    /// Whether it has `cp.async`.
+    pub has_async_copy: bool,
+    /// The shapes of `mma.sync` that kernels use, fastest first.
+    pub mma: &'static [MmaShape],
+}
+
+const fn card(
+    arch: u32,
+    ptx_version: u32,
+    sms: i64,
+    threads_per_sm: i64,
+    shared_kib: i64,
+    mma: &'static [MmaShape],
+) -> Card {
+    Card {
+        arch,
+        ptx_version,
+        sms,
+        threads_per_sm,
+        registers_per_sm: 64 << 10,
+        shared_bytes: shared_kib << 10,
+        has_async_copy: arch >= 80,
+        mma,
+    }
+}
+
+/// Architecture, PTX, multiprocessors, threads of each, KiB of shared memory, tensor cores.
+const CARDS: &[Card] = &[
+    card(75, 80, 40, 1024, 64, &[]),           // T4
+    card(80, 80, 108, 2048, 163, AMPERE_MMA),  // A100
+    card(86, 80, 84, 1536, 99, AMPERE_MMA),    // A40
+    card(87, 80, 16, 1536, 163, AMPERE_MMA),   // Jetson AGX Orin
+    card(88, 90, 16, 1536, 99, AMPERE_MMA),    // Taken to be a small sm_86.
+    card(89, 80, 128, 1536, 99, AMPERE_MMA),   // RTX 4090
+    card(90, 80, 132, 2048, 227, HOPPER_MMA),  // H100 SXM
+    card(100, 86, 148, 2048, 227, HOPPER_MMA), // B200
+    card(101, 86, 20, 1536, 227, HOPPER_MMA),  // CUDA 12's name of sm_110.
+    card(103, 88, 148, 2048, 227, HOPPER_MMA), // B300
+    card(110, 90, 20, 1536, 227, HOPPER_MMA),  // Jetson Thor
+    card(120, 87, 170, 1536, 99, HOPPER_MMA),  // RTX 5090
+    card(121, 88, 48, 1536, 99, HOPPER_MMA),   // GB10
+];
+
 impl Card {
-    /// The card whose architecture is `sm_<number>`.
-    pub fn of_arch(number: u32) -> Self {
-        Self {
-            // The least of any card that may be given this code: sm_86 and sm_120 have 99 KiB.
-            shared_bytes: if number < 80 { 64 << 10 } else { 99 << 10 },
-            is_ampere: number >= 80,
-            double_mma_rows: if number < 90 { 8 } else { 16 },
-        }
+    /// The card whose architecture is `sm_<arch>`, if the table has it.
+    pub fn of_arch(arch: u32) -> Option<Self> {
+        CARDS.iter().copied().find(|card| card.arch == arch)
     }
 
-    /// The same, for programs with no f64 product. More architectures are then alike.
+    /// The card, with only the shared memory that every newer one has too. Code for it runs on them all.
     #[must_use]
-    pub fn without_double_products(self) -> Self {
+    pub fn portable(self) -> Self {
+        let newer = CARDS.iter().filter(|card| card.arch >= self.arch);
+        let shared_bytes = newer.fold(self.shared_bytes, |least, card| {
+            least.min(card.shared_bytes)
+        });
         Self {
-            double_mma_rows: 8,
+            shared_bytes,
             ..self
         }
     }
 }
 
-/// A device array that the SCoP does not have.
-#[derive(Clone)]
-pub(super) struct Scratch {
-    /// The SCoP's array that has the same type of elements.
-    pub(super) like: ArrayId,
-    /// They may mention the extents of `like`.
-    pub(super) extents: Vec<Expr>,
-    /// Whether it takes turns with `like`, so that one pitch must serve both.
-    pub(super) is_twin: bool,
+/// What a SCoP is mapped for.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub card: Card,
+    pub config: &'a Config,
 }
 
-pub(super) struct Target<'a> {
-    pub(super) scop: &'a Scop,
-    pub(super) card: Card,
-    pub(super) tuning: &'a Tuning,
-    pub(super) budget: Budget,
-    conditionally_written: BTreeSet<ArrayId>,
-    /// They are numbered after the SCoP's arrays. Only those that a kernel addresses get memory.
-    scratch: RefCell<Vec<Scratch>>,
-}
-
-impl<'a> Target<'a> {
-    pub(super) fn new(
-        scop: &'a Scop,
-        mut card: Card,
-        tuning: &'a Tuning,
-        budget: Budget,
-    ) -> Result<Self> {
-        card.shared_bytes = card
-            .shared_bytes
-            .min(tuning.shared_bytes.unwrap_or(i64::MAX));
-        let whole = budget.for_all_of(scop);
-        Ok(Self {
-            scop,
-            card,
-            tuning,
-            budget,
-            conditionally_written: whole.spend("writes", || conditionally_written(scop))?,
-            scratch: RefCell::default(),
-        })
+impl Target<'_> {
+    /// The most shared memory for a block's tiles.
+    pub fn shared_bytes(&self) -> i64 {
+        (self.card.shared_bytes).min(self.config.shared_bytes.unwrap_or(i64::MAX))
     }
 
-    /// Whether data decides which elements of one of the caller's arrays are written. A kernel must
-    /// then not write back an element that it has only kept near: another thread may own it.
-    pub(super) fn is_conditionally_written(&self, array: ArrayId) -> bool {
-        self.conditionally_written.contains(&array)
-    }
-
-    pub(super) fn allows(&self, strategy: Strategy) -> bool {
-        self.tuning.allows(strategy)
-    }
-
-    /// The shared memory of a kernel that hides latency by running many blocks at once.
-    pub(super) fn modest_shared_bytes(&self) -> i64 {
-        self.card.shared_bytes.min(48 << 10)
+    /// The same for a kernel that hides latency by running many blocks at once.
+    pub fn cache_bytes(&self) -> i64 {
+        self.shared_bytes().min(self.config.cache_bytes)
     }
 
     /// The threads of a block that would do well with `usual`, and could do with any number.
-    pub(super) fn threads(&self, usual: i64) -> i64 {
-        self.tuning.block_size.unwrap_or(usual)
+    pub fn threads(&self, usual: i64) -> i64 {
+        self.config.block_size.unwrap_or(usual)
     }
 
-    pub(super) fn allocate(&self, scratch: Scratch) -> ArrayId {
-        let mut all = self.scratch.borrow_mut();
-        all.push(scratch);
-        ArrayId(self.scop.arrays.len() + all.len() - 1)
+    /// The blocks that fill the card: one for each multiprocessor. Sizes tend to be powers of two, so
+    /// this is the nearest one.
+    pub fn full_blocks(&self) -> i64 {
+        1 << (self.card.sms * 3 / 2).ilog2()
     }
 
-    pub(super) fn is_scratch(&self, array: ArrayId) -> bool {
-        array.0 >= self.scop.arrays.len()
+    /// The threads of that many blocks.
+    pub fn full_threads(&self) -> i64 {
+        self.full_blocks() * self.config.threads
     }
 
-    pub(super) fn scratch(&self, array: ArrayId) -> Option<Scratch> {
-        let position = array.0.checked_sub(self.scop.arrays.len())?;
-        Some(self.scratch.borrow()[position].clone())
-    }
-
-    /// The SCoP's array that has the same type of elements as `array`.
-    pub(super) fn element_of(&self, array: ArrayId) -> ArrayId {
-        self.scratch(array).map_or(array, |scratch| scratch.like)
+    /// The blocks that the card holds at once.
+    pub fn resident_blocks(&self) -> i64 {
+        self.full_blocks() * self.card.threads_per_sm / self.config.threads
     }
 }

@@ -72,7 +72,6 @@ consuming! {
         affine_hull() -> BasicMap;
         fix_si(kind: Dim, position: u32, value: i32) -> Map;
         flat_range_product(other: &Map) -> Map;
-        intersect_params(parameters: &Set) -> Map;
         intersect_range(set: &Set) -> Map;
         remove_divs() -> Map;
         reset_tuple_id(kind: Dim) -> Map;
@@ -102,7 +101,19 @@ consuming! {
         wrap() -> Set;
     }
     PwAff {
+        add(other: &PwAff) -> PwAff;
         coalesce() -> PwAff;
+        div(divisor: &PwAff) -> PwAff;
+        eq_set(other: &PwAff) -> Set;
+        floor() -> PwAff;
+        intersect_domain(set: &Set) -> PwAff;
+        le_set(other: &PwAff) -> Set;
+        lt_set(other: &PwAff) -> Set;
+        max(other: &PwAff) -> PwAff;
+        min(other: &PwAff) -> PwAff;
+        mul(other: &PwAff) -> PwAff;
+        subtract_domain(set: &Set) -> PwAff;
+        union_add(other: &PwAff) -> PwAff;
         domain() -> Set;
         project_domain_on_params() -> PwAff;
     }
@@ -239,6 +250,14 @@ impl Set {
     /// How many values dimension `dim` spans, if that has a bound for all parameters.
     pub(crate) fn static_extent(&self, dim: u32) -> Result<Option<i64>> {
         Ok(self.static_range(dim)?.map(|(low, high)| high - low + 1))
+    }
+
+    /// The size of its box along `dims`, if that has a bound for all parameters.
+    pub(crate) fn static_volume(&self, dims: &[u32]) -> Result<Option<i64>> {
+        dims.iter().try_fold(Some(1i64), |volume, &dim| {
+            let both = volume.zip(self.static_extent(dim)?);
+            Ok(both.map(|(volume, extent)| volume.saturating_mul(extent)))
+        })
     }
 
     /// The relation from each element of `self` to each of `range`.

@@ -138,7 +138,7 @@ macro_rules! parsed {
     )*};
 }
 parsed!(yaml::check_nesting; pub Set, pub Map, pub(crate) UnionMap, pub(crate) UnionSet);
-parsed!(yaml::check_nesting; pub(crate) Id, pub(crate) MultiUnionPwAff);
+parsed!(yaml::check_nesting; pub(crate) Id, pub(crate) MultiUnionPwAff, pub(crate) PwAff);
 parsed!(|text| yaml::check_tree(text, false); pub Schedule);
 
 /// `a, b, c`: the contents of a tuple in isl's notation.

@@ -182,7 +182,7 @@ fn read(input: &Input) -> Result<Source, Error> {
 fn compiler(input: &Input, device: &Device) -> Compiler {
     let options = input.settings.options.clone();
     let options = match (input.settings.arch, device.arch()) {
-        (None, Some(arch)) => options.archs([arch]),
+        (None, Some(arch)) => options.archs([arch]).portable(false),
         _ => options,
     };
     Compiler::new(options)

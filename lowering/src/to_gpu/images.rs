@@ -1,0 +1,179 @@
+//! Which cards a file's kernels are mapped for, and which of them share a `gpu.module`.
+
+use crate::options::{Arch, Options};
+use crate::scop::Model;
+use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::gpu::{self, Card, Program};
+use polyacc_polyhedral::isl::Budget;
+use polyacc_polyhedral::offload::Refusal;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+/// The architecture whose image serves the cards that a newer one's asks too much of.
+const PORTABLE: u32 = 80;
+
+/// The row of the table of cards for `arch`, or else an error at `op`.
+pub(crate) fn card(op: Op, arch: Arch) -> Result<Card, Failed> {
+    Card::of_arch(arch.number()).ok_or_else(|| {
+        op.error(format_args!(
+            "{arch} is not an architecture that this release knows; choose an older one, whose PTX a newer card also runs"
+        ))
+    })
+}
+
+/// The cards to map for, the largest first. Machine code for sm_8x also runs on the later sm_8x, so it
+/// keeps to what they all have. The portable card is among them even if it may not be needed.
+pub(super) fn cards(op: Op, options: &Options) -> Result<Vec<Card>, Failed> {
+    let mut cards = Vec::new();
+    for &arch in &options.archs {
+        let own = card(op, arch)?;
+        cards.push(if own.arch < 90 { own.portable() } else { own });
+    }
+    let has_portable = cards.iter().any(|card| card.arch == PORTABLE);
+    if options.portable && !has_portable && cards.iter().any(|card| *card != card.portable()) {
+        cards.extend(Card::of_arch(PORTABLE).map(Card::portable));
+    }
+    cards.sort_by_key(|card| Reverse((card.shared_bytes, card.arch)));
+    cards.dedup();
+    Ok(cards)
+}
+
+/// The programs of one SCoP.
+pub(super) struct Versions {
+    programs: Vec<Program>,
+    /// The position among those of each card's.
+    of_card: Vec<usize>,
+}
+
+impl Versions {
+    /// A card shares the program of a larger one if it can run that.
+    pub fn new(model: &Model, cards: &[Card], options: &Options) -> Result<Self, Refusal> {
+        let (mut programs, mut of_card, config) =
+            (Vec::<Program>::new(), Vec::new(), options.config());
+        for card in cards {
+            let known = programs.iter().position(|program| program.runs_on(card));
+            of_card.push(known.unwrap_or(programs.len()));
+            if known.is_none() {
+                programs.push(gpu::map(
+                    &model.scop,
+                    model.schedule.as_ref(),
+                    *card,
+                    &config,
+                    Budget(options.isl_budget),
+                )?);
+            }
+        }
+        Ok(Self { programs, of_card })
+    }
+
+    pub fn of(&self, family: &Family) -> &Program {
+        &self.programs[self.of_card[family.position]]
+    }
+}
+
+/// The architectures that have the same program for each SCoP, and so share a `gpu.module`.
+pub(super) struct Family<'c> {
+    /// The first of their cards, and its position.
+    pub card: Card,
+    position: usize,
+    pub archs: Vec<Arch>,
+    pub name: String,
+    parent: Op<'c>,
+    /// The body of the `gpu.module`, which is made for the first kernel.
+    body: Option<Block<'c>>,
+    /// How many kernels have each prefix.
+    kernels: HashMap<String, usize>,
+}
+
+pub(super) fn families<'c>(
+    module: Op<'c>,
+    cards: &[Card],
+    scops: &[&Versions],
+    options: &Options,
+) -> Vec<Family<'c>> {
+    let is_portable = |(position, card): (usize, &Card)| {
+        (scops.iter()).all(|own| own.programs[own.of_card[position]].runs_on(&card.portable()))
+    };
+    let needs_portable = !cards.iter().enumerate().all(is_portable);
+    let symbols = Vec::from_iter(
+        module
+            .body()
+            .ops()
+            .iter()
+            .filter_map(|op| op.string("sym_name")),
+    );
+    let mut families: Vec<Family> = Vec::new();
+    let extra = Arch::new(PORTABLE).ok().filter(|_| needs_portable);
+    for arch in options.archs.iter().copied().chain(extra) {
+        let Some(position) = cards.iter().position(|card| card.arch == arch.number()) else {
+            continue;
+        };
+        let is_alike = |family: &&mut Family| {
+            scops
+                .iter()
+                .all(|own| own.of_card[family.position] == own.of_card[position])
+        };
+        match families.iter_mut().find(is_alike) {
+            Some(family) if family.archs.contains(&arch) => {}
+            Some(family) => family.archs.push(arch),
+            None => {
+                let mut name = format!("kernels_{arch}");
+                while symbols.contains(&name.as_str()) {
+                    name.push('_');
+                }
+                let (card, archs, kernels) = (cards[position], vec![arch], HashMap::new());
+                families.push(Family {
+                    card,
+                    position,
+                    archs,
+                    name,
+                    parent: module,
+                    body: None,
+                    kernels,
+                });
+            }
+        }
+    }
+    families
+}
+
+impl<'c> Family<'c> {
+    /// The names that a function's next `count` kernels will get.
+    pub fn next_names(&self, function: &str, count: usize) -> Vec<String> {
+        let prefix = ptx_identifier(function);
+        let first = self.kernels.get(&prefix).copied().unwrap_or(0);
+        (first..first + count)
+            .map(|number| format!("{prefix}_{number}"))
+            .collect()
+    }
+
+    /// The name of a function's next kernel, and a builder where it goes.
+    pub fn next_kernel(&mut self, builder: Builder<'c>, function: &str) -> (String, Builder<'c>) {
+        let body = *self.body.get_or_insert_with(|| {
+            let target = |arch| builder.parse_attr(&format!("#nvvm.target<chip = \"{arch}\">"));
+            let targets = builder.array_attr(&Vec::from_iter(self.archs.iter().map(target)));
+            let op = builder
+                .in_block(self.parent.body())
+                .op("gpu.module")
+                .string("sym_name", &self.name);
+            op.attr("targets", targets)
+                .regions(1)
+                .build()
+                .append_block(0, &[])
+        });
+        let name = self.next_names(function, 1).remove(0);
+        *self.kernels.entry(ptx_identifier(function)).or_default() += 1;
+        (name, builder.in_block(body))
+    }
+}
+
+/// PTX allows far fewer names than MLIR.
+fn ptx_identifier(name: &str) -> String {
+    let name = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let starts_well = name.starts_with(|letter: char| !letter.is_ascii_digit());
+    if starts_well {
+        name
+    } else {
+        format!("_{name}")
+    }
+}

@@ -1,0 +1,137 @@
+//! Which loops a program really runs in parallel, as its placements have it.
+
+use std::fmt;
+
+use super::{Placement, Share};
+use crate::annotate::Annotated;
+use crate::isl::{Budget, Dim, Map, Result, Schedule};
+use crate::scop::{Scop, StmtId};
+
+/// Where and when a program runs each instance, as the checker has passed it.
+#[derive(Clone, Default)]
+pub struct Placements(pub(crate) Vec<Placement>);
+
+impl fmt::Debug for Placements {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} placements", self.0.len())
+    }
+}
+
+impl Placements {
+    /// Counts only different blocks as parallel. On a CPU those are its threads, and not vector lanes.
+    pub(crate) fn of_blocks(mut placements: Vec<Placement>) -> Result<Self> {
+        for placement in &mut placements {
+            placement.thread = placement.block.clone();
+            placement.step = placement.launch.domain()?.identity()?;
+        }
+        Ok(Self(placements))
+    }
+
+    /// Marks the loops of `annotated`, which is of `schedule`, that it executes in parallel.
+    pub fn mark_parallel_loops(
+        &self,
+        scop: &Scop,
+        schedule: &Schedule,
+        annotated: &mut Annotated,
+        budget: Budget,
+    ) -> Result<()> {
+        let times = budget
+            .for_all_of(scop)
+            .spend("times", || scop.times(schedule))?;
+        for facts in &mut annotated.loops {
+            let counters = |&id: &StmtId| {
+                let time = times[id.0].as_ref()?;
+                let inner = time.dim(Dim::Out).map(|dims| dims - facts.dimension - 1);
+                Some(inner.and_then(|inner| {
+                    Ok((id, time.project_out(Dim::Out, facts.dimension + 1, inner)?))
+                }))
+            };
+            let is_parallel = || {
+                self.runs_in_parallel(
+                    scop,
+                    &facts
+                        .statements
+                        .iter()
+                        .filter_map(counters)
+                        .collect::<Result<Vec<_>>>()?,
+                )
+            };
+            facts.executed_in_parallel =
+                facts.parallel && budget.spend("explanation", is_parallel)? == Some(true);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_in_scan(&self, statement: StmtId) -> bool {
+        (self.0.iter()).any(|own| own.statement == statement && own.share == Share::Carried)
+    }
+
+    /// Whether different threads run a loop's iterations at once, given `{ Stmt[i] -> [outer loops,
+    /// the loop] }` for its statements. `None` if it never has two.
+    pub(crate) fn runs_in_parallel(
+        &self,
+        scop: &Scop,
+        iterations: &[(StmtId, Map)],
+    ) -> Result<Option<bool>> {
+        let mut answer = None;
+        for (id, counters) in iterations {
+            let last = counters.dim(Dim::Out)?.cast_signed() - 1;
+            let values = counters.range()?;
+            let mut later = values
+                .cross(&values)?
+                .order_lt(Dim::In, last, Dim::Out, last)?;
+            for outer in 0..last {
+                later = later.equate(Dim::In, outer, Dim::Out, outer)?;
+            }
+            let mut pairs = counters
+                .apply_range(&later)?
+                .apply_range(&counters.reverse()?)?;
+            // Of a sum, what counts is whether its own terms run in parallel.
+            let statement = &scop.statements[id.0];
+            if let Some(accumulator) = statement.accumulator() {
+                let same_sum = pairs.intersect(&alike(&statement.touches(accumulator)?)?)?;
+                pairs = if same_sum.is_empty()? {
+                    pairs
+                } else {
+                    same_sum
+                };
+            }
+            if pairs.is_empty()? {
+                continue;
+            }
+            // Where the host chooses between versions, the first is the usual one, unless
+            // another is a scan.
+            let own = |placement: &&Placement| {
+                placement.statement == *id
+                    && !matches!(placement.share, Share::Update | Share::Carried)
+            };
+            let scan = self
+                .0
+                .iter()
+                .find(|own| own.statement == *id && own.share == Share::Carried);
+            if let Some(placement) = scan.or_else(|| self.0.iter().find(own))
+                && are_concurrent(placement, &pairs)?
+            {
+                return Ok(Some(true));
+            }
+            answer = Some(false);
+        }
+        Ok(answer)
+    }
+}
+
+/// `{ Stmt[i] -> Stmt[j] }`: the instances for which `function` has one value.
+fn alike(function: &Map) -> Result<Map> {
+    function.apply_range(&function.reverse()?)
+}
+
+fn are_concurrent(placement: &Placement, pairs: &Map) -> Result<bool> {
+    let in_launch = pairs.intersect(&alike(&placement.launch)?)?;
+    if !in_launch.is_subset(&alike(&placement.block)?)? {
+        return Ok(true);
+    }
+    let in_phase = in_launch.intersect(&alike(&placement.phase)?)?;
+    // A thread group takes all its terms in one step.
+    Ok(!in_phase.is_subset(&alike(&placement.thread)?)?
+        || !in_phase.is_disjoint(&alike(&placement.step)?)?)
+}

@@ -1,0 +1,325 @@
+//! The code of a contraction's loops.
+
+use super::forall::Generator;
+use super::merge::through_registers;
+use super::{Contents, Operation, leaf};
+use crate::analysis::flat::{Tiling, pin};
+use crate::code::{Bindings, Code, Cond, Expr, Instance, Register, Var, branch, counted, guarded};
+use crate::gpu::plan::{Compute, Corner, Mma, Product, SQUARE, SharedBuffer};
+use crate::isl::{Error, Result};
+use crate::scop::{Precision, StmtId};
+
+/// Some columns and rows of a warp's piece of the tile.
+type Part = [std::ops::Range<i64>; 2];
+
+/// What the code of one tile of steps needs.
+struct Tiles<'a> {
+    statement: StmtId,
+    operands: &'a [usize],
+    step: Tiling,
+    /// Each point's result.
+    sums: Vec<Register>,
+}
+
+impl Generator<'_, '_> {
+    /// A tile of steps that all points take runs unrolled and unguarded. Any other runs a step at a
+    /// time, on ordinary cores: a zero in place of a missing term would turn an infinity into a NaN.
+    pub fn product(&mut self, compute: &Compute, product: &Product) -> Result<Code<Operation>> {
+        let (schedule, forall, nest) = (self.schedule, self.forall, &compute.nests[0]);
+        let step = compute
+            .tile
+            .ok_or_else(|| Error::Failed("a contraction has no steps".into()))?;
+        let (statement, outer) = (nest.statements[0], &nest.loops[..nest.loops.len() - 1]);
+        let tiles = Tiles {
+            statement,
+            operands: &compute.operands,
+            step,
+            sums: self.tiles[product.result].of_point.clone(),
+        };
+        let known = [&forall.point_dims[..], &nest.loops].concat();
+        let fixed = [&self.resources.plan.host[..], outer].concat();
+        let (users, steps, times) = (
+            &product.users,
+            &product.steps,
+            &schedule.statements[&statement].times,
+        );
+        let (block, current) = (
+            schedule.tile(forall.layout.tilings())?,
+            schedule.tile([step])?,
+        );
+        let in_block = times.remove_divs()?.intersect(&block)?;
+
+        let lacking = users
+            .intersect(&block)?
+            .intersect(&current)?
+            .subtract(&schedule.shadow(times, &known)?)?;
+        let in_loop = pin(&in_block.intersect(&current)?, &fixed)?
+            .params()?
+            .rough_hull()?;
+        let is_partial =
+            schedule.condition(&lacking, &fixed, &forall.context.intersect(&in_loop)?)?;
+        let tiled = [0, 1].map(|axis| forall.layout.axes[axis].dim);
+        let untiled = Vec::from_iter(known.iter().copied().filter(|dim| !tiled.contains(dim)));
+        let anywhere = users.intersect(
+            &schedule
+                .shadow(&times.remove_divs()?, &untiled)?
+                .rough_hull()?,
+        )?;
+        let takes_step = schedule.condition(
+            times,
+            &known,
+            &forall
+                .context
+                .intersect(&pin(&anywhere, &known)?.params()?)?,
+        )?;
+
+        let all = [0, 1].map(|axis| 0..forall.layout.axes[axis].piece());
+        let (partial, whole) = match &product.mma {
+            Some(mma) => (
+                self.in_strips(&tiles, mma, steps, &takes_step),
+                self.on_tensor_cores(&tiles, mma, &all),
+            ),
+            None => {
+                let partial = self.step_by_step(&tiles, &all, steps, &takes_step);
+                let whole = (0..step.size)
+                    .flat_map(|k| self.one_step(&tiles, &all, step.origin() + k, &Cond::TRUE));
+                (partial, whole.collect())
+            }
+        };
+        Ok(branch(is_partial, partial, whole))
+    }
+
+    /// The statement at a point, with some coordinates replaced.
+    fn reading(&self, tiles: &Tiles, point: usize, time: Bindings) -> (Bindings, Instance) {
+        let mut at = self.points[point].clone();
+        at.extend(time);
+        let instance = self.instance(tiles.statement, tiles.operands, point, &at);
+        (at, instance)
+    }
+
+    /// The thread's points in `part`, by row.
+    fn points_in(&self, part: &Part) -> Vec<Vec<usize>> {
+        let axes = &self.forall.layout.axes;
+        let [columns, rows] = [0, 1]
+            .map(|axis| part[axis].start / axes[axis].threads..part[axis].end / axes[axis].threads);
+        rows.map(|row| {
+            columns
+                .clone()
+                .map(|column| (row * axes[0].owned() + column) as usize)
+                .collect()
+        })
+        .collect()
+    }
+
+    /// One step for the thread's points in `part`, loading each operand once.
+    fn one_step(
+        &mut self,
+        tiles: &Tiles,
+        part: &Part,
+        time: Expr,
+        guard: &Cond,
+    ) -> Code<Operation> {
+        let instances = self.points_in(part).concat().into_iter().map(|point| {
+            let (at, instance) = self.reading(
+                tiles,
+                point,
+                [(Var::Time(tiles.step.dim), time.clone())].into(),
+            );
+            (guard.substitute(&at), instance)
+        });
+        let instances = instances.collect();
+        through_registers(self.resources, instances).0
+    }
+
+    /// A loop over those of `steps` that are in the current tile.
+    fn step_by_step(
+        &mut self,
+        tiles: &Tiles,
+        part: &Part,
+        steps: &(Expr, Expr),
+        guard: &Cond,
+    ) -> Code<Operation> {
+        let var = Var::Step(0);
+        counted(
+            var,
+            tiles.step.clip(steps.clone()),
+            1,
+            self.one_step(tiles, part, var.into(), guard),
+        )
+    }
+
+    /// A tile on the slanted edge of a triangular sum. Most strips of it are on one side of the edge.
+    fn in_strips(
+        &mut self,
+        tiles: &Tiles,
+        mma: &Mma,
+        steps: &(Expr, Expr),
+        guard: &Cond,
+    ) -> Code<Operation> {
+        const STRIP: i64 = 2 * SQUARE;
+        let (layout, step, bounds) = (&self.forall.layout, tiles.step, guard.clone().conjuncts());
+        let all = [0, 1].map(|axis| 0..layout.axes[axis].piece());
+        let dims = [layout.axes[0].dim, layout.axes[1].dim, step.dim].map(Var::Time);
+        let is_linear = |bound: &Cond| {
+            matches!(bound, Cond::AtMost(..))
+                && bound
+                    .operands()
+                    .iter()
+                    .all(|side| dims.iter().all(|&var| side.stride(var).is_some()))
+        };
+        let slanted = [1, 0].into_iter().find(|&axis| {
+            guard
+                .operands()
+                .iter()
+                .any(|side| side.mentions(dims[axis]))
+        });
+        let Some(axis) = slanted.filter(|_| bounds.iter().all(is_linear)) else {
+            return self.step_by_step(tiles, &all, steps, guard);
+        };
+        let mut code = Vec::new();
+        for first in all[axis].clone().step_by(STRIP as usize) {
+            let mut part = all.clone();
+            part[axis] = first..first + STRIP;
+            let corner = |number: usize| {
+                let mut at = self.points[0].clone();
+                for (axis, range) in part.iter().enumerate() {
+                    let offset = if number >> axis & 1 == 0 {
+                        range.start
+                    } else {
+                        range.end - 1
+                    };
+                    at.insert(
+                        dims[axis],
+                        layout.axes[axis].tiling().origin() + layout.group_offset(axis) + offset,
+                    );
+                }
+                at.insert(
+                    dims[2],
+                    if number < 4 {
+                        step.origin()
+                    } else {
+                        step.end()
+                    },
+                );
+                at
+            };
+            let corners = Vec::from_iter((0..8).map(corner));
+            let in_range = [
+                Cond::AtMost(steps.0.clone(), step.origin()),
+                Cond::AtMost(step.end(), steps.1.clone()),
+            ];
+            let is_inside = Cond::all(
+                corners
+                    .iter()
+                    .map(|at| guard.substitute(at))
+                    .chain(in_range),
+            );
+            let may_meet = Cond::all(
+                bounds
+                    .iter()
+                    .map(|bound| Cond::any(corners.iter().map(|at| bound.substitute(at)))),
+            );
+            let edge = guarded(may_meet, self.step_by_step(tiles, &part, steps, guard));
+            code.extend(branch(
+                is_inside,
+                self.on_tensor_cores(tiles, mma, &part),
+                edge,
+            ));
+        }
+        code
+    }
+
+    fn on_tensor_cores(&mut self, tiles: &Tiles, mma: &Mma, part: &Part) -> Code<Operation> {
+        let (mut code, shape, points) = (Vec::new(), mma.shape, self.points_in(part));
+        let squares = (shape.rows / SQUARE) as usize;
+        for first in (0..tiles.step.size).step_by(shape.steps as usize) {
+            for term in 0..mma.terms.len() {
+                let [right, left] = [0, 1].map(|axis| {
+                    let corner = Corner::of_warp(&self.forall.layout, axis, tiles.step)
+                        .moved(part[axis].start, first);
+                    let (loads, registers) = self.fragments(
+                        tiles,
+                        mma,
+                        (term, axis),
+                        &corner,
+                        part[axis].end - part[axis].start,
+                    );
+                    code.extend(loads);
+                    registers
+                });
+                let per_square = left.len() / points.len();
+                for (rows, left) in points
+                    .chunks(squares)
+                    .zip(left.chunks(per_square * squares))
+                {
+                    for (column, right) in right.chunks(per_square).enumerate() {
+                        let sums = rows.iter().flat_map(|row| &row[2 * column..2 * column + 2]);
+                        let sums = sums.map(|&point| tiles.sums[point]).collect();
+                        code.extend(leaf(Operation::Mma {
+                            shape,
+                            left: left.to_vec(),
+                            right: right.to_vec(),
+                            sums,
+                        }));
+                    }
+                }
+            }
+        }
+        code
+    }
+
+    /// Loads a lane's operands of one term along one axis, for `length` points and one `mma`'s steps.
+    fn fragments(
+        &mut self,
+        tiles: &Tiles,
+        mma: &Mma,
+        (term, axis): (usize, usize),
+        corner: &Corner,
+        length: i64,
+    ) -> (Code<Operation>, Vec<Register>) {
+        let (schedule, factors) = (self.schedule, &mma.terms[term][axis]);
+        let (mut code, mut registers) = (Vec::new(), Vec::new());
+        if mma.shape.precision == Precision::Double {
+            for offset in (0..length).step_by(SQUARE as usize) {
+                let into = self.resources.like(tiles.sums[0]);
+                let (_, instance) = self.reading(tiles, 0, corner.moved(offset, 0).double());
+                code.extend(leaf(Operation::Factors {
+                    into,
+                    instance,
+                    term,
+                    factors: factors.clone(),
+                }));
+                registers.push(into);
+            }
+            return (code, registers);
+        }
+        let products = schedule.scop.statements[tiles.statement.0]
+            .products
+            .as_ref();
+        let access = products.expect("an mma has products").terms[term][factors[0]][0];
+        let element = &schedule.statements[&tiles.statement].references[access].element;
+        let buffers = &self.resources.plan.buffers;
+        let found = tiles
+            .operands
+            .iter()
+            .find_map(|&buffer| match &buffers[buffer] {
+                SharedBuffer::Operand { tile, .. } if tile.element == *element => {
+                    Some((buffer, tile))
+                }
+                _ => None,
+            });
+        let (buffer, tile) = found.expect("a 16-bit operand has a tile");
+        for offset in (0..length).step_by(2 * SQUARE as usize) {
+            let into = self.resources.registers(Contents::Pair, 4);
+            let at = corner.moved(offset, 0).matrix_row(axis, tile);
+            let row = self.resources.shared_address(buffer, element, &at);
+            registers.extend(&into);
+            code.extend(leaf(Operation::LoadMatrices {
+                into,
+                row,
+                transposed: tile.fastest() != tiles.step.dim,
+            }));
+        }
+        (code, registers)
+    }
+}

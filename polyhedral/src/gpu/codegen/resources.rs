@@ -1,0 +1,215 @@
+//! What all of a kernel's code shares: its registers, its shared memory and its arguments.
+
+use std::collections::BTreeSet;
+
+use super::{Contents, Kernel, Operation, leaf};
+use crate::analysis::reference::Element;
+use crate::code::{
+    Address, Bindings, Code, Cond, Expr, Node, Place, Register, Var, guarded, instantiate, walk,
+};
+use crate::gpu::plan::{KernelPlan, SharedBuffer};
+use crate::gpu::target::{Target, VECTOR_BYTES};
+use crate::scop::ArrayId;
+
+pub struct Resources<'a> {
+    pub plan: &'a KernelPlan<'a>,
+    pub target: Target<'a>,
+    registers: Vec<Contents>,
+    pub locals: Vec<(ArrayId, i64)>,
+    pub updates_shared: bool,
+}
+
+pub fn global(element: &Element, at: &Bindings) -> Address {
+    Address::Global(element.array, element.at(at))
+}
+
+/// Whether an element is within its device array. Rows are padded to whole vectors, so the first
+/// element of one speaks for the others.
+pub fn allocated(array: ArrayId, subscripts: &[Expr]) -> Cond {
+    let within = |(dim, subscript): (u32, &Expr)| {
+        Cond::Within(subscript.clone(), Var::Extent(array, dim).into())
+    };
+    Cond::all((0..).zip(subscripts).map(within))
+}
+
+impl<'a> Resources<'a> {
+    pub fn new(plan: &'a KernelPlan<'a>, target: Target<'a>) -> Self {
+        Self {
+            plan,
+            target,
+            registers: Vec::new(),
+            locals: Vec::new(),
+            updates_shared: false,
+        }
+    }
+
+    /// New registers for elements of `array`.
+    pub fn fresh(&mut self, array: ArrayId, count: usize) -> Vec<Register> {
+        self.registers(
+            Contents::Element(self.plan.schedule.arrays.element_of(array)),
+            count,
+        )
+    }
+
+    /// A new register of the same type.
+    pub fn like(&mut self, other: Register) -> Register {
+        self.registers(self.registers[other.0], 1)[0]
+    }
+
+    pub fn registers(&mut self, contents: Contents, count: usize) -> Vec<Register> {
+        let first = self.registers.len();
+        self.registers.resize(first + count, contents);
+        (first..first + count).map(Register).collect()
+    }
+
+    /// An array that has the same type of elements as `address`.
+    pub fn element_at(&self, address: &Address) -> ArrayId {
+        match *address {
+            Address::Global(array, _) => array,
+            Address::Shared(buffer, _) => self.plan.buffers[buffer].array(),
+            Address::Local(buffer, _) => self.locals[buffer].0,
+        }
+    }
+
+    pub fn bytes_at(&self, address: &Address) -> i64 {
+        self.plan
+            .schedule
+            .arrays
+            .element_bytes(self.element_at(address))
+    }
+
+    /// Moves consecutive elements through registers.
+    pub fn transfer(&mut self, from: Address, to: Address, count: i64) -> Code<Operation> {
+        let registers = self.fresh(self.element_at(&from), count as usize);
+        [
+            leaf(Operation::Load(registers.clone(), from)),
+            leaf(Operation::Store(registers, to)),
+        ]
+        .concat()
+    }
+
+    /// Starts to copy consecutive elements from global to shared memory.
+    pub fn copy(&mut self, from: Address, to: Address, count: i64) -> Code<Operation> {
+        if self.target.card.has_async_copy && self.bytes_at(&from) * count >= 4 {
+            return leaf(Operation::Copy { from, to, count });
+        }
+        self.transfer(from, to, count)
+    }
+
+    /// `operation`, with a wide access to one of the SCoP's arrays split into its elements. Only the
+    /// first of those was known to be within its row.
+    fn narrowed(&mut self, operation: &Operation) -> Code<Operation> {
+        let (address, count) = match operation {
+            Operation::Load(registers, address) | Operation::Store(registers, address) => {
+                (address, registers.len() as i64)
+            }
+            Operation::Copy { from, count, .. } => (from, *count),
+            _ => return leaf(operation.clone()),
+        };
+        let (&Address::Global(array, _), 2..) = (address, count) else {
+            return leaf(operation.clone());
+        };
+        let element = |offset: i64| {
+            let (there, index) = (address.after(offset), offset as usize);
+            let inside = allocated(array, there.indices())
+                .conjuncts()
+                .pop()
+                .filter(|_| offset > 0);
+            let access = match operation {
+                Operation::Load(registers, _) => {
+                    leaf(Operation::Load(vec![registers[index]], there))
+                }
+                Operation::Store(registers, _) => {
+                    leaf(Operation::Store(vec![registers[index]], there))
+                }
+                Operation::Copy { to, .. } => self.copy(there, to.after(offset), 1),
+                _ => Vec::new(),
+            };
+            guarded(inside.unwrap_or(Cond::TRUE), access)
+        };
+        (0..count).flat_map(element).collect()
+    }
+
+    /// The kernel around `body`, which takes from the host what the body uses.
+    pub fn finish(mut self, mut body: Code<Operation>) -> Kernel {
+        let (plan, statements) = (self.plan, self.plan.statements.clone());
+        let (schedule, grid) = (&plan.schedule, plan.grid.clone());
+        if self.target.config.unaligned {
+            body = instantiate(&body, &Bindings::new(), &mut |operation| {
+                self.narrowed(operation)
+            });
+        }
+        let (mut arrays, mut stored, mut values) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut used, mut bound) = (
+            BTreeSet::new(),
+            BTreeSet::from_iter(grid.iter().map(|axis| axis.var)),
+        );
+        walk(&body, &mut |node| {
+            used.extend(
+                node.operands(Operation::operands)
+                    .into_iter()
+                    .flat_map(Expr::variables),
+            );
+            match node {
+                Node::Let(var, _) | Node::For { var, .. } => drop(bound.insert(*var)),
+                Node::If(..) => {}
+                Node::Leaf(operation) => {
+                    for address in operation.addresses() {
+                        if let Address::Global(array, subscripts) = address {
+                            arrays.insert(*array);
+                            stored.extend(
+                                matches!(
+                                    operation,
+                                    Operation::Store(..) | Operation::StoreIfWritten(..)
+                                )
+                                .then_some(*array),
+                            );
+                            used.extend(
+                                (1..subscripts.len() as u32).map(|dim| Var::Extent(*array, dim)),
+                            );
+                        }
+                    }
+                    values.extend(operation.places().iter().filter_map(|place| match place {
+                        Place::Value(array) => Some(*array),
+                        _ => None,
+                    }));
+                }
+            }
+        });
+        used.retain(|var| !bound.contains(var) && !matches!(var, Var::Thread | Var::Indirect(_)));
+        let written = |array| {
+            (
+                array,
+                stored.contains(&array) || schedule.writes(statements.iter().copied(), array),
+            )
+        };
+        let buffer = |(index, buffer): (usize, &SharedBuffer)| {
+            (
+                schedule.arrays.element_of(buffer.array()),
+                self.length(index),
+            )
+        };
+        let shared = Vec::from_iter(plan.buffers.iter().enumerate().map(buffer));
+        let bytes = |&(array, length): &(ArrayId, i64)| {
+            (length * schedule.arrays.element_bytes(array) + VECTOR_BYTES - 1) / VECTOR_BYTES
+                * VECTOR_BYTES
+        };
+        Kernel {
+            strategy: plan.description.clone(),
+            chosen_by: Vec::new(),
+            grid,
+            threads: plan.threads as u32,
+            shared_bytes: shared.iter().map(bytes).sum(),
+            arrays: arrays.into_iter().map(written).collect(),
+            values: values.into_iter().collect(),
+            arguments: used.into_iter().collect(),
+            statements,
+            shared,
+            updates_shared: self.updates_shared,
+            locals: self.locals,
+            registers: self.registers,
+            body,
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The code that fills shared buffers, finds elements in them, and writes them back.
+
+use super::Operation;
+use super::resources::{Resources, allocated};
+use crate::analysis::flat::pin_as;
+use crate::analysis::reference::Element;
+use crate::code::{Address, Bindings, Code, Cond, Expr, Var, counted, from_isl, guarded};
+use crate::gpu::plan::{BoxTile, Fill, SharedBuffer, WriteBack, digits};
+use crate::gpu::target::vector_width;
+use crate::isl::{Dim, Result, Set};
+
+impl<'a> Resources<'a> {
+    /// The elements that a buffer takes.
+    pub fn length(&self, buffer: usize) -> i64 {
+        match &self.plan.buffers[buffer] {
+            SharedBuffer::Operand { tile, pipeline } => {
+                tile.len() * pipeline.map_or(1, |(_, stages)| stages)
+            }
+            SharedBuffer::Boxes(boxes) => self.box_length(boxes) * boxes.len() as i64,
+            SharedBuffer::Partials { len, .. } => *len,
+        }
+    }
+
+    /// That of each of `boxes`, so that all are aligned.
+    fn box_length(&self, boxes: &[BoxTile]) -> i64 {
+        let unit = vector_width(self.plan.schedule.arrays.element_bytes(boxes[0].array));
+        (boxes[0].len() + unit - 1) / unit * unit
+    }
+
+    fn boxes(&self, buffer: usize) -> &'a [BoxTile] {
+        match &self.plan.buffers[buffer] {
+            SharedBuffer::Boxes(boxes) => boxes,
+            _ => &[],
+        }
+    }
+
+    /// Where a box starts in its buffer. The first of several that are the same stands for them all.
+    fn base(&self, boxes: &[BoxTile], index: usize) -> Expr {
+        let start = |index: usize| Expr::from(index as i64 * self.box_length(boxes));
+        (0..index).rev().fold(start(index), |base, earlier| {
+            let origins = boxes[index].origin.iter().zip(&boxes[earlier].origin);
+            let is_same = origins.map(|(one, other)| Cond::Equal(one.clone(), other.clone()));
+            Expr::select(Cond::all(is_same), start(earlier), base)
+        })
+    }
+
+    /// Where a buffer that serves `element` has it at the time `at`.
+    pub fn shared_address(&self, buffer: usize, element: &Element, at: &Bindings) -> Address {
+        let offset = match &self.plan.buffers[buffer] {
+            SharedBuffer::Operand { tile, .. } => {
+                tile.offset(at) + self.slot(buffer, 0) * tile.len()
+            }
+            _ => {
+                let boxes = self.boxes(buffer);
+                let index = boxes
+                    .iter()
+                    .position(|each| each.elements.contains(element));
+                let index = index.expect("the buffer serves the element");
+                boxes[index].offset(&element.at(at)) + self.base(boxes, index)
+            }
+        };
+        Address::Shared(buffer, offset)
+    }
+
+    /// The place in its ring of the part that is `ahead` of the current one.
+    fn slot(&self, buffer: usize, ahead: i64) -> Expr {
+        let ring = self.plan.buffers[buffer].ring();
+        ring.map_or(0.into(), |ring| {
+            (Expr::from(ring.var) + ahead).modulo(ring.slots)
+        })
+    }
+
+    /// `point` has the dimensions that are the same at all of the block's points.
+    pub fn fill(&mut self, fill: &Fill, point: &Bindings) -> Result<Code<Operation>> {
+        let &Fill {
+            buffer,
+            from,
+            ahead,
+            ..
+        } = fill;
+        let held = &self.plan.buffers[buffer];
+        let SharedBuffer::Operand { tile, .. } = held else {
+            let wanted = fill
+                .elements
+                .as_ref()
+                .map(|set| self.membership(set))
+                .transpose()?;
+            return Ok(
+                self.each_box(buffer, None, ahead, |resources, subscripts, to, width| {
+                    let wanted = match &wanted {
+                        Some(wanted) => wanted(&subscripts),
+                        None => allocated(from, &subscripts),
+                    };
+                    guarded(
+                        wanted,
+                        resources.copy(Address::Global(from, subscripts), to, width),
+                    )
+                }),
+            );
+        };
+        // What lies outside its array is left as it is, since it can only reach results that are dropped.
+        let later = Bindings::from_iter(
+            held.ring()
+                .map(|ring| (ring.var, Expr::from(ring.var) + ahead)),
+        );
+        let copies = tile.pieces().into_iter().flat_map(|piece| {
+            let there = |subscript: &Expr| subscript.substitute(point).substitute(&later);
+            let subscripts = Vec::from_iter(piece.subscripts.iter().map(there));
+            let wanted = Cond::all([allocated(from, &subscripts), piece.active]);
+            let to = Address::Shared(buffer, piece.offset + self.slot(buffer, ahead) * tile.len());
+            guarded(
+                wanted,
+                self.copy(Address::Global(from, subscripts), to, tile.width),
+            )
+        });
+        Ok(copies.collect())
+    }
+
+    pub fn write_back(&mut self, copy: &WriteBack) -> Result<Code<Operation>> {
+        let wanted = self.membership(&copy.elements)?;
+        Ok(self.each_box(
+            copy.buffer,
+            copy.within.as_ref(),
+            0,
+            |resources, subscripts, from, width| {
+                let wanted = wanted(&subscripts);
+                guarded(
+                    wanted,
+                    resources.transfer(from, Address::Global(copy.to, subscripts), width),
+                )
+            },
+        ))
+    }
+
+    /// Loops in which the block visits each different box of a buffer, or only what is `within` another.
+    /// Of a ring it visits the plane that is `ahead`. `visit` gets the subscripts and the shared address of
+    /// some neighbouring elements, and their number.
+    fn each_box(
+        &mut self,
+        buffer: usize,
+        within: Option<&BoxTile>,
+        ahead: i64,
+        visit: impl Fn(&mut Self, Vec<Expr>, Address, i64) -> Code<Operation>,
+    ) -> Code<Operation> {
+        let (boxes, var, mut code) = (self.boxes(buffer), Var::Step(0), Vec::new());
+        for (index, own) in boxes.iter().enumerate() {
+            let part = within.unwrap_or(own);
+            let (mut origin, mut radices) = (part.origin.clone(), part.sizes.clone());
+            if let Some((rolling, _)) = part.rolling {
+                (origin[rolling], radices[rolling]) = (origin[rolling].clone() + ahead, 1);
+            }
+            radices.reverse();
+            radices
+                .iter_mut()
+                .take(1)
+                .for_each(|row| *row /= part.width);
+            let mut inside = digits(&var.into(), &radices);
+            inside
+                .iter_mut()
+                .take(1)
+                .for_each(|column| *column = column.clone() * part.width);
+            let subscripts = origin.into_iter().zip(inside.into_iter().rev());
+            let subscripts = Vec::from_iter(subscripts.map(|(origin, inside)| origin + inside));
+
+            let start = Expr::from(index as i64 * self.box_length(boxes));
+            let address = Address::Shared(buffer, own.offset(&subscripts) + start.clone());
+            let body = visit(self, subscripts, address, part.width);
+            let range = (
+                Var::Thread.into(),
+                (radices.iter().product::<i64>() - 1).into(),
+            );
+            let is_first = Cond::Equal(self.base(boxes, index), start);
+            code.extend(guarded(
+                is_first,
+                counted(var, range, self.plan.threads, body),
+            ));
+        }
+        code
+    }
+
+    /// The test of whether subscripts are among `elements`, which is `{ Array[a] }`.
+    fn membership(&self, elements: &Set) -> Result<impl Fn(&[Expr]) -> Cond + use<>> {
+        let dims = Vec::from_iter(0..elements.dim(Dim::Set)?);
+        let parameters = pin_as(elements, &dims, Var::Subscript)?.params()?;
+        let condition = from_isl::condition(&parameters, &self.plan.context)?;
+        Ok(move |subscripts: &[Expr]| {
+            condition.substitute(
+                &(0..)
+                    .map(Var::Subscript)
+                    .zip(subscripts.iter().cloned())
+                    .collect(),
+            )
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! Cuts a schedule into sequential loops and parallel regions, and recognises what a region computes.
+
+mod contraction;
+mod cut;
+mod partials;
+mod reduction;
+mod registers;
+mod site;
+
+pub use contraction::Contraction;
+pub use cut::{Level, is_parallel, partition};
+pub use partials::Partials;
+pub use reduction::{ThreadGroup, terms};
+pub use registers::{Promoted, lifetime, promotable};
+pub use site::Site;
+
+use crate::analysis::flat::FlatSchedule;
+use crate::analysis::reference::Element;
+use crate::isl::{Result, Set};
+use crate::scop::StmtId;
+
+/// A piece of a sequence. The host runs it with launches, or one block with barriers.
+#[derive(Clone)]
+pub enum Item {
+    /// A sequential loop over a dimension of time.
+    Loop(u32, Vec<Item>),
+    Kernel(Region),
+}
+
+impl Item {
+    pub fn region(&self) -> Option<&Region> {
+        match self {
+            Self::Kernel(region) => Some(region),
+            Self::Loop(..) => None,
+        }
+    }
+
+    /// Its regions, in order.
+    pub fn regions(&self) -> Vec<&Region> {
+        match self {
+            Self::Loop(_, body) => body.iter().flat_map(Self::regions).collect(),
+            Self::Kernel(region) => vec![region],
+        }
+    }
+
+    pub fn statements(&self) -> Vec<StmtId> {
+        self.regions()
+            .into_iter()
+            .flat_map(Region::statements)
+            .collect()
+    }
+}
+
+/// The statements of one kernel.
+#[derive(Clone)]
+pub struct Region {
+    /// The dimensions that the loops around it fix.
+    pub host: Vec<u32>,
+    /// The dimensions whose points are independent. With none, one thread does everything.
+    pub parallel: Vec<u32>,
+    /// What runs for each point, in order.
+    pub stages: Vec<Stage>,
+}
+
+#[derive(Clone)]
+pub struct Stage {
+    pub statements: Vec<StmtId>,
+    /// The dimensions that order a point's instances, outermost first.
+    pub loops: Vec<u32>,
+    /// Whether any order of them would do.
+    pub commutes: bool,
+    /// Set on a reduction whose terms an earlier kernel has summed in chunks. It then has no loops.
+    pub partials: Option<Partials>,
+}
+
+impl Region {
+    /// The dimensions that identify a point.
+    pub fn point_dims(&self) -> Vec<u32> {
+        [&self.host[..], &self.parallel[..]].concat()
+    }
+
+    pub fn statements(&self) -> impl Iterator<Item = StmtId> {
+        self.stages
+            .iter()
+            .flat_map(|stage| stage.statements.iter().copied())
+    }
+
+    /// Its only stage with loops and that stage's only statement, if it has such.
+    pub fn lone_looped_statement(&self) -> Option<(usize, StmtId)> {
+        let mut looped = (self.stages.iter().enumerate()).filter(|(_, s)| !s.loops.is_empty());
+        let (position, stage) = looped.next().filter(|_| looped.next().is_none())?;
+        let [statement] = stage.statements[..] else {
+            return None;
+        };
+        Some((position, statement))
+    }
+
+    /// The number of loops around its deepest instance, counted from the host's.
+    pub fn depth(&self) -> usize {
+        let loops = self.stages.iter().map(|stage| stage.loops.len());
+        self.parallel.len() + loops.max().unwrap_or(0)
+    }
+
+    /// Whether `element` can be read ahead of time: the region writes nothing of its array. A tile may
+    /// hold elements that no instance reads, so even writes to other elements would race with the copy.
+    pub fn only_reads(&self, schedule: &FlatSchedule, element: &Element) -> bool {
+        !schedule.writes(self.statements(), element.array)
+    }
+
+    pub fn has_partials(&self) -> bool {
+        self.stages.iter().any(|stage| stage.partials.is_some())
+    }
+
+    fn points(&self, schedule: &FlatSchedule) -> Result<Set> {
+        schedule.shadow(&schedule.times(self.statements())?, &self.point_dims())
+    }
+}

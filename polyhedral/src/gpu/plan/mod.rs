@@ -1,0 +1,208 @@
+//! A kernel as a tree of steps. Strategies make plans, the checker judges them, and `codegen` writes
+//! their code.
+
+mod barriers;
+mod box_tile;
+mod layout;
+mod mma;
+mod operand_tile;
+mod step;
+
+use std::rc::Rc;
+
+pub use box_tile::{BoxTile, Ranges, ranges_of};
+pub use layout::{Axis, ThreadLayout, digits};
+pub use mma::{Corner, Mma, SQUARE};
+pub use operand_tile::{OperandTile, Order, sectors};
+pub use step::{
+    Compute, Cyclic, Fill, Forall, Gather, Method, Nest, Partial, PrivateArray, Product,
+    RegisterTile, Source, Step, WriteBack,
+};
+
+use crate::analysis::flat::{FlatSchedule, Tiling, pin, range};
+use crate::analysis::reference::Element;
+use crate::code::{Code, Expr, Node, Var, walk};
+use crate::isl::{Result, Set};
+use crate::scop::{ArrayId, StmtId};
+
+/// One dimension of a kernel's grid of tiles.
+#[derive(Debug, Clone)]
+pub struct GridAxis {
+    /// The block's tile, from `first` to `last`.
+    pub var: Var,
+    /// Evaluated on the host.
+    pub first: Expr,
+    /// Evaluated on the host.
+    pub last: Expr,
+}
+
+/// What a kernel does. All threads of a block take the same way through its loops and branches.
+#[derive(Clone)]
+pub struct KernelPlan<'a> {
+    /// How it is mapped, in words.
+    pub description: String,
+    pub schedule: Rc<FlatSchedule<'a>>,
+    pub statements: Vec<StmtId>,
+    /// The dimensions that the host's loops fix.
+    pub host: Vec<u32>,
+    /// `{ [host loops] }`: when it is launched. One more dimension is a loop of its own, over [`Var::Wave`].
+    pub launches: Set,
+    pub grid: Vec<GridAxis>,
+    pub threads: i64,
+    /// What holds in every block.
+    pub context: Set,
+    pub buffers: Vec<SharedBuffer>,
+    pub steps: Code<Step>,
+}
+
+/// A buffer in shared memory.
+#[derive(Clone)]
+pub enum SharedBuffer {
+    /// One operand. With a `pipeline`, that many tiles of a loop are held at once.
+    Operand {
+        tile: OperandTile,
+        pipeline: Option<(Tiling, i64)>,
+    },
+    /// Boxes of one array, all of a size. Any two are apart or the same, and then share their storage.
+    Boxes(Vec<BoxTile>),
+    /// Where warps exchange their partial results, which are like the elements of `like`.
+    Partials { like: ArrayId, len: i64 },
+}
+
+/// A buffer that is filled a part at a time while a loop reads the earlier parts.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    /// How many parts an iteration reads, from that of its own number on.
+    pub window: i64,
+    /// How many parts there is room for.
+    pub slots: i64,
+    /// The loop's counter.
+    pub var: Var,
+}
+
+impl SharedBuffer {
+    pub fn array(&self) -> ArrayId {
+        match self {
+            Self::Operand { tile, .. } => tile.element.array,
+            Self::Boxes(boxes) => boxes[0].array,
+            Self::Partials { like, .. } => *like,
+        }
+    }
+
+    pub fn ring(&self) -> Option<Ring> {
+        match self {
+            Self::Operand { pipeline, .. } => pipeline.map(|(step, slots)| Ring {
+                window: 1,
+                slots,
+                var: Var::Tile(step.dim),
+            }),
+            Self::Boxes(boxes) => boxes[0].ring(),
+            Self::Partials { .. } => None,
+        }
+    }
+}
+
+impl<'a> KernelPlan<'a> {
+    /// A plan of one block and no steps, launched in each iteration of `host` in which one of `statements` runs.
+    pub fn new(
+        schedule: &Rc<FlatSchedule<'a>>,
+        host: &[u32],
+        statements: Vec<StmtId>,
+        threads: i64,
+    ) -> Result<Self> {
+        let times = schedule.times(statements.iter().copied())?;
+        let parameters = pin(&times, host)?.params()?;
+        Ok(Self {
+            description: String::new(),
+            schedule: schedule.clone(),
+            statements,
+            host: host.to_vec(),
+            launches: times.apply(&schedule.projection(host)?)?,
+            grid: Vec::new(),
+            threads,
+            context: parameters.rough_hull()?.intersect(&schedule.scop.context)?,
+            buffers: Vec::new(),
+            steps: Vec::new(),
+        })
+    }
+
+    /// Gives it a block for each tile of `tilings` in the box around its statements.
+    pub fn tiled(mut self, tilings: &[Tiling]) -> Result<Self> {
+        let times = &self.schedule.times(self.statements.iter().copied())?;
+        for &Tiling { dim, size } in tilings {
+            let (low, high) = range(times, &self.host, dim)?;
+            let (var, first, time) = (Var::Tile(dim), low.floor_div(size), Var::Time(dim));
+            if let Some(first) = first.as_constant() {
+                let known = format!(
+                    "[{var}, {time}] -> {{ : {var} >= {first} and {time} >= {size} * {first} }}"
+                );
+                self.context = self.context.intersect(&Set::parse(&known)?)?;
+            }
+            self.grid.push(GridAxis {
+                var,
+                first,
+                last: high.floor_div(size),
+            });
+        }
+        Ok(self)
+    }
+
+    pub fn add_buffer(&mut self, buffer: SharedBuffer) -> usize {
+        self.buffers.push(buffer);
+        self.buffers.len() - 1
+    }
+
+    /// Where the statements of `forall` find `element`, given the `operands` of their step.
+    pub fn source(&self, forall: &Forall, operands: &[usize], element: &Element) -> Source {
+        let in_registers = |tile: &RegisterTile| !tile.is_partial && tile.element == *element;
+        let serves = |&index: &usize| match &self.buffers[index] {
+            SharedBuffer::Operand { tile, .. } => {
+                operands.contains(&index) && tile.element == *element
+            }
+            SharedBuffer::Boxes(boxes) => boxes.iter().any(|each| each.elements.contains(element)),
+            SharedBuffer::Partials { .. } => false,
+        };
+        let private = || {
+            forall
+                .private
+                .iter()
+                .position(|own| own.array == element.array)
+        };
+        (forall
+            .registers
+            .iter()
+            .position(in_registers)
+            .map(Source::Registers))
+        .or_else(|| private().map(Source::Private))
+        .or_else(|| (0..self.buffers.len()).find(serves).map(Source::Shared))
+        .unwrap_or(Source::Global)
+    }
+}
+
+/// Calls `visit` on each step, and on those in each [`Forall`].
+pub fn each_step<'s>(steps: &'s Code<Step>, visit: &mut dyn FnMut(&'s Step)) {
+    walk(steps, &mut |node| {
+        if let Node::Leaf(step) = node {
+            visit(step);
+            if let Step::Forall(forall) = step {
+                each_step(&forall.steps, visit);
+            }
+        }
+    });
+}
+
+/// A loop of a plan, by ones.
+pub fn for_loop(var: Var, (first, last): (Expr, Expr), body: Code<Step>) -> Code<Step> {
+    vec![Node::For {
+        var,
+        first,
+        last,
+        step: 1,
+        body,
+    }]
+}
+
+/// Steps, one after another.
+pub fn sequence(steps: impl IntoIterator<Item = Step>) -> Code<Step> {
+    steps.into_iter().map(Node::Leaf).collect()
+}

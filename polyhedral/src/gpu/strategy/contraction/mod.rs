@@ -1,0 +1,197 @@
+//! The strategy for contractions.
+//!
+//! A warp keeps a rectangle of `C` in registers, so that each operand it loads from shared memory
+//! is used along a whole row or column. Each element still sees its `k` in schedule order, so the update
+//! need not be associative, unless it is a sum of products that goes to the tensor cores. The
+//! statement runs unguarded on points past the edge of the domain, whose results are never stored.
+
+mod loop_coalescing;
+mod tensor_cores;
+
+pub use loop_coalescing::Coalescing;
+
+use super::forall::{Mapping, Staging, tiles_and_points};
+use super::{Candidate, Strategy, launch};
+use crate::analysis::flat::{FlatSchedule, Tiling};
+use crate::analysis::reference::Element;
+use crate::gpu::partition::{Contraction, Region, Site};
+use crate::gpu::plan::{Axis, KernelPlan, Mma, OperandTile, Order, ThreadLayout};
+use crate::gpu::target::{Target, power_of_two, vector_width};
+use crate::isl::Result;
+
+pub struct RegisterTiles;
+
+impl Strategy for RegisterTiles {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        site.schedule.budget.spend("planning", || {
+            match (site.region(), site.contraction(target)?) {
+                (Some(region), Some(contraction)) => {
+                    plan(site, region, contraction, target).map(launch)
+                }
+                _ => Ok(Vec::new()),
+            }
+        })
+    }
+
+    fn is_basic(&self) -> bool {
+        true
+    }
+}
+
+/// `None` if its tiles do not fit in shared memory.
+fn plan<'a>(
+    site: &Site<'a>,
+    region: &Region,
+    contraction: Contraction,
+    target: Target,
+) -> Result<Option<KernelPlan<'a>>> {
+    let (schedule, config) = (&site.schedule, target.config);
+    let Contraction {
+        stage,
+        statement,
+        step,
+        column,
+        row,
+        ..
+    } = contraction;
+    let mma = tensor_cores::find(schedule, &contraction, target)
+        .filter(|_| region.stages[stage].commutes);
+    let [columns, rows] = tile(schedule, region, &contraction, target)?;
+    let bytes = schedule
+        .references([statement])
+        .map(|r| schedule.arrays.element_bytes(r.element.array));
+    let axes = match mma {
+        Some(_) => tensor_cores::axes((column, columns), (row, rows)),
+        None => scalar_axes((column, columns), (row, rows), bytes.fold(4, i64::max)),
+    };
+    let batch = region
+        .parallel
+        .iter()
+        .rev()
+        .filter(|&&dim| dim != column && dim != row);
+    let layout = ThreadLayout::new(
+        axes.into_iter()
+            .chain(batch.map(|&dim| Axis::one_point_each(dim, 1)))
+            .collect(),
+    );
+
+    let extent = schedule.statements[&statement].times.static_extent(step)?;
+    let [best, fewest] = mma.as_ref().map_or([config.min_steps; 2], Mma::steps);
+    let result = contraction
+        .promoted
+        .iter()
+        .position(|own| own.element == contraction.result);
+    let staged = |size| {
+        let step = Tiling { dim: step, size };
+        let tiles = tiles(schedule, &contraction, &layout, step, mma.as_ref());
+        let bytes = tiles.iter().map(OperandTile::bytes).sum::<i64>().max(1);
+        let stages = target.shared_bytes() / bytes;
+        let (pipeline, product) = (
+            Some((step, stages.min(config.max_stages))),
+            Some((result?, mma.clone())),
+        );
+        (stages >= 2 && (bytes <= config.stage_bytes || size == fewest)).then_some(Staging {
+            tiles,
+            pipeline,
+            product,
+        })
+    };
+    let best = Some(best).filter(|&best| best > fewest && extent.is_none_or(|all| all >= best));
+    let Some(staging) = best.into_iter().chain([fewest]).find_map(staged) else {
+        return Ok(None);
+    };
+    let cores = if mma.is_some() {
+        ", on tensor cores"
+    } else {
+        ""
+    };
+    let title = format!(
+        "contraction: {}{cores}",
+        tiles_and_points(&layout.tilings(), &layout)
+    );
+    let mut mapping = Mapping {
+        promoted: contraction.promoted,
+        ..Mapping::new(region, layout)
+    };
+    mapping.staging[stage] = Some(staging);
+    mapping.region.stages[stage]
+        .loops
+        .sort_by_key(|&dim| dim == step);
+    mapping.kernel(site, title, target).map(Some)
+}
+
+/// `[columns, rows]`: as large as is useful, unless smaller tiles are needed to fill the card.
+fn tile(
+    schedule: &FlatSchedule,
+    region: &Region,
+    contraction: &Contraction,
+    target: Target,
+) -> Result<[i64; 2]> {
+    let (config, times) = (
+        target.config,
+        &schedule.statements[&contraction.statement].times,
+    );
+    let valid = |size| power_of_two(size, config.max_tile).max(config.min_tile);
+    if let Some((rows, columns)) = config.tile {
+        return Ok([columns, rows].map(valid));
+    }
+    let side = |dim| Result::Ok(valid(times.static_extent(dim)?.unwrap_or(config.max_tile)));
+    let (mut sizes, points) = (
+        [side(contraction.column)?, side(contraction.row)?],
+        times.static_volume(&region.parallel)?,
+    );
+    // A partial result is known to be small.
+    let is_thin = schedule.arrays.is_scratch(contraction.result.array);
+    for axis in [1, 0] {
+        if is_thin
+            || points.is_some_and(|points| points < target.full_blocks() * sizes[0] * sizes[1])
+        {
+            sizes[axis] = sizes[axis].min(config.max_tile / 2);
+        }
+    }
+    Ok(sizes)
+}
+
+/// An operand that is the same for the whole tile has none, and is read where it is.
+fn tiles(
+    schedule: &FlatSchedule,
+    contraction: &Contraction,
+    layout: &ThreadLayout,
+    step: Tiling,
+    mma: Option<&Mma>,
+) -> Vec<OperandTile> {
+    let tilings = [layout.axes[0].tiling(), layout.axes[1].tiling(), step];
+    let order = if mma.is_some() {
+        Order::AsInMemory
+    } else {
+        Order::AsGiven
+    };
+    let tile = |operand: &Element| {
+        let tile = OperandTile::new(schedule, operand, &tilings, layout.threads(), order)?;
+        let axis = usize::from(operand.depends_on(contraction.row));
+        let (at, run) = match mma {
+            Some(mma) => mma.first_read(layout, axis, step, &tile),
+            None => (layout.points().swap_remove(0), layout.axes[axis].run),
+        };
+        Some(tile.padded(&at, run))
+    };
+    contraction.operands.iter().filter_map(tile).collect()
+}
+
+/// A warp is 8 threads wide and 4 high, and each thread has up to 64 registers of results.
+fn scalar_axes(column: (u32, i64), row: (u32, i64), bytes: i64) -> [Axis; 2] {
+    let axis = |(dim, size): (u32, i64), threads: i64, most: i64, groups: i64| {
+        let owned = (size / threads).min(most);
+        let run = vector_width(bytes).min(owned);
+        let groups = (size / (threads * owned)).min(groups);
+        Axis {
+            dim,
+            threads,
+            run,
+            repeats: owned / run,
+            groups,
+            start: None,
+        }
+    };
+    [axis(column, 8, 32 / bytes, 2), axis(row, 4, 8, 4)]
+}

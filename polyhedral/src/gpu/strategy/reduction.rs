@@ -1,0 +1,147 @@
+//! The strategy for reductions: a group of threads shares each point.
+//!
+//! Each lane accumulates every n-th term in a register of its own. Shuffles and shared memory then
+//! combine the lanes in a fixed order, and the first lane updates the accumulator. It also runs the
+//! stages that are no reduction. A reduction to a single point takes many blocks, whose results a
+//! second kernel combines.
+
+use super::forall::{Mapping, Terms, accumulate, cyclic};
+use super::parallel::{kernel, one_point_each, worth_promoting};
+use super::{Candidate, Strategy, launch};
+use crate::analysis::arrays::Scratch;
+use crate::analysis::flat::FlatSchedule;
+use crate::analysis::reference::Element;
+use crate::code::{Expr, Var, from_isl};
+use crate::gpu::partition::{Region, Site, ThreadGroup};
+use crate::gpu::plan::{Cyclic, Forall, GridAxis, KernelPlan, Step, sequence};
+use crate::gpu::target::Target;
+use crate::isl::Result;
+
+pub struct Reduction;
+
+impl Strategy for Reduction {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        site.schedule.budget.spend("planning", || {
+            let (Some(region), Some(group)) = (site.region(), site.thread_group(target)?) else {
+                return Ok(Vec::new());
+            };
+            if let Some(dim) = group.block_dim {
+                let lane_dim = group.lane_dims[&0];
+                let mapping = one_point_each(site, region, Vec::new(), Some(group), target)?;
+                return Ok(vec![in_many_blocks(
+                    site,
+                    &mapping,
+                    [dim, lane_dim],
+                    target,
+                )?]);
+            }
+            // What all lanes read cannot be in the first lane's registers.
+            let shared = group
+                .lane_dims
+                .keys()
+                .flat_map(|&stage| region.stages[stage].statements.clone());
+            let operands = Vec::from_iter(
+                site.schedule
+                    .references(shared)
+                    .filter(|r| r.reduction.is_none()),
+            );
+            let mut promoted = worth_promoting(site, region)?;
+            promoted.retain(|own| {
+                operands
+                    .iter()
+                    .all(|operand| operand.element != own.element)
+            });
+            let mapping = one_point_each(site, region, promoted, Some(group), target)?;
+            Ok(launch(Some(kernel(&mapping, site, target)?)))
+        })
+    }
+
+    fn parallelises(
+        &self,
+        schedule: &FlatSchedule,
+        region: &Region,
+        target: Target,
+    ) -> Result<bool> {
+        Ok(ThreadGroup::find(schedule, region, target)?.is_some())
+    }
+
+    fn is_basic(&self) -> bool {
+        true
+    }
+}
+
+/// The first kernel leaves a partial result for each block along `dim`, and the second combines them.
+fn in_many_blocks<'a>(
+    site: &Site<'a>,
+    mapping: &Mapping,
+    [dim, lane_dim]: [u32; 2],
+    target: Target,
+) -> Result<Candidate<'a>> {
+    let (schedule, stage, lanes) = (
+        &site.schedule,
+        &mapping.region.stages[0],
+        mapping.layout.lanes,
+    );
+    let (statement, most) = (stage.statements[0], target.resident_blocks());
+    let scheduled = &schedule.statements[&statement];
+    let array = schedule.arrays.allocate(Scratch {
+        like: scheduled.references[scheduled.update()?.0].element.array,
+        extents: vec![most.into()],
+        is_double_buffer: false,
+    });
+    let result = |block: Var| Element {
+        array,
+        subscripts: vec![block.into()],
+    };
+    let cyclic = Cyclic {
+        blocks: Some((dim, most)),
+        ..cyclic(schedule, statement, lane_dim, lanes, target)?
+    };
+    let (low, high) = from_isl::bounds(&schedule.hull(&scheduled.times, &[], &[dim])?, dim)?;
+    let per_block = if lane_dim == dim {
+        lanes * cyclic.run
+    } else {
+        1
+    };
+    let last = Expr::least([
+        &high.floor_div(per_block) - &low.floor_div(per_block),
+        (most - 1).into(),
+    ]);
+
+    let mut first = KernelPlan::new(
+        schedule,
+        &site.host,
+        vec![statement],
+        mapping.layout.threads(),
+    )?;
+    let mut second = first.clone();
+    let mut forall = Forall::new(mapping.layout.clone(), Vec::new(), &first.context);
+    let mut combining = forall.clone();
+
+    let (tile, steps) = accumulate(
+        &mut first,
+        &mut forall,
+        statement,
+        Terms::Own(&stage.loops, cyclic),
+    )?;
+    forall.registers[tile].element = result(Var::Tile(dim));
+    forall.steps = [
+        steps,
+        sequence([Step::Store(tile, scheduled.times.clone())]),
+    ]
+    .concat();
+    first.steps = sequence([forall.into()]);
+    first.grid.push(GridAxis {
+        var: Var::Tile(dim),
+        first: 0.into(),
+        last: last.clone(),
+    });
+    first.description = format!("reduction: {lanes} threads for each result, in many blocks");
+
+    let chunks = Terms::Chunks(result(Var::Step(0)), (0.into(), last));
+    let (tile, steps) = accumulate(&mut second, &mut combining, statement, chunks)?;
+    combining.steps = [steps, sequence([Step::Update(statement, tile)])].concat();
+    second.steps = sequence([combining.into()]);
+    second.description = "reduction: one block combines the results of the others".to_owned();
+    Ok(vec![first.into(), second.into()])
+}

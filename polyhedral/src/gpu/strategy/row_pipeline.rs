@@ -1,0 +1,247 @@
+//! The strategy for row pipelines, such as softmax: reductions along a row, and elementwise work that
+//! uses their results. One block takes a row through all of them, while the row is still near.
+
+use std::collections::BTreeMap;
+
+use super::block::{Block, Grid};
+use super::coalescing::extents;
+use super::{Candidate, Part, Strategy};
+use crate::analysis::flat::{FlatSchedule, first_inner, varies};
+use crate::gpu::partition::{Item, Level, Region, Site, ThreadGroup, partition};
+use crate::gpu::target::{Target, WARP, power_of_two};
+use crate::isl::{Map, Result};
+use crate::scop::StmtId;
+
+/// `{ Stmt[i] -> [row] }` for each statement.
+type Rows = BTreeMap<StmtId, Map>;
+
+/// Where a pipeline must have elementwise work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RowPipeline {
+    AfterReduction,
+    Anywhere,
+}
+
+impl Strategy for RowPipeline {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        let (mut parts, mut items, mut seed) = (Vec::new(), &site.items[..], 0);
+        let rest =
+            |items: &[Item]| (!items.is_empty()).then(|| Part::Rest(site.with(items).into()));
+        while seed < items.len() {
+            let budget = site.schedule.budget.for_all_of(site.schedule.scop);
+            let found = budget.spend("rows", || {
+                Pipeline::around(site, items, seed, *self, target)
+            })?;
+            seed += 1;
+            if let Some(pipeline) = found
+                && let range = pipeline.range.clone()
+                && let Some(block) = pipeline.block(&site.host, target)?
+            {
+                parts.extend(rest(&items[..range.start]));
+                parts.push(block.plan(target)?.into());
+                (items, seed) = (&items[range.end..], 0);
+            }
+        }
+        if parts.is_empty() {
+            return Ok(Vec::new());
+        }
+        parts.extend(rest(items));
+        Ok(vec![parts])
+    }
+}
+
+struct Pipeline<'a> {
+    /// The items that it replaces.
+    range: std::ops::Range<usize>,
+    /// After the host's dimensions come those of the row, and then the stages in order.
+    schedule: FlatSchedule<'a>,
+    /// The number of dimensions of a row's number.
+    rank: usize,
+    /// The length of a row, if it is known.
+    length: Option<i64>,
+}
+
+impl<'a> Pipeline<'a> {
+    fn block(mut self, host: &[u32], target: Target) -> Result<Option<Block<'a>>> {
+        let dims = Vec::from_iter((0..self.rank as u32).map(|dim| first_inner(host) + dim));
+        let items = partition(
+            &mut self.schedule,
+            &[host, &dims].concat(),
+            Level::Block,
+            target,
+        )?;
+        let (config, has_loop) = (
+            target.config,
+            items.iter().any(|item| matches!(item, Item::Loop(..))),
+        );
+        let threads = self.length.map_or(config.threads / 2, |length| {
+            power_of_two(length / config.row_elements, config.threads).max(WARP)
+        });
+        Ok((!has_loop).then(|| Block {
+            site: Site::new(self.schedule, host, items),
+            grid: Grid::Rows(dims),
+            threads: target.threads(threads),
+        }))
+    }
+
+    /// The pipeline around the reduction at `seed`.
+    fn around(
+        site: &Site<'a>,
+        items: &[Item],
+        seed: usize,
+        wanted: RowPipeline,
+        target: Target,
+    ) -> Result<Option<Self>> {
+        let (schedule, host) = (&site.schedule, &site.host[..]);
+        // Partial results belong to a launch of their own.
+        let region = |position: usize| {
+            items
+                .get(position)?
+                .region()
+                .filter(|region| !region.has_partials())
+        };
+        let Some(first) = region(seed).filter(|region| !region.parallel.is_empty()) else {
+            return Ok(None);
+        };
+        let rank = first.parallel.len();
+        let is_map = |region: &Region| region.parallel.len() == rank + 1;
+        if first.depth() != rank + 1
+            || !items.iter().filter_map(Item::region).any(is_map)
+            || ThreadGroup::find(schedule, first, target)?.is_none()
+        {
+            return Ok(None);
+        }
+        let times = schedule.times(first.statements())?;
+        let mut length = Some(1);
+        for &dim in first.stages.iter().flat_map(|stage| &stage.loops) {
+            length = length
+                .zip(times.static_extent(dim)?)
+                .map(|(longest, extent)| extent.max(longest));
+        }
+        // With a few long rows, the elementwise work is better done by all blocks.
+        if times
+            .static_volume(&first.parallel)?
+            .is_some_and(|count| count < target.full_blocks() / 2)
+            && length.is_none_or(|length| {
+                length > 2 * target.config.row_elements * target.config.threads
+            })
+        {
+            return Ok(None);
+        }
+
+        let (mut rows, of_point) = (Rows::new(), schedule.projection(&first.parallel)?);
+        for id in first.statements() {
+            rows.insert(id, schedule.statements[&id].time.apply_range(&of_point)?);
+        }
+        let mut joins = |position| match region(position) {
+            Some(region)
+                if region.depth() <= rank + 1
+                    && rows.len() + region.statements().count()
+                        <= target.config.max_pipeline_statements =>
+            {
+                join(schedule, host, &mut rows, region, rank)
+            }
+            _ => Ok(false),
+        };
+        let mut range = seed..seed + 1;
+        while joins(range.end)? {
+            range.end += 1;
+        }
+        while range.start > 0 && joins(range.start - 1)? {
+            range.start -= 1;
+        }
+        let regions = Vec::from_iter(range.clone().filter_map(region));
+        let from = if wanted == RowPipeline::Anywhere {
+            range.start
+        } else {
+            seed
+        };
+        if !(from..range.end).filter_map(region).any(is_map) {
+            return Ok(None);
+        }
+
+        let mut times = Vec::new();
+        for (position, (region, stage)) in regions
+            .iter()
+            .flat_map(|r| r.stages.iter().map(move |s| (r, s)))
+            .enumerate()
+        {
+            let inner = schedule.projection(&[&region.parallel[..], &stage.loops].concat())?;
+            for &id in &stage.statements {
+                let own = &schedule.statements[&id].time;
+                // A cycle's statements keep their order within an iteration.
+                let rest = if stage.statements.len() > 1 {
+                    own.clone()
+                } else {
+                    own.apply_range(&inner)?
+                };
+                let position = own.apply_range(&schedule.function(&[position.to_string()])?)?;
+                times.push((
+                    id,
+                    rows[&id].flat_range_product(&position.flat_range_product(&rest)?)?,
+                ));
+            }
+        }
+        let Some(rebased) = schedule.rebased(host, times)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self {
+            range,
+            schedule: rebased.with_edges(schedule, host)?,
+            rank,
+            length,
+        }))
+    }
+}
+
+/// Adds `region` to `rows`, if its dependences give each of its instances a row, and none leaves it.
+fn join(
+    schedule: &FlatSchedule,
+    host: &[u32],
+    rows: &mut Rows,
+    region: &Region,
+    rank: usize,
+) -> Result<bool> {
+    let all = Vec::from_iter(rows.keys().copied().chain(region.statements()));
+    if region.parallel.len() < rank {
+        return Ok(false);
+    }
+    let (mut grown, edges) = (rows.clone(), schedule.edges_within(&all, host)?);
+    while grown.len() < all.len() {
+        let crossing = edges
+            .iter()
+            .find(|edge| grown.contains_key(&edge.source) != grown.contains_key(&edge.sink));
+        let Some(edge) = crossing else {
+            return Ok(false);
+        };
+        let (new, row) = match grown.get(&edge.source) {
+            Some(known) => (edge.sink, edge.pairs.reverse()?.apply_range(known)?),
+            None => (edge.source, edge.pairs.apply_range(&grown[&edge.sink])?),
+        };
+        let domain = &schedule.scop.statements[new.0].domain;
+        let row = row.extended()?.intersect_domain(domain)?;
+        if !row.is_single_valued()? || !domain.is_subset(&row.domain()?)? {
+            return Ok(false);
+        }
+        grown.insert(new, row);
+    }
+    for edge in &edges {
+        let same_row = grown[&edge.source].apply_range(&grown[&edge.sink].reverse()?)?;
+        if !edge.pairs.is_subset(&same_row)? {
+            return Ok(false);
+        }
+    }
+    // A block must go along the rows of its arrays, not down their columns.
+    if region.parallel.len() > rank {
+        let fastest = schedule.projection(&[extents(schedule, region, &[])?[0].0])?;
+        for id in region.statements() {
+            let both = grown[&id]
+                .flat_range_product(&schedule.statements[&id].time.apply_range(&fastest)?)?;
+            if !varies(&both.range()?, &Vec::from_iter(0..rank as u32), rank as u32)? {
+                return Ok(false);
+            }
+        }
+    }
+    *rows = grown;
+    Ok(true)
+}

@@ -1,0 +1,193 @@
+//! The strategy for a contraction or a reduction with few results and long sums, which would leave most
+//! of a card idle. Each chunk of the sum gets blocks of its own.
+
+use super::{Candidate, Part, Strategy, versions};
+use crate::analysis::flat::{FlatSchedule, Tiling, coordinates_of, longer_than};
+use crate::code::Var;
+use crate::gpu::partition::{Contraction, Item, Partials, Region, Site, Stage, terms};
+use crate::gpu::target::{Target, WARP};
+use crate::isl::{Result, Set};
+
+pub struct SplitK;
+
+impl Strategy for SplitK {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        let Some(region) = site.region() else {
+            return Ok(Vec::new());
+        };
+        site.schedule.budget.spend("planning", || {
+            let split = match site.contraction(target)? {
+                Some(contraction) => of_contraction(&site.schedule, region, &contraction, target)?,
+                None => of_reduction(site, region, target)?,
+            };
+            Ok(Vec::from_iter(
+                split.map_or(Ok(None), |split| split.candidate(site, region))?,
+            ))
+        })
+    }
+}
+
+/// Where a sum is cut.
+struct Split {
+    stage: usize,
+    chunks: Tiling,
+    /// The parallel dimensions, in the order that the kernel for the chunks has them.
+    parallel: Vec<u32>,
+    /// The loops of one chunk, in isl's notation.
+    loops: Vec<String>,
+    /// The parameters for which it pays.
+    parameters: Set,
+}
+
+fn of_contraction(
+    schedule: &FlatSchedule,
+    region: &Region,
+    contraction: &Contraction,
+    Target { config, .. }: Target,
+) -> Result<Option<Split>> {
+    let Contraction {
+        stage,
+        statement,
+        step,
+        row,
+        column,
+        ..
+    } = *contraction;
+    let (times, side) = (&schedule.statements[&statement].times, 2 * config.max_tile);
+    let is_product = (region.parallel.len(), region.stages[stage].loops.len()) == (2, 1);
+    if !is_product || !can_split(schedule, region, stage, step)? {
+        return Ok(None);
+    }
+    let mut thin = longer_than(times, step, config.min_chunks * config.chunk_steps - 1)?;
+    if times
+        .static_volume(&[row, column])?
+        .is_none_or(|points| points > side * side)
+    {
+        for dim in [row, column] {
+            thin = thin.subtract(&longer_than(times, dim, side)?)?;
+        }
+    }
+    Ok((!thin.is_empty()?).then(|| Split {
+        stage,
+        chunks: Tiling {
+            dim: step,
+            size: config.chunk_steps,
+        },
+        parallel: vec![row, column],
+        loops: coordinates_of(&[step]),
+        parameters: thin,
+    }))
+}
+
+/// Only a constant number of results is known to be small. The outermost loop is cut.
+fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<Split>> {
+    let (Some((stage, statement)), schedule) = (region.lone_looped_statement(), &site.schedule)
+    else {
+        return Ok(None);
+    };
+    let (contents, times) = (
+        &region.stages[stage],
+        &schedule.statements[&statement].times,
+    );
+    let (dim, inner) = (contents.loops[0], &contents.loops[1..]);
+    let (config, enough) = (target.config, target.full_threads());
+    let Some(points) = times
+        .static_volume(&region.parallel)?
+        .filter(|points| (2..enough).contains(points))
+    else {
+        return Ok(None);
+    };
+    let threads = points * site.thread_group(target)?.map_or(1, |group| group.lanes);
+    if threads >= enough || !can_split(schedule, region, stage, dim)? {
+        return Ok(None);
+    }
+    let reads_rows =
+        terms(schedule, region, contents)?.is_some_and(|terms| terms.read_rows(region));
+    let lanes = if reads_rows { WARP } else { 1 };
+    let (per_step, extent) = (
+        times.static_volume(inner)?.unwrap_or(i64::MAX),
+        times.static_extent(dim)?,
+    );
+    let size_for = |terms: i64| (lanes * terms / per_step).max(1);
+    // A sum of unknown length is taken to be very long.
+    let size = extent.map_or(size_for(4 * config.min_terms), |all| {
+        size_for(config.min_terms).max(all / config.max_chunks)
+    });
+    let chunks = extent.map_or(8 * config.max_chunks, |all| all / size);
+    // The split must double the threads, and half fill the card.
+    if points * chunks * lanes < (2 * threads).max(enough / 2) {
+        return Ok(None);
+    }
+    let within = (size > 1).then(|| format!("x{dim} mod {size}"));
+    Ok(Some(Split {
+        stage,
+        chunks: Tiling { dim, size },
+        parallel: region.parallel.clone(),
+        loops: within.into_iter().chain(coordinates_of(inner)).collect(),
+        parameters: schedule.times(region.statements())?.params()?,
+    }))
+}
+
+impl Split {
+    /// First the sum alone, with its chunk as one more parallel dimension and a partial result as its
+    /// accumulator. Then what is left of the region.
+    fn candidate<'a>(self, site: &Site<'a>, region: &Region) -> Result<Option<Candidate<'a>>> {
+        let (schedule, contents) = (&site.schedule, &region.stages[self.stage]);
+        let (statement, first_loop) = (contents.statements[0], 1 + self.parallel.len() as u32);
+        let scheduled = &schedule.statements[&statement];
+        let outputs = [
+            vec![self.chunks.number()],
+            coordinates_of(&self.parallel),
+            self.loops,
+        ]
+        .concat();
+        let time = scheduled.time.apply_range(&schedule.function(&outputs)?)?;
+        let Some(mut chunked) = schedule.rebased(&[], vec![(statement, time)])? else {
+            return Ok(None);
+        };
+        let own = schedule.restricted(&scheduled.times.intersect_params(&self.parameters)?)?;
+        let partials = Partials::new(&own, statement, &[], self.chunks.dim, self.chunks.size)?;
+        let references = chunked
+            .statements
+            .values_mut()
+            .flat_map(|each| &mut each.references);
+        for reference in references.filter(|r| r.reduction.is_some()) {
+            reference.element = partials.element(&reference.element, Var::Time(0).into());
+        }
+        let stages = vec![Stage {
+            loops: (first_loop..chunked.dims).collect(),
+            ..contents.clone()
+        }];
+        let terms = Region {
+            host: Vec::new(),
+            parallel: (0..first_loop).collect(),
+            stages,
+        };
+
+        let (mut rest, mut without_operands) = (region.clone(), FlatSchedule::clone(schedule));
+        partials.replace(&mut rest.stages[self.stage], &mut without_operands);
+        let parts = [(chunked, terms), (without_operands, rest)].map(|(schedule, region)| {
+            Part::Rest(Site::new(schedule, &[], vec![Item::Kernel(region)]).into())
+        });
+        versions(site, vec![(self.parameters.coalesce()?, parts.into())]).map(Some)
+    }
+}
+
+/// Whether a stage's sum can be cut along `dim`, and done before the rest of its region.
+fn can_split(schedule: &FlatSchedule, region: &Region, stage: usize, dim: u32) -> Result<bool> {
+    let contents = &region.stages[stage];
+    let scheduled = &schedule.statements[&contents.statements[0]];
+    let first = scheduled
+        .times
+        .dim_min_val(dim.cast_signed())?
+        .to_integer()?;
+    Ok(region.host.is_empty()
+        && terms(schedule, region, contents)?.is_some()
+        && scheduled
+            .operands()
+            .all(|r| region.only_reads(schedule, &r.element))
+        && scheduled.times.is_solid()?
+        // Every chunk between a point's first and last must get a result.
+        && schedule.shadow(&scheduled.times, &[&region.parallel[..], &[dim]].concat())?.is_solid()?
+        && first.is_some_and(|first| first >= 0))
+}

@@ -1,0 +1,295 @@
+//! The strategy for a loop over time around stencil sweeps: several steps in each launch.
+//!
+//! A block copies its tile and a halo to shared memory, and runs the steps there. It recomputes what
+//! it needs of its neighbours' tiles, a little less with each sweep, so blocks never wait for each
+//! other. They would race for the halos, so launches alternate between an array and its double
+//! buffer, and there is always an even number of them.
+
+mod plan;
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use super::{Candidate, Strategy, launch};
+use crate::analysis::all;
+use crate::analysis::flat::{FlatSchedule, Tiling, coordinates_of, first_inner};
+use crate::analysis::reference::Reference;
+use crate::code::Expr;
+use crate::gpu::partition::{Item, Site};
+use crate::gpu::plan::{Axis, ThreadLayout};
+use crate::gpu::target::{Target, vector_width};
+use crate::isl::{Dim, Result, Set};
+use crate::scop::{ArrayId, StmtId};
+
+pub struct TimeTiles;
+
+impl Strategy for TimeTiles {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        let find = |(dim, body)| Stencil::find(&site.schedule, &site.host, dim, body, target);
+        site.schedule.budget.spend("time tiles", || {
+            let stencil = site.sequential_loop().map_or(Ok(None), find)?;
+            stencil
+                .map(|stencil| stencil.plan())
+                .transpose()
+                .map(launch)
+        })
+    }
+}
+
+/// A distance below and above, for each dimension of space.
+type Margins = Vec<[i64; 2]>;
+
+struct Stencil<'a> {
+    /// After the host's dimensions come the step, counted from 0, the sweep, and the written element.
+    schedule: Rc<FlatSchedule<'a>>,
+    host: Vec<u32>,
+    /// The statements of a step in order, each with how far it reads into the arrays that change.
+    sweeps: Vec<(StmtId, Margins)>,
+    /// The arrays that the sweeps write.
+    fields: BTreeSet<ArrayId>,
+    /// The steps of one launch.
+    steps: i64,
+    /// The part of space that a block is responsible for.
+    core: Vec<Tiling>,
+    /// Its threads, whose points cover the core and the halo of the first sweep.
+    layout: ThreadLayout,
+}
+
+impl<'a> Stencil<'a> {
+    /// For the loop over `dim` around `body`.
+    fn find(
+        schedule: &FlatSchedule<'a>,
+        host: &[u32],
+        dim: u32,
+        body: &[Item],
+        target: Target,
+    ) -> Result<Option<Self>> {
+        let mut statements = Vec::new();
+        for item in body {
+            match item {
+                Item::Kernel(region)
+                    if region
+                        .stages
+                        .iter()
+                        .all(|s| s.loops.is_empty() && s.statements.len() == 1) =>
+                {
+                    statements.extend(region.statements());
+                }
+                _ => return Ok(None),
+            }
+        }
+        if statements.len() > target.config.max_sweeps {
+            return Ok(None);
+        }
+        let Some((schedule, rank)) = in_space(schedule, host, dim, &statements)? else {
+            return Ok(None);
+        };
+        let time = first_inner(host);
+        let space = Vec::from_iter(time + 2..time + 2 + rank);
+        let writes = schedule
+            .references(statements.iter().copied())
+            .filter(|r| r.kind.writes());
+        let arrays = BTreeSet::from_iter(writes.map(|r| r.element.array));
+        let mut sweeps = Vec::new();
+        for &id in &statements {
+            let Some(reach) = reach(&schedule, id, &arrays, &space, target.config.max_reach)?
+            else {
+                return Ok(None);
+            };
+            sweeps.push((id, reach));
+        }
+        let mut stencil = Self {
+            schedule: Rc::new(schedule),
+            host: host.to_vec(),
+            sweeps,
+            fields: arrays,
+            steps: 0,
+            core: Vec::new(),
+            layout: ThreadLayout::new(Vec::new()),
+        };
+        Ok((stencil.repeats_itself()? && stencil.choose_tile(&space, target)?).then_some(stencil))
+    }
+
+    /// The dimension of the steps.
+    fn time(&self) -> u32 {
+        first_inner(&self.host)
+    }
+
+    /// `{ [t] }`: the steps that are taken.
+    fn duration(&self) -> Result<Set> {
+        let schedule = &self.schedule;
+        schedule.shadow(
+            &schedule.times(schedule.ids())?,
+            &[&self.host[..], &[self.time()]].concat(),
+        )
+    }
+
+    /// Whether every step from 0 to the last does the same.
+    fn repeats_itself(&self) -> Result<bool> {
+        let (schedule, duration, time) = (&self.schedule, self.duration()?, self.time());
+        let mut earlier = coordinates_of(&Vec::from_iter(0..schedule.dims));
+        earlier[time as usize] += " - 1";
+        let before = duration
+            .apply(&schedule.function(&earlier)?)?
+            .lower_bound_si(Dim::Set, time, 0)?;
+        Ok(before.is_subset(&duration)?
+            && all(schedule.statements.values(), |scheduled| {
+                scheduled
+                    .times
+                    .eliminate(Dim::Set, time, 1)?
+                    .intersect(&duration)?
+                    .is_subset(&scheduled.times)
+            })?)
+    }
+
+    /// How far past the core a sweep must compute, with `left` more steps to come in the launch.
+    fn margin(&self, sweep: usize, axis: usize, side: usize, left: Expr) -> Expr {
+        let sum = |from: usize| {
+            self.sweeps[from..]
+                .iter()
+                .map(|(_, reach)| reach[axis][side])
+                .sum::<i64>()
+        };
+        left * sum(0) + sum(sweep + 1)
+    }
+
+    /// That of the first sweep of a launch.
+    fn widest_margin(&self, axis: usize, side: usize) -> i64 {
+        self.margin(0, axis, side, (self.steps - 1).into())
+            .constant()
+    }
+
+    /// Takes the most steps that a block has room for, without recomputing too much.
+    fn choose_tile(&mut self, space: &[u32], target: Target) -> Result<bool> {
+        let (arrays, config) = (&self.fields, target.config);
+        let bytes = |&array: &ArrayId| self.schedule.arrays.element_bytes(array);
+        let unit = arrays
+            .iter()
+            .map(|array| 2 * vector_width(bytes(array)))
+            .min()
+            .unwrap_or(1);
+        let cell: i64 = arrays.iter().map(bytes).sum();
+        let room = target.shared_bytes().min(config.time_tile_bytes);
+        let chosen = config.time_tile;
+        let most = chosen.unwrap_or(config.max_time_steps).min(
+            self.duration()?
+                .static_extent(self.time())?
+                .unwrap_or(i64::MAX),
+        );
+        let axis = |dim, threads, run, repeats| Axis {
+            run,
+            repeats,
+            ..Axis::one_point_each(dim, threads)
+        };
+        let layouts = match *space {
+            [column] => vec![vec![axis(column, config.threads, 1, 4)]],
+            [row, column] => [8, 4]
+                .map(|threads| vec![axis(column, 64, 1, 1), axis(row, threads, 8, 1)])
+                .into(),
+            _ => Vec::new(),
+        };
+        for axes in layouts {
+            self.layout = ThreadLayout::new(axes);
+            for steps in (2..=most).rev() {
+                self.steps = steps;
+                let (mut redundancy, mut cells) = (1.0, 1);
+                self.core.clear();
+                for (axis, mut tiling) in self.layout.tilings().into_iter().rev().enumerate() {
+                    let halo = self.widest_margin(axis, 0) + self.widest_margin(axis, 1);
+                    cells *= tiling.size + self.sweeps[0].1[axis].iter().sum::<i64>();
+                    tiling.size = (tiling.size - halo).max(0);
+                    // Rows of the core are whole sectors.
+                    tiling.size -= if axis + 1 == space.len() {
+                        tiling.size % unit
+                    } else {
+                        0
+                    };
+                    redundancy *= 1.0 + halo as f64 / (2 * tiling.size) as f64;
+                    self.core.push(tiling);
+                }
+                let is_worthwhile = if chosen.is_some() {
+                    redundancy.is_finite()
+                } else {
+                    redundancy <= config.max_redundancy
+                };
+                if is_worthwhile && cells * cell <= room {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The statements in the coordinates of a [`Stencil`], and the number of dimensions of space.
+fn in_space<'a>(
+    schedule: &FlatSchedule<'a>,
+    host: &[u32],
+    dim: u32,
+    statements: &[StmtId],
+) -> Result<Option<(FlatSchedule<'a>, u32)>> {
+    let start = schedule
+        .times(statements.iter().copied())?
+        .dim_min_val(dim.cast_signed())?
+        .to_integer()?;
+    let Some(start) = start else {
+        return Ok(None);
+    };
+    let (mut times, mut ranks) = (Vec::new(), BTreeSet::new());
+    for (sweep, id) in statements.iter().enumerate() {
+        let scheduled = &schedule.statements[id];
+        let writes = Vec::from_iter(scheduled.references.iter().filter(|r| r.kind.writes()));
+        let is_plain = |write: &&Reference| {
+            let element = &write.element;
+            element.subscripts == writes[0].element.subscripts
+                && !element.depends_on(dim)
+                && !schedule.is_contended(write)
+                && !schedule.may_write_back_too_much([*write])
+        };
+        let Some(write) = writes.first().filter(|_| writes.iter().all(is_plain)) else {
+            return Ok(None);
+        };
+        ranks.insert(write.element.subscripts.len() as u32);
+        let order = schedule.function(&[format!("x{dim} - ({start})"), sweep.to_string()])?;
+        let time = order.flat_range_product(&write.touches.reset_tuple_id(Dim::Out)?)?;
+        times.push((*id, scheduled.time.apply_range(&time)?));
+    }
+    match Vec::from_iter(ranks)[..] {
+        [rank @ 1..=2] => Ok(schedule
+            .rebased(host, times)?
+            .map(|rebased| (rebased, rank))),
+        _ => Ok(None),
+    }
+}
+
+/// How far a statement's accesses to `arrays` are from the element that it writes, if that is near.
+fn reach(
+    schedule: &FlatSchedule,
+    id: StmtId,
+    arrays: &BTreeSet<ArrayId>,
+    space: &[u32],
+    most: i64,
+) -> Result<Option<Margins>> {
+    let mut reach = vec![[0; 2]; space.len()];
+    let times = schedule.projection(space)?.reverse()?;
+    for reference in schedule
+        .references([id])
+        .filter(|r| arrays.contains(&r.element.array))
+    {
+        let offsets = times
+            .apply_range(&reference.touches)?
+            .reset_tuple_id(Dim::Out)?
+            .deltas()?;
+        for (axis, [below, above]) in (0..).zip(&mut reach) {
+            match offsets.static_range(axis)? {
+                Some((low, high))
+                    if -low <= most && high <= most && !reference.element.is_indirect() =>
+                {
+                    (*below, *above) = ((-low).max(*below), high.max(*above));
+                }
+                _ => return Ok(None),
+            }
+        }
+    }
+    Ok(Some(reach))
+}

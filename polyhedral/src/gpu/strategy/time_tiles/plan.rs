@@ -1,0 +1,200 @@
+//! The plan of several steps of a stencil.
+
+use super::Stencil;
+use crate::analysis::arrays::Scratch;
+use crate::analysis::flat::{coordinates_of, pin, range};
+use crate::code::{Code, Cond, Expr, Var, branch, guarded};
+use crate::gpu::plan::{
+    BoxTile, Compute, Fill, Forall, GridAxis, KernelPlan, Nest, SharedBuffer, Step, WriteBack,
+    for_loop, sequence,
+};
+use crate::gpu::strategy::forall::{by, shared_arrays};
+use crate::isl::{Dim, Error, Map, Result, Set, tuple};
+use crate::offload::bounding_box;
+use crate::scop::{AccessKind, ArrayId};
+
+impl<'a> Stencil<'a> {
+    pub(super) fn plan(&self) -> Result<KernelPlan<'a>> {
+        let (schedule, duration, steps) = (&self.schedule, self.duration()?, self.steps);
+        let mut plan =
+            KernelPlan::new(schedule, &self.host, schedule.ids(), self.layout.threads())?;
+        let (inputs, time) = (schedule.coordinates(), self.time());
+        let outputs = tuple(
+            coordinates_of(&self.host)
+                .into_iter()
+                .chain(["launch".into()]),
+        );
+        let in_pairs =
+            format!("{{ {inputs} -> [{outputs}] : x{time} = 2 * {steps} * floor(launch / 2) }}");
+        (plan.launches, plan.grid) = (duration.apply(&Map::parse(&in_pairs)?)?, self.grid()?);
+
+        let (first, (_, last)) = (
+            Expr::from(Var::Wave(0)) * steps,
+            range(&duration, &self.host, time)?,
+        );
+        let end = first.clone() + (steps - 1);
+        let has_last_step = Cond::between(first.clone(), &last, end.clone());
+        let mut stores = Vec::new();
+        for &array in &self.fields {
+            stores.extend(self.hold(&mut plan, array, &has_last_step)?);
+        }
+        let in_step = pin(&duration, &[&self.host[..], &[time]].concat())?.params()?;
+        let sweeps = self.sweeps(
+            &plan.context.intersect(&in_step)?,
+            &(&end - &Var::Time(time).into()),
+        );
+        plan.steps.extend(
+            [
+                for_loop(Var::Time(time), (first, Expr::least([end, last])), sweeps),
+                stores,
+            ]
+            .concat(),
+        );
+        let tile = by(self.core.iter().rev().map(|tiling| tiling.size));
+        plan.description = format!(
+            "stencil: {steps} steps at a time on tiles of {tile}{}",
+            shared_arrays(&plan)
+        );
+        Ok(plan)
+    }
+
+    /// Gives a field its buffer and its fill, and returns its write-back.
+    fn hold(
+        &self,
+        plan: &mut KernelPlan,
+        array: ArrayId,
+        has_last_step: &Cond,
+    ) -> Result<Code<Step>> {
+        let (schedule, ids) = (&self.schedule, self.schedule.ids());
+        let mut held = self.box_of(array, |axis, side| {
+            self.widest_margin(axis, side) + self.sweeps[0].1[axis][side]
+        });
+        let references = schedule
+            .references(ids.clone())
+            .filter(|r| r.element.array == array);
+        held.elements = references
+            .map(|reference| reference.element.clone())
+            .collect();
+        let buffer = plan.add_buffer(SharedBuffer::Boxes(vec![held]));
+        let fill = |from, elements| {
+            sequence([Step::Fill(Fill {
+                elements,
+                ..Fill::whole(buffer, from)
+            })])
+        };
+        let store = |to, elements| {
+            let within = Some(self.box_of(array, |_, _| 0));
+            sequence([Step::WriteBack(WriteBack {
+                buffer,
+                to,
+                elements,
+                within,
+            })])
+        };
+
+        let touched = |select| {
+            let touched = schedule.touched(&ids, array, &self.host, select)?;
+            touched.ok_or_else(|| Error::Failed("a field is not written".into()))
+        };
+        let sweeps = Vec::from_iter(self.sweeps.iter().map(|&(id, _)| vec![id]));
+        let (exposed, written) = (
+            schedule.exposed(&sweeps, array, &self.host)?,
+            touched(AccessKind::writes)?,
+        );
+        if exposed
+            .as_ref()
+            .map_or(Ok(true), |exposed| exposed.intersect(&written)?.is_empty())?
+        {
+            // Each step writes what it reads, but for elements that never change.
+            plan.steps
+                .extend(exposed.map_or(Vec::new(), |constant| fill(array, Some(constant))));
+            return Ok(guarded(has_last_step.clone(), store(array, written)));
+        }
+        let extents = (0..self.core.len() as u32).map(|dim| Var::Extent(array, dim).into());
+        let other = schedule.arrays.allocate(Scratch {
+            like: array,
+            extents: extents.collect(),
+            is_double_buffer: true,
+        });
+        let is_even = Cond::Equal(Expr::from(Var::Wave(0)).modulo(2), 0.into());
+        plan.steps.extend(branch(
+            is_even.clone(),
+            fill(array, None),
+            fill(other, None),
+        ));
+        Ok(branch(
+            is_even,
+            store(other, touched(|_| true)?),
+            store(array, written),
+        ))
+    }
+
+    /// The core, with a `halo` along each axis and on each side.
+    fn box_of(&self, array: ArrayId, halo: impl Fn(usize, usize) -> i64) -> BoxTile {
+        let sides = self.core.iter().enumerate().map(|(axis, core)| {
+            (
+                core.origin() + -halo(axis, 0),
+                core.size + halo(axis, 0) + halo(axis, 1),
+            )
+        });
+        let (origin, sizes) = sides.unzip();
+        BoxTile::new(array, origin, sizes)
+    }
+
+    /// The sweeps of one step, after which the launch has `left` more.
+    fn sweeps(&self, context: &Set, left: &Expr) -> Code<Step> {
+        let mut layout = self.layout.clone();
+        for axis in &mut layout.axes {
+            let position = (axis.dim - self.core[0].dim) as usize;
+            axis.start = Some(self.core[position].origin() + -self.widest_margin(position, 0));
+        }
+        let space = self.core.iter().map(|tiling| tiling.dim);
+        let dims = Vec::from_iter(self.host.iter().copied().chain([self.time()]).chain(space));
+        sequence(self.sweeps.iter().enumerate().map(|(sweep, &(id, _))| {
+            let needed = self.core.iter().enumerate().map(|(axis, core)| {
+                let [below, above] =
+                    [0, 1].map(|side| self.margin(sweep, axis, side, left.clone()));
+                Cond::between(
+                    &core.origin() - &below,
+                    &Var::Time(core.dim).into(),
+                    core.end() + above,
+                )
+            });
+            let compute = Compute {
+                halo: Some(Cond::all(needed)),
+                ..Compute::of([Nest::new(&[id], &[])])
+            };
+            let (unroll, steps) = (layout.points().len(), sequence([compute.into()]));
+            Forall {
+                unroll,
+                steps,
+                ..Forall::new(layout.clone(), dims.clone(), context)
+            }
+            .into()
+        }))
+    }
+
+    /// The cores that cover every element of a field that is read or written, since all of those must
+    /// reach the double buffer.
+    fn grid(&self) -> Result<Vec<GridAxis>> {
+        let references = self.schedule.references(self.schedule.ids());
+        let of_fields = references.filter(|r| self.fields.contains(&r.element.array));
+        let touched = of_fields.map(|r| {
+            pin(&r.touches.domain()?, &self.host)?.apply(&r.touches.reset_tuple_id(Dim::Out)?)
+        });
+        let touched = Set::union_of(touched)?
+            .ok_or_else(|| Error::Failed("a stencil has no field".into()))?;
+        let window = bounding_box(self.schedule.scop, &touched)?;
+        let axes = self
+            .core
+            .iter()
+            .zip(window.origin.into_iter().zip(window.sizes))
+            .rev();
+        let axes = axes.map(|(core, (origin, size))| GridAxis {
+            var: Var::Tile(core.dim),
+            first: origin.floor_div(core.size),
+            last: (origin + size + -1).floor_div(core.size),
+        });
+        Ok(axes.collect())
+    }
+}
