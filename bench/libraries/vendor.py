@@ -167,3 +167,8 @@ def set_lower(matrix: Tensor, values: Tensor) -> Tensor:
 
 def solve(triangle: Tensor, vector: Tensor, **shape: bool) -> Tensor:
     return torch.linalg.solve_triangular(triangle, vector[:, None], **shape)[:, 0]
+
+
+@version("CUB scan")
+def scan(n: int, x: Tensor, y: Tensor) -> Outputs:
+    return (torch.cumsum(x, 0, out=y),)

@@ -5,22 +5,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use polyacc_lowering::Strategy;
 use tempfile::TempDir;
 
-const STRATEGIES: [&str; 13] = [
-    "batch",
-    "contraction",
-    "contraction, on tensor cores",
-    "one block",
+/// What must be reached besides the strategies that can be disabled.
+const OTHERS: [&str; 7] = [
+    "host-loop",
     "one thread",
     "parallel",
-    "pass over a matrix",
-    "reduction",
-    "reduction, in many blocks",
-    "row pipeline",
-    "stencil",
-    "stencil, steps at a time",
-    "wavefront",
+    "peeling",
+    "reduction in many blocks",
+    "scan by rows",
+    "scan by tiles",
 ];
 
 /// Whether the fuzzer found nothing, and what it printed.
@@ -43,7 +39,7 @@ fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
     // The slowest program needs most of the default limit, and this machine may be a slow one.
     let (has_passed, said) = fuzz(["--count", "300", "--shrink", "0", "--limit", "60"], &out);
     assert!(has_passed, "{said}");
-    for strategy in STRATEGIES {
+    for strategy in Strategy::NAMES.iter().map(|&(_, name)| name).chain(OTHERS) {
         assert!(
             said.contains(&format!("strategy {strategy}:")),
             "no {strategy} in {said}"

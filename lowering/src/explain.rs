@@ -13,9 +13,9 @@ pub use facts::{
 };
 pub use text::Detail;
 
+use crate::emit::run_condition::Needs;
 use crate::options::Options;
 use crate::scop::{Model, describe, function_of};
-use crate::to_gpu::host::Needs;
 use melior::ir::attribute::StringAttribute;
 use polyacc_dialects::ir::file_position;
 use polyacc_dialects::prelude::*;

@@ -11,6 +11,7 @@
 
 mod affine_to_scf;
 mod device_entry;
+mod emit;
 pub mod explain;
 mod functions;
 mod import;

@@ -7,12 +7,12 @@ mod memory;
 mod nest;
 mod openmp;
 
+use crate::emit::run_condition::{Needs, open_checked};
 use crate::explain::{self, Outcome};
 use crate::import;
 use crate::options::Options;
 use crate::schedule::{schedule, scops};
 use crate::scop::Model;
-use crate::to_gpu::host::{Needs, open_checked};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::cpu::{self, Freedom, Program};
 use polyacc_polyhedral::isl::Budget;

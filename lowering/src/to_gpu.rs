@@ -1,16 +1,12 @@
 //! `polyacc-to-gpu`: replaces each SCoP with kernels and the host code that drives them, or with its
 //! original code and a remark.
 
-pub(crate) mod checks;
-pub(crate) mod control;
-pub(crate) mod host;
+mod host;
 pub(crate) mod images;
-pub(crate) mod integers;
 mod kernel;
-pub(crate) mod memory;
+mod memory;
 mod placement;
 mod shared;
-pub(crate) mod statement;
 mod warp;
 
 use crate::explain::{self, Outcome};

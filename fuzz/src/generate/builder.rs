@@ -416,11 +416,17 @@ impl Builder {
         self.set(&target, value);
     }
 
+    pub fn combined(so_far: &Reference, operator: Binary, term: Expr) -> Expr {
+        match operator {
+            Binary::Multiply => so_far.load() * term.apply(Unary::Unit),
+            _ => so_far.load().combine(operator, term),
+        }
+    }
+
     pub fn update(&mut self, target: &Reference, operator: Binary, term: Expr) {
         let value = match operator {
-            Binary::Multiply => target.load() * term.apply(Unary::Unit),
             Binary::Add if self.random.percent(30) => term + target.load(),
-            _ => target.load().combine(operator, term),
+            _ => Self::combined(target, operator, term),
         };
         self.set(target, value);
     }

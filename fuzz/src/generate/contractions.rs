@@ -153,6 +153,21 @@ pub fn product(b: &mut Builder) {
     );
 }
 
+/// Few results of long sums, which are split.
+pub fn thin(b: &mut Builder) {
+    let sizes = [
+        b.size(8..=12),
+        b.size(8..=12),
+        b.size(LONG_SUM..=LONG_SUM + 600),
+    ];
+    let (result, left, right) = (b.operand(2), b.array(2), b.array(2));
+    b.grid(&sizes, |b, point| {
+        let target = b.at(result, &point[..2]);
+        let term = b.load(left, &[point[0], point[2]]) * b.load(right, &[point[2], point[1]]);
+        b.update(&target, Binary::Add, term);
+    });
+}
+
 /// Products whose result is also an operand, as in trmm and symm.
 pub fn in_place(b: &mut Builder) {
     let (rows, columns) = (b.size(8..=90), b.size(8..=90));

@@ -5,6 +5,7 @@ mod contractions;
 mod nests;
 mod passes;
 mod recurrences;
+mod scans;
 mod solvers;
 mod stencils;
 mod unroll;
@@ -33,7 +34,7 @@ const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> F
     }
 }
 
-pub static FAMILIES: [Family; 20] = [
+pub static FAMILIES: [Family; 22] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -52,6 +53,8 @@ pub static FAMILIES: [Family; 20] = [
     family("dynamic-program", 4, recurrences::dynamic_program),
     family("pivot", 3, recurrences::pivot),
     family("narrow", 2, recurrences::narrow),
+    family("scan", 7, scans::scan),
+    family("thin-product", 2, contractions::thin),
     family("batch", 4, batch),
     // It mostly ends on the host, and so would hide the faults of a family that it shared a program with.
     family("stray-subscript", 0, nests::stray_subscripts),

@@ -38,7 +38,7 @@ pub struct Compiler {
 
 pub struct Compiled<'c> {
     pub module: Module<'c>,
-    /// The name and the strategy of each kernel.
+    /// The name of each kernel, with each of its strategies.
     pub strategies: Vec<(String, String)>,
     pub remarks: Vec<String>,
 }
@@ -91,9 +91,11 @@ impl Compiler {
         advance(Phase::Schedule, Stage::Schedule)?;
         advance(Phase::Map, Stage::ToGpu)?;
         let kernels = Op::from(&module).find_all("gpu.func").into_iter();
-        let strategies = Vec::from_iter(kernels.filter_map(|kernel| {
-            let strategy = strategy_in(kernel.string("polyacc.strategy")?);
-            Some((kernel.string("sym_name")?.into(), strategy))
+        let strategies = Vec::from_iter(kernels.flat_map(|kernel| {
+            let name = kernel.string("sym_name").unwrap_or_default();
+            strategies_of(kernel)
+                .into_iter()
+                .map(|strategy| (name.into(), strategy.into()))
         }));
         if let Some(sabotage) = self.sabotage {
             sabotage.commit(Op::from(&module));
@@ -123,7 +125,7 @@ impl Compiler {
         options.isl_budget = settings.isl_budget.unwrap_or(options.isl_budget);
         options.toolkit = (!settings.assembles).then(|| self.toolkit_without_ptxas.clone());
         options.min_compute = settings.isl_budget.map_or(0, |_| MIN_COMPUTE_OF_PARTS);
-        options.c_interface = false;
+        (options.c_interface, options.portable) = (false, false);
         Ok(options)
     }
 
@@ -148,18 +150,27 @@ impl Compiler {
     }
 }
 
-/// The words before the colon of a kernel's description, and the variant that the rest names.
-fn strategy_in(description: &str) -> String {
-    const VARIANTS: [&str; 3] = ["on tensor cores", "in many blocks", "steps at a time"];
-    let name = match description.split(':').next().unwrap_or_default() {
-        name if name.starts_with("pass over ") => "pass over a matrix",
-        name => name,
-    };
-    match VARIANTS
-        .iter()
-        .find(|variant| description.contains(*variant))
-    {
-        Some(variant) => format!("{name}, {variant}"),
-        None => name.into(),
+/// Those that led to a kernel, and the variants that its description or its code shows.
+fn strategies_of(kernel: Op<'_>) -> Vec<&str> {
+    const VARIANTS: [(&str, &str); 5] = [
+        ("on tensor cores", "tensor-cores"),
+        ("in many blocks", "reduction in many blocks"),
+        ("one thread", "one thread"),
+        ("a block for each row", "scan by rows"),
+        ("scans the totals", "scan by tiles"),
+    ];
+    let [chain, description] = ["polyacc.chosen_by", "polyacc.strategy"]
+        .map(|name| kernel.string(name).unwrap_or_default());
+    let mut found = Vec::from_iter(chain.split(','));
+    if chain.ends_with("parallel") {
+        found.extend(description.contains("shared:").then_some("shared-tiles"));
+        found.extend(
+            (!kernel.find_all("vector.from_elements").is_empty()).then_some("wide-accesses"),
+        );
     }
+    let variants = VARIANTS
+        .iter()
+        .filter(|(words, _)| description.contains(words));
+    found.extend(variants.map(|(_, name)| name));
+    found
 }

@@ -1,9 +1,9 @@
 //! The arrays of a CPU program as pointers and strides: the host's in place, and temporaries on the
 //! heap.
 
+use crate::emit::integers::Scope;
+use crate::emit::{advance, stored_type};
 use crate::scop::Model;
-use crate::to_gpu::integers::Scope;
-use crate::to_gpu::memory::{advance, stored_type};
 use polyacc_dialects::ir::strides;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::cpu::Program;

@@ -1,7 +1,7 @@
 //! How many operations a loop is about to execute, roughly. It decides whether threads are worth
 //! starting.
 
-use crate::to_gpu::integers::Scope;
+use crate::emit::integers::Scope;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::Scop;
 use polyacc_polyhedral::code::{Code, Expr, Node, Var};

@@ -1,10 +1,10 @@
 //! A CPU function's loads and stores: arrays, its own buffers, and registers.
 
 use super::arrays::View;
+use crate::emit::integers::Scope;
+use crate::emit::statement::Elements;
+use crate::emit::{advance, stored_type};
 use crate::scop::Model;
-use crate::to_gpu::integers::Scope;
-use crate::to_gpu::memory::{advance, stored_type};
-use crate::to_gpu::statement::Elements;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
 use polyacc_polyhedral::code::{Address, Place};

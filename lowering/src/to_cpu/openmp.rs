@@ -16,10 +16,10 @@ pub(super) fn parallel_for<'c>(
         .segments(&[none; 6])
         .regions(1)
         .build();
-    let team = builder.in_block(parallel.append_block(0, &[]));
+    let threads = builder.in_block(parallel.append_block(0, &[]));
     let kind = if balanced { "static" } else { "dynamic" };
-    // The team ends with a barrier of its own.
-    let shared = (team
+    // The parallel region ends with a barrier of its own.
+    let shared = (threads
         .op("omp.wsloop")
         .segments(&[none; 7])
         .flag("nowait", true))
@@ -29,7 +29,7 @@ pub(super) fn parallel_for<'c>(
     )
     .regions(1)
     .build();
-    team.op("omp.terminator").build();
+    threads.op("omp.terminator").build();
     let nest = (builder
         .in_block(shared.append_block(0, &[]))
         .op("omp.loop_nest"))

@@ -1,17 +1,18 @@
 //! The host's side of an offloaded SCoP: the run condition, the copies and the launches.
 
 use super::images::Family;
-use super::integers::Scope;
 use super::kernel::{self, tile_count, value_type};
 use super::placement::{self, Placements};
-use super::{control, shared};
+use super::shared;
+use crate::emit::control;
+use crate::emit::integers::Scope;
+use crate::emit::run_condition::{Needs, open_checked, part};
 use crate::options::{FloatMode, Memory, Options};
-use crate::scop::{Model, function_of, place};
+use crate::scop::{Model, function_of};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::{Cond, Var};
-use polyacc_polyhedral::cpu;
+use polyacc_polyhedral::code::Var;
 use polyacc_polyhedral::gpu::{Kernel, Program};
-use polyacc_polyhedral::offload::{DeviceArray, Window, Work};
+use polyacc_polyhedral::offload::{DeviceArray, Window};
 use std::collections::BTreeMap;
 
 /// Runs the program of the device's family, if the run condition holds. Returns whether it did.
@@ -54,134 +55,6 @@ pub(super) fn offload<'c>(
         });
     }
     builder.close(session)
-}
-
-/// What a program asks of the run condition.
-pub(crate) struct Needs<'a> {
-    pub parameter_limit: i64,
-    pub requirements: &'a [(Cond, String)],
-    pub work: &'a [Work],
-    pub arrays: &'a [DeviceArray],
-    /// Whether arrays in managed memory stay where they are.
-    pub is_managed: bool,
-}
-
-impl<'a> Needs<'a> {
-    pub fn of_gpu(program: &'a Program) -> Self {
-        let Program {
-            parameter_limit,
-            requirements,
-            work,
-            arrays,
-            ..
-        } = program;
-        Self {
-            parameter_limit: *parameter_limit,
-            requirements,
-            work,
-            arrays,
-            is_managed: false,
-        }
-    }
-
-    pub fn of_cpu(program: &'a cpu::Program) -> Self {
-        let cpu::Program {
-            parameter_limit,
-            requirements,
-            work,
-            arrays,
-            ..
-        } = program;
-        Self {
-            parameter_limit: *parameter_limit,
-            requirements,
-            work,
-            arrays,
-            is_managed: false,
-        }
-    }
-}
-
-/// What messages call the SCoP.
-pub(crate) fn session_name(model: &Model) -> String {
-    format!(
-        "{} at {}",
-        function_of(model.op),
-        place(model.op.location())
-    )
-}
-
-/// Opens a session that is declined unless the run condition holds. The scope has the parameters.
-pub(crate) fn open_checked<'c>(
-    builder: Builder<'c>,
-    model: &Model<'c>,
-    needs: &Needs,
-    min_compute: u64,
-) -> (Value<'c>, Scope<'c>) {
-    let session = builder.open(&session_name(model), needs.is_managed);
-    let mut scope = Scope::wrapping(builder);
-    for (number, &parameter) in (0..).zip(&model.parameters) {
-        scope.bind(Var::Param(number), builder.int_cast(parameter, scope.ty));
-    }
-    run_condition(&mut scope, session, model, needs, min_compute);
-    (session, scope)
-}
-
-fn run_condition<'c>(
-    scope: &mut Scope<'c>,
-    session: Value<'c>,
-    model: &Model<'c>,
-    needs: &Needs,
-    min_compute: u64,
-) {
-    let (builder, limit) = (scope.builder, needs.parameter_limit);
-    let in_range = (0..model.parameters.len() as u32).map(|number| {
-        let shifted = builder.addi(
-            scope.value(&Var::Param(number).into()),
-            scope.constant(limit),
-        );
-        builder.cmpi(Compare::Ule, shifted, scope.constant(2 * limit))
-    });
-    if let Some(fit) = in_range.reduce(|one, other| builder.andi(one, other)) {
-        let reason = format!("a size or offset is beyond {limit}, so indices might overflow");
-        builder.require(session, fit, &reason);
-    }
-    for &assume in &model.conditions {
-        builder.require(
-            session,
-            assume.operand(0),
-            assume.string("reason").unwrap_or_default(),
-        );
-    }
-    for (condition, reason) in needs.requirements {
-        builder.require(session, scope.condition(condition), reason);
-    }
-    if min_compute > 0 {
-        let reason = format!("the estimated work is below --min-compute {min_compute}");
-        let is_enough = enough_work(scope, needs.work, min_compute);
-        let require = builder.require(session, is_enough, &reason);
-        require.set_attr("advisory", builder.unit_attr());
-    }
-    for array in needs.arrays {
-        if let Some(part) = part(model, scope, array, &array.touched) {
-            builder.touch(session, &model.describe(array.id), &part, array.written);
-        }
-    }
-}
-
-/// `None` for a temporary or a scratch array.
-fn part<'c>(
-    model: &Model<'c>,
-    scope: &mut Scope<'c>,
-    array: &DeviceArray,
-    window: &Window,
-) -> Option<HostBox<'c>> {
-    let host = model.arrays.get(array.id.0)?.host?;
-    Some(HostBox {
-        host,
-        origin: scope.values(&window.origin),
-        sizes: scope.values(&window.sizes),
-    })
 }
 
 struct Host<'a, 'c> {
@@ -335,32 +208,6 @@ impl<'c> Host<'_, 'c> {
             scope.builder.require(self.session, starts_well, reason);
         }
     }
-}
-
-/// In floating point, since the estimate is a product of sizes that may not fit an integer.
-fn enough_work<'c>(scope: &mut Scope<'c>, terms: &[Work], min_compute: u64) -> Value<'c> {
-    let builder = scope.builder;
-    let real = Type::float64(builder.context());
-    let zero = builder.const_float(real, 0.0);
-    let mut total = zero;
-    for term in terms {
-        let mut operations = builder.const_float(real, term.operations.into());
-        for extent in scope.values(&term.extents) {
-            operations = builder.mulf(
-                operations,
-                builder.op("arith.sitofp").operands(&[extent]).value(real),
-            );
-        }
-        total = builder.addf(
-            total,
-            builder.select(scope.condition(&term.runs), operations, zero),
-        );
-    }
-    builder.cmpf(
-        FloatCompare::Oge,
-        total,
-        builder.const_float(real, min_compute as f64),
-    )
 }
 
 /// The size of the grid. It saturates just past the largest grid, which the runtime declines.

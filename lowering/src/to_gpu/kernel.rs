@@ -1,11 +1,12 @@
 //! A kernel as a `gpu.func`.
 
-use super::checks::{Checks, uses_flag};
-use super::integers::Scope;
 use super::memory::{Arguments, Memory};
 use super::placement::Placements;
-use super::statement::{Inliner, captures, literal};
-use super::{control, shared, warp};
+use super::{shared, warp};
+use crate::emit::checks::{Checks, uses_flag};
+use crate::emit::control;
+use crate::emit::integers::Scope;
+use crate::emit::statement::{Inliner, captures, literal};
 use crate::options::FloatMode;
 use crate::reduce;
 use crate::scop::Model;
@@ -194,7 +195,11 @@ pub(super) fn define<'c>(
     signature
 }
 
-fn emit<'c>(scope: &mut Scope<'c>, inliner: &Inliner<'_, 'c>, operation: &Operation) {
+fn emit<'c>(
+    scope: &mut Scope<'c>,
+    inliner: &Inliner<'_, 'c, Memory<'_, 'c>>,
+    operation: &Operation,
+) {
     let (builder, memory) = (scope.builder, inliner.memory);
     let get = |registers: &[Register]| {
         Vec::from_iter(registers.iter().map(|&each| memory.get(builder, each)))

@@ -3,7 +3,9 @@
 //! Arrays are bare pointers rather than memrefs, so that offsets keep the kernel's index
 //! width and every access states its alignment.
 
-use super::integers::Scope;
+use crate::emit::integers::Scope;
+use crate::emit::statement::Elements;
+use crate::emit::{advance, stored_type};
 use crate::operations::scalar_bits;
 use crate::reduce;
 use crate::scop::Model;
@@ -32,34 +34,6 @@ pub(crate) struct Arguments<'a, 'c> {
     pub masks: BTreeMap<ArrayId, Value<'c>>,
     pub values: &'a [Value<'c>],
     pub shared: &'a [Value<'c>],
-}
-
-/// The type that stands for `element` in the LLVM dialect.
-pub(crate) fn stored_type<'c>(builder: Builder<'c>, element: Type<'c>) -> Type<'c> {
-    if element.is_index() {
-        builder.int_type(64)
-    } else {
-        element
-    }
-}
-
-/// The pointer `count` elements after `pointer`.
-pub(crate) fn advance<'c>(
-    builder: Builder<'c>,
-    pointer: Value<'c>,
-    count: Value<'c>,
-    element: Type<'c>,
-) -> Value<'c> {
-    const DYNAMIC_INDEX: i32 = i32::MIN;
-    builder
-        .op("llvm.getelementptr")
-        .operands(&[pointer, count])
-        .attr(
-            "rawConstantIndices",
-            builder.i32_array_attr(&[DYNAMIC_INDEX]),
-        )
-        .attr("elem_type", builder.type_attr(element))
-        .value(pointer.ty())
 }
 
 /// Between an element's own type and the one that it is stored as, or held as in a register.
@@ -142,57 +116,6 @@ impl<'a, 'c> Memory<'a, 'c> {
         self.model.scop.arrays[self.array(address).0]
             .element_bytes
             .into()
-    }
-
-    /// Reads an element as a value of type `ty`.
-    pub fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c> {
-        let value = match place {
-            Place::Register(register) => self.get(scope.builder, *register),
-            Place::Memory(address) => self.load(scope, address, 1),
-            Place::Value(array) => {
-                self.arguments.values[self.kernel.values.partition_point(|id| id < array)]
-            }
-            Place::Atomic(_, operator) => reduce::identity(scope.builder, *operator, ty),
-        };
-        convert(scope.builder, value, ty)
-    }
-
-    pub fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>) {
-        let builder = scope.builder;
-        let value = builder.int_cast(value, stored_type(builder, value.ty()));
-        match place {
-            Place::Register(register) => {
-                self.set(builder, *register, value);
-                self.set_written(builder, *register, true);
-            }
-            Place::Memory(address) => self.store(scope, address, 1, value),
-            Place::Atomic(address, operator) => {
-                let pointer = self.pointer(scope, address);
-                let found = reduce::combine_atomically(builder, *operator, pointer, value);
-                self.with_mask(scope, address, |builder, byte| {
-                    let mark = |builder: Builder<'c>| {
-                        reduce::store_atomically(
-                            builder,
-                            builder.const_int(builder.int_type(8), 1),
-                            byte,
-                        );
-                    };
-                    match (operator, found) {
-                        // `if term > element { element = term }` may have written nothing.
-                        (Operator::Min(_) | Operator::Max(_), Some(found)) => {
-                            reduce::combine_if_changed(
-                                builder,
-                                *operator,
-                                [found, value],
-                                |inside, _| mark(inside),
-                            );
-                        }
-                        _ => mark(builder),
-                    }
-                });
-            }
-            Place::Value(_) => unreachable!("a scalar that is written does not go by value"),
-        }
     }
 
     pub fn combine(&self, scope: &mut Scope<'c>, operator: Operator, into: &Place, from: Register) {
@@ -486,5 +409,57 @@ impl<'a, 'c> Memory<'a, 'c> {
         terms.into_iter().fold(base, |pointer, count| {
             advance(builder, pointer, count, element)
         })
+    }
+}
+
+impl<'c> Elements<'c> for Memory<'_, 'c> {
+    fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c> {
+        let value = match place {
+            Place::Register(register) => self.get(scope.builder, *register),
+            Place::Memory(address) => self.load(scope, address, 1),
+            Place::Value(array) => {
+                self.arguments.values[self.kernel.values.partition_point(|id| id < array)]
+            }
+            Place::Atomic(_, operator) => reduce::identity(scope.builder, *operator, ty),
+        };
+        convert(scope.builder, value, ty)
+    }
+
+    fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>) {
+        let builder = scope.builder;
+        let value = builder.int_cast(value, stored_type(builder, value.ty()));
+        match place {
+            Place::Register(register) => {
+                self.set(builder, *register, value);
+                self.set_written(builder, *register, true);
+            }
+            Place::Memory(address) => self.store(scope, address, 1, value),
+            Place::Atomic(address, operator) => {
+                let pointer = self.pointer(scope, address);
+                let found = reduce::combine_atomically(builder, *operator, pointer, value);
+                self.with_mask(scope, address, |builder, byte| {
+                    let mark = |builder: Builder<'c>| {
+                        reduce::store_atomically(
+                            builder,
+                            builder.const_int(builder.int_type(8), 1),
+                            byte,
+                        );
+                    };
+                    match (operator, found) {
+                        // `if term > element { element = term }` may have written nothing.
+                        (Operator::Min(_) | Operator::Max(_), Some(found)) => {
+                            reduce::combine_if_changed(
+                                builder,
+                                *operator,
+                                [found, value],
+                                |inside, _| mark(inside),
+                            );
+                        }
+                        _ => mark(builder),
+                    }
+                });
+            }
+            Place::Value(_) => unreachable!("a scalar that is written does not go by value"),
+        }
     }
 }

@@ -3,7 +3,7 @@
 //! A SCoP is mapped once. Its kernels get the caller's extents as arguments where they had the
 //! copy's, and the runtime repacks any array whose layout they cannot use.
 
-use super::memory::stored_type;
+use crate::emit::stored_type;
 use crate::options::{Memory, Options};
 use crate::scop::Model;
 use crate::{device_entry, mirrors, views};
@@ -11,8 +11,8 @@ use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
 use polyacc_polyhedral::code::{Address, Code, Expr, Node, Var, walk};
-use polyacc_polyhedral::gpu::{Operation, Program, SECTOR_BYTES, VECTOR_BYTES};
-use polyacc_polyhedral::offload::DeviceArray;
+use polyacc_polyhedral::gpu::{Operation, Program, VECTOR_BYTES};
+use polyacc_polyhedral::offload::{DeviceArray, ROW_ALIGNMENT};
 use std::collections::BTreeMap;
 
 /// What the kernels ask of an array that may be the caller's.
@@ -97,7 +97,7 @@ pub(super) fn adapt(
                 // Its own size suits a copy as well, if that is padded and not much larger.
                 (Some(needed), Some(size))
                     if (needed..=needed.saturating_mul(2)).contains(&size)
-                        && (!is_row || is_whole(size, SECTOR_BYTES)) =>
+                        && (!is_row || is_whole(size, ROW_ALIGNMENT)) =>
                 {
                     size.into()
                 }

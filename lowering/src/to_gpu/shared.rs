@@ -1,6 +1,6 @@
 //! Where a kernel's buffers are in shared memory.
 
-use super::memory::stored_type;
+use crate::emit::{advance, stored_type};
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
@@ -77,7 +77,7 @@ pub(super) fn pointers<'c>(
     let next = |buffer| {
         let offset = builder.const_i64(used);
         used += bytes(model, buffer);
-        super::memory::advance(builder, start, offset, builder.int_type(8))
+        advance(builder, start, offset, builder.int_type(8))
     };
     kernel.shared.iter().map(next).collect()
 }

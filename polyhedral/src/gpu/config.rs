@@ -39,6 +39,8 @@ config! {
     max_unrolled: usize = 256,
     /// Fusion stops here: code generation grows faster than linearly with a kernel's statements.
     max_fused_statements: usize = 16,
+    /// Kernels have 32-bit integers if those leave the parameters this range. Less would send ordinary calls to the host.
+    narrow_parameter_limit: i64 = 1 << 24,
     /// The most iterations of a host loop that get a kernel each.
     max_peeled_iterations: i64 = 5,
     /// A size that is neither small nor large, for choices that are made before the parameters are known.
@@ -65,6 +67,10 @@ config! {
     max_tile: i64 = 128,
     /// The fewest steps of its shared tiles: a whole sector of 4-byte elements.
     min_steps: i64 = 8,
+    /// The steps of those on tensor cores, or else half as many: for f64, and for 16-bit elements.
+    mma_steps: [i64; 2] = [16, 32],
+    /// The most columns and rows of a warp there.
+    warp_tile: [i64; 2] = [32, 64],
     /// The most stages of its pipeline.
     max_stages: i64 = 4,
     /// A stage that would take more bytes gets the fewest steps.
@@ -76,6 +82,8 @@ config! {
     chunk_steps: i64 = 512,
     /// A contraction with fewer chunks is not worth a second kernel.
     min_chunks: i64 = 4,
+    /// With this many terms for each of its threads, a whole block shares a reduction.
+    block_terms: i64 = 4,
     /// The most chunks of a split reduction, which one thread adds up.
     max_chunks: i64 = 128,
     /// The fewest terms for each thread, where a reduction takes two kernels.
@@ -89,6 +97,11 @@ config! {
     pass_rows_in_flight: i64 = 4,
     /// The vectors that a thread takes from each.
     pass_vectors: i64 = 2,
+    /// The most neighbouring columns of one of those.
+    pass_run: i64 = 4,
+
+    /// A thread is about as quick as a block on a scan of this many iterations.
+    short_scan: i64 = 64,
 
     /// The most statements of a row pipeline.
     max_pipeline_statements: usize = 24,
@@ -108,6 +121,8 @@ config! {
     time_tile: Option<i64> = None,
     /// The most that are chosen.
     max_time_steps: i64 = 32,
+    /// The columns of a time tile, and the rows of each of its threads.
+    time_tile_shape: [i64; 2] = [64, 8],
     /// The most sweeps of a step.
     max_sweeps: usize = 8,
     /// The farthest neighbour of a sweep.
@@ -121,6 +136,8 @@ config! {
     wavefront_tile: Option<i64> = None,
     /// The side that is chosen.
     wavefront_side: i64 = 32,
+    /// The threads of a tile whose steps are one loop: enough to fetch its operands quickly.
+    narrow_tile_threads: i64 = 128,
     /// The most statements of a wavefront: isl's scheduler takes far more than linear time.
     max_wavefront_statements: usize = 8,
     /// How many times fewer launches the tiles must take.

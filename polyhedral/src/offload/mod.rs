@@ -4,6 +4,7 @@ mod copy_out;
 pub(crate) mod range;
 mod transfers;
 
+pub use transfers::ROW_ALIGNMENT;
 pub(crate) use transfers::{bounding_box, device_arrays, requirements, work};
 
 use crate::check::Rejection;

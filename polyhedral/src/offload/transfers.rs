@@ -6,9 +6,11 @@ use super::{DeviceArray, Window, Work, copy_out};
 use crate::analysis::arrays::{Arrays, Scratch};
 use crate::analysis::dependences::flow;
 use crate::code::{Cond, Expr, Var, from_isl};
-use crate::gpu::SECTOR_BYTES;
 use crate::isl::{Budget, Dim, Error, Map, Result, Set};
 use crate::scop::{Access, ArrayId, Assumption, Scop, Statement, StmtId, Storage};
+
+/// What the rows of a device array are padded to: a sector of a GPU's memory.
+pub const ROW_ALIGNMENT: i64 = 32;
 
 /// The device's side of each of `ids`.
 pub(crate) fn device_arrays(
@@ -90,7 +92,7 @@ fn allocation(arrays: &Arrays, id: ArrayId) -> Result<(Window, Vec<Expr>)> {
 /// Whole sectors, so that every row is aligned for the widest load.
 fn with_padded_rows(mut extents: Vec<Expr>, element_bytes: i64) -> Vec<Expr> {
     if let Some(row) = extents.last_mut() {
-        let unit = (SECTOR_BYTES / element_bytes).max(1);
+        let unit = (ROW_ALIGNMENT / element_bytes).max(1);
         *row = (row.clone() + (unit - 1)).floor_div(unit) * unit;
     }
     extents

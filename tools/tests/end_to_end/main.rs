@@ -23,6 +23,7 @@ mod products;
 mod reductions;
 mod sass;
 mod saved;
+mod scans;
 mod size;
 mod source_names;
 mod sparse_writes;

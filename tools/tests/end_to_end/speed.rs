@@ -359,7 +359,7 @@ fn product_limits(report: &Report) -> Vec<Limit> {
 #[test]
 fn products_are_tiled_well_however_their_loops_count() {
     let entries = ["from_one", "by_twos", "of_higher_rank"];
-    check_entries("test/speed/recounted.mlir", &entries, 512, product_limits);
+    check_entries("test/speed/coalesced.mlir", &entries, 512, product_limits);
 }
 
 #[test]

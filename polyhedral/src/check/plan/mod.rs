@@ -7,8 +7,6 @@
 mod buffers;
 mod races;
 mod scans;
-#[cfg(test)]
-mod tests;
 
 use super::{Placement, Rejection, Share, Verdict};
 use crate::analysis::flat::{FlatSchedule, coordinates_of, pin, pin_as};

@@ -15,7 +15,7 @@ use crate::scop::ArrayId;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Location {
     array: ArrayId,
-    /// In shared memory: the buffer, and the slot of a ring.
+    /// In shared memory: the buffer, and the stage of a ring.
     shared: Option<(usize, i64)>,
 }
 
@@ -83,12 +83,12 @@ impl<'p> Run<'p> {
                             .ring()
                             .filter(|ring| ring.var == *var)
                     };
-                    let slots = (0..self.plan.buffers.len())
+                    let stages = (0..self.plan.buffers.len())
                         .filter_map(ring)
-                        .map(|ring| ring.slots)
+                        .map(|ring| ring.stages)
                         .max();
                     let mut after = before;
-                    for iteration in 0..=slots.unwrap_or(1) {
+                    for iteration in 0..=stages.unwrap_or(1) {
                         self.iterations.insert(*var, iteration);
                         self.steps(body, forall)?;
                         after.join(self.state.clone());
@@ -210,12 +210,12 @@ impl<'p> Run<'p> {
     /// A buffer, or of a ring the part that is `ahead` of the current one.
     fn shared(&self, buffer: usize, ahead: i64) -> Location {
         let own = &self.plan.buffers[buffer];
-        let slot = own.ring().map_or(0, |ring| {
-            (self.iterations.get(&ring.var).unwrap_or(&0) + ahead) % ring.slots
+        let stage = own.ring().map_or(0, |ring| {
+            (self.iterations.get(&ring.var).unwrap_or(&0) + ahead) % ring.stages
         });
         Location {
             array: own.array(),
-            shared: Some((buffer, slot)),
+            shared: Some((buffer, stage)),
         }
     }
 

@@ -48,7 +48,7 @@ impl<'a> Resources<'a> {
     pub fn shared_address(&self, buffer: usize, element: &Element, at: &Bindings) -> Address {
         let offset = match &self.plan.buffers[buffer] {
             SharedBuffer::Operand { tile, .. } => {
-                tile.offset(at) + self.slot(buffer, 0) * tile.len()
+                tile.offset(at) + self.stage(buffer, 0) * tile.len()
             }
             _ => {
                 let boxes = self.boxes(buffer);
@@ -63,10 +63,10 @@ impl<'a> Resources<'a> {
     }
 
     /// The place in its ring of the part that is `ahead` of the current one.
-    fn slot(&self, buffer: usize, ahead: i64) -> Expr {
+    fn stage(&self, buffer: usize, ahead: i64) -> Expr {
         let ring = self.plan.buffers[buffer].ring();
         ring.map_or(0.into(), |ring| {
-            (Expr::from(ring.var) + ahead).modulo(ring.slots)
+            (Expr::from(ring.var) + ahead).modulo(ring.stages)
         })
     }
 
@@ -107,7 +107,10 @@ impl<'a> Resources<'a> {
             let there = |subscript: &Expr| subscript.substitute(point).substitute(&later);
             let subscripts = Vec::from_iter(piece.subscripts.iter().map(there));
             let wanted = Cond::all([allocated(from, &subscripts), piece.active]);
-            let to = Address::Shared(buffer, piece.offset + self.slot(buffer, ahead) * tile.len());
+            let to = Address::Shared(
+                buffer,
+                piece.offset + self.stage(buffer, ahead) * tile.len(),
+            );
             guarded(
                 wanted,
                 self.copy(Address::Global(from, subscripts), to, tile.width),

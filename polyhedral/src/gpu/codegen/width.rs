@@ -2,13 +2,12 @@
 
 use super::{IndexWidth, Kernel, Program};
 use crate::code::{Address, Var};
+use crate::gpu::config::Config;
 use crate::offload::DeviceArray;
 use crate::offload::range::{Bound, MAX_PARAMETER, Ranges, around_code};
 
 /// The narrowest width that leaves the parameters a useful range, and that range.
-pub fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
-    /// With less room than this, 32 bits would send ordinary calls to the host.
-    const USEFUL_LIMIT: i64 = 1 << 24;
+pub fn choose_width(program: &Program, config: &Config) -> Option<(IndexWidth, i64)> {
     let mut host = around_code(&program.arrays, &program.requirements, &program.work);
     let mut checks = Ranges::default();
     checks.widest(program.bounds.operands(|_| true));
@@ -32,7 +31,7 @@ pub fn choose_width(program: &Program) -> Option<(IndexWidth, i64)> {
     let is_flat = program.arrays.iter().all(|array| array.extents.len() < 2)
         && program.arrays.iter().any(is_open);
     Some(match device.parameter_limit(i32::MAX.into()) {
-        Some(narrow) if narrow >= USEFUL_LIMIT && !is_flat => {
+        Some(narrow) if narrow >= config.narrow_parameter_limit && !is_flat => {
             (IndexWidth::Narrow, narrow.min(wide))
         }
         _ => (IndexWidth::Wide, wide),

@@ -78,7 +78,9 @@ impl ThreadGroup {
         let reads_rows = stages.values().any(|terms| terms.read_rows(region));
 
         let alone = region.parallel.is_empty() && region.host.is_empty();
-        let lanes = if points.is_some_and(|points| points <= block) && at_least(4 * block) {
+        let lanes = if points.is_some_and(|points| points <= block)
+            && at_least(target.config.block_terms * block)
+        {
             block
         } else if (reads_rows || region.parallel.is_empty()) && at_least(WARP)
             || alone && at_least(2)

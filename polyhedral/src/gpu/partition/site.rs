@@ -16,9 +16,9 @@ pub struct Site<'a> {
     pub host: Vec<u32>,
     pub items: Vec<Item>,
     // Several strategies ask for each of these.
-    contraction: OnceCell<Result<Option<Contraction>>>,
-    group: OnceCell<Result<Option<ThreadGroup>>>,
-    promotable: OnceCell<Result<Vec<Promoted>>>,
+    contraction: OnceCell<Option<Contraction>>,
+    group: OnceCell<Option<ThreadGroup>>,
+    promotable: OnceCell<Vec<Promoted>>,
 }
 
 impl<'a> Site<'a> {
@@ -78,10 +78,14 @@ impl<'a> Site<'a> {
 
     fn once<T: Clone + Default>(
         &self,
-        cell: &OnceCell<Result<T>>,
+        cell: &OnceCell<T>,
         find: impl FnOnce(&Region) -> Result<T>,
     ) -> Result<T> {
-        cell.get_or_init(|| self.region().map_or(Ok(T::default()), find))
-            .clone()
+        // A failure may be down to what the caller had left of its budget.
+        if cell.get().is_none() {
+            let found = self.region().map_or(Ok(T::default()), find)?;
+            cell.get_or_init(|| found);
+        }
+        Ok(cell.get().cloned().unwrap_or_default())
     }
 }

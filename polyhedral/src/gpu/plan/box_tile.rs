@@ -156,7 +156,7 @@ impl BoxTile {
         let (subscript, dim) = self.rolling?;
         Some(Ring {
             window: self.sizes[subscript],
-            slots: self.room()[subscript],
+            stages: self.room()[subscript],
             var: Var::Time(dim),
         })
     }

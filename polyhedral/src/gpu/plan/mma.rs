@@ -21,15 +21,6 @@ pub struct Mma {
 }
 
 impl Mma {
-    /// The steps that a shared tile may have: the best, and the fewest.
-    pub fn steps(&self) -> [i64; 2] {
-        if self.shape.precision == Precision::Double {
-            [16, 8]
-        } else {
-            [32, 16]
-        }
-    }
-
     /// The time of the first operand that a lane reads from `tile`, and how many it reads at once.
     pub fn first_read(
         &self,

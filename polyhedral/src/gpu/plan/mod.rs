@@ -75,7 +75,7 @@ pub struct Ring {
     /// How many parts an iteration reads, from that of its own number on.
     pub window: i64,
     /// How many parts there is room for.
-    pub slots: i64,
+    pub stages: i64,
     /// The loop's counter.
     pub var: Var,
 }
@@ -91,9 +91,9 @@ impl SharedBuffer {
 
     pub fn ring(&self) -> Option<Ring> {
         match self {
-            Self::Operand { pipeline, .. } => pipeline.map(|(step, slots)| Ring {
+            Self::Operand { pipeline, .. } => pipeline.map(|(step, stages)| Ring {
                 window: 1,
-                slots,
+                stages,
                 var: Var::Tile(step.dim),
             }),
             Self::Boxes(boxes) => boxes[0].ring(),

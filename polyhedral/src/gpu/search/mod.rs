@@ -2,6 +2,8 @@
 
 mod host;
 #[cfg(test)]
+mod planted_faults;
+#[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
@@ -272,7 +274,7 @@ impl Search<'_> {
             placements: Placements(placements),
         };
         (program.width, program.parameter_limit) =
-            codegen::choose_width(&program).ok_or(Refusal::Overflow)?;
+            codegen::choose_width(&program, self.target.config).ok_or(Refusal::Overflow)?;
         Ok(program)
     }
 }

@@ -385,12 +385,46 @@ fn a_sum_takes_two_kernels_and_a_row_sum_a_warp_for_each_row() {
 }
 
 #[test]
-fn a_sum_whose_partial_values_are_read_is_no_reduction() {
-    let refusal = try_map(&[
-        ("S[i] : 0 <= i < p0", "i, 0", "s[] += A[i]"),
-        ("T[i] : 0 <= i < p0", "i, 1", "B[i] = s[]"),
+fn a_sum_whose_partial_values_are_read_is_a_scan() {
+    let found = kinds(&[
+        ("R[]", "0", "s[] ="),
+        ("S[i] : 0 <= i < p0", "1, i, 0", "s[] += A[i]"),
+        ("T[i] : 0 <= i < p0", "1, i, 1", "B[i] = s[]"),
     ]);
-    assert!(matches!(refusal, Err(Refusal::Sequential)));
+    assert_eq!(found, ["scan"; 3]);
+}
+
+#[test]
+fn only_the_last_value_may_feed_a_scan() {
+    for body in [
+        "A[i] = A[i - 2] +; x[i]",
+        "A[i] = A[i - 1] +; A[i - 2]",
+        "A[i] = A[i - 1] +; A[i + 1]",
+    ] {
+        let refusal = try_map(&[("S[i] : 2 <= i < p0", "i", body)]);
+        assert!(matches!(refusal, Err(Refusal::Sequential)), "{body}");
+    }
+}
+
+#[test]
+fn the_host_picks_a_scan_by_the_shape_of_the_rows() {
+    let scans = |bounds: &str, body| {
+        kinds(&[(
+            &format!("S[i, j] : i >= 0 and j > 0 and {bounds}"),
+            "i, j",
+            body,
+        )])
+    };
+    let (along, down) = (
+        "A[i, j] = A[i, j - 1] +; A[i, j]",
+        "A[j, i] = A[j - 1, i] +; A[j, i]",
+    );
+    assert_eq!(scans("i < 4 and j < 100000", along), ["scan"; 3]);
+    assert_eq!(scans("i < 4 and j < 100000", down), ["scan"; 3]);
+    assert_eq!(scans("i < 5000 and j < 5000", along), ["scan"]);
+    assert_eq!(scans("i < 100000 and j < 5000", down), ["parallel"]);
+    assert_eq!(scans("i < 5000 and j < 20", along), ["parallel"]);
+    assert_eq!(scans("i < p0 and j < p1", along).len(), 5);
 }
 
 #[test]
@@ -453,6 +487,11 @@ fn each_strategy_can_be_switched_off() {
     for (strategy, sign, statements) in [
         (Strategy::Contraction, "contraction", product.clone()),
         (Strategy::SplitK, "partial results", product),
+        (
+            Strategy::Scan,
+            "scan",
+            vec![(inner, "i, j", "A[i, j] = A[i, j - 1] +; x[j]")],
+        ),
         (Strategy::Reduction, "reduction", vec![row_sums]),
         (
             Strategy::MatrixPass,
@@ -526,4 +565,23 @@ fn each_strategy_can_be_switched_off() {
             assert_eq!(is_used, is_on, "{strategy:?}");
         }
     }
+}
+
+#[test]
+fn a_pipeline_is_as_deep_as_the_card_allows() {
+    let mut scop = scop(&[(CUBE, "i, j, k", "C[i, j] += A[i, k]; B[k, j]")]);
+    let parts = scop.parts_mut();
+    parts
+        .arrays
+        .iter_mut()
+        .for_each(|array| array.element_bytes = 8);
+    let terms = vec![vec![vec![0], vec![1]]];
+    parts.statements[0].products = Some(crate::SumOfProducts {
+        precision: crate::Precision::Double,
+        terms,
+    });
+    let program = |card| map(&scop, None, card, &Config::default(), BUDGET).unwrap();
+    let newer = Card::of_arch(120).unwrap();
+    assert!(program(card()).runs_on(&card()) && !program(card()).runs_on(&newer));
+    assert!(program(card().portable()).runs_on(&newer));
 }

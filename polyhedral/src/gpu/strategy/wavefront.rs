@@ -16,7 +16,7 @@ use crate::analysis::graph::{Edge, Kind, cycles};
 use crate::code::{Expr, from_isl};
 use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Level, Site, is_parallel, partition};
-use crate::gpu::target::{Target, WARP};
+use crate::gpu::target::Target;
 use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
 use crate::schedule::{permutable, with_budget};
 use crate::scop::{Scop, StmtId, numbered};
@@ -92,11 +92,10 @@ fn find<'a>(site: &Site<'a>, dim: u32, target: Target) -> Result<Option<Block<'a
         .map(|region| region.depth())
         .max()
         .unwrap_or(0);
-    // A narrow tile still has threads enough to fetch its operands quickly.
     let threads = target.threads(if depth > 1 {
         config.loop_block_threads
     } else {
-        4 * WARP
+        config.narrow_tile_threads
     });
     let grid = Grid::Wavefront {
         tiles,

@@ -39,6 +39,11 @@ pub fn entries() -> Vec<Entry> {
                 .floors(8 * n, n)
                 .bandwidth_bound(0)
         }),
+        Entry::new("scan", &[[1 << 18], [1 << 26]], |[n]| {
+            Call::with_indices(&[n])
+                .arrays(F64, Positive, &[&[n], &[n]])
+                .floors(16 * n, n)
+        }),
         Entry::new("transpose", &[[512], [8192]], |[n]| {
             Call::with_indices(&[n, n])
                 .arrays(F32, Signed, &[&[n, n], &[n, n]])

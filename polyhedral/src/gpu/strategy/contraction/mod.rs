@@ -18,6 +18,7 @@ use crate::gpu::partition::{Contraction, Region, Site};
 use crate::gpu::plan::{Axis, KernelPlan, Mma, OperandTile, Order, ThreadLayout};
 use crate::gpu::target::{Target, power_of_two, vector_width};
 use crate::isl::Result;
+use crate::scop::Precision;
 
 pub struct RegisterTiles;
 
@@ -61,7 +62,7 @@ fn plan<'a>(
         .references([statement])
         .map(|r| schedule.arrays.element_bytes(r.element.array));
     let axes = match mma {
-        Some(_) => tensor_cores::axes((column, columns), (row, rows)),
+        Some(_) => tensor_cores::axes((column, columns), (row, rows), config.warp_tile),
         None => scalar_axes((column, columns), (row, rows), bytes.fold(4, i64::max)),
     };
     let batch = region
@@ -76,7 +77,10 @@ fn plan<'a>(
     );
 
     let extent = schedule.statements[&statement].times.static_extent(step)?;
-    let [best, fewest] = mma.as_ref().map_or([config.min_steps; 2], Mma::steps);
+    let [best, fewest] = mma.as_ref().map_or([config.min_steps; 2], |mma| {
+        let best = config.mma_steps[usize::from(mma.shape.precision != Precision::Double)];
+        [best, best / 2]
+    });
     let result = contraction
         .promoted
         .iter()

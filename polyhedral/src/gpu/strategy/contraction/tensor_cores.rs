@@ -42,8 +42,8 @@ pub fn find(schedule: &FlatSchedule, contraction: &Contraction, target: Target) 
         .then_some(Mma { shape, terms })
 }
 
-/// The column and row axes of a tile. A warp has up to 32 columns and 64 rows of it.
-pub fn axes(column: (u32, i64), row: (u32, i64)) -> [Axis; 2] {
+/// The column and row axes of a tile. A warp has up to `columns` and `rows` of it.
+pub fn axes(column: (u32, i64), row: (u32, i64), [columns, rows]: [i64; 2]) -> [Axis; 2] {
     let axis = |(dim, size): (u32, i64), threads: i64, most: i64| {
         let piece = (size / 2).clamp(2 * SQUARE, most);
         Axis {
@@ -55,5 +55,5 @@ pub fn axes(column: (u32, i64), row: (u32, i64)) -> [Axis; 2] {
             start: None,
         }
     };
-    [axis(column, 4, 32), axis(row, 8, 64)]
+    [axis(column, 4, columns), axis(row, 8, rows)]
 }

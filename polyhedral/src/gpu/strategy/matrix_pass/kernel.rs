@@ -16,9 +16,6 @@ use crate::gpu::target::{Target, WARP, vector_width};
 use crate::isl::Result;
 use crate::scop::{ArrayId, StmtId};
 
-/// The most neighbouring columns of a thread.
-const MAX_RUN: i64 = 4;
-
 pub struct Kernel<'a> {
     /// Its last two dimensions are the matrix's row and column.
     schedule: FlatSchedule<'a>,
@@ -33,12 +30,13 @@ pub struct Kernel<'a> {
 impl<'a> Kernel<'a> {
     /// The most that its warps need to exchange one column sum, whose elements have up to 8 bytes.
     pub fn shared_bytes(Target { config, .. }: Target) -> i64 {
-        config.pass_warps * WARP * MAX_RUN * config.pass_vectors * 8
+        config.pass_warps * WARP * config.pass_run * config.pass_vectors * 8
     }
 
     /// With no statement yet.
     pub(super) fn new(pass: &Pass<'a>, host: &[u32], Target { config, .. }: Target) -> Self {
-        let run = vector_width(pass.schedule.arrays.element_bytes(pass.matrix)).min(MAX_RUN);
+        let run =
+            vector_width(pass.schedule.arrays.element_bytes(pass.matrix)).min(config.pass_run);
         Self {
             schedule: FlatSchedule {
                 statements: [].into(),

@@ -15,22 +15,20 @@ use super::{Candidate, Part, Strategy, versions};
 use crate::analysis::all;
 use crate::analysis::flat::{FlatSchedule, longer_than};
 use crate::gpu::partition::{Item, Region, Site, Stage};
-use crate::gpu::target::{Target, WARP};
+use crate::gpu::target::Target;
 use crate::isl::{Result, Set};
 use kernels::Kernels;
 use recurrence::Recurrence;
-
-/// A thread is about as quick as a block on a row of this many elements.
-const SHORT: i64 = 2 * WARP;
 
 pub struct Scan;
 
 impl Strategy for Scan {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
-        let find = |region| match Recurrence::find(&site.schedule, region, SHORT)? {
-            Some(recurrence) => candidate(site, region, recurrence, target),
-            None => Ok(None),
-        };
+        let find =
+            |region| match Recurrence::find(&site.schedule, region, target.config.short_scan)? {
+                Some(recurrence) => candidate(site, region, recurrence, target),
+                None => Ok(None),
+            };
         let found = site
             .schedule
             .budget
@@ -39,8 +37,14 @@ impl Strategy for Scan {
     }
 
     /// Inside a sequential loop, a block might get the region and run it on one thread.
-    fn parallelises(&self, schedule: &FlatSchedule, region: &Region, _: Target) -> Result<bool> {
-        Ok(region.host.is_empty() && Recurrence::find(schedule, region, SHORT)?.is_some())
+    fn parallelises(
+        &self,
+        schedule: &FlatSchedule,
+        region: &Region,
+        target: Target,
+    ) -> Result<bool> {
+        Ok(region.host.is_empty()
+            && Recurrence::find(schedule, region, target.config.short_scan)?.is_some())
     }
 }
 
@@ -86,7 +90,10 @@ fn candidate<'a>(
     } else if kernels.is_along_rows() {
         let few = with_few_points(&times, &region.parallel, target.resident_blocks())?
             .intersect(&longer(kernels.long())?)?;
-        (Some(few.clone()), Some(longer(SHORT)?.subtract(&few)?))
+        (
+            Some(few.clone()),
+            Some(longer(target.config.short_scan)?.subtract(&few)?),
+        )
     } else {
         // A thread for each of many columns reads them well enough.
         let few = with_few_points(&times, &region.parallel, target.full_threads())?;

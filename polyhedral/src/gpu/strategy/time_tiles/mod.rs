@@ -181,10 +181,16 @@ impl<'a> Stencil<'a> {
             repeats,
             ..Axis::one_point_each(dim, threads)
         };
+        let [columns, rows] = config.time_tile_shape;
         let layouts = match *space {
-            [column] => vec![vec![axis(column, config.threads, 1, 4)]],
-            [row, column] => [8, 4]
-                .map(|threads| vec![axis(column, 64, 1, 1), axis(row, threads, 8, 1)])
+            [column] => vec![vec![axis(column, config.threads, 1, config.stencil_points)]],
+            [row, column] => [config.loop_block_threads, config.threads]
+                .map(|threads| {
+                    vec![
+                        axis(column, columns, 1, 1),
+                        axis(row, threads / columns, rows, 1),
+                    ]
+                })
                 .into(),
             _ => Vec::new(),
         };

@@ -1,8 +1,7 @@
-//! Copies of a statement's body in a kernel.
+//! Copies of a statement's body in generated code.
 
 use super::checks::Checks;
 use super::integers::Scope;
-use super::memory::Memory;
 use crate::options::FloatMode;
 use crate::scop::products;
 use crate::scop::{accesses, indirect_dimensions, subscripts};
@@ -35,21 +34,12 @@ pub(crate) fn literal(value: Value) -> Option<Op> {
 
 /// Where statements find their elements.
 pub(crate) trait Elements<'c> {
+    /// Reads an element as a value of type `ty`.
     fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c>;
     fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>);
 }
 
-impl<'c> Elements<'c> for Memory<'_, 'c> {
-    fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c> {
-        Memory::read(self, scope, place, ty)
-    }
-
-    fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>) {
-        Memory::write(self, scope, place, value);
-    }
-}
-
-pub(crate) struct Inliner<'a, 'c, M = Memory<'a, 'c>> {
+pub(crate) struct Inliner<'a, 'c, M> {
     pub statements: &'a [Op<'c>],
     pub memory: &'a M,
     /// The kernel's copy of each captured value.
