@@ -6,7 +6,7 @@ use melior::ir::Module;
 use melior::ir::attribute::StringAttribute;
 use polyacc_dialects::prelude::*;
 use polyacc_lowering::{
-    Renamed, Stage, Steering, pipeline_of, rename_definitions, steer, stock_pipeline,
+    Renamed, Stage, Steering, lower_as_stock, pipeline_of, rename_definitions, steer,
 };
 
 use crate::error::{Error, Result, list};
@@ -155,7 +155,8 @@ impl<'c> Unit<'c> {
     /// Takes it to the LLVM dialect by upstream's passes alone, for a trampoline to call.
     pub fn lower_as_stock(&mut self) -> Result<()> {
         self.rename_definitions();
-        self.run(&stock_pipeline())
+        let lowered = lower_as_stock(self.op()).ok();
+        self.conclude(lowered, "a pass failed without saying why")
     }
 
     pub fn begin(&self, step: Step) {

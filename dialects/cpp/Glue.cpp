@@ -2,6 +2,7 @@
 
 #include "mlir/CAPI/IR.h"
 #include "mlir/CAPI/Support.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -11,6 +12,7 @@
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <deque>
 
@@ -164,6 +166,20 @@ void polyaccEmitWarning(MlirLocation location, MlirStringRef message) {
 
 void polyaccEmitRemark(MlirLocation location, MlirStringRef message) {
   emitRemark(unwrap(location), unwrap(message));
+}
+
+void polyaccDropNuw(MlirOperation root) {
+  unwrap(root)->walk([](Operation *each) {
+    TypeSwitch<Operation *>(each)
+        .Case<LLVM::AddOp, LLVM::MulOp>([](auto op) {
+          op.setOverflowFlags(bitEnumClear(op.getOverflowFlags(),
+                                           LLVM::IntegerOverflowFlags::nuw));
+        })
+        .Case([](LLVM::GEPOp op) {
+          op.setNoWrapFlags(
+              bitEnumClear(op.getNoWrapFlags(), LLVM::GEPNoWrapFlags::nuw));
+        });
+  });
 }
 
 bool polyaccIsPure(MlirOperation op) { return isPure(unwrap(op)); }

@@ -33,6 +33,7 @@ unsafe extern "C" {
     pub fn polyaccOptMain(argc: c_int, argv: *mut *mut c_char) -> c_int;
     pub fn polyaccEmitWarning(location: MlirLocation, message: MlirStringRef);
     pub fn polyaccEmitRemark(location: MlirLocation, message: MlirStringRef);
+    pub fn polyaccDropNuw(root: MlirOperation);
     pub fn polyaccIsPure(op: MlirOperation) -> bool;
 }
 

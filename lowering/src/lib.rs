@@ -45,5 +45,5 @@ pub use polyacc_polyhedral::tree;
 pub use prepare::tidy;
 pub use schedule::{ScopId, Steering, schedule_file, steer};
 pub use to_cubin::{DeviceImage, KernelResources, device_images};
-pub use to_llvm::{Renamed, displaces, rename_definitions, stock_pipeline};
+pub use to_llvm::{Renamed, displaces, lower_as_stock, rename_definitions};
 pub use toolkit::{MissingTool, Toolkit};

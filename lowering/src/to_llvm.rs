@@ -10,7 +10,7 @@ mod stock;
 
 pub use names::{Renamed, displaces, rename_definitions};
 pub(crate) use stock::first_unlowered;
-pub use stock::stock_pipeline;
+pub use stock::lower_as_stock;
 
 use crate::device_entry::is_public;
 use crate::{Options, obstacles, symbols};

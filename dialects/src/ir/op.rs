@@ -186,6 +186,11 @@ impl<'c> Op<'c> {
 
 /// Editing.
 impl<'c> Op<'c> {
+    /// Clears `nuw` on each `llvm.add`, `llvm.mul` and `llvm.getelementptr` inside.
+    pub fn drop_nuw(self) {
+        unsafe { glue::polyaccDropNuw(self.raw) }
+    }
+
     /// Replaces all operands.
     pub fn set_operands(self, operands: &[Value<'c>]) {
         let raw: Vec<_> = operands.iter().map(|operand| operand.raw).collect();

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver};
 use melior::diagnostic::DiagnosticSeverity;
 use melior::ir::Module;
 use polyacc_dialects::prelude::*;
-use polyacc_lowering::{Options, Stage, Toolkit, pipeline_until, stock_pipeline};
+use polyacc_lowering::{Options, Stage, Toolkit, lower_as_stock, pipeline_until};
 
 use super::timer::Clock;
 use super::{Sabotage, Verdict};
@@ -72,7 +72,8 @@ impl Compiler {
 
     pub fn stock(&self, case: &Case) -> Verdict<Module<'_>> {
         let module = self.parse(case)?;
-        self.run(&module, &stock_pipeline(), Kind::Invalid)?;
+        let lowered = lower_as_stock(Op::from(&module));
+        self.conclude(lowered.is_ok(), Kind::Invalid)?;
         Ok(module)
     }
 

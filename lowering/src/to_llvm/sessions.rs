@@ -79,7 +79,7 @@ fn take_device_code<'c>(
         }
         binary.erase();
     }
-    // With nothing to give way to, it is for the launch to find out.
+    // With no portable image to prefer, any card may try these. A launch that needs too much then fails.
     if images.iter().all(|(_, is_specific)| *is_specific) {
         images
             .iter_mut()

@@ -5,9 +5,16 @@ use polyacc_dialects::prelude::*;
 
 const CAST: &str = "builtin.unrealized_conversion_cast";
 
-/// Upstream's passes that take host code to the LLVM dialect, with no `builtin.module(..)` around
-/// them. No polyacc pass is among them, so they also give the reference for a program's meaning.
-pub fn stock_pipeline() -> String {
+/// Takes host code to the LLVM dialect. Only upstream's passes run, so it also gives the reference
+/// for a program's meaning.
+pub fn lower_as_stock(module: Op) -> Result<(), Failed> {
+    module.run_pipeline(&stock_pipeline())?;
+    // Upstream gives that flag to a memref's address arithmetic, which a negative stride then makes poison.
+    module.drop_nuw();
+    Ok(())
+}
+
+fn stock_pipeline() -> String {
     [
         "convert-linalg-to-loops",
         "convert-bufferization-to-memref",
@@ -43,7 +50,7 @@ pub(crate) fn first_unlowered<'c>(root: Op<'c>, dialects: &[&str]) -> Option<Op<
 
 /// Takes a module to the LLVM dialect.
 pub(super) fn lower(module: Op) -> Result<(), Stuck> {
-    module.run_pipeline(&stock_pipeline())?;
+    lower_as_stock(module)?;
     let Some(op) = first_unlowered(module, &["llvm", "omp"]) else {
         return Ok(());
     };
