@@ -135,6 +135,8 @@ pub struct Statement {
 pub struct Update {
     /// The read, as a position among the statement's accesses.
     pub read: usize,
+    /// How many reads are spelled like that one. Any other counts as a part of the term.
+    pub times_read: usize,
     /// The write, which is to the same array.
     pub write: usize,
     /// How the two are combined.

@@ -61,6 +61,7 @@ pub(crate) fn scop(lines: &[Line]) -> Scop {
                 name,
                 domain,
                 updates: Vec::from_iter((reduction.is_some() || is_step).then(|| Update {
+                    times_read: 1,
                     read: if is_step { 0 } else { accesses.len() - 2 },
                     write: accesses.len() - 1,
                     operator: Operator::Add,

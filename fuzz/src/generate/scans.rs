@@ -76,12 +76,21 @@ pub fn scan(b: &mut Builder) {
         }
         b.each(0, length, |b, step| {
             let (term, subscripts) = (term(b, &at(row, step)), at(row, step));
+            let store = |b: &mut Builder| b.assign(output, &subscripts, running.load());
+            let keep = |b: &mut Builder| match b.random.below(8) {
+                0 => b.branch(running.load().exceeds(0), store, |_| {}),
+                1 => {
+                    let test = b.load(input, &subscripts).exceeds(0);
+                    b.branch(test, store, |_| {});
+                }
+                _ => store(b),
+            };
             if is_exclusive {
-                b.assign(output, &subscripts, running.load());
+                keep(b);
             }
             b.update(&running, operator, term);
             if !is_exclusive {
-                b.assign(output, &subscripts, running.load());
+                keep(b);
             }
         });
         if keeps_total {

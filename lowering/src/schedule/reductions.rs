@@ -77,9 +77,10 @@ pub(crate) fn updates(statement: Op, fp: FloatMode) -> Vec<Update> {
             .iter()
             .copied()
             .filter(|&op| op.is("polyacc.read") && same_element(op, source));
-        let mut matcher = Matcher::new(statement, &Vec::from_iter(reads));
+        let reads = Vec::from_iter(reads);
+        let mut matcher = Matcher::new(statement, &reads);
         matcher.update(target.operand(0))?;
-        // A scan also runs the statement on partial results.
+        // A scan also runs the statement on partial results, and drops what it then writes.
         let sees_it = |op: &Op| {
             op.operands()
                 .iter()
@@ -90,9 +91,10 @@ pub(crate) fn updates(statement: Op, fp: FloatMode) -> Vec<Update> {
             .into_iter()
             .filter(sees_it)
             .flat_map(Op::walk)
-            .all(is_harmless);
+            .all(|op| is_harmless(op) || op.is("polyacc.write") && subscripts(op).is_empty());
         is_safe.then_some(Update {
             read,
+            times_read: reads.len(),
             write,
             operator: matcher.operator?,
         })

@@ -226,6 +226,9 @@ impl<'a, 'c> Memory<'a, 'c> {
         if let [register] = registers {
             return self.set(builder, *register, loaded);
         }
+        // LLVM splits a load whose only users extract elements, and cannot always merge it again.
+        let frozen = builder.op("llvm.freeze").operands(&[loaded]);
+        let loaded = frozen.value(loaded.ty());
         let types = vec![self.stored(builder, self.array(address)); registers.len()];
         let elements = builder
             .op("vector.to_elements")
@@ -383,7 +386,7 @@ impl<'a, 'c> Memory<'a, 'c> {
             let extents = Vec::from_iter(
                 (1..=outer.len() as u32).map(|dim| wide(&Var::Extent(array, dim).into())),
             );
-            // So do neighbours in a column, where 64 bits leave room for a row before the first.
+            // So do neighbours in a column. The shared offset may be outside the array, so it needs 64 bits.
             let rows = outer.last().filter(|_| is_long).map_or(0, small);
             if rows != 0 {
                 subscripts[outer.len() - 1] = outer[outer.len() - 1].clone() + -rows;

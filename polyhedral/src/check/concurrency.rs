@@ -63,7 +63,8 @@ impl Placements {
     }
 
     pub(crate) fn is_in_scan(&self, statement: StmtId) -> bool {
-        (self.0.iter()).any(|own| own.statement == statement && own.share == Share::Carried)
+        (self.0.iter())
+            .any(|own| own.statement == statement && matches!(own.share, Share::Carried(_)))
     }
 
     /// Whether different threads run a loop's iterations at once, given `{ Stmt[i] -> [outer loops,
@@ -103,12 +104,12 @@ impl Placements {
             // another is a scan.
             let own = |placement: &&Placement| {
                 placement.statement == *id
-                    && !matches!(placement.share, Share::Update | Share::Carried)
+                    && !matches!(placement.share, Share::Update | Share::Carried(_))
             };
             let scan = self
                 .0
                 .iter()
-                .find(|own| own.statement == *id && own.share == Share::Carried);
+                .find(|own| own.statement == *id && matches!(own.share, Share::Carried(_)));
             if let Some(placement) = scan.or_else(|| self.0.iter().find(own))
                 && are_concurrent(placement, &pairs)?
             {

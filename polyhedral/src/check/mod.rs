@@ -53,14 +53,14 @@ pub(crate) enum Share {
     Terms,
     /// Adds that partial result to the accumulator.
     Update,
-    /// Accesses a running value, which a scan hands from one instance to the next.
-    Carried,
+    /// Accesses a running value, which a scan hands from one instance to the next, and this statement updates.
+    Carried(StmtId),
 }
 
 impl Share {
     fn makes(self, access: &Access) -> bool {
         match self {
-            Self::Whole | Self::Recomputed | Self::Carried => true,
+            Self::Whole | Self::Recomputed | Self::Carried(_) => true,
             Self::Terms => access.reduction.is_none(),
             Self::Update => access.reduction.is_some(),
         }
@@ -226,7 +226,7 @@ pub(crate) fn check(scop: &Scop, placements: &[Placement]) -> Verdict<()> {
     for earlier in &placed {
         for later in &placed {
             if !are_launched_as_written(earlier, later)
-                && !are_of_one_scan(earlier.placement, later.placement, placements)?
+                && !are_ordered_by_a_scan(scop, earlier.placement, later.placement)?
                 && let Some(rejection) = check_pair(scop, &independent, earlier, later)?
             {
                 return Ok(Err(rejection));
@@ -236,19 +236,24 @@ pub(crate) fn check(scop: &Scop, placements: &[Placement]) -> Verdict<()> {
     Ok(Ok(()))
 }
 
-/// Whether one placement has the running value of a scan that the other's statement is a part of. The
-/// plan's reader has seen to it that the scan keeps their order.
-fn are_of_one_scan(one: &Placement, other: &Placement, all: &[Placement]) -> Result<bool> {
-    let is_carried = |placement: &Placement| placement.share == Share::Carried;
-    let is_in_scan = |own: &&Placement| {
-        all.iter()
-            .any(|each| each.statement == own.statement && is_carried(each))
+/// Whether two placements meet only in the running value of one scan. The plan's reader has seen to it
+/// that the scan keeps their order.
+fn are_ordered_by_a_scan(scop: &Scop, one: &Placement, other: &Placement) -> Result<bool> {
+    let hands_on = |from: &Placement, to: &Placement| {
+        let Share::Carried(update) = to.share else {
+            return false;
+        };
+        // A recurrence stores its running value as it does any other result.
+        let accesses = &scop.statements[to.statement.0].accesses;
+        let only_reads = to
+            .accesses
+            .iter()
+            .flatten()
+            .all(|&own| !accesses[own].kind.writes());
+        from.share == to.share || from.statement == update && only_reads
     };
-    Ok([one, other].into_iter().any(is_carried)
-        && [one, other].iter().all(is_in_scan)
-        && (one.share == Share::Terms
-            || other.share == Share::Terms
-            || !coinciding(&one.launch, &other.launch)?.is_empty()?))
+    Ok((hands_on(one, other) || hands_on(other, one))
+        && !coinciding(&one.launch, &other.launch)?.is_empty()?)
 }
 
 /// Whether two placements are in different launches, which the same loops and then the same order
@@ -288,7 +293,7 @@ fn runs_once(statement: &Statement, placements: &[&Placement]) -> Result<bool> {
                 return Ok(false);
             }
         }
-        if !matches!(share, Share::Terms | Share::Carried) {
+        if !matches!(share, Share::Terms | Share::Carried(_)) {
             let complete =
                 *share != Share::Update || follows_its_terms(placement, placements, &instances)?;
             if !complete || !instances.is_subset(&missing)? {

@@ -31,6 +31,8 @@ config! {
     long_loop_threads: i64 = 64,
     /// Those of a block that runs sequential loops. More would leave each too few registers.
     loop_block_threads: i64 = 512,
+    /// The fewest iterations of a long scan along memory that share one partial result.
+    scan_tile: i64 = 1024,
     /// The most neighbouring points of a thread, for wide accesses.
     max_run: i64 = 8,
     /// The most elements of a private array. Beyond this, global memory serves as well.

@@ -11,7 +11,7 @@
 // CHECK-LABEL: gpu.func @product_0
 // CHECK-SAME: workgroup(
 // CHECK-SAME: polyacc.strategy = "contraction: tiles of 128x128, 8x8 per thread
-// CHECK: nvvm.cp.async.wait.group 1
+// CHECK: nvvm.cp.async.wait.group 2
 // CHECK-NEXT: gpu.barrier
 // CHECK: nvvm.cp.async.shared.global {{.*}} 16, cache = cg
 // CHECK: llvm.load {{.*}} !llvm.ptr<3> -> vector<4xf32>

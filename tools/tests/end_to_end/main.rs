@@ -1,6 +1,7 @@
 //! The `polyacc` command, used as a user would. No GPU is needed.
 
 mod capture;
+mod cards;
 mod cases;
 mod client;
 mod commands;

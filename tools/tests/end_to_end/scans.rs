@@ -8,6 +8,8 @@ enum Spelling {
     Exclusive,
     /// `Y[i] = Y[i - 1] + X[i]`, after `Y[0] = X[0]`.
     Recurrence,
+    /// `Y[i] = Y[i - 1] + X[i - 1]`, in which the two arrays cannot both be aligned.
+    Offsets,
 }
 
 /// A scan along `%i`. `subscripts` may use `%r`, which counts rows, and `I` for the step.
@@ -16,7 +18,11 @@ fn source(ty: &str, operation: &str, spelling: Spelling, subscripts: &str, outpu
     let memref = format!("memref<{}?x{ty}>", if has_rows { "?x" } else { "" });
     let at =
         |array: &str, step: &str| format!("{array}[{}] : {memref}", subscripts.replace('I', step));
-    let (term, result) = (at("%X", "%i"), at(output, "%i"));
+    let step = match spelling {
+        Spelling::Offsets => "(%i - 1)",
+        _ => "%i",
+    };
+    let (term, result) = (at("%X", step), at(output, "%i"));
     let update = match operation.starts_with("cmp") {
         true => format!(
             "%wins = arith.{operation}, %x, %old : {ty}\n%new = arith.select %wins, %x, %old : {ty}"
@@ -25,7 +31,7 @@ fn source(ty: &str, operation: &str, spelling: Spelling, subscripts: &str, outpu
     };
     let first = format!("%first = affine.load {}", at("%X", "0"));
     let body = match spelling {
-        Spelling::Recurrence => format!(
+        Spelling::Recurrence | Spelling::Offsets => format!(
             "affine.store %first, {}
              affine.for %i = 1 to %n {{
                %old = affine.load {}
@@ -84,6 +90,7 @@ fn a_long_scan_reads_twice_and_writes_once() {
         (Spelling::Inclusive, "I", "%Y"),
         (Spelling::Exclusive, "symbol(%n) - 1 - I", "%X"),
         (Spelling::Recurrence, "I", "%X"),
+        (Spelling::Offsets, "I", "%Y"),
     ];
     for_each(
         cases.map(|case| (format!("{case:?}"), case)),
@@ -168,4 +175,21 @@ fn floats_are_scanned_only_where_they_may_be_reordered() {
         .succeeds()
         .prints("scan: ");
     assert!(!output.stdout.contains("sequential"), "{}", output.stdout);
+}
+
+#[test]
+fn a_term_that_reads_the_running_value_under_another_spelling_is_no_term() {
+    let plain = source("i32", "addi", Spelling::Recurrence, "I", "%Y");
+    let term = "%x = affine.load %X[%i] : memref<?xi32>";
+    let source = plain.replace("1 to %n", "1 to 20000").replace(
+        term,
+        "%again = affine.load %Y[(%i - 1) mod 32768] : memref<?xi32>
+         %own = affine.load %X[%i] : memref<?xi32>
+         %x = arith.xori %again, %own : i32",
+    );
+    assert!(plain.contains(term));
+    let folder = Folder::new();
+    folder.write("input.mlir", source);
+    let output = folder.polyacc("explain input.mlir").succeeds();
+    output.prints("stays as it is");
 }

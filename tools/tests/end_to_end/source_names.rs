@@ -15,7 +15,7 @@ func.func @shift(%n: i32, %C: memref<?x?xf32>) {
     affine.for %j = 0 to %0 {
       %a = affine.load %C[%i - 1, %j] : memref<?x?xf32>
       %b = affine.load %1[%j] : memref<4096xf32>
-      %c = arith.addf %a, %b : f32
+      %c = arith.divf %b, %a : f32
       affine.store %c, %C[%i, %j] : memref<?x?xf32>
     }
   }

@@ -27,14 +27,14 @@ struct Written {
     is_sure: bool,
     /// How many of those variables still have the same values.
     depth: usize,
+    /// Whether a later step copies it to global memory.
+    goes_back: bool,
 }
 
 /// The accesses to shared memory so far.
 #[derive(Default)]
 pub struct Traffic {
     writes: Vec<Written>,
-    /// For a buffer, the `{ Array[a] }` that goes back.
-    write_backs: Vec<(usize, Set)>,
 }
 
 impl Traffic {
@@ -127,6 +127,7 @@ impl<'p> Reader<'p> {
                     elements,
                     is_sure,
                     depth,
+                    goes_back: false,
                 });
             }
         }
@@ -262,9 +263,11 @@ impl<'p> Reader<'p> {
     }
 
     pub(super) fn write_back(&mut self, copy: &WriteBack, path: &Path) -> Result<()> {
-        self.shared
-            .write_backs
-            .push((copy.buffer, copy.elements.clone()));
+        for write in &mut self.shared.writes {
+            if write.buffer == copy.buffer && !write.goes_back {
+                write.goes_back = write.elements.range()?.is_subset(&copy.elements)?;
+            }
+        }
         let dims = Vec::from_iter(0..copy.elements.dim(Dim::Set)?);
         let subscripts = dims.iter().map(|&dim| Var::Subscript(dim).into());
         let within = copy
@@ -288,15 +291,7 @@ impl<'p> Reader<'p> {
     pub(super) fn check_write_backs(&self) -> Result<()> {
         for write in &self.shared.writes {
             let array = self.plan.buffers[write.buffer].array();
-            let (written, mut is_kept) = (write.elements.range()?, self.is_local(array));
-            for (_, elements) in self
-                .shared
-                .write_backs
-                .iter()
-                .filter(|(buffer, _)| *buffer == write.buffer)
-            {
-                is_kept = is_kept || written.is_subset(elements)?;
-            }
+            let is_kept = write.goes_back || self.is_local(array);
             require(is_kept, || Rejection::Lost(array_name(self.plan, array)))?;
         }
         Ok(())

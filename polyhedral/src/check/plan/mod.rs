@@ -332,14 +332,14 @@ impl<'p> Reader<'p> {
                         && references[position].element != references[partial.read].element
                 };
                 placement.accesses = Some((0..references.len()).filter(is_term).collect());
-            } else if let Some(tile) = self.scanned_tile(compute, forall)? {
+            } else if let Some((tile, update)) = self.scanned_tile(compute, forall)? {
                 let is_carried = |&position: &usize| {
                     self.plan.source(forall, &[], &references[position].element)
                         == Source::Registers(tile)
                 };
                 let (carried, others) = (0..references.len()).partition(is_carried);
                 self.placements.push(Placement {
-                    share: Share::Carried,
+                    share: Share::Carried(update),
                     accesses: Some(carried),
                     ..placement.clone()
                 });

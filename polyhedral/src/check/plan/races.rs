@@ -24,6 +24,7 @@ enum By {
     /// The points of this run of a forall.
     Points(usize),
     Fill,
+    WriteBack,
     Block,
 }
 
@@ -154,7 +155,8 @@ impl<'p> Run<'p> {
                 self.access(self.shared(fill.buffer, fill.ahead), true, By::Fill)?
             }
             (Step::WriteBack(copy), _) => {
-                self.access(self.shared(copy.buffer, 0), false, By::Block)?
+                self.access(self.shared(copy.buffer, 0), false, By::WriteBack)?;
+                self.access(global(copy.to), true, By::WriteBack)?;
             }
             (&(Step::Publish { buffer, .. } | Step::ScanLanes { buffer, .. }), _) => {
                 self.access(self.shared(buffer, 0), true, By::Block)?

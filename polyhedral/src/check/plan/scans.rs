@@ -5,10 +5,15 @@ use crate::analysis::reference::Reference;
 use crate::check::Rejection;
 use crate::gpu::plan::{Compute, Forall, Nest, Step, each_step};
 use crate::isl::Dim;
+use crate::scop::StmtId;
 
 impl Reader<'_> {
-    /// The tile from which `compute` takes a running value, if it does.
-    pub(super) fn scanned_tile(&self, compute: &Compute, forall: &Forall) -> Result<Option<usize>> {
+    /// If `compute` takes a running value from a tile, that tile and the statement that updates the value.
+    pub(super) fn scanned_tile(
+        &self,
+        compute: &Compute,
+        forall: &Forall,
+    ) -> Result<Option<(usize, StmtId)>> {
         let mut found = None;
         each_step(&forall.steps, &mut |step| {
             if let Step::Compute(terms) = step
@@ -27,14 +32,25 @@ impl Reader<'_> {
         let (Some((id, partial)), Some(axis)) = (found, forall.layout.axes.last()) else {
             return Ok(None);
         };
-        let mut updates = self.schedule.scop.statements[id.0].updates.iter();
-        let update =
-            updates.find(|update| (update.read, update.write) == (partial.read, partial.write));
-        let is_scanned = update.is_some_and(|update| {
-            has_step(forall, |step| matches!(*step, Step::ScanWarps { tile, operator, .. } if (tile, operator) == (partial.tile, update.operator)))
-        });
         let references = &self.schedule.statements[&id].references;
         let (read, write) = (&references[partial.read], &references[partial.write]);
+        let is_read = |r: &&Reference| !r.kind.writes() && r.element == read.element;
+        let accesses = (
+            partial.read,
+            references.iter().filter(is_read).count(),
+            partial.write,
+        );
+        let mut updates = self.schedule.scop.statements[id.0].updates.iter();
+        let update = updates.find(|own| (own.read, own.times_read, own.write) == accesses);
+        let is_scanned = update.is_some_and(|update| {
+            let is_scan = |step: &Step| match *step {
+                Step::ScanWarps { tile, operator, .. } => {
+                    (tile, operator) == (partial.tile, update.operator)
+                }
+                _ => false,
+            };
+            has_step(forall, is_scan)
+        });
         let all = self.schedule.references(
             compute
                 .nests
@@ -47,7 +63,7 @@ impl Reader<'_> {
         require(is_running, || {
             Rejection::Malformed("a scan has no running value")
         })?;
-        Ok(Some(partial.tile))
+        Ok(Some((partial.tile, id)))
     }
 
     /// Whether each read but the first along `dim` is of the element that the instance before it wrote.

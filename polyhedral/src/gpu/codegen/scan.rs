@@ -61,7 +61,7 @@ impl Generator<'_, '_> {
         [code, guarded(is_first, leaf(store))].concat()
     }
 
-    /// Each lane takes one warp's total, so a scan has no more warps than a warp has lanes for it.
+    /// Each lane loads one warp's total, so the block's warps times its columns must not exceed 32.
     pub fn scan_warps(
         &mut self,
         [tile, carry]: [usize; 2],
@@ -84,7 +84,7 @@ impl Generator<'_, '_> {
             self.butterfly(total, operator, stride, stride * warps),
         ]
         .concat();
-        // The carry is the left operand, since a comparison may keep a NaN that only it can be.
+        // The carry is the left operand: `x > m ? x : m` keeps a NaN in `m`, and only the carry can be one.
         for value in own {
             code.extend(leaf(Operation::Move(start, running)));
             code.extend(

@@ -17,6 +17,7 @@ enum Agent {
     /// The thread that owns a point, for that point.
     Owner,
     Fill,
+    WriteBack,
     Any,
 }
 
@@ -42,7 +43,7 @@ struct Summary {
 
 fn conflict(earlier: &Accesses, later: &Accesses, is_in_forall: bool) -> bool {
     let conflict = |one: &Access, other: &Access| match (one.agent, other.agent) {
-        (Agent::Fill, Agent::Fill) => false,
+        (Agent::Fill, Agent::Fill) | (Agent::WriteBack, Agent::WriteBack) => false,
         (Agent::Owner, Agent::Owner) if is_in_forall => false,
         _ => one.memory == other.memory && (one.writes || other.writes),
     };
@@ -70,7 +71,7 @@ impl KernelPlan<'_> {
             match run.iter().filter_map(|node| self.lead(node)).min() {
                 Some(0) => run.extend([Step::Commit, Step::Await(0)].map(Node::Leaf)),
                 Some(lead) => {
-                    // One barrier tells both that a part has arrived and that the last one is done with.
+                    // After this barrier, the stage to read has arrived, and no thread still reads the one to fill.
                     with_waits.splice(..0, [Step::Await(lead - 1), Step::Barrier].map(Node::Leaf));
                     run.push(Node::Leaf(Step::Commit));
                 }
@@ -179,7 +180,10 @@ impl KernelPlan<'_> {
             (Step::Fill(fill), _) if self.buffers[fill.buffer].ring().is_none() => {
                 one(Memory::Shared(fill.buffer), true, Agent::Fill)
             }
-            (Step::WriteBack(copy), _) => one(Memory::Shared(copy.buffer), false, Agent::Any),
+            (Step::WriteBack(copy), _) => {
+                &one(Memory::Shared(copy.buffer), false, Agent::WriteBack)
+                    | &one(Memory::Global(copy.to), true, Agent::WriteBack)
+            }
             (Step::Publish { buffer, .. } | Step::ScanLanes { buffer, .. }, _) => {
                 one(Memory::Shared(*buffer), true, Agent::Any)
             }

@@ -213,6 +213,20 @@ fn a_write_must_go_back() {
             Rejection::Lost(_)
         );
     }
+    let too_early = verdict(SOLVER, |plan| {
+        each_sequence(&mut plan.steps, &mut |steps| {
+            let is_copy = |node: &Node<Step>| matches!(node, Node::Leaf(Step::WriteBack(_)));
+            let fill = steps
+                .iter()
+                .position(|node| matches!(node, Node::Leaf(Step::Await(_))));
+            if let (Some(fill), Some(copy)) = (fill, steps.iter().position(is_copy)) {
+                let copy = steps.remove(copy);
+                let barrier = Node::Leaf(Step::Barrier);
+                steps.splice(fill + 1..fill + 1, [barrier.clone(), copy, barrier]);
+            }
+        });
+    });
+    assert_rejected!(too_early, Rejection::Lost(_) | Rejection::Unfilled(_));
 }
 
 #[test]

@@ -298,7 +298,17 @@ impl<'k, 'a> Kernels<'k, 'a> {
 
     /// The three kernels, which run only for `parameters`.
     pub fn tiled(&self, parameters: &Set) -> Result<[KernelPlan<'a>; 3]> {
-        let (schedule, tiling, rows) = (self.schedule, self.tiling(), self.region.point_dims());
+        let (schedule, step, rows) = (self.schedule, self.tiling(), self.region.point_dims());
+        let least = if self.is_along_rows() {
+            self.target.config.scan_tile
+        } else {
+            0
+        };
+        let count = (least / step.size).max(1);
+        let tiling = Tiling {
+            size: count * step.size,
+            ..step
+        };
         let operator = self.recurrence.update.operator;
         let mut outputs = coordinates_of(&Vec::from_iter(0..schedule.dims));
         outputs[tiling.dim as usize] = tiling.number();
@@ -310,11 +320,18 @@ impl<'k, 'a> Kernels<'k, 'a> {
             ..total.clone()
         };
         let in_tile = self.times.intersect(&schedule.tile([tiling])?)?;
+        // A block goes through its tile in `count` steps.
+        let (mut moving, mut tilings) = (self.layout.clone(), self.layout.tilings());
+        let counter = Var::Step(tiling.dim);
+        moving.axes[self.rows().len()].start =
+            Some(tiling.origin() + Expr::from(counter) * step.size);
+        tilings[self.rows().len()] = tiling;
+        let each_step = |steps| for_loop(counter, (0.into(), (count - 1).into()), steps);
         let each_tile = |what: &str| {
             self.plan(
                 false,
-                &self.layout.tilings(),
-                &self.layout,
+                &tilings,
+                &moving,
                 &format!("{what} of {} iterations", tiling.size),
             )
         };
@@ -330,8 +347,7 @@ impl<'k, 'a> Kernels<'k, 'a> {
         );
         forall.steps = [
             sequence([reset]),
-            terms,
-            self.scan(&mut first, tile, carry),
+            each_step([terms, self.scan(&mut first, tile, carry)].concat()),
             sequence([store]),
         ]
         .concat();
@@ -372,7 +388,7 @@ impl<'k, 'a> Kernels<'k, 'a> {
         let (carry, steps) = self.statements(&mut third, &mut forall, &own_total)?;
         forall.steps = [
             sequence([Step::Reset(carry, None), Step::Load(carry, in_tile)]),
-            steps,
+            each_step(steps),
         ]
         .concat();
         third.steps = sequence([forall.into()]);

@@ -36,7 +36,7 @@ impl Strategy for Scan {
         Ok(Vec::from_iter(found))
     }
 
-    /// Inside a sequential loop, a block might get the region and run it on one thread.
+    /// Not inside a sequential loop, where `one-block` might take the region and run it on one thread.
     fn parallelises(
         &self,
         schedule: &FlatSchedule,
@@ -128,12 +128,6 @@ fn candidate<'a>(
 
 /// Whether `stage` can run after the terms have been read, as one that only sets the first value can.
 fn is_prologue(schedule: &FlatSchedule, stage: &Stage, recurrence: Recurrence) -> Result<bool> {
-    let [read, _] = recurrence.references(schedule);
-    let terms = || {
-        schedule
-            .references([recurrence.statement])
-            .filter(|r| !r.kind.writes() && r.element != read.element)
-    };
     let writes = schedule
         .references(stage.statements.iter().copied())
         .filter(|r| r.kind.writes());
@@ -141,7 +135,9 @@ fn is_prologue(schedule: &FlatSchedule, stage: &Stage, recurrence: Recurrence) -
         && stage.partials.is_none()
         && all(writes, |write| {
             all(
-                terms().filter(|term| term.element.array == write.element.array),
+                recurrence
+                    .terms(schedule)
+                    .filter(|term| term.element.array == write.element.array),
                 |term| {
                     write
                         .elements(&[])?

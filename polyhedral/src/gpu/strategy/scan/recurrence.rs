@@ -59,6 +59,13 @@ impl Recurrence {
             .map(|position| &schedule.statements[&self.statement].references[position])
     }
 
+    /// What the update reads besides the running value.
+    pub fn terms<'s>(&self, schedule: &'s FlatSchedule) -> impl Iterator<Item = &'s Reference> {
+        let [read, _] = self.references(schedule);
+        let all = schedule.statements[&self.statement].references.iter();
+        all.filter(move |r| !r.kind.writes() && r.element != read.element)
+    }
+
     fn is_scan(&self, schedule: &FlatSchedule, region: &Region, stage: &Stage) -> Result<bool> {
         let ([read, write], rows) = (self.references(schedule), region.point_dims());
         let point = [&rows[..], &[self.dim]].concat();
@@ -76,7 +83,11 @@ impl Recurrence {
                 .apply_range(&schedule.projection(&point)?)?
                 .is_injective()
         };
+        let own = &schedule.statements[&self.statement].references;
+        let is_running = |r: &Reference| r.element == read.element;
+        let reads = own.iter().filter(|r| !r.kind.writes() && is_running(r));
         if before != read.element.subscripts
+            || reads.count() != self.update.times_read
             || !read.element.is_fixed_by(&point)
             || references().any(is_second_write)
             || !all(&stage.statements, at_most_once)?
@@ -92,7 +103,6 @@ impl Recurrence {
             return Ok(false);
         }
 
-        let is_running = |r: &Reference| r.element == read.element;
         let [same_row, same_point] = [&rows, &point].map(|dims| {
             schedule
                 .projection(dims)
@@ -104,7 +114,6 @@ impl Recurrence {
                 .apply_range(&other.touches.reverse()?)?
                 .intersect(&same_row)
         };
-        let own = &schedule.statements[&self.statement].references;
         all(references().filter(|r| r.kind.writes()), |written| {
             all(
                 references().filter(|r| r.element.array == written.element.array),
@@ -124,20 +133,21 @@ impl Recurrence {
         })
     }
 
-    /// `schedule` with the loop counted so that the tiles of what it stores start at aligned addresses.
+    /// `schedule` with the loop counted so that tiles start at aligned addresses: those of the terms, which
+    /// may be read twice, or else those of the results.
     pub fn aligned<'a>(
         &self,
         schedule: &FlatSchedule<'a>,
         region: &Region,
     ) -> Result<Option<FlatSchedule<'a>>> {
         let (stage, var) = (&region.stages[self.stage], Var::Time(self.dim));
-        let mut writes = schedule
+        let writes = schedule
             .references(stage.statements.iter().copied())
             .filter(|r| r.kind.writes());
-        let counter = writes.find_map(|write| {
+        let counter = self.terms(schedule).chain(writes).find_map(|access| {
             let (last, sign) = (
-                write.element.subscripts.last()?,
-                write.element.stride(self.dim).filter(|s| s.abs() == 1)?,
+                access.element.subscripts.last()?,
+                access.element.stride(self.dim).filter(|s| s.abs() == 1)?,
             );
             let is_own = last
                 .variables()
