@@ -31,7 +31,7 @@ pub(crate) fn satisfying(condition: &Cond, within: &Set) -> Result<Set> {
 /// A conjunction of quasi-affine comparisons in isl's notation, which is quicker to read at once.
 fn formula(condition: &Cond) -> Option<String> {
     match condition {
-        Cond::AtMost(low, high) => Some(format!("{} >= 0", (high - low).to_isl()?)),
+        Cond::AtMost(low, high) => not_negative(&(high - low)),
         Cond::Equal(one, other) => Some(format!("{} = 0", (one - other).to_isl()?)),
         Cond::All(operands) => Some(
             operands
@@ -42,6 +42,20 @@ fn formula(condition: &Cond) -> Option<String> {
         ),
         Cond::Within(..) | Cond::Any(_) => None,
     }
+}
+
+/// A lower bound on a minimum is one on each operand, which keeps the set in one piece.
+fn not_negative(expr: &Expr) -> Option<String> {
+    for (atom, factor) in expr.terms() {
+        if let (Atom::Min(operands), 1..) | (Atom::Max(operands), ..0) = (atom, factor) {
+            let rest = expr - &(Expr::from(atom.clone()) * factor);
+            let each = operands
+                .iter()
+                .map(|own| not_negative(&(own.clone() * factor + rest.clone())));
+            return Some(each.collect::<Option<Vec<_>>>()?.join(" and "));
+        }
+    }
+    Some(format!("{} >= 0", expr.to_isl()?))
 }
 
 fn value(expr: &Expr, within: &Set) -> Result<PwAff> {
