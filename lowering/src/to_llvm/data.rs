@@ -11,6 +11,12 @@ const ABI_VERSION: i64 = 1;
 /// The runtime's `POLYACC_ARCH_SPECIFIC`.
 const ARCH_SPECIFIC: i64 = 1 << 32;
 
+pub(super) struct Image {
+    pub code: DeviceImage,
+    /// Whether newer cards may lack the shared memory for it.
+    pub is_specific: bool,
+}
+
 /// The driver reads a cubin's ELF headers in place.
 const CUBIN_ALIGNMENT: i64 = 16;
 
@@ -62,15 +68,12 @@ impl<'c> Globals<'c> {
     }
 
     /// The symbol of a `polyacc_program`.
-    pub fn program(&mut self, images: &[(DeviceImage, bool)], kernels: &[&str]) -> String {
+    pub fn program(&mut self, images: &[Image], kernels: &[&str]) -> String {
         let mut image_fields = Vec::new();
-        for (
-            DeviceImage {
+        for Image { code, is_specific } in images {
+            let DeviceImage {
                 arch, cubin, ptx, ..
-            },
-            is_specific,
-        ) in images
-        {
+            } = code;
             image_fields.extend([
                 Field::Integer(
                     i64::from(arch.number()) | if *is_specific { ARCH_SPECIFIC } else { 0 },

@@ -3,9 +3,8 @@
 
 mod mirrors;
 
-use super::data::{Globals, address_of};
+use super::data::{Globals, Image, address_of};
 use super::{HIDDEN, entries, is_equal};
-use crate::DeviceImage;
 use crate::device_entry::{MARK, is_argument};
 use crate::operations::scalar_bits;
 use crate::to_cubin::images_of;
@@ -42,19 +41,13 @@ pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Fail
     lowering.declare_callees(module)
 }
 
-/// Erases the binaries. Returns their images, each with whether newer cards may lack the shared memory
-/// for it, and the sorted names of the kernels that are launched.
-fn take_device_code<'c>(
-    module: Op<'c>,
-) -> Result<(Vec<(DeviceImage, bool)>, Vec<&'c str>), Failed> {
-    let (mut images, launches) = (
-        Vec::<(DeviceImage, bool)>::new(),
-        module.find_all("polyacc.launch"),
-    );
+/// Erases the binaries. Returns their images, and the sorted names of the kernels that are launched.
+fn take_device_code<'c>(module: Op<'c>) -> Result<(Vec<Image>, Vec<&'c str>), Failed> {
+    let (mut images, launches) = (Vec::<Image>::new(), module.find_all("polyacc.launch"));
     let mut defined = BTreeSet::new();
     for binary in module.find_all("gpu.binary") {
         for image in images_of(binary) {
-            if images.iter().any(|(earlier, _)| earlier.arch == image.arch) {
+            if images.iter().any(|earlier| earlier.code.arch == image.arch) {
                 return Err(binary.error(format_args!(
                     "there is more than one image for {}",
                     image.arch
@@ -75,15 +68,18 @@ fn take_device_code<'c>(
                 .max();
             let card = Card::of_arch(image.arch.number());
             let is_specific = card.is_some_and(|card| needed > Some(card.portable().shared_bytes));
-            images.push((image, is_specific));
+            images.push(Image {
+                code: image,
+                is_specific,
+            });
         }
         binary.erase();
     }
     // With no portable image to prefer, any card may try these. A launch that needs too much then fails.
-    if images.iter().all(|(_, is_specific)| *is_specific) {
+    if images.iter().all(|image| image.is_specific) {
         images
             .iter_mut()
-            .for_each(|(_, is_specific)| *is_specific = false);
+            .for_each(|image| image.is_specific = false);
     }
     let mut launched = BTreeSet::new();
     for launch in launches {
