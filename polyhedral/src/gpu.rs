@@ -18,4 +18,4 @@ pub use config::Config;
 pub use plan::GridAxis;
 pub use search::map;
 pub use strategy::StrategyName as Strategy;
-pub use target::{Card, MmaShape, VECTOR_BYTES, WARP};
+pub use target::{Card, MmaShape, VECTOR_BYTES, WARP, buffer_bytes};

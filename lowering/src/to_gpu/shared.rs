@@ -4,15 +4,13 @@ use crate::emit::{advance, stored_type};
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
-use polyacc_polyhedral::gpu::{Kernel, VECTOR_BYTES};
+use polyacc_polyhedral::gpu::{Kernel, buffer_bytes};
 
 /// What a kernel may declare. It must ask the launch for any more.
 const STATIC_BYTES: i64 = 48 << 10;
 
-/// Rounded up, since LLVM may widen the last loads to a whole access.
 fn bytes(model: &Model, &(array, length): &(ArrayId, i64)) -> i64 {
-    (length * i64::from(model.scop.arrays[array.0].element_bytes) + VECTOR_BYTES - 1) / VECTOR_BYTES
-        * VECTOR_BYTES
+    buffer_bytes(length, model.scop.arrays[array.0].element_bytes.into())
 }
 
 /// The shared memory that a launch must provide, if the kernel cannot declare its own. Where

@@ -308,9 +308,14 @@ impl<'a> FlatSchedule<'a> {
         Set::union_of(sets)?.map_or_else(|| self.constrained(&[], &["1 = 0".into()]), Ok)
     }
 
+    /// The outputs of the identity, for a caller to change some and pass to [`Self::function`].
+    pub fn all_coordinates(&self) -> Vec<String> {
+        coordinates_of(&Vec::from_iter(0..self.dims))
+    }
+
     /// `[x0, x1, ...]`: a time in isl's notation.
     pub fn coordinates(&self) -> String {
-        format!("[{}]", tuple((0..self.dims).map(|dim| format!("x{dim}"))))
+        format!("[{}]", tuple(self.all_coordinates()))
     }
 
     /// `{ [x] : constraints }`

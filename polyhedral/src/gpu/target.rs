@@ -22,6 +22,11 @@ pub fn vector_width(element_bytes: i64) -> i64 {
     (VECTOR_BYTES / element_bytes).max(1)
 }
 
+/// What a buffer takes in shared memory: whole vectors, since LLVM may widen its last loads to one.
+pub fn buffer_bytes(length: i64, element_bytes: i64) -> i64 {
+    (length * element_bytes + VECTOR_BYTES - 1) / VECTOR_BYTES * VECTOR_BYTES
+}
+
 /// The least power of two that is at least `number`, but at most `most`.
 pub fn power_of_two(number: i64, most: i64) -> i64 {
     number

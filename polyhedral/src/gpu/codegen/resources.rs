@@ -8,7 +8,7 @@ use crate::code::{
     Address, Bindings, Code, Cond, Expr, Node, Place, Register, Var, guarded, instantiate, walk,
 };
 use crate::gpu::plan::{KernelPlan, SharedBuffer};
-use crate::gpu::target::{Target, VECTOR_BYTES};
+use crate::gpu::target::{Target, buffer_bytes};
 use crate::scop::ArrayId;
 
 pub struct Resources<'a> {
@@ -192,8 +192,7 @@ impl<'a> Resources<'a> {
         };
         let shared = Vec::from_iter(plan.buffers.iter().enumerate().map(buffer));
         let bytes = |&(array, length): &(ArrayId, i64)| {
-            (length * schedule.arrays.element_bytes(array) + VECTOR_BYTES - 1) / VECTOR_BYTES
-                * VECTOR_BYTES
+            buffer_bytes(length, schedule.arrays.element_bytes(array))
         };
         Kernel {
             strategy: plan.description.clone(),

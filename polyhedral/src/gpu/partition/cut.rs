@@ -177,7 +177,7 @@ impl Partitioner<'_, '_> {
             &self.schedule.statements[&id],
         );
         let dims = self.schedule.dims;
-        let mut outputs = Vec::from_iter((0..dims).map(|dim| format!("x{dim}")));
+        let mut outputs = self.schedule.all_coordinates();
         let mut changed = false;
         for &dim in &stage.loops {
             let counts_it = |iterator: &Expr| {

@@ -150,7 +150,7 @@ impl OperandTile {
         offset
     }
 
-    /// The copy that fills the tile. Dimensions of time that the tile does not tiling stay symbolic.
+    /// The copy that fills the tile. Dimensions of time that the tile does not span stay symbolic.
     pub fn pieces(&self) -> Vec<Piece> {
         let mut tilings = self.tilings.clone();
         tilings[..=self.copy_along].rotate_right(1);

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::all;
-use crate::analysis::flat::{FlatSchedule, coordinates_of, first_inner};
+use crate::analysis::flat::{FlatSchedule, first_inner};
 use crate::analysis::reference::{Element, by_coalescing};
 use crate::code::{Expr, Var};
 use crate::gpu::partition::{Item, Region, Site};
@@ -78,7 +78,7 @@ fn coalesced<'a>(
 
     let mut times = Vec::new();
     for id in statements {
-        let mut outputs = coordinates_of(&Vec::from_iter(0..schedule.dims));
+        let mut outputs = schedule.all_coordinates();
         for (&dim, counter) in if id == statement { &of_all } else { &of_points } {
             outputs[dim as usize] = counter.as_deref().unwrap_or("0").into();
         }
@@ -162,7 +162,7 @@ impl Progression {
         let Some((first, stride)) = first.zip(times.get_stride(position)?.to_integer()?) else {
             return Ok(None);
         };
-        let mut previous = coordinates_of(&Vec::from_iter(0..schedule.dims));
+        let mut previous = schedule.all_coordinates();
         previous[dim as usize] = format!("x{dim} - {stride}");
         let later = schedule.constrained(&[], &[format!("x{dim} > {first}")])?;
         let back = schedule.function(&previous)?.intersect_domain(&later)?;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::Recurrence;
 use crate::analysis::arrays::Scratch;
-use crate::analysis::flat::{FlatSchedule, Tiling, coordinates_of, range};
+use crate::analysis::flat::{FlatSchedule, Tiling, range};
 use crate::analysis::reference::{Element, by_coalescing};
 use crate::code::{Code, Expr, Var, from_isl, guarded};
 use crate::gpu::partition::{Region, Stage, promotable};
@@ -310,7 +310,7 @@ impl<'k, 'a> Kernels<'k, 'a> {
             ..step
         };
         let operator = self.recurrence.update.operator;
-        let mut outputs = coordinates_of(&Vec::from_iter(0..schedule.dims));
+        let mut outputs = schedule.all_coordinates();
         outputs[tiling.dim as usize] = tiling.number();
         // `{ [t] }`, with the number of a tile in place of the loop.
         let tiles = self.times.apply(&schedule.function(&outputs)?)?;

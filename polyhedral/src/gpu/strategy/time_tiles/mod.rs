@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 use super::{Candidate, Strategy, launch};
 use crate::analysis::all;
-use crate::analysis::flat::{FlatSchedule, Tiling, coordinates_of, first_inner};
+use crate::analysis::flat::{FlatSchedule, Tiling, first_inner};
 use crate::analysis::reference::Reference;
 use crate::code::Expr;
 use crate::gpu::partition::{Item, Site};
@@ -127,7 +127,7 @@ impl<'a> Stencil<'a> {
     /// Whether every step from 0 to the last does the same.
     fn repeats_itself(&self) -> Result<bool> {
         let (schedule, duration, time) = (&self.schedule, self.duration()?, self.time());
-        let mut earlier = coordinates_of(&Vec::from_iter(0..schedule.dims));
+        let mut earlier = schedule.all_coordinates();
         earlier[time as usize] += " - 1";
         let before = duration
             .apply(&schedule.function(&earlier)?)?
