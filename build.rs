@@ -48,6 +48,7 @@ fn main() -> Result {
             }
         }
     }
+    println!("cargo::rerun-if-changed=cost/src");
     if !cargo.status()?.success() {
         return Err("cannot build the runtime, the emulator and the launcher".into());
     }

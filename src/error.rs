@@ -53,6 +53,12 @@ pub enum Error {
     /// A GPU was asked for and none can be used.
     #[error("no usable GPU: {0}")]
     NoGpu(String),
+    /// The machine's rates cannot be read, measured or saved.
+    #[error("calibration: {0}")]
+    Calibration(String),
+    /// Nothing could be tuned. The text says why.
+    #[error("cannot tune: {0}")]
+    Tuning(String),
     /// LLVM or the linker failed on the host code.
     #[error("cannot build the host code: {0}")]
     Host(String),

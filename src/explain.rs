@@ -1,19 +1,23 @@
 //! What the compiler does with a source, and why.
 
+mod estimates;
+mod page;
+
 use std::fmt::{self, Write};
 use std::sync::{Mutex, PoisonError};
 
+use polyacc_lowering::estimates::formulas;
 use polyacc_lowering::{Stage, device_images, explain, schedule_file};
 use serde::Serialize;
 
 use crate::compiler::require_toolkit;
 use crate::diagnostic::Inert;
 use crate::error::Result;
-use crate::{Compiler, Diagnostic, Severity, Source};
+use crate::{Card, Compiler, Diagnostic, Request, Severity, Source};
 
 pub use explain::{
-    ArrayFacts, DependenceFacts, Detail, KernelFacts, KillFacts, LoopFacts, Parameter,
-    ReductionFacts, ScopExplanation, StatementFacts, Variable,
+    ArrayFacts, DependenceFacts, Detail, Estimate, KernelEstimate, KernelFacts, KillFacts,
+    LoopFacts, Parameter, ReductionFacts, ScopExplanation, StatementFacts, Variable,
 };
 
 /// The version of the JSON's fields. New ones may appear within a version.
@@ -70,10 +74,22 @@ pub struct Remark {
 impl Compiler {
     /// Compiles `source` for the last of [`Options::archs`](crate::Options::archs), and tells what was done.
     pub fn explain(&self, source: &Source) -> Result<Explanation> {
+        self.estimate(source, &Request::default(), None)
+    }
+
+    /// The same, with the time model's [`Estimate`] of each SCoP whose sizes `request` gives.
+    ///
+    /// Without a `card`, it is for the one that stands for that architecture.
+    pub fn estimate(
+        &self,
+        source: &Source,
+        request: &Request,
+        card: Option<Card>,
+    ) -> Result<Explanation> {
         let mut options = self.options.clone();
         options.archs.drain(..options.archs.len().saturating_sub(1));
         options.portable = false;
-        options.explain = true;
+        (options.explain, options.formulas) = (true, true);
         // Only the count of registers needs ptxas.
         let last = if require_toolkit(&options).is_ok() {
             Stage::ToCubin
@@ -90,6 +106,9 @@ impl Compiler {
             _ => (self.listener)(diagnostic),
         };
         let scops = self.with_unit_and_listener(source, &listener, |mut unit| {
+            if let Some(name) = &request.entry {
+                unit.function(name)?;
+            }
             unit.run_stages(&options, Stage::Prepare, last)?;
             let (mut scops, images) = (explain::explanations(unit.op()), device_images(unit.op()));
             for kernel in scops.iter_mut().flat_map(|scop| &mut scop.kernels) {
@@ -97,6 +116,9 @@ impl Compiler {
                 kernel.registers = assembled
                     .find(|each| each.name == kernel.name)
                     .map(|each| each.registers);
+            }
+            if let Some(card) = card.or(options.archs.last().map(|&arch| arch.into())) {
+                estimates::add(&mut scops, &formulas(unit.op()), request, card)?;
             }
             Ok(scops)
         })?;
@@ -155,26 +177,12 @@ impl Remark {
             .map_or((&message[..], None), |(reason, advice)| {
                 (reason, Some(advice))
             });
-        let text = source
-            .bytes
-            .split(|&byte| byte == b'\n')
-            .nth(position.line - 1);
-        let text = text.filter(|text| {
-            position.file == source.name
-                && !source.bytes.starts_with(b"ML\xEFR")
-                && !text.contains(&0)
-        });
+        let text = (source.lines().nth(position.line - 1)).filter(|_| position.file == source.name);
         Self {
             file: position.file.clone(),
             line: position.line,
             column: position.column,
-            source: text.map(|text| {
-                String::from_utf8_lossy(text)
-                    .trim()
-                    .chars()
-                    .take(MAX_SHOWN)
-                    .collect()
-            }),
+            source: text.map(|text| text.trim().chars().take(MAX_SHOWN).collect()),
             reason: reason.to_owned(),
             advice: advice.map(str::to_owned),
         }

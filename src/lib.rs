@@ -7,7 +7,8 @@
 //! - [`compile`](Compiler::compile) it to the bytes of a [`Product`], such as a cubin or PTX;
 //! - [`explain`](Compiler::explain) what it does with it, and be [steered](Compiler::steer);
 //! - [`run`](Compiler::run) it on a [`Device`], or [`verify`](Compiler::verify) it against MLIR's own
-//!   lowering.
+//!   lowering;
+//! - [`estimate`](Compiler::estimate) the time of a call, or [`tune`](Compiler::tune) its kernels on a card.
 //!
 //! [`passes`] adds the same passes to a pass manager of yours.
 //!
@@ -51,7 +52,9 @@
 
 mod bindings;
 mod build_script;
+mod calibrate;
 mod callables;
+mod card;
 mod child;
 mod compiler;
 #[cfg(feature = "rustacuda")]
@@ -71,6 +74,7 @@ mod npy;
 mod parse;
 pub mod passes;
 mod report;
+mod request;
 mod run;
 mod signature;
 mod source;
@@ -79,6 +83,8 @@ mod trampolined;
 mod unit;
 mod verify;
 
+pub use calibrate::{Calibration, calibrate};
+pub use card::Card;
 pub use compiler::{Compiler, Product};
 pub use device::{Device, Gpu};
 pub use diagnostic::{Diagnostic, Position, Severity};
@@ -93,10 +99,12 @@ pub use polyacc_lowering::{
     Arch, FloatMode, Memory, OptionError, Options, ScopId, Stage, Strategy, Target, TileSize, tree,
 };
 pub use report::{KernelReport, Report};
+pub use request::Request;
 pub use run::{Failure, Invocation, Outcome, emulate};
 pub use source::Source;
 pub use step::Step;
-pub use verify::{Request, Verdict, Verification};
+pub use verify::tune::{Attempt, Tuning};
+pub use verify::{Verdict, Verification};
 
 /// The version of melior that [`passes`] and [`Source::from_module`] take.
 pub use melior;

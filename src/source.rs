@@ -1,5 +1,6 @@
 //! A program as it was given.
 
+use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
@@ -41,6 +42,14 @@ impl Source {
             name,
             read_at_most(reader, MAX_BYTES, name.as_ref())?,
         ))
+    }
+
+    /// Its lines, of which bytecode has none.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let is_text = !self.bytes.starts_with(b"ML\xEFR") && !self.bytes.contains(&0);
+        let text = if is_text { &self.bytes[..] } else { &[] };
+        let lines = text.split_inclusive(|&byte| byte == b'\n');
+        lines.map(|line| String::from_utf8_lossy(line.trim_ascii_end()))
     }
 
     /// Copies a module, with its locations. `name` stands for the file where they name none.

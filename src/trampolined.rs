@@ -1,5 +1,7 @@
 //! One function as an object, for the benchmarks to link. No part of the crate's stable interface.
 
+use polyacc_lowering::estimates::{Formulas, formulas};
+
 use crate::compiler::offload;
 use crate::error::Result;
 use crate::host::HostModule;
@@ -13,6 +15,8 @@ pub struct Trampolined {
     pub object: Vec<u8>,
     /// The function's type, as MLIR spells it.
     pub signature: String,
+    /// The time model of each SCoP, if the options ask for that.
+    pub formulas: Vec<Formulas>,
 }
 
 impl Trampolined {
@@ -49,10 +53,15 @@ impl Trampolined {
             .to_string();
         unit.keep_reachable(&[function])?;
         lower(&mut unit)?;
+        let formulas = formulas(unit.op());
         let object = HostModule::translate(&mut unit)?
             .hide_definitions()
             .with_trampoline(unit.symbol(function), symbol)?
             .into_object()?;
-        Ok(Self { object, signature })
+        Ok(Self {
+            object,
+            signature,
+            formulas,
+        })
     }
 }

@@ -1,7 +1,7 @@
 """The other nests, under torch.compile. A loop over steps calls one compiled step.
 
-adi and seidel-2d are left out: as array operations they take millions of steps. So is
-negated-maximum, which the same faulty ptxas would compile.
+adi, seidel-2d and map-recurrence are left out: as array operations they take millions of
+steps. So is negated-maximum, which the same faulty ptxas would compile.
 """
 
 import math

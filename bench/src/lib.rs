@@ -9,7 +9,7 @@ mod sample;
 mod trampoline;
 
 pub use buffers::Buffers;
-pub use manifest::{Argument, Floors, Function, Input, Nest, Size, Target};
+pub use manifest::{Argument, Floors, Formulas, Function, Input, Nest, Size, Target};
 pub use parallel::{cores, map_in_parallel};
 pub use polyacc_call::abi::{Float, Scalar};
 pub use sample::Sample;

@@ -1,5 +1,6 @@
 //! How to call each nest, and what to hold it against.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -23,6 +24,19 @@ pub struct Nest {
     pub variants: Vec<(String, Function)>,
     /// From the small one up.
     pub inputs: Vec<Input>,
+    /// The time model of each SCoP of `compiled`, for the last architecture.
+    pub formulas: Vec<Formulas>,
+}
+
+/// What [`polyacc_cost::Figures::evaluate`] takes.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Formulas {
+    /// The names of the kernels.
+    pub kernels: Vec<String>,
+    /// The formulas.
+    pub words: Vec<i64>,
+    /// The SCoP's parameters, for each input that decides them.
+    pub sizes: BTreeMap<Size, Vec<i64>>,
 }
 
 impl Nest {

@@ -187,6 +187,26 @@ def Polyacc_RequireOp : Polyacc_Op<"require"> {
   let assemblyFormat = "$session `,` $condition $reason attr-dict";
 }
 
+def Polyacc_WeighOp : Polyacc_Op<"weigh"> {
+  let summary = "Declines the session unless the device is expected to win";
+  let description = [{
+    `formulas` give the seconds of the host, of the copies and of the device, as
+    `polyacc_runtime.h` encodes them. Until the card is known, it is taken to be
+    an sm_`arch`. `NAME_device` ignores this.
+  }];
+  let arguments = (ins Session:$session, Variadic<I64>:$parameters,
+                       I64Attr:$arch, DenseI64ArrayAttr:$formulas);
+  let assemblyFormat = "$session `at` ` ` `[` $parameters `]` attr-dict";
+}
+
+def Polyacc_ChooseOp : Polyacc_Op<"choose"> {
+  let summary = "The values of formulas on the session's card, which pick versions";
+  let arguments = (ins Session:$session, Variadic<I64>:$parameters,
+                       DenseI64ArrayAttr:$formulas);
+  let results = (outs Variadic<I64>:$choices);
+  let assemblyFormat = "$session `at` ` ` `[` $parameters `]` attr-dict `:` type($choices)";
+}
+
 def Polyacc_TouchOp : Polyacc_Op<"touch", [AttrSizedOperandSegments,
     OnePerDimension<"origin">, OnePerDimension<"sizes">]> {
   let summary = "Declares the box of a host array that the SCoP touches";
@@ -331,6 +351,25 @@ def Polyacc_LaunchOp : Polyacc_Op<"launch"> {
     $session $kernel `blocks` $blocks `threads` $threads
     `args` `(` ($arguments^ `:` type($arguments))? `)` attr-dict
   }];
+}
+
+def Polyacc_BorrowOp : Polyacc_Op<"borrow", [PredOpTrait<
+    "it has one result and one entry of 'written' for each array",
+    CPred<"$arrays.size() == $copies.size() && int64_t($arrays.size()) == int64_t(getWritten().size())">>]> {
+  let summary = "Waits for the kernels, and gives the host copies of device arrays";
+  let description = [{
+    They may be used if `done` is true, until `polyacc.give_back`.
+  }];
+  let arguments = (ins Session:$session, Variadic<DevicePointer>:$arrays,
+                       DenseI64ArrayAttr:$written);
+  let results = (outs I1:$done, Variadic<DevicePointer>:$copies);
+  let assemblyFormat = "$session `arrays` `(` $arrays `)` attr-dict `:` functional-type($arrays, results)";
+}
+
+def Polyacc_GiveBackOp : Polyacc_Op<"give_back"> {
+  let summary = "Copies the borrowed arrays that are `written` back to the device";
+  let arguments = (ins Session:$session);
+  let assemblyFormat = "$session attr-dict";
 }
 
 def Polyacc_CloseOp : Polyacc_Op<"close"> {

@@ -24,30 +24,39 @@ pub struct Card {
     pub threads_per_multiprocessor: u32,
     /// The most shared memory that a block can opt in to.
     pub max_shared_bytes: usize,
+    /// What the driver says of its speed: the clock in MHz, and the memory in GB/s.
+    pub speeds: [usize; 2],
 }
 
-const fn card(arch: u32, multiprocessors: u32, threads: u32, shared_kib: usize) -> Card {
+const fn card(
+    arch: u32,
+    multiprocessors: u32,
+    threads: u32,
+    shared_kib: usize,
+    speeds: [usize; 2],
+) -> Card {
     Card {
         arch,
         multiprocessors,
         threads_per_multiprocessor: threads,
         max_shared_bytes: shared_kib << 10,
+        speeds,
     }
 }
 
 pub const CARDS: [Card; 12] = [
-    card(75, 40, 1024, 64),
-    card(80, 108, 2048, 163),
-    card(86, 84, 1536, 99),
-    card(87, 16, 1536, 163),
-    card(88, 16, 1536, 99),
-    card(89, 128, 1536, 99),
-    card(90, 132, 2048, 227),
-    card(100, 148, 2048, 227),
-    card(103, 148, 2048, 227),
-    card(110, 20, 1536, 227),
-    card(120, 170, 1536, 99),
-    card(121, 48, 1536, 99),
+    card(75, 40, 1024, 64, [1590, 320]),
+    card(80, 108, 2048, 163, [1410, 2039]),
+    card(86, 84, 1536, 99, [1740, 696]),
+    card(87, 16, 1536, 163, [1300, 205]),
+    card(88, 16, 1536, 99, [1300, 205]),
+    card(89, 128, 1536, 99, [2520, 1008]),
+    card(90, 132, 2048, 227, [1980, 3350]),
+    card(100, 148, 2048, 227, [1965, 7700]),
+    card(103, 148, 2048, 227, [1965, 7700]),
+    card(110, 20, 1536, 227, [1575, 273]),
+    card(120, 170, 1536, 99, [2407, 1792]),
+    card(121, 48, 1536, 99, [2400, 273]),
 ];
 
 impl Card {

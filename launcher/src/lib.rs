@@ -2,15 +2,22 @@
 //!
 //! A process has one CUDA driver and compiled code may crash, so polyacc calls nothing itself. It
 //! writes a [`Call`] to a file, starts `polyacc-launcher call LIBRARY CALL REPLY`, and reads a
-//! [`Reply`]. `polyacc-launcher device` describes the machine's GPU.
+//! [`Reply`]. `polyacc-launcher device` describes the machine's GPU, and `calibrate` measures its rates.
 
 mod counters;
+pub mod driver;
+mod library;
+pub mod rates;
 mod wire;
 
 use serde::{Deserialize, Serialize};
 
 pub use counters::Counters;
+pub use library::Library;
 pub use wire::{load, store};
+
+/// Errors are only shown.
+pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// The function of the library that is called, as `fn(arguments: *const u64, results: *mut u64)`.
 /// Each slot holds one scalar of MLIR's calling convention in its low bytes.

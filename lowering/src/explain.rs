@@ -8,15 +8,15 @@ mod loops;
 mod text;
 
 pub use facts::{
-    ArrayFacts, DependenceFacts, KernelFacts, KillFacts, LoopFacts, Parameter, ReductionFacts,
-    ScopExplanation, StatementFacts, Variable,
+    ArrayFacts, DependenceFacts, Estimate, KernelEstimate, KernelFacts, KillFacts, LoopFacts,
+    Parameter, ReductionFacts, ScopExplanation, StatementFacts, Variable,
 };
-pub use text::Detail;
+pub use text::{Detail, duration, quantity};
 
-use crate::emit::run_condition::Needs;
+use crate::emit::run_condition::{Needs, Worth};
+use crate::notes;
 use crate::options::Options;
 use crate::scop::{Model, describe, function_of};
-use melior::ir::attribute::StringAttribute;
 use polyacc_dialects::ir::file_position;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::annotate::{self, Annotated, annotate};
@@ -50,11 +50,7 @@ pub(crate) enum Outcome<'a> {
 
 /// The explanations that the passes have left on `module`, in order.
 pub fn explanations(module: Op) -> Vec<ScopExplanation> {
-    let texts = module.array_attr(ATTRIBUTE).unwrap_or_default().into_iter();
-    let texts = texts.filter_map(|text| StringAttribute::try_from(text).ok());
-    texts
-        .filter_map(|text| serde_json::from_str(text.value()).ok())
-        .collect()
+    notes::read(module, ATTRIBUTE)
 }
 
 /// Explains a SCoP, if the options ask for that. `number` is its place among its function's.
@@ -65,9 +61,9 @@ pub(crate) fn record<'c>(
     outcome: Outcome,
     options: &Options,
 ) {
-    let (true, Some(module)) = (options.explain, model.op.ancestors().last()) else {
+    if !options.explain {
         return;
-    };
+    }
     let mut facts = ScopExplanation {
         number,
         ..outline(model, outcome, options)
@@ -83,13 +79,7 @@ pub(crate) fn record<'c>(
             .to_text(&[Detail::Tree, Detail::Ast, Detail::Host])
             .trim_end()
     ));
-    let (builder, json) = (
-        Builder::before(context, model.op),
-        serde_json::to_string(&facts).expect("plain data"),
-    );
-    let mut all = module.array_attr(ATTRIBUTE).unwrap_or_default();
-    all.push(builder.string_attr(&json));
-    module.set_attr(ATTRIBUTE, builder.array_attr(&all));
+    notes::add(context, model.op, ATTRIBUTE, &facts);
 }
 
 fn line(op: Op) -> usize {
@@ -153,7 +143,7 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
     let used = match outcome {
         Outcome::Gpu(program, kernels) => {
             facts.offloaded = true;
-            facts.run_condition = run_condition(model, &Needs::of_gpu(program), options);
+            facts.run_condition = run_condition(model, &Needs::of_gpu(program, options));
             facts.host = program.host_listing(scop, kernels);
             facts.kernels = program
                 .kernels
@@ -166,7 +156,7 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
         Outcome::Cpu(program) => {
             facts.offloaded = true;
             facts.run_condition =
-                run_condition(model, &Needs::of_cpu(program), options) + " && has_avx2_and_fma()";
+                run_condition(model, &Needs::of_cpu(program, options)) + " && has_avx2_and_fma()";
             &program.arrays[..]
         }
         Outcome::Unchanged => &[],
@@ -210,7 +200,7 @@ fn kills(scop: &Scop) -> Vec<KillFacts> {
 }
 
 /// Its parts in the order of their tests, joined by `&&`.
-fn run_condition(model: &Model, needs: &Needs, options: &Options) -> String {
+fn run_condition(model: &Model, needs: &Needs) -> String {
     let mut parts = Vec::new();
     if !model.parameters.is_empty() {
         parts.push(format!("parameters_within({})", needs.parameter_limit));
@@ -221,19 +211,19 @@ fn run_condition(model: &Model, needs: &Needs, options: &Options) -> String {
         .filter_map(|assume| assume.string("reason"));
     let reasons = assumed.chain(needs.requirements.iter().map(|(_, reason)| reason.as_str()));
     parts.extend(reasons.map(|reason| format!("!{reason:?}")));
-    if options.min_compute > 0 {
-        let terms = needs.work.iter().map(|work| {
-            let factors = work
-                .extents
-                .iter()
-                .map(|extent| format!(" * {}", extent.as_factor()));
-            work.operations.to_string() + &String::from_iter(factors)
-        });
-        parts.push(format!(
-            "{} >= {}",
-            Vec::from_iter(terms).join(" + "),
-            options.min_compute
-        ));
+    match needs.worth {
+        Worth::Operations(_, 0) => {}
+        Worth::Operations(work, least) => {
+            let terms = work.iter().map(|work| {
+                let factors = work
+                    .extents
+                    .iter()
+                    .map(|extent| format!(" * {}", extent.as_factor()));
+                work.operations.to_string() + &String::from_iter(factors)
+            });
+            parts.push(format!("{} >= {least}", Vec::from_iter(terms).join(" + ")));
+        }
+        Worth::Time(..) => parts.push("device_is_expected_to_win()".into()),
     }
     let on_host = needs.arrays.iter().filter(|array| {
         model
@@ -264,6 +254,7 @@ fn kernel(scop: &Scop, program: &Program, kernel: &Kernel, name: &str) -> Kernel
         shared: variables("shared", &kernel.shared),
         private: variables("private", &kernel.locals),
         registers: None,
+        estimate: None,
         listing: program.kernel_listing(scop, kernel),
     }
 }

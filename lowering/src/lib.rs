@@ -12,11 +12,13 @@
 mod affine_to_scf;
 mod device_entry;
 mod emit;
+pub mod estimates;
 pub mod explain;
 mod functions;
 mod import;
 mod loops;
 mod mirrors;
+mod notes;
 mod obstacles;
 mod operations;
 mod options;
@@ -33,6 +35,7 @@ mod to_cubin;
 mod to_gpu;
 mod to_llvm;
 mod toolkit;
+pub mod tuning;
 mod views;
 
 pub use device_entry::device_entries;

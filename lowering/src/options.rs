@@ -40,11 +40,16 @@ key::options! {
         name: "fp", value: "MODE", passes: &["import", "schedule", "to-gpu", "to-cpu"],
     }
 
-    /// The estimated operations below which a call stays on the host; 0 always offloads.
+    /// Offload each call of at least this many operations, whatever the time model says; 0 always offloads.
     ///
-    /// `verify` always uses 0.
-    min_compute: u64 = 4_000_000 => {
-        name: "min-compute", value: "N", passes: &["to-gpu", "to-cpu"],
+    /// `verify` always uses 0. Under `--target cpu` the default is 4000000.
+    min_compute: u64 = Options::NO_THRESHOLD => {
+        name: "min-compute", value: "N", unset: "the model decides", passes: &["to-gpu", "to-cpu"], page: "time.md#the-decision",
+    }
+
+    /// A file that `polyacc tune` has written, whose choices replace the model's.
+    tuning: Option<PathBuf> = None => {
+        name: "tuning", value: "FILE", unset: "none", passes: &["to-gpu"], page: "time.md#tuning",
     }
 
     /// A contraction's block tile, each side 16, 32, 64 or 128.
@@ -114,6 +119,16 @@ key::options! {
         name: "explain", passes: &["to-gpu", "to-cpu"], command_line: false, page: "explain.md",
     }
 
+    /// The module keeps each SCoP's formulas for its time, as JSON.
+    formulas: bool = false => {
+        name: "formulas", passes: &["to-gpu"], command_line: false,
+    }
+
+    /// A seed from which candidates are chosen at random, to test them.
+    scramble: Option<u64> = None => {
+        name: "scramble", value: "SEED", unset: "the cheapest", passes: &["to-gpu"], command_line: false,
+    }
+
     /// The CUDA toolkit with ptxas and libdevice.
     toolkit: Option<PathBuf> = None => {
         name: "toolkit", value: "FOLDER", unset: "searched for", passes: &["to-cubin"], command_line: false,
@@ -131,6 +146,18 @@ key::options! {
 }
 
 impl Options {
+    /// The [`min_compute`](Self::min_compute) that leaves each call to the time model.
+    pub const NO_THRESHOLD: u64 = u64::MAX - 1;
+
+    pub(crate) fn threshold(&self) -> Option<u64> {
+        Some(self.min_compute).filter(|&least| least != Self::NO_THRESHOLD)
+    }
+
+    /// The same for a CPU, which has no time model. Below it, starting threads costs about what they save.
+    pub(crate) fn cpu_threshold(&self) -> u64 {
+        self.threshold().unwrap_or(4_000_000)
+    }
+
     pub(crate) fn config(&self) -> Config {
         Config {
             tile: self
@@ -142,6 +169,7 @@ impl Options {
             shared_bytes: self.shared_bytes.map(i64::from),
             disabled: self.disabled.iter().map(|each| each.name()).collect(),
             unaligned: self.unaligned,
+            scramble: self.scramble,
             ..Config::default()
         }
     }

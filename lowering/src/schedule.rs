@@ -6,6 +6,7 @@ mod reductions;
 mod user;
 mod write_back;
 
+pub(crate) use file::read_text;
 pub use file::schedule_file;
 pub(crate) use reductions::{could_be_reduction, updates};
 pub(crate) use user::scops;

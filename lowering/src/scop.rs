@@ -1,5 +1,6 @@
 //! Reads a `polyacc.scop` into the polyhedral model.
 
+mod mix;
 pub(crate) mod products;
 
 use crate::operations::is_speculatable;
@@ -333,6 +334,7 @@ fn statement(
             .map(|op| access(op, arrays, buffers, fp))
             .collect::<Result<_, _>>()?,
         operations: contents.len() as u32,
+        mix: mix::mix(body),
         speculatable: contents.iter().copied().all(is_harmless),
         products: products::sum_of_products(body).filter(|_| fp == FloatMode::Reorder),
         updates: crate::schedule::updates(body, fp),

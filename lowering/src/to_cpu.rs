@@ -93,8 +93,8 @@ fn optimised<'c>(
     symbols: &mut Symbols<'c>,
     options: &Options,
 ) -> Value<'c> {
-    let needs = Needs::of_cpu(program);
-    let (session, mut scope) = open_checked(builder, model, &needs, options.min_compute);
+    let needs = Needs::of_cpu(program, options);
+    let (session, mut scope) = open_checked(builder, model, &needs);
     let is_able = symbols.call_runtime(builder, HAS_VECTOR_UNITS);
     let is_able = builder.cmpi(Compare::Ne, is_able, builder.const_i32(0));
     builder.require(session, is_able, "this processor lacks AVX2 or FMA");

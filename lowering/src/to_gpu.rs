@@ -11,9 +11,10 @@ mod warp;
 
 use crate::explain::{self, Outcome};
 use crate::options::Options;
-use crate::schedule::{schedule, scops};
+use crate::schedule::{ScopId, schedule, scops};
 use crate::scop::{Model, function_of};
-use crate::{device_entry, import};
+use crate::tuning::{TuningFile, stale};
+use crate::{device_entry, estimates, import};
 use images::{Family, Versions};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
@@ -41,8 +42,15 @@ pub(crate) fn run<'c>(
     let cards = all
         .first()
         .map_or(Ok(Vec::new()), |&(_, op)| images::cards(op, options))?;
+    let tuning = TuningFile::read(context, &all, options)?;
     for (id, op) in all {
-        mapped.extend(map(context, (op, Some(id.number)), &cards, options)?);
+        mapped.extend(map(
+            context,
+            (op, Some(&id)),
+            &cards,
+            tuning.as_ref(),
+            options,
+        )?);
     }
     let versions = Vec::from_iter(mapped.iter().flat_map(|each| &each.versions));
     let mut families = images::families(module, &cards, &versions, options);
@@ -66,13 +74,24 @@ fn original(scop: Op<'_>) -> Vec<Op<'_>> {
 /// Maps a SCoP, or if it is too much for isl, its parts.
 fn map<'c>(
     context: &'c Context,
-    (op, number): (Op<'c>, Option<usize>),
+    (op, id): (Op<'c>, Option<&ScopId>),
     cards: &[Card],
+    tuning: Option<&TuningFile>,
     options: &Options,
 ) -> Result<Vec<Mapped<'c>>, Failed> {
     let _span = tracing::info_span!("scop", at = %op.location()).entered();
     let model = Model::read(op, options.fp)?;
-    let versions = Versions::new(&model, cards, options);
+    let tuned = match tuning.zip(id) {
+        Some((file, id)) => file.of(&model, id)?.map(|own| (&*file.arch, own)),
+        None => None,
+    };
+    let (versions, number) = (
+        Versions::new(&model, cards, tuned, options),
+        id.map(|id| id.number),
+    );
+    if let Err(Refusal::Stale(reason)) = versions {
+        return Err(op.error(stale(reason)));
+    }
     let Err(Refusal::Isl(error)) = versions else {
         return Ok(vec![Mapped {
             model,
@@ -87,7 +106,7 @@ fn map<'c>(
         .for_each(|&source| Builder::before(context, op).insert(source));
     for part in import::in_parts(context, &original, options) {
         schedule(context, part, options)?;
-        mapped.extend(map(context, (part, None), cards, options)?);
+        mapped.extend(map(context, (part, None), cards, None, options)?);
     }
     op.erase();
     Ok(mapped)
@@ -128,6 +147,7 @@ fn replace<'c>(
             if let Some(family) = families.iter().find(is_last) {
                 let program = versions.of(family);
                 let names = family.next_names(function_of(op), program.kernels.len());
+                estimates::record(context, &model, number, Some((program, &names)), options);
                 explain::record(
                     context,
                     &model,
@@ -158,6 +178,7 @@ fn replace<'c>(
                 format_args!("this stays on the host: {refusal}"),
                 advice,
             ));
+            estimates::record(context, &model, number, None, options);
             explain::record(context, &model, number, Outcome::Unchanged, options);
             restore(builder);
         }

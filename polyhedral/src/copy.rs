@@ -49,6 +49,7 @@ impl Scop {
                 access(to, AccessKind::MustWrite, write),
             ],
             operations: 2,
+            mix: crate::Mix::default(),
             speculatable: true,
             products: None,
             updates: Vec::new(),

@@ -17,6 +17,7 @@ mod expand;
 pub mod gpu;
 pub mod isl;
 mod loops;
+mod mix;
 pub mod offload;
 mod optimise;
 mod reduction;
@@ -32,6 +33,7 @@ pub mod tree;
 pub use analysis::sequential;
 pub use check::{Fault, Illegal, Placements, Rejection, judge};
 pub use example::Example;
+pub use mix::{Mix, Operations};
 pub use optimise::{Optimised, optimise};
 pub use reduction::{Operator, Order};
 pub use scop::{

@@ -5,6 +5,7 @@ use std::cell::OnceCell;
 use crate::analysis::dataflow::{SourceTimes, source_times};
 use crate::code::Var;
 use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, UnionMap, UnionSet, tuple};
+use crate::mix::Mix;
 use crate::reduction::Operator;
 
 /// A position in [`Scop::statements`].
@@ -121,6 +122,8 @@ pub struct Statement {
     pub accesses: Vec<Access>,
     /// How many operations an instance executes, roughly.
     pub operations: u32,
+    /// Of what kinds they are.
+    pub mix: Mix,
     /// Whether the body may be run on arbitrary values: it cannot trap, and it always writes.
     pub speculatable: bool,
     /// Set on a reduction that tensor cores could do.

@@ -1,6 +1,7 @@
 //! A short notation for SCoPs in tests.
 
 use crate::isl::{Dim, Map, Schedule, Set, UnionMap};
+use crate::mix::{Mix, Operations};
 use crate::reduction::Operator;
 use crate::scop::{
     Access, AccessKind, Array, ArrayId, Kill, Parts, Scop, Statement, Storage, Update,
@@ -66,6 +67,20 @@ pub(crate) fn scop(lines: &[Line]) -> Scop {
                     write: accesses.len() - 1,
                     operator: Operator::Add,
                 })),
+                mix: Mix {
+                    operations: Operations {
+                        float: accesses.len() as f64 - 1.0,
+                        ..Operations::default()
+                    },
+                    is_double: false,
+                    chains: vec![
+                        Operations {
+                            float: 1.0,
+                            ..Operations::default()
+                        };
+                        accesses.len() - 1
+                    ],
+                },
                 accesses,
                 operations: 1,
                 speculatable: true,

@@ -69,6 +69,23 @@ polyacc_session *polyacc_open(polyacc_program *program, const char *name, polyac
 /* Declines the session if `condition` is 0. */
 void polyacc_require(polyacc_session *session, int32_t condition, const char *reason);
 
+/* Formulas are a list of words. Each has a value, which is a double, and its low byte says which:
+ *   0  the word itself, as a double    1  parameters[a]    2  rate number a, as `Rate` lists them
+ *   3  value a, which is also the next result
+ *   4 to 12  a + b, a - b, a * b, a / b, min, max, floor(a / b), a <= b, sqrt(a), of values a and b
+ * Here a is bits 8 to 35, b is bits 36 to 63, and values are numbered as their words are.
+ *
+ * This one declines a session without a `call`, unless the device is expected to win. The results are
+ * the seconds of the host's version, of the copies, and of those with the kernels. Until a card is
+ * known, it is taken to be the usual one of sm_<arch>. `words` outlives the session. */
+void polyacc_weigh(polyacc_session *session, int64_t arch, int64_t word_count, const int64_t *words,
+                   int64_t parameter_count, const int64_t *parameters);
+
+/* Sets each of `choices` to a result, for the session's card, or to 0 if there is none. */
+void polyacc_choose(polyacc_session *session, int64_t word_count, const int64_t *words,
+                    int64_t parameter_count, const int64_t *parameters, int64_t choice_count,
+                    int64_t *choices);
+
 /* Declines the session if the box leaves its array, if it is written and overlaps itself, or if
  * it overlaps an earlier box and one of the two is written. `host` points to element [0]...[0],
  * and `name` outlives the session. */
@@ -137,6 +154,14 @@ uint64_t polyacc_mask(polyacc_session *session, uint64_t device, int64_t rank,
 /* Returns a cleared 32-bit word, which kernels set when a subscript is out of bounds. The session
  * then copies nothing out, and is declined. A captured graph fails instead. */
 uint64_t polyacc_flag(polyacc_session *session);
+
+/* Waits for the kernels, and replaces each of `arrays` that the session has allocated by the address
+ * of a copy in host memory. The host may use them until polyacc_give_back, unless this returns 0. */
+int32_t polyacc_borrow(polyacc_session *session, int64_t count, uint64_t *arrays,
+                       const int64_t *written);
+
+/* Copies those that are `written` back to the device. */
+void polyacc_give_back(polyacc_session *session);
 
 /* Ends the session, and returns 1 if the device did the work. With a `call`, the work may still be
  * in the stream, and 0 means that the call has failed. Without, 0 means that the caller must run the

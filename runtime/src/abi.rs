@@ -97,6 +97,16 @@ pub(crate) unsafe fn list<'a, T>(first: *const T, count: i64) -> &'a [T] {
     }
 }
 
+/// # Safety
+/// As for [`list`], and nothing else refers to the items.
+unsafe fn list_mut<'a, T>(first: *mut T, count: i64) -> &'a mut [T] {
+    match usize::try_from(count) {
+        // SAFETY: the caller's promise.
+        Ok(count @ 1..) => unsafe { slice::from_raw_parts_mut(first, count) },
+        _ => &mut [],
+    }
+}
+
 /// Opens a session. Touches no driver.
 ///
 /// # Safety
@@ -125,6 +135,50 @@ pub unsafe extern "C" fn polyacc_require(
 ) {
     // SAFETY: the caller's promise.
     session.require(condition != 0, unsafe { CStr::from_ptr(reason) });
+}
+
+/// Declines the session unless the device is expected to win.
+///
+/// # Safety
+/// See [the module](self). The words are valid until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_weigh(
+    session: &mut Session,
+    arch: i64,
+    word_count: i64,
+    words: *const i64,
+    parameter_count: i64,
+    parameters: *const i64,
+) {
+    // SAFETY: the caller's promise.
+    let (words, parameters) =
+        unsafe { (list(words, word_count), list(parameters, parameter_count)) };
+    session.weigh(words, parameters, arch as u32);
+}
+
+/// Says which versions to run.
+///
+/// # Safety
+/// See [the module](self). `choices` may overlap `parameters`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_choose(
+    session: &mut Session,
+    word_count: i64,
+    words: *const i64,
+    parameter_count: i64,
+    parameters: *const i64,
+    choice_count: i64,
+    choices: *mut i64,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let parameters = list(parameters, parameter_count).to_vec();
+        session.choose(
+            list(words, word_count),
+            &parameters,
+            list_mut(choices, choice_count),
+        );
+    }
 }
 
 /// Declines the session if the box leaves its array, or overlaps where one side is written.
@@ -196,11 +250,8 @@ pub unsafe extern "C" fn polyacc_place(
     let array = Candidate {
         address: host.addr() as u64,
         element_bytes,
-        axes: match usize::try_from(rank) {
-            // SAFETY: the caller's promise.
-            Ok(rank @ 1..) => unsafe { slice::from_raw_parts_mut(axes, rank) },
-            _ => &mut [],
-        },
+        // SAFETY: the caller's promise.
+        axes: unsafe { list_mut(axes, rank) },
         limit,
         alignment,
         is_written: written != 0,
@@ -367,6 +418,28 @@ pub unsafe extern "C" fn polyacc_mask(
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_flag(session: &mut Session) -> u64 {
     session.flag()
+}
+
+/// Replaces device arrays by copies in host memory, and returns 0 if the session has failed.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_borrow(
+    session: &mut Session,
+    count: i64,
+    arrays: *mut u64,
+    written: *const i64,
+) -> i32 {
+    // SAFETY: the caller's promise.
+    let (arrays, written) = unsafe { (list_mut(arrays, count), list(written, count)) };
+    session.borrow(arrays, written).into()
+}
+
+/// Copies the borrowed arrays that are written back to the device.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_give_back(session: &mut Session) {
+    session.give_back();
 }
 
 /// Ends the session. Returns 0 if the host version must run, or a `NAME_device` has failed.

@@ -5,6 +5,8 @@ use std::collections::btree_map::Entry;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use polyacc_cost::Specification;
+
 use crate::driver::{self, Attribute, Device, Driver, Function, MemoryPool, Module, Stream};
 use crate::graphs::Graphs;
 use crate::kernels::{self, Kernel};
@@ -23,6 +25,7 @@ pub(crate) struct Card {
     pub max_blocks: i64,
     pub max_pitch: usize,
     pub has_memory_pools: bool,
+    pub speeds: Specification,
     max_shared_bytes: u32,
 }
 
@@ -30,18 +33,47 @@ impl Card {
     fn of_current_context(driver: &Driver) -> Result<Self> {
         let device = driver.current_device()?;
         let attribute = |which| driver.attribute(device, which);
+        let arch = 10 * attribute(Attribute::ComputeCapabilityMajor)?
+            + attribute(Attribute::ComputeCapabilityMinor)?;
         Ok(Self {
             device,
+            speeds: speeds(arch.unsigned_abs(), attribute)?,
             has_memory_pools: attribute(Attribute::MemoryPoolsSupported)? != 0,
             name: driver.device_name(device)?,
-            arch: 10 * attribute(Attribute::ComputeCapabilityMajor)?
-                + attribute(Attribute::ComputeCapabilityMinor)?,
+            arch,
             max_blocks: attribute(Attribute::MaxGridDimX)?.into(),
             max_pitch: usize::try_from(attribute(Attribute::MaxPitch)?).unwrap_or(0),
             max_shared_bytes: u32::try_from(attribute(Attribute::MaxSharedMemoryPerBlockOptIn)?)
                 .unwrap_or(0),
         })
     }
+}
+
+/// What the driver says of a card, and for the rest what the table has for its architecture.
+fn speeds(arch: u32, attribute: impl Fn(Attribute) -> Result<i32>) -> Result<Specification> {
+    let of = |which| attribute(which).map(|value| u64::from(value.unsigned_abs()));
+    let mut card = Specification::of_arch(arch);
+    // Memory moves a bus's width on both edges of its clock.
+    let kilobytes = of(Attribute::MemoryClockRate)? * of(Attribute::GlobalMemoryBusWidth)? / 4;
+    for (figure, value) in [
+        (
+            &mut card.multiprocessors,
+            of(Attribute::MultiprocessorCount)?,
+        ),
+        (&mut card.megahertz, of(Attribute::ClockRate)? / 1000),
+        (&mut card.gigabytes_per_second, kilobytes / 1_000_000),
+        (&mut card.cache_mib, of(Attribute::L2CacheSize)? >> 20),
+        (
+            &mut card.double_ratio,
+            of(Attribute::SingleToDoublePrecisionPerfRatio)?,
+        ),
+    ] {
+        *figure = u32::try_from(value)
+            .ok()
+            .filter(|&value| value > 0)
+            .unwrap_or(*figure);
+    }
+    Ok(card)
 }
 
 /// A program as one context has loaded it.

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use crate::context::Context;
 use crate::driver::{CaptureMode, ContextHandle, Device, Driver};
-use crate::lock;
 use crate::problem::Result;
+use crate::{decision, lock};
 
 /// By handle, so that a destroyed context's entry goes when the driver reuses its handle.
 static CONTEXTS: Mutex<BTreeMap<ContextHandle, Arc<Context>>> = Mutex::new(BTreeMap::new());
@@ -53,6 +53,10 @@ impl Drop for Pushed {
 impl Current {
     /// Takes the caller's current context, or else the primary context of the first visible device.
     pub fn enter() -> Result<Self> {
+        Self::find().inspect(|current| decision::connected(current.card.speeds))
+    }
+
+    fn find() -> Result<Self> {
         let driver = Driver::get()?;
         let Some(handle) = driver.current_context()? else {
             return Self::primary(driver, driver.first_device()?);

@@ -113,8 +113,14 @@ struct KernelNode {
 pub(crate) enum Attribute {
     MaxGridDimX = 5,
     MaxPitch = 11,
+    ClockRate = 13,
+    MultiprocessorCount = 16,
+    MemoryClockRate = 36,
+    GlobalMemoryBusWidth = 37,
+    L2CacheSize = 38,
     ComputeCapabilityMajor = 75,
     ComputeCapabilityMinor = 76,
+    SingleToDoublePrecisionPerfRatio = 87,
     MaxSharedMemoryPerBlockOptIn = 97,
     MemoryPoolsSupported = 115,
 }
@@ -288,6 +294,39 @@ plain_calls! {
 
 static OWNER: Owner = Owner::nobody();
 
+/// Whether the process has a context already.
+#[derive(PartialEq, Eq)]
+pub(crate) enum Presence {
+    Absent,
+    /// The first card's primary context is active.
+    Elsewhere,
+    /// This thread has one.
+    Current,
+}
+
+/// Finds that out without loading or initialising a driver.
+pub(crate) fn presence() -> Presence {
+    const RTLD_NOLOAD: c_int = 4;
+    // SAFETY: a library that is loaded already runs no code when it is opened again.
+    let loaded = |name: &OsStr| unsafe { Library::open(Some(name), RTLD_NOW | RTLD_NOLOAD) };
+    let driver = match SETTINGS.driver.as_deref() {
+        Some(name) if name == "none" => return Presence::Absent,
+        Some(path) => loaded(path).and_then(Driver::resolve),
+        None => Driver::resolve(Library::this())
+            .or_else(|_| loaded("libcuda.so.1".as_ref()).and_then(Driver::resolve)),
+    };
+    let found = |driver: Driver| {
+        if driver.current_context().ok()?.is_some() {
+            return Some(Presence::Current);
+        }
+        let is_active = driver
+            .primary_context_is_active(driver.first_device().ok()?)
+            .ok()?;
+        is_active.then_some(Presence::Elsewhere)
+    };
+    driver.ok().and_then(found).unwrap_or(Presence::Absent)
+}
+
 impl Driver {
     /// The process's driver, loaded and initialised on first use.
     pub fn get() -> Result<&'static Self> {
@@ -329,6 +368,7 @@ impl Driver {
                 .or_else(|_| open("libcuda.so.1".as_ref()).and_then(Self::resolve)),
         }
         .map_err(unusable)?;
+        crate::decision::before_start();
         // SAFETY: takes no pointer.
         match unsafe { call!(driver.cuInit(0)) } {
             Ok(()) => Ok(driver),

@@ -3,6 +3,8 @@
 use std::slice;
 use std::sync::Arc;
 
+use polyacc_cost::Specification;
+
 use crate::abi::Call;
 use crate::batch::{self, Batch};
 use crate::context::LoadedProgram;
@@ -21,6 +23,8 @@ pub(crate) struct Queue {
     program: Program,
     loaded: Arc<LoadedProgram>,
     lane: Lane,
+    /// The address and the bytes of each array.
+    allocations: Vec<(u64, usize)>,
     /// Launches that the driver has not seen yet.
     batch: Batch,
     /// Kept between launches so that they do not allocate.
@@ -52,6 +56,7 @@ impl Queue {
             program,
             loaded,
             lane,
+            allocations: Vec::new(),
             batch: Batch::default(),
             argument_pointers: Vec::new(),
             usage,
@@ -65,6 +70,10 @@ impl Queue {
 
     pub fn arch(&self) -> i32 {
         self.loaded.arch
+    }
+
+    pub fn card(&self) -> Specification {
+        self.context.card.speeds
     }
 
     pub fn driver(&self) -> &Driver {
@@ -127,7 +136,15 @@ impl Queue {
     }
 
     pub fn allocate(&mut self, bytes: usize) -> Result<u64> {
-        self.lane.allocate(&self.context, bytes)
+        let address = self.lane.allocate(&self.context, bytes)?;
+        self.allocations.push((address, bytes));
+        Ok(address)
+    }
+
+    /// The bytes of the array that it has allocated at `address`.
+    pub fn allocation(&self, address: u64) -> Option<usize> {
+        let found = self.allocations.iter().find(|(own, _)| *own == address);
+        found.map(|&(_, bytes)| bytes)
     }
 
     /// # Safety
@@ -288,6 +305,13 @@ impl Queue {
         self.refuse_under_capture()?;
         self.submit_batch()?;
         self.settle()
+    }
+
+    /// The same, before the host runs a kernel's code itself.
+    pub fn finish_for_the_host(&mut self) -> Result<()> {
+        self.finish()?;
+        self.has_launched = true;
+        Ok(())
     }
 
     /// Gives the driver all that was queued. Waits for it, unless the caller's stream may run on.

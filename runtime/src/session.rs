@@ -5,10 +5,13 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::{mem, ptr};
 
+use polyacc_cost::Specification;
+
 use crate::abi::Call;
 use crate::driver::Stream;
 use crate::kernels::Kernel;
 use crate::layout::HostBox;
+use crate::loan::Loan;
 use crate::mirrors::{Buffer, Kind};
 use crate::output::Slice;
 use crate::overlap::Footprint;
@@ -19,7 +22,7 @@ use crate::resident::{Candidate, Residents};
 use crate::results::Results;
 use crate::settings::SETTINGS;
 use crate::transfer::{Direction, Transfer};
-use crate::{abi, errors, report};
+use crate::{abi, decision, errors, report};
 
 /// One attempt to run a loop nest on the device. Opaque to compiled code.
 pub struct Session {
@@ -32,9 +35,13 @@ pub struct Session {
     residents: Residents,
     /// The device memory that stands for host buffers.
     mirrors: Vec<Range<u64>>,
+    /// The formulas, the parameters and the card by which it has been found worth offloading.
+    weighed: Option<(&'static [i64], Vec<i64>, Specification)>,
     state: State,
     /// After `state`, so that it is dropped after the queue.
     results: Results,
+    /// Likewise.
+    loans: Vec<Loan>,
     /// What the caller is told on closing.
     error: Option<String>,
 }
@@ -72,7 +79,9 @@ impl Session {
             touched: Vec::new(),
             residents: Residents::default(),
             mirrors: Vec::new(),
+            weighed: None,
             state: State::Checking,
+            loans: Vec::new(),
             results: Results::default(),
             error: None,
         };
@@ -96,6 +105,22 @@ impl Session {
                 Err::<(), _>(Problem::Declined(reason.to_string_lossy().into_owned()))
             });
         }
+    }
+
+    pub(crate) fn weigh(&mut self, formulas: &'static [i64], parameters: &[i64], arch: u32) {
+        if self.call.is_none() {
+            let card = self.attempt(|_| decision::weigh(formulas, parameters, arch).map(Some));
+            self.weighed = card.map(|card| (formulas, parameters.to_vec(), card));
+        }
+    }
+
+    pub(crate) fn choose(&mut self, formulas: &[i64], parameters: &[i64], choices: &mut [i64]) {
+        choices.fill(0);
+        self.attempt(|session| {
+            let card = session.queue()?.card();
+            decision::choose(formulas, parameters, card, session.call.is_none(), choices);
+            Ok(())
+        });
     }
 
     pub(crate) fn touch(&mut self, name: &'static CStr, region: HostBox<'_>, written: bool) {
@@ -138,7 +163,17 @@ impl Session {
     }
 
     pub(crate) fn connect(&mut self) -> i32 {
-        self.attempt(|session| Ok(session.queue()?.arch()))
+        self.attempt(|session| {
+            let card = session.queue()?.card();
+            if let Some((formulas, parameters, _)) = session
+                .weighed
+                .take()
+                .filter(|&(.., assumed)| assumed != card)
+            {
+                decision::weigh(formulas, &parameters, card.arch)?;
+            }
+            Ok(session.queue()?.arch())
+        })
     }
 
     pub(crate) fn alloc(&mut self, element_bytes: i64, extents: &[i64], limit: i64) -> u64 {
@@ -334,6 +369,40 @@ impl Session {
                     .launch(kernel, blocks, threads, shared_bytes, arguments)
             });
         }
+    }
+
+    /// Arrays that are in place are managed memory, which the host can reach as it is.
+    pub(crate) fn borrow(&mut self, arrays: &mut [u64], written: &[i64]) -> bool {
+        self.attempt(|session| {
+            for (array, &written) in arrays.iter_mut().zip(written) {
+                if let Some(bytes) = session.queue()?.allocation(*array) {
+                    session.loans.push(Loan::new(*array, bytes, written != 0)?);
+                    let (State::Running(queue), Some(loan)) =
+                        (&mut session.state, session.loans.last_mut())
+                    else {
+                        unreachable!("both have just been made");
+                    };
+                    // SAFETY: loans outlive the queue, or else its next wait.
+                    unsafe { loan.copy(Direction::ToHost, queue)? };
+                    *array = loan.address().expose_provenance() as u64;
+                }
+            }
+            session.queue()?.finish_for_the_host().map(|()| true)
+        })
+    }
+
+    pub(crate) fn give_back(&mut self) {
+        self.attempt(|session| {
+            if let State::Running(queue) = &mut session.state {
+                for loan in session.loans.iter_mut().filter(|loan| loan.is_written) {
+                    // SAFETY: loans outlive the queue, or else its next wait.
+                    unsafe { loan.copy(Direction::ToDevice, queue)? };
+                }
+                queue.finish()?;
+            }
+            session.loans.clear();
+            Ok(())
+        });
     }
 
     /// Whether the host version is to be skipped.

@@ -12,68 +12,22 @@ mod probe;
 mod search;
 mod sizes;
 mod tolerance;
+pub(crate) mod tune;
 pub(crate) mod workload;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::process::{Command, Stdio};
 
 use polyacc_launcher::{Call, Reply};
 
-use self::probe::Probe;
 use self::search::{Search, Trial};
-use self::sizes::Sizer;
-use self::tolerance::Tolerance;
 use crate::child::Callable;
 use crate::compiler::offload;
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 use crate::signature::Signature;
 use crate::unit::Unit;
-use crate::{Compiler, Device, Failure, Report, Source, Step};
-
-/// Which function to verify, and on what. The default leaves both to polyacc.
-#[derive(Clone, Debug, Default)]
-pub struct Request {
-    entry: Option<String>,
-    arguments: BTreeMap<usize, String>,
-}
-
-impl Request {
-    /// Names the function. Without this it is [`Options::only`](crate::Options::only), or else the
-    /// public function with the deepest affine or linalg nest.
-    pub fn entry(mut self, name: impl Into<String>) -> Self {
-        self.entry = Some(name.into());
-        self
-    }
-
-    /// Fixes the scalar argument at `position`, counted from zero. Arrays grow to suit.
-    pub fn argument(mut self, position: usize, value: impl ToString) -> Self {
-        self.arguments.insert(position, value.to_string());
-        self
-    }
-
-    /// The bits of each argument that is fixed.
-    fn fixed_in(&self, signature: &Signature) -> Result<Vec<Option<u64>>> {
-        let mut fixed = vec![None; signature.arguments.len()];
-        for (&position, text) in &self.arguments {
-            let bits = match signature.arguments.get(position) {
-                None => Err(format!(
-                    "the function takes {} arguments, counted from 0",
-                    fixed.len()
-                )),
-                Some(argument) if argument.shape.is_some() => {
-                    Err("it is a memref, not a scalar".into())
-                }
-                Some(argument) => (argument.element.parse(text))
-                    .ok_or_else(|| format!("'{text}' is not a value of type {}", argument.element)),
-            };
-            let bits = bits.map_err(|reason| Error::Argument { position, reason })?;
-            fixed[position] = Some(bits);
-        }
-        Ok(fixed)
-    }
-}
+use crate::{Compiler, Device, Failure, Report, Request, Source, Step};
 
 /// What a verification showed.
 #[derive(Clone, Debug)]
@@ -133,7 +87,7 @@ impl Compiler {
         self.isolate(&mut unit, &entry)?;
         outputs::return_them(&unit, &entry)?;
         let signature = entry::signature(&unit, &entry)?;
-        let fixed = request.fixed_in(&signature)?;
+        let fixed = request.fixed_in(&signature, false)?;
 
         let mut stock = unit.duplicate();
         stock.keep_reachable(&[&entry])?;
@@ -145,21 +99,7 @@ impl Compiler {
         unit.begin(Step::HostCode);
         let compiled = Callable::build(unit, &entry, &scratch, "compiled")?;
         stock.begin(Step::Comparing);
-        let tolerance = Tolerance::of(stock.op(), options.fp);
-        let probe = Probe::build(stock.duplicate(), &entry, &scratch)?;
-        stock.lower_as_stock()?;
-        let reference = Callable::build(stock, &entry, &scratch, "reference")?;
-
-        let sizer = Sizer {
-            signature: &signature,
-            fixed: &fixed,
-            probe,
-        };
-        let search = Search {
-            sizer,
-            reference,
-            tolerance,
-        };
+        let search = Search::new(stock, &entry, &signature, &fixed, options.fp, &scratch)?;
         Judge {
             entry: &entry,
             signature: &signature,
@@ -272,18 +212,23 @@ fn call_on_host(callable: &Callable, call: &Call) -> Result<Result<Reply, String
     }))
 }
 
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Passed { largest_error: 0.0 } => write!(f, "passed, with no difference"),
+            Self::Passed { largest_error } => {
+                write!(f, "passed, with a largest error of {largest_error:.1e}")
+            }
+            Self::Mismatch(text) => write!(f, "mismatch: {text}"),
+            Self::Failed(failure) => write!(f, "failed: {failure}"),
+            Self::Inconclusive(text) => write!(f, "inconclusive: {text}"),
+        }
+    }
+}
+
 impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: ", self.entry)?;
-        match &self.verdict {
-            Verdict::Passed { largest_error: 0.0 } => write!(f, "passed, with no difference")?,
-            Verdict::Passed { largest_error } => {
-                write!(f, "passed, with a largest error of {largest_error:.1e}")?
-            }
-            Verdict::Mismatch(text) => write!(f, "mismatch: {text}")?,
-            Verdict::Failed(failure) => write!(f, "failed: {failure}")?,
-            Verdict::Inconclusive(text) => write!(f, "inconclusive: {text}")?,
-        }
+        write!(f, "{}: {}", self.entry, self.verdict)?;
         for (label, text) in [("input", &self.input), ("tolerance", &self.tolerance)] {
             text.iter()
                 .try_for_each(|text| write!(f, "\n  {label:9}  {text}"))?;

@@ -8,10 +8,16 @@ use polyacc_launcher::{Call, Reply, Value};
 
 use super::compare::Expected;
 use super::input::{self, Floats, Input};
+use super::probe::Probe;
 use super::sizes::{Order, Sizer};
 use super::tolerance::Tolerance;
+use crate::FloatMode;
 use crate::child::Callable;
 use crate::error::Result;
+use crate::files::Scratch;
+use crate::request::Fixed;
+use crate::signature::Signature;
+use crate::unit::Unit;
 
 /// How many times the measured effect of rounding is allowed for, since it is one sample.
 const SAFETY: f64 = 8.0;
@@ -49,7 +55,43 @@ pub(super) struct Search<'a> {
     pub tolerance: Tolerance,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// Builds the reference and its probe from `stock`, which no pass of ours has changed.
+    pub fn new(
+        mut stock: Unit,
+        entry: &str,
+        signature: &'a Signature,
+        fixed: &'a Fixed,
+        fp: FloatMode,
+        scratch: &'a Scratch,
+    ) -> Result<Self> {
+        let tolerance = Tolerance::of(stock.op(), fp);
+        let probe = Probe::build(stock.duplicate(), entry, scratch)?;
+        stock.lower_as_stock()?;
+        Ok(Self {
+            sizer: Sizer {
+                signature,
+                fixed,
+                probe,
+            },
+            reference: Callable::build(stock, entry, scratch, "reference")?,
+            tolerance,
+        })
+    }
+
+    /// The same as [`Self::best_trial`], over all orders.
+    pub fn best_of_all(&self) -> Result<Result<Trial, String>> {
+        let (mut best, mut refusal) = (None, None);
+        for order in self.sizer.orders() {
+            match self.best_trial(order)? {
+                Ok(trial) if trial.is_well_conditioned() => return Ok(Ok(trial)),
+                Ok(trial) => best = Some(trial.or_better(best)),
+                Err(reason) => refusal = refusal.or(Some(reason)),
+            }
+        }
+        Ok(best.ok_or(refusal.unwrap_or_default()))
+    }
+
     /// The first kind of input that is well conditioned, else the best, else why none will do.
     pub fn best_trial(&self, order: Order) -> Result<Result<Trial, String>> {
         let has_floats = self

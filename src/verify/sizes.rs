@@ -10,6 +10,7 @@ use polyacc_launcher::{Call, Check, Demand, Reply};
 use super::input::{self, Argument, Floats, Input, Integers};
 use super::probe::Probe;
 use crate::error::Result;
+use crate::request::Fixed;
 use crate::signature::Signature;
 
 /// Sizes from `first` up, `step` apart.
@@ -80,8 +81,7 @@ enum Misfit {
 
 pub(super) struct Sizer<'a> {
     pub signature: &'a Signature,
-    /// The bits of each scalar that the user chose.
-    pub fixed: &'a [Option<u64>],
+    pub fixed: &'a Fixed,
     pub probe: Probe<'a>,
 }
 
@@ -97,7 +97,7 @@ impl Sizer<'_> {
 
     /// An input that fits, or the reason why there is none.
     pub fn fit(&self, order: Order, floats: Floats) -> Result<Result<Fit, String>> {
-        let budgets = if self.fixed_integers().is_empty() {
+        let budgets = if self.fixed_integers().is_empty() && self.fixed.shapes.is_empty() {
             &[QUICK, AMPLE][..]
         } else {
             &[AMPLE]
@@ -147,22 +147,31 @@ impl Sizer<'_> {
     }
 
     fn fixed_integers(&self) -> Vec<i64> {
-        let fixed = self.signature.arguments.iter().zip(self.fixed);
-        let integers = fixed.filter(|(argument, _)| argument.element.as_float().is_none());
-        integers
-            .filter_map(|(_, bits)| Some((*bits)? as i64))
-            .collect()
+        let is_integer = |position: usize| {
+            self.signature.arguments[position]
+                .element
+                .as_float()
+                .is_none()
+        };
+        let integers = self
+            .fixed
+            .scalars
+            .iter()
+            .filter(|(position, _)| is_integer(**position));
+        integers.map(|(_, &bits)| bits as i64).collect()
     }
 
     /// The positions of the integer arguments that are ours to choose.
     fn free_integers(&self) -> Vec<usize> {
         let is_free = |&position: &usize| {
             let argument = &self.signature.arguments[position];
-            self.fixed[position].is_none()
+            !self.fixed.scalars.contains_key(&position)
                 && argument.shape.is_none()
                 && argument.element.as_float().is_none()
         };
-        (0..self.fixed.len()).filter(is_free).collect()
+        (0..self.signature.arguments.len())
+            .filter(is_free)
+            .collect()
     }
 
     /// The input to start from: integers from `rung`, and dynamic dimensions just above them.
@@ -197,6 +206,9 @@ impl Sizer<'_> {
             .iter()
             .enumerate()
             .map(|(position, argument)| {
+                if let Some(sizes) = self.fixed.shapes.get(&position).cloned() {
+                    return Argument::Array { sizes };
+                }
                 if let Some(shape) = &argument.shape {
                     let size = |(dimension, size): (usize, &Option<i64>)| {
                         size.or_else(|| Some(dimensions.next()?.min(input::room(shape, dimension))))
@@ -205,10 +217,15 @@ impl Sizer<'_> {
                         sizes: shape.sizes.iter().enumerate().filter_map(size).collect(),
                     };
                 }
-                let bits = self.fixed[position].unwrap_or_else(|| match argument.element {
-                    Scalar::Float(float) => input::float_scalar(float, position),
-                    integer => scalars.next().unwrap_or(1).min(integer.largest()) as u64,
-                });
+                let bits = self
+                    .fixed
+                    .scalars
+                    .get(&position)
+                    .copied()
+                    .unwrap_or_else(|| match argument.element {
+                        Scalar::Float(float) => input::float_scalar(float, position),
+                        integer => scalars.next().unwrap_or(1).min(integer.largest()) as u64,
+                    });
                 Argument::Scalar { bits }
             });
         Input {

@@ -4,17 +4,17 @@
 
 use polyacc_call::abi::Scalar;
 use polyacc_launcher::{Call, Reply};
+use polyacc_lowering::estimates::{Formulas, formulas};
 
 use super::entry;
 use super::input::{Argument, Floats, Input};
-use super::probe::Probe;
 use super::search::Search;
 use super::sizes::Sizer;
-use super::tolerance::Tolerance;
 use crate::child::Callable;
 use crate::compiler::offload;
 use crate::error::{Error, Result};
 use crate::files::Scratch;
+use crate::request::Fixed;
 use crate::signature::Signature;
 use crate::unit::Unit;
 use crate::{Compiler, Source};
@@ -44,6 +44,8 @@ pub struct Workload {
     pub small: Instance,
     /// The same with every size multiplied, if the function allows it.
     pub large: Instance,
+    /// The time model of each SCoP.
+    pub formulas: Vec<Formulas>,
 }
 
 /// One input of a [`Workload`].
@@ -71,30 +73,18 @@ impl Workload {
         let entry = entry::choose(&unit, compiler.options.only.as_deref())?;
         unit.keep_reachable(&[&entry])?;
         let signature = entry::signature(&unit, &entry)?;
-        let mut stock = unit.duplicate();
+        let stock = unit.duplicate();
         let mut options = compiler.options.clone();
-        options.min_compute = 0;
+        (options.min_compute, options.formulas) = (0, true);
         offload(&mut unit, &options)?;
+        let formulas = formulas(unit.op());
 
         let scratch = Scratch::new()?;
         Callable::build(unit, &entry, &scratch, "compiled")?;
-        let tolerance = Tolerance::of(stock.op(), options.fp);
-        let probe = Probe::build(stock.duplicate(), &entry, &scratch)?;
-        stock.lower_as_stock()?;
-        let reference = Callable::build(stock, &entry, &scratch, "reference")?;
-
-        let fixed = vec![None; signature.arguments.len()];
-        let search = Search {
-            sizer: Sizer {
-                signature: &signature,
-                fixed: &fixed,
-                probe,
-            },
-            reference,
-            tolerance,
-        };
-        let small = match best_input(&search)? {
-            Ok(input) => input,
+        let fixed = Fixed::default();
+        let search = Search::new(stock, &entry, &signature, &fixed, options.fp, &scratch)?;
+        let small = match search.best_of_all()? {
+            Ok(trial) => trial.input,
             Err(reason) => return Ok(Err(reason)),
         };
         let factor = largest_factor(&search.sizer, &small)?;
@@ -102,9 +92,9 @@ impl Workload {
         let instance = |factor: i64| {
             let input = scaled(&small, &signature, factor).unwrap_or_else(|| small.clone());
             let limit = |element: Scalar| {
-                element
-                    .as_float()
-                    .map_or(0.0, |float| tolerance.limit(float, 0.0) * factor as f64)
+                element.as_float().map_or(0.0, |float| {
+                    search.tolerance.limit(float, 0.0) * factor as f64
+                })
             };
             Instance {
                 call: input.to_call(&signature),
@@ -126,6 +116,7 @@ impl Workload {
             symmetric: small.floats == Floats::Dominant,
             small: instance(1),
             large: instance(factor),
+            formulas,
         }))
     }
 }
@@ -134,21 +125,6 @@ impl Workload {
 fn library(scratch: &Scratch, name: &str) -> Result<Vec<u8>> {
     let path = scratch.path(&format!("{name}.so"));
     std::fs::read(&path).map_err(Error::io("read", path))
-}
-
-/// The first input that is well conditioned, else the best, else why none will do.
-fn best_input(search: &Search) -> Result<Result<Input, String>> {
-    let (mut best, mut refusal) = (None, None);
-    for order in search.sizer.orders() {
-        match search.best_trial(order)? {
-            Ok(trial) if trial.is_well_conditioned() => return Ok(Ok(trial.input)),
-            Ok(trial) => best = Some(trial.or_better(best)),
-            Err(reason) => refusal = refusal.or(Some(reason)),
-        }
-    }
-    Ok(best
-        .map(|trial| trial.input)
-        .ok_or(refusal.unwrap_or_default()))
 }
 
 /// `input` with its integers and dynamic dimensions multiplied, if their types hold the result.

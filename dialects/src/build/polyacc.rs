@@ -142,6 +142,35 @@ impl<'c> Builder<'c> {
         op.operands(&[session, condition]).build()
     }
 
+    /// `polyacc.weigh`
+    pub fn weigh(self, session: Value<'c>, parameters: &[Value<'c>], arch: u32, formulas: &[i64]) {
+        let op = self
+            .op("polyacc.weigh")
+            .operands(&[session])
+            .operands(parameters);
+        op.attr("arch", self.i64_attr(arch.into()))
+            .attr("formulas", self.i64_array_attr(formulas))
+            .build();
+    }
+
+    /// `polyacc.choose`, for formulas that have `count` results.
+    pub fn choose(
+        self,
+        session: Value<'c>,
+        parameters: &[Value<'c>],
+        formulas: &[i64],
+        count: usize,
+    ) -> Vec<Value<'c>> {
+        let op = self
+            .op("polyacc.choose")
+            .operands(&[session])
+            .operands(parameters);
+        let op = op.attr("formulas", self.i64_array_attr(formulas));
+        op.results(&vec![self.int_type(64); count])
+            .build()
+            .results()
+    }
+
     /// `polyacc.touch`
     pub fn touch(self, session: Value<'c>, name: &str, part: &HostBox<'c>, written: bool) {
         self.op("polyacc.touch")
@@ -273,6 +302,29 @@ impl<'c> Builder<'c> {
             .attr("kernel", self.symbol_attr(module, &[kernel]))
             .attr("threads", self.int_attr(self.int_type(32), threads.into()))
             .build()
+    }
+
+    /// `polyacc.borrow`, of arrays and whether each is written. Its results are `done` and then the copies.
+    pub fn borrow(self, session: Value<'c>, arrays: &[(Value<'c>, bool)]) -> Vec<Value<'c>> {
+        let (arrays, written): (Vec<_>, Vec<_>) = arrays
+            .iter()
+            .map(|&(array, is)| (array, i64::from(is)))
+            .unzip();
+        let op = self
+            .op("polyacc.borrow")
+            .operands(&[session])
+            .operands(&arrays);
+        let op = op
+            .attr("written", self.i64_array_attr(&written))
+            .results(&[self.int_type(1)]);
+        op.results(&vec![self.pointer_type(1); arrays.len()])
+            .build()
+            .results()
+    }
+
+    /// `polyacc.give_back`
+    pub fn give_back(self, session: Value<'c>) {
+        self.op("polyacc.give_back").operands(&[session]).build();
     }
 
     /// `polyacc.close`

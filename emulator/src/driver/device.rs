@@ -107,7 +107,7 @@ pub fn attribute(driver: &mut Driver, out: Out<i32>, attribute: u32, device: i32
         10 => WARP_SIZE,
         11 => MAX_PITCH,
         12 | 82 => card::REGISTERS, // MAX_REGISTERS_PER_BLOCK, _PER_MULTIPROCESSOR
-        13 | 36 => 1_000_000,       // CLOCK_RATE, MEMORY_CLOCK_RATE: nominal
+        13 => card.speeds[0] * 1000, // CLOCK_RATE
         14 => PITCH_ALIGNMENT,      // TEXTURE_ALIGNMENT
         16 => card.multiprocessors as usize,
         // GPU_OVERLAP, CAN_MAP_HOST_MEMORY, CONCURRENT_KERNELS, ASYNC_ENGINE_COUNT,
@@ -115,7 +115,8 @@ pub fn attribute(driver: &mut Driver, out: Out<i32>, attribute: u32, device: i32
         // CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, HOST_REGISTER_SUPPORTED, MEMORY_POOLS_SUPPORTED
         15 | 19 | 31 | 40 | 41 | 83 | 89 | 91 | 99 | 115 => 1,
         20 if driver.settings.exclusive.is_some() => 3, // COMPUTE_MODE: EXCLUSIVE_PROCESS
-        37 => 256,                                      // GLOBAL_MEMORY_BUS_WIDTH: nominal
+        36 => card.speeds[1] * 1000,                    // MEMORY_CLOCK_RATE, for the nominal
+        37 => 4000,                                     // GLOBAL_MEMORY_BUS_WIDTH
         39 => card.threads_per_multiprocessor as usize,
         75 => card.arch as usize / 10,
         76 => card.arch as usize % 10,

@@ -1,7 +1,9 @@
 //! The test that decides whether a call runs the optimised code or the source's.
 
 use super::integers::Scope;
+use crate::options::{Memory, Options};
 use crate::scop::{Model, function_of, place};
+use polyacc_cost::{Figures, Formula, encode};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::{Cond, Var};
 use polyacc_polyhedral::cpu;
@@ -12,46 +14,52 @@ use polyacc_polyhedral::offload::{DeviceArray, Window, Work};
 pub(crate) struct Needs<'a> {
     pub parameter_limit: i64,
     pub requirements: &'a [(Cond, String)],
-    pub work: &'a [Work],
+    pub worth: Worth<'a>,
     pub arrays: &'a [DeviceArray],
     /// Whether arrays in managed memory stay where they are.
     pub is_managed: bool,
 }
 
+/// What makes a call worth the optimised code.
+pub(crate) enum Worth<'a> {
+    /// It has so many operations.
+    Operations(&'a [Work], u64),
+    /// The time model expects a gain, on this architecture until the card is known.
+    Time(&'a Figures<Formula>, u32),
+}
+
 impl<'a> Needs<'a> {
-    pub fn of_gpu(program: &'a Program) -> Self {
-        let Program {
-            parameter_limit,
-            requirements,
-            work,
-            arrays,
-            ..
-        } = program;
+    pub fn of_gpu(program: &'a Program, options: &Options) -> Self {
+        let arch = options.archs.iter().map(|arch| arch.number()).max();
         Self {
-            parameter_limit: *parameter_limit,
-            requirements,
-            work,
-            arrays,
-            is_managed: false,
+            parameter_limit: program.parameter_limit,
+            requirements: &program.requirements,
+            worth: match options.threshold() {
+                Some(least) => Worth::Operations(&program.work, least),
+                None => Worth::Time(&program.figures, arch.unwrap_or_default()),
+            },
+            arrays: &program.arrays,
+            is_managed: options.memory == Memory::Managed,
         }
     }
 
-    pub fn of_cpu(program: &'a cpu::Program) -> Self {
-        let cpu::Program {
-            parameter_limit,
-            requirements,
-            work,
-            arrays,
-            ..
-        } = program;
+    pub fn of_cpu(program: &'a cpu::Program, options: &Options) -> Self {
         Self {
-            parameter_limit: *parameter_limit,
-            requirements,
-            work,
-            arrays,
+            parameter_limit: program.parameter_limit,
+            requirements: &program.requirements,
+            worth: Worth::Operations(&program.work, options.cpu_threshold()),
+            arrays: &program.arrays,
             is_managed: false,
         }
     }
+}
+
+/// The values of a SCoP's parameters.
+pub(crate) fn parameters<'c>(scope: &mut Scope<'c>, model: &Model) -> Vec<Value<'c>> {
+    let numbers = 0..model.parameters.len() as u32;
+    numbers
+        .map(|number| scope.value(&Var::Param(number).into()))
+        .collect()
 }
 
 /// What messages call the SCoP.
@@ -68,30 +76,21 @@ pub(crate) fn open_checked<'c>(
     builder: Builder<'c>,
     model: &Model<'c>,
     needs: &Needs,
-    min_compute: u64,
 ) -> (Value<'c>, Scope<'c>) {
     let session = builder.open(&session_name(model), needs.is_managed);
     let mut scope = Scope::wrapping(builder);
     for (number, &parameter) in (0..).zip(&model.parameters) {
         scope.bind(Var::Param(number), builder.int_cast(parameter, scope.ty));
     }
-    run_condition(&mut scope, session, model, needs, min_compute);
+    run_condition(&mut scope, session, model, needs);
     (session, scope)
 }
 
-fn run_condition<'c>(
-    scope: &mut Scope<'c>,
-    session: Value<'c>,
-    model: &Model<'c>,
-    needs: &Needs,
-    min_compute: u64,
-) {
+fn run_condition<'c>(scope: &mut Scope<'c>, session: Value<'c>, model: &Model<'c>, needs: &Needs) {
     let (builder, limit) = (scope.builder, needs.parameter_limit);
-    let in_range = (0..model.parameters.len() as u32).map(|number| {
-        let shifted = builder.addi(
-            scope.value(&Var::Param(number).into()),
-            scope.constant(limit),
-        );
+    let parameters = parameters(scope, model);
+    let in_range = parameters.iter().map(|&parameter| {
+        let shifted = builder.addi(parameter, scope.constant(limit));
         builder.cmpi(Compare::Ule, shifted, scope.constant(2 * limit))
     });
     if let Some(fit) = in_range.reduce(|one, other| builder.andi(one, other)) {
@@ -108,11 +107,17 @@ fn run_condition<'c>(
     for (condition, reason) in needs.requirements {
         builder.require(session, scope.condition(condition), reason);
     }
-    if min_compute > 0 {
-        let reason = format!("the estimated work is below --min-compute {min_compute}");
-        let is_enough = enough_work(scope, needs.work, min_compute);
-        let require = builder.require(session, is_enough, &reason);
-        require.set_attr("advisory", builder.unit_attr());
+    match needs.worth {
+        Worth::Operations(_, 0) => {}
+        Worth::Operations(work, least) => {
+            let reason = format!("the estimated work is below --min-compute {least}");
+            let require = builder.require(session, enough_work(scope, work, least), &reason);
+            require.set_attr("advisory", builder.unit_attr());
+        }
+        Worth::Time(figures, arch) => {
+            let formulas = encode([&figures.host, &figures.transfers(), &figures.device()]);
+            builder.weigh(session, &parameters, arch, &formulas);
+        }
     }
     for array in needs.arrays {
         if let Some(part) = part(model, scope, array, &array.touched) {

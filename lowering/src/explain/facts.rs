@@ -6,11 +6,14 @@ use std::collections::BTreeMap;
 macro_rules! facts {
     ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
         $(#[$doc])*
-        #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
         #[non_exhaustive]
         pub struct $name {
             $($(#[$field_doc])* pub $field: $type,)*
         }
+
+        // No estimate is a NaN.
+        impl Eq for $name {}
     )*};
 }
 
@@ -55,6 +58,68 @@ facts! {
         host: String,
         /// Its kernels.
         kernels: Vec<KernelFacts>,
+        /// What the time model expects of a call, if the sizes are known.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        estimate: Option<Estimate>,
+        /// The parameters that the arguments given leave open, so that there is no estimate.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unknown_sizes: Vec<String>,
+    }
+
+    /// What the time model expects of one call of a SCoP. None of it is measured.
+    Estimate {
+        /// The card that it is for.
+        card: String,
+        /// The values of the SCoP's parameters.
+        parameters: Vec<i64>,
+        /// Whether the call is offloaded once the driver is up.
+        on_device: bool,
+        /// Whether it is if it must pay for the driver's start-up alone.
+        on_device_at_once: bool,
+        /// The source's loops on one core.
+        host_ms: f64,
+        /// The kernels and the copies.
+        device_ms: f64,
+        /// The copies.
+        transfer_ms: f64,
+        /// Those to the device.
+        to_device_ms: f64,
+        /// The start of the driver, which no other time includes.
+        start_up_ms: f64,
+        /// The launches of all kernels.
+        launches: u64,
+        /// The bytes that are copied in.
+        bytes_to_device: u64,
+        /// Those that are copied out.
+        bytes_to_host: u64,
+        /// What the kernels execute, padding and recomputation included.
+        flops: u64,
+        /// The bytes that they request of global memory.
+        traffic_bytes: u64,
+        /// The bandwidth of the card's DRAM.
+        memory_bytes_per_second: f64,
+        /// The least parameters for which `on_device` holds, as all arguments are scaled together.
+        pays_from: Option<Vec<i64>>,
+        /// The same for `on_device_at_once`.
+        pays_at_once_from: Option<Vec<i64>>,
+    }
+
+    /// The same for all launches of one kernel. It is 0 for a version that the call does not pick.
+    KernelEstimate {
+        /// Their time.
+        ms: f64,
+        /// What takes the longest.
+        bound: String,
+        /// How many there are.
+        launches: u64,
+        /// What they execute.
+        flops: u64,
+        /// How long that would take at the full rate of the units that they use.
+        peak_ms: f64,
+        /// The bytes that they request of global memory.
+        traffic_bytes: u64,
+        /// Those that go to and from DRAM.
+        memory_bytes: u64,
     }
 
     /// An integer that is fixed throughout a SCoP.
@@ -163,6 +228,9 @@ facts! {
         registers: Option<u32>,
         /// What each thread runs, as C-like code.
         listing: String,
+        /// Its part of the SCoP's estimate.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        estimate: Option<KernelEstimate>,
     }
 
     /// A buffer of a kernel.

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::facts::{ArrayFacts, KernelFacts, ScopExplanation, Variable};
+use super::facts::{ArrayFacts, Estimate, KernelEstimate, KernelFacts, ScopExplanation, Variable};
 use crate::source_names::{legend, rename};
 
 /// A part of an explanation that the summary leaves out.
@@ -36,6 +36,11 @@ impl Detail {
 const MARGIN: usize = 14;
 
 impl ScopExplanation {
+    /// What the source calls the names in the schedule tree.
+    pub fn legend(&self) -> String {
+        legend(&self.schedule_tree, &self.source_names).unwrap_or_default()
+    }
+
     /// A summary, followed by `details`. All but isl's notation has the source's names.
     pub fn to_text(&self, details: &[Detail]) -> String {
         let place = match (self.offloaded, self.kernels.len()) {
@@ -120,6 +125,7 @@ impl ScopExplanation {
             "kernels",
             self.kernels.iter().flat_map(KernelFacts::summary).collect(),
         );
+        item("estimate", self.estimate_in_words());
 
         let mut section = |title: &str, body: &str| {
             if !body.is_empty() {
@@ -128,8 +134,7 @@ impl ScopExplanation {
             }
         };
         if details.contains(&Detail::Dependences) || details.contains(&Detail::Tree) {
-            let legend = legend(&self.schedule_tree, &self.source_names);
-            section("in isl's notation", &legend.unwrap_or_default());
+            section("in isl's notation", &self.legend());
         }
         for &(detail, _) in Detail::NAMES
             .iter()
@@ -169,6 +174,99 @@ impl ScopExplanation {
     }
 }
 
+/// `value` to three digits, with the prefix of its thousands.
+pub fn quantity(value: f64, unit: &str) -> String {
+    let thousands = (value.max(1e-9).log10() / 3.0).floor().clamp(-3.0, 5.0);
+    let (scaled, prefixes) = (
+        value / 1e3_f64.powf(thousands),
+        ["n", "µ", "m", "", "k", "M", "G", "T", "P"],
+    );
+    let decimals = 2 - (scaled.max(1.0).log10() as usize).min(2);
+    match value {
+        0.0 => format!("0 {unit}"),
+        _ => format!(
+            "{scaled:.decimals$} {}{unit}",
+            prefixes[(thousands + 3.0) as usize]
+        ),
+    }
+}
+
+/// A time, as people say it.
+pub fn duration(ms: f64) -> String {
+    if ms < 1e6 {
+        quantity(ms / 1e3, "s")
+    } else {
+        format!("{:.0} s", ms / 1e3)
+    }
+}
+
+impl ScopExplanation {
+    /// The lines of the summary on its estimate. Its parameters are still `p0` and so on.
+    fn estimate_in_words(&self) -> Vec<String> {
+        let Some(estimate) = &self.estimate else {
+            let unknown = (!self.unknown_sizes.is_empty()).then(|| self.unknown_sizes.join(", "));
+            return Vec::from_iter(
+                unknown.map(|sizes| format!("none, since no --arg gives {sizes}")),
+            );
+        };
+        let at = |values: &[i64]| {
+            let each = self.parameters.iter().zip(values);
+            Vec::from_iter(each.map(|(own, value)| format!("{} = {value}", own.name))).join(", ")
+        };
+        let Estimate { card, launches, .. } = estimate;
+        let sizes = if self.parameters.is_empty() {
+            String::new()
+        } else {
+            format!(" at {}", at(&estimate.parameters))
+        };
+        let mut lines = vec![
+            format!("for the {card}{sizes}; not measured"),
+            format!("host: {}", duration(estimate.host_ms)),
+        ];
+        if self.kernels.is_empty() {
+            return lines;
+        }
+        let bytes = [estimate.bytes_to_device, estimate.bytes_to_host]
+            .map(|bytes| quantity(bytes as f64, "B"));
+        lines.push(format!(
+            "device: {}, with {launches} launch{} and {} of copies ({} in, {} out)",
+            duration(estimate.device_ms),
+            if *launches == 1 { "" } else { "es" },
+            duration(estimate.transfer_ms),
+            bytes[0],
+            bytes[1]
+        ));
+        lines.push(match (estimate.on_device, estimate.on_device_at_once) {
+            (false, _) => "so the call stays on the host".into(),
+            (true, true) => "so the call runs on the device".into(),
+            (true, false) => format!("so the call runs on the device, once calls have saved the {} of starting the driver", duration(estimate.start_up_ms)),
+        });
+        if !self.parameters.is_empty() {
+            lines.push(match (&estimate.pays_from, &estimate.pays_at_once_from) {
+                (None, _) => "offload pays at no size of these proportions".into(),
+                (Some(from), None) => format!("offload pays from {}", at(from)),
+                (Some(from), Some(alone)) => format!(
+                    "offload pays from {}, and for a lone call from {}",
+                    at(from),
+                    at(alone)
+                ),
+            });
+        }
+        lines
+    }
+}
+
+impl KernelEstimate {
+    /// In a few words.
+    pub fn summary(&self) -> String {
+        match (self.ms, &*self.bound) {
+            (0.0, _) => "not launched at these sizes".into(),
+            (ms, "host") => format!("estimate: {}, on the host between kernels", duration(ms)),
+            (ms, bound) => format!("estimate: {}, bound by {bound}", duration(ms)),
+        }
+    }
+}
+
 impl ArrayFacts {
     fn summary(&self) -> String {
         let Self {
@@ -191,7 +289,7 @@ impl ArrayFacts {
 }
 
 impl KernelFacts {
-    fn summary(&self) -> [String; 2] {
+    fn summary(&self) -> Vec<String> {
         let Self {
             name,
             strategy,
@@ -204,10 +302,16 @@ impl KernelFacts {
             let _ = write!(resources, ", {bytes} bytes shared");
         }
         resources.extend(self.registers.map(|count| format!(", {count} registers")));
-        [
+        let mut lines = vec![
             format!("{name} ({}): {strategy}", self.statements.join(", ")),
             resources,
-        ]
+        ];
+        lines.extend(
+            self.estimate
+                .iter()
+                .map(|own| format!("  {}", own.summary())),
+        );
+        lines
     }
 
     fn declarations(&self) -> String {

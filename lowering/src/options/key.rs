@@ -115,7 +115,13 @@ impl Key {
 
     /// Its field as a pass option's value, which is empty if it is not set.
     pub(crate) fn text(&self, options: &Options) -> String {
-        escape(&(self.write)(options))
+        let value = (self.write)(options);
+        let is_unset = !self.unset.is_empty() && value == (self.write)(&Options::default());
+        if is_unset {
+            String::new()
+        } else {
+            escape(&value)
+        }
     }
 }
 

@@ -59,7 +59,7 @@ pub(super) fn apply<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     let name = path.to_string_lossy();
-    let text = read(path).map_err(|reason| {
+    let text = read_text(path).map_err(|reason| {
         error_at(
             Location::new(context, &name, 1, 1),
             format!("cannot read the schedule file: {reason}"),
@@ -100,7 +100,7 @@ pub(super) fn apply<'c>(
 }
 
 /// The file as UTF-8, whatever an editor saved it as.
-fn read(path: &Path) -> std::io::Result<String> {
+pub(crate) fn read_text(path: &Path) -> std::io::Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?
         .take(MAX_BYTES + 1)

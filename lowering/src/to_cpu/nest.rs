@@ -276,7 +276,7 @@ impl<'c> Body<'_, '_, 'c> {
         let work = estimate::operations(scope, &nest.model.scop, each);
         let least = builder.const_float(
             work.ty(),
-            MIN_SHARED_WORK.min(nest.options.min_compute) as f64,
+            MIN_SHARED_WORK.min(nest.options.cpu_threshold()) as f64,
         );
         let [first, end, step] = bounds(scope, each);
         let repeats = builder.cmpi(Compare::Slt, builder.addi(first, step), end);

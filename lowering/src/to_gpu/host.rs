@@ -6,9 +6,10 @@ use super::placement::{self, Placements};
 use super::shared;
 use crate::emit::control;
 use crate::emit::integers::Scope;
-use crate::emit::run_condition::{Needs, open_checked, part};
-use crate::options::{FloatMode, Memory, Options};
+use crate::emit::run_condition::{Needs, open_checked, parameters, part};
+use crate::options::{FloatMode, Options};
 use crate::scop::{Model, function_of};
+use polyacc_cost::encode;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::Var;
 use polyacc_polyhedral::gpu::{Kernel, Program};
@@ -24,16 +25,20 @@ pub(super) fn offload<'c>(
     has_device_entry: bool,
     options: &Options,
 ) -> Value<'c> {
-    // Work and host arrays are the same for every family.
-    let (first, limits) = (programs.first(), programs.iter());
+    // Work and host arrays are the same for every family, and their times differ little.
+    let newest = families
+        .iter()
+        .zip(&programs)
+        .max_by_key(|(family, _)| family.card.arch);
     let needs = Needs {
-        parameter_limit: limits.map(|each| each.parameter_limit).min().unwrap_or(0),
-        requirements: first.map_or(&[], |program| &program.requirements),
-        work: first.map_or(&[], |program| &program.work),
-        arrays: first.map_or(&[], |program| &program.arrays),
-        is_managed: options.memory == Memory::Managed,
+        parameter_limit: programs
+            .iter()
+            .map(|each| each.parameter_limit)
+            .min()
+            .unwrap_or(0),
+        ..Needs::of_gpu(newest.expect("an architecture").1, options)
     };
-    let (session, scope) = open_checked(builder, model, &needs, options.min_compute);
+    let (session, scope) = open_checked(builder, model, &needs);
     let host = Host {
         model,
         function: function_of(model.op),
@@ -125,6 +130,13 @@ impl<'c> Host<'_, 'c> {
         placements: &Placements,
     ) {
         let (builder, session) = (scope.builder, self.session);
+        if !program.choices.is_empty() {
+            let (formulas, count) = (encode(&program.choices), program.choices.len());
+            let choices = builder.choose(session, &parameters(scope, self.model), &formulas, count);
+            (0..)
+                .zip(choices)
+                .for_each(|(number, choice)| scope.bind(Var::Choice(number), choice));
+        }
         let (mut devices, mut masks) = (Vec::new(), BTreeMap::new());
         for array in &program.arrays {
             let (device, extents) = self.provide(scope, program, array, placements);
@@ -152,10 +164,22 @@ impl<'c> Host<'_, 'c> {
                 placements,
                 (family.card, self.fp),
             );
-            (kernel, name, signature)
+            let on_host = kernel.on_host.map(|choice| {
+                let (name, inside) = family.host_function(builder, &name);
+                kernel::define_for_host(
+                    inside,
+                    &name,
+                    self.model,
+                    (program, kernel),
+                    placements,
+                    self.fp,
+                );
+                (choice, name)
+            });
+            (kernel, name, signature, on_host)
         }));
         control::emit(scope, &program.host, &|scope, &position| {
-            let (builder, (kernel, name, signature)) = (scope.builder, &kernels[position]);
+            let (builder, (kernel, name, signature, on_host)) = (scope.builder, &kernels[position]);
             let passed = |id| {
                 devices
                     .iter()
@@ -172,16 +196,33 @@ impl<'c> Host<'_, 'c> {
             arguments.extend(&signature.scalars);
             arguments.extend(signature.masks.iter().map(|id| masks[id]));
             arguments.extend(flag.filter(|_| signature.has_flag));
-            let launch = builder.launch(
-                session,
-                (&family.name, name),
-                blocks(scope, kernel),
-                kernel.threads,
-                &arguments,
+            let blocks = blocks(scope, kernel);
+            let launch = |builder: Builder<'c>| {
+                let launch = builder.launch(
+                    session,
+                    (&family.name, name),
+                    blocks,
+                    kernel.threads,
+                    &arguments,
+                );
+                if let Some(bytes) = shared::dynamic_bytes(kernel) {
+                    launch.set_attr("shared_bytes", builder.i32_attr(bytes as i32));
+                }
+                Vec::new()
+            };
+            let Some((choice, function)) = on_host else {
+                return drop(launch(builder));
+            };
+            let is_chosen = builder.cmpi(
+                Compare::Eq,
+                scope.value(&(*choice).into()),
+                scope.constant(1),
             );
-            if let Some(bytes) = shared::dynamic_bytes(kernel) {
-                launch.set_attr("shared_bytes", builder.i32_attr(bytes as i32));
-            }
+            let call = |inside| {
+                self.call_on_copies(inside, function, kernel, &arguments);
+                Vec::new()
+            };
+            builder.if_else(is_chosen, &[], call, launch);
         });
 
         for (array, device, extents) in &devices {
@@ -191,6 +232,39 @@ impl<'c> Host<'_, 'c> {
                 }
             });
         }
+    }
+
+    /// Calls the host's `function` for a kernel, with a copy of each device array among its `arguments`.
+    fn call_on_copies(
+        &self,
+        builder: Builder<'c>,
+        function: &str,
+        kernel: &Kernel,
+        arguments: &[Value<'c>],
+    ) {
+        let is_array = |argument: &Value| argument.ty() == builder.pointer_type(1);
+        // Scalars are only read. Masks and the flag come after them.
+        let is_written = |position: usize| match kernel.arrays.get(position) {
+            Some(&(_, is_written)) => is_written,
+            None => position >= kernel.arrays.len() + kernel.values.len(),
+        };
+        let arrays = arguments
+            .iter()
+            .enumerate()
+            .filter(|(_, argument)| is_array(argument));
+        let arrays = Vec::from_iter(arrays.map(|(position, &array)| (array, is_written(position))));
+        let results = builder.borrow(self.session, &arrays);
+        builder.if_then(results[0], |inside| {
+            let mut copies = results[1..].iter().copied();
+            let passed = |argument: &Value<'c>| {
+                is_array(argument)
+                    .then(|| copies.next())
+                    .flatten()
+                    .unwrap_or(*argument)
+            };
+            inside.call(function, &Vec::from_iter(arguments.iter().map(passed)), &[]);
+            inside.give_back(self.session);
+        });
     }
 
     /// A temporary has no dimensions to leave, but it too starts at 0.

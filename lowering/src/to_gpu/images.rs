@@ -2,8 +2,9 @@
 
 use crate::options::{Arch, Options};
 use crate::scop::Model;
+use crate::tuning::TunedScop;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::gpu::{self, Card, Program};
+use polyacc_polyhedral::gpu::{self, Card, Config, Program};
 use polyacc_polyhedral::isl::Budget;
 use polyacc_polyhedral::offload::Refusal;
 use std::cmp::Reverse;
@@ -46,14 +47,30 @@ pub(super) struct Versions {
 }
 
 impl Versions {
-    /// A card shares the program of a larger one if it can run that.
-    pub fn new(model: &Model, cards: &[Card], options: &Options) -> Result<Self, Refusal> {
-        let (mut programs, mut of_card, config) =
-            (Vec::<Program>::new(), Vec::new(), options.config());
+    /// A card shares the program of a larger one if it can run that, unless it is the one that is `tuned`.
+    pub fn new(
+        model: &Model,
+        cards: &[Card],
+        tuned: Option<(&str, &TunedScop)>,
+        options: &Options,
+    ) -> Result<Self, Refusal> {
+        let (mut programs, mut of_card) = (Vec::<Program>::new(), Vec::new());
         for card in cards {
-            let known = programs.iter().position(|program| program.runs_on(card));
+            let tuned = tuned
+                .filter(|(arch, _)| *arch == format!("sm_{}", card.arch))
+                .map(|(_, own)| own);
+            let known = programs
+                .iter()
+                .position(|program| tuned.is_none() && program.runs_on(card));
             of_card.push(known.unwrap_or(programs.len()));
             if known.is_none() {
+                let config = Config {
+                    sizes: tuned
+                        .filter(|own| own.choices.is_none())
+                        .map(|own| own.sizes.clone()),
+                    choices: tuned.and_then(|own| own.choices.clone()),
+                    ..options.config()
+                };
                 programs.push(gpu::map(
                     &model.scop,
                     model.schedule.as_ref(),
@@ -145,6 +162,15 @@ impl<'c> Family<'c> {
         (first..first + count)
             .map(|number| format!("{prefix}_{number}"))
             .collect()
+    }
+
+    /// A name for the host's copy of a kernel that nothing else has, and a builder where it goes.
+    pub fn host_function(&self, builder: Builder<'c>, kernel: &str) -> (String, Builder<'c>) {
+        let (mut name, ops) = (format!("{}.{kernel}", self.name), self.parent.body().ops());
+        while ops.iter().any(|op| op.string("sym_name") == Some(&name)) {
+            name.push('_');
+        }
+        (name, builder.in_block(self.parent.body()))
     }
 
     /// The name of a function's next kernel, and a builder where it goes.

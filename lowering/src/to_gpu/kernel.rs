@@ -1,4 +1,4 @@
-//! A kernel as a `gpu.func`.
+//! A kernel as a `gpu.func`, or as a function of the host.
 
 use super::memory::{Arguments, Memory};
 use super::placement::Placements;
@@ -12,7 +12,7 @@ use crate::reduce;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::ArrayId;
-use polyacc_polyhedral::code::{Expr, Register, Var};
+use polyacc_polyhedral::code::{Expr, Node, Register, Var};
 use polyacc_polyhedral::gpu::{
     Card, GridAxis, IndexWidth, Kernel, Operation, Program, VECTOR_BYTES,
 };
@@ -59,7 +59,6 @@ impl<'c> Signature<'c> {
         builder: Builder<'c>,
         model: &Model<'c>,
         (program, kernel): (&Program, &Kernel),
-        captured: &[Value<'c>],
     ) -> Self {
         let variables = kernel.arguments.iter().map(|&var| on_host(program, var));
         let origins = kernel.grid.iter().map(|axis| axis.first.clone());
@@ -78,9 +77,8 @@ impl<'c> Signature<'c> {
             } else {
                 64
             }),
-            scalars: captured
-                .iter()
-                .copied()
+            scalars: captured(model, kernel)
+                .into_iter()
                 .filter(|&value| literal(value).is_none())
                 .collect(),
             masks: program.masks(kernel),
@@ -118,19 +116,69 @@ pub(super) fn define<'c>(
     placements: &Placements,
     (card, fp): (Card, FloatMode),
 ) -> Signature<'c> {
-    let statements = Vec::from_iter(kernel.statements.iter().map(|id| model.statements[id.0]));
-    let builder = builder.at(statements[0].location());
-    let captured = captures(statements);
-    let signature = Signature::new(builder, model, (program, kernel), &captured);
-    let body = declare(
-        builder,
-        name,
+    let builder = builder.at(model.statements[kernel.statements[0].0].location());
+    let signature = Signature::new(builder, model, (program, kernel));
+    let types = signature.types(builder, model, kernel, placements);
+    let body = declare(builder, name, model, (kernel, card), placements, types);
+    fill(
+        builder.in_block(body),
+        body,
         model,
-        (kernel, card),
-        placements,
-        signature.types(builder, model, kernel, placements),
+        (program, kernel),
+        &signature,
+        fp,
     );
-    let (builder, arguments) = (builder.in_block(body), body.arguments());
+    builder.in_block(body).op("gpu.return").build();
+    signature
+}
+
+/// Builds a private function with the same arguments, which runs the threads of a lone block in turn.
+pub(super) fn define_for_host<'c>(
+    builder: Builder<'c>,
+    name: &str,
+    model: &Model<'c>,
+    (program, kernel): (&Program, &Kernel),
+    placements: &Placements,
+    fp: FloatMode,
+) {
+    let builder = builder.at(model.statements[kernel.statements[0].0].location());
+    let signature = Signature::new(builder, model, (program, kernel));
+    let types = signature.types(builder, model, kernel, placements);
+    let function = (builder.op("func.func").string("sym_name", name))
+        .string("sym_visibility", "private")
+        .attr(
+            "function_type",
+            builder.type_attr(builder.function_type(&types, &[])),
+        );
+    let body = function.regions(1).build().append_block(0, &types);
+    fill(
+        builder.in_block(body),
+        body,
+        model,
+        (program, kernel),
+        &signature,
+        fp,
+    );
+    builder.in_block(body).op("func.return").build();
+}
+
+fn captured<'c>(model: &Model<'c>, kernel: &Kernel) -> Vec<Value<'c>> {
+    captures(kernel.statements.iter().map(|id| model.statements[id.0]))
+}
+
+/// Emits the code of either.
+fn fill<'c>(
+    builder: Builder<'c>,
+    body: Block<'c>,
+    model: &Model<'c>,
+    (program, kernel): (&Program, &Kernel),
+    signature: &Signature<'c>,
+    fp: FloatMode,
+) {
+    let is_on_host = body
+        .parent()
+        .is_some_and(|function| function.is("func.func"));
+    let arguments = body.arguments();
     let (arrays, rest) = arguments.split_at(kernel.arrays.len());
 
     let (by_value, rest) = rest.split_at(kernel.values.len());
@@ -148,8 +196,12 @@ pub(super) fn define<'c>(
     for &var in &kernel.arguments {
         scope.bind(var, passed(on_host(program, var)));
     }
-    scope.bind(Var::Thread, hardware_id(&scope, "gpu.thread_id"));
-    let mut digits = hardware_id(&scope, "gpu.block_id");
+    let mut digits = if is_on_host {
+        scope.constant(0)
+    } else {
+        scope.bind(Var::Thread, hardware_id(&scope, "gpu.thread_id"));
+        hardware_id(&scope, "gpu.block_id")
+    };
     for (position, axis) in kernel.grid.iter().enumerate() {
         let mut digit = digits;
         if position + 1 < kernel.grid.len() {
@@ -161,7 +213,7 @@ pub(super) fn define<'c>(
 
     let mut values = ValueMap::default();
     values.insert_all(&signature.scalars, scalars);
-    for op in captured.into_iter().filter_map(literal) {
+    for op in captured(model, kernel).into_iter().filter_map(literal) {
         builder.clone_op(op, &mut values);
     }
     let shared = shared::pointers(builder, model, kernel, declared);
@@ -188,11 +240,21 @@ pub(super) fn define<'c>(
         checks: (flag.first()).map(|&flag| Checks::new(builder, &program.bounds, flag)),
         fp,
     };
-    control::emit(&mut scope, &kernel.body, &|scope, operation| {
-        emit(scope, &inliner, operation)
+    let each_thread = is_on_host.then(|| {
+        let (first, last) = (0.into(), (i64::from(kernel.threads) - 1).into());
+        vec![Node::For {
+            var: Var::Thread,
+            first,
+            last,
+            step: 1,
+            body: kernel.body.clone(),
+        }]
     });
-    builder.op("gpu.return").build();
-    signature
+    control::emit(
+        &mut scope,
+        each_thread.as_ref().unwrap_or(&kernel.body),
+        &|scope, operation| emit(scope, &inliner, operation),
+    );
 }
 
 fn emit<'c>(

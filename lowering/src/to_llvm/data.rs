@@ -59,12 +59,8 @@ impl<'c> Globals<'c> {
 
     /// The symbol of an array of `int64_t`.
     pub fn integers(&mut self, values: &[i64]) -> String {
-        let fields = Vec::from_iter(values.iter().copied().map(Field::Integer));
-        self.record(
-            &format!("polyacc.integers.{}", self.taken.len()),
-            &fields,
-            true,
-        )
+        let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_ne_bytes()));
+        self.bytes(format!("polyacc.integers.{}", self.taken.len()), &bytes, 8)
     }
 
     /// The symbol of a `polyacc_program`.

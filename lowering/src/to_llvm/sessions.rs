@@ -129,6 +129,23 @@ impl<'c> Lowering<'c> {
                 self.call(op, &arguments, &[]);
                 None
             }
+            "polyacc.weigh" => {
+                let arch = b.const_i64(op.integer("arch").unwrap_or_default());
+                let ([length, words], [count, parameters]) =
+                    (self.words(op, "formulas"), self.list(op, &operands[1..])?);
+                self.call(
+                    op,
+                    &[operands[0], arch, length, words, count, parameters],
+                    &[],
+                );
+                None
+            }
+            "polyacc.choose" => return self.choose(op),
+            "polyacc.borrow" => return self.borrow(op),
+            "polyacc.give_back" => {
+                self.call(op, &operands, &[]);
+                None
+            }
             "polyacc.touch" => {
                 let (name, written) = (
                     self.text(op, "name"),
@@ -270,6 +287,68 @@ impl<'c> Lowering<'c> {
         results.extend(placed.map(|extent| convert(b, "llvm.load", extent, word)));
         op.replace_with(&results);
         Ok(())
+    }
+
+    fn choose(&mut self, op: Op<'c>) -> Result<(), Failed> {
+        let (b, operands, count) = (
+            Builder::before(self.context, op),
+            op.operands(),
+            op.results().len(),
+        );
+        let [length, words] = self.words(op, "formulas");
+        let [_, list] = self.list(op, &[&operands[1..], &vec![b.const_i64(0); count]].concat())?;
+        let (parameters, choices) = (operands.len() - 1, slot(b, list, operands.len() - 1));
+        let [parameters, choice_count] = [parameters, count].map(|count| b.const_i64(count as i64));
+        self.call(
+            op,
+            &[
+                operands[0],
+                length,
+                words,
+                parameters,
+                list,
+                choice_count,
+                choices,
+            ],
+            &[],
+        );
+        let load = |position| convert(b, "llvm.load", slot(b, choices, position), b.int_type(64));
+        op.replace_with(&Vec::from_iter((0..count).map(load)));
+        Ok(())
+    }
+
+    fn borrow(&mut self, op: Op<'c>) -> Result<(), Failed> {
+        let (b, operands) = (Builder::before(self.context, op), op.operands());
+        let addresses = operands[1..]
+            .iter()
+            .map(|&array| word(b, op, array))
+            .collect::<Result<Vec<_>, _>>()?;
+        let ([count, arrays], [_, written]) =
+            (self.list(op, &addresses)?, self.words(op, "written"));
+        let done = self
+            .call(
+                op,
+                &[operands[0], count, arrays, written],
+                &[b.int_type(32)],
+            )
+            .result(0);
+        let mut results = vec![b.cmpi(Compare::Ne, done, b.const_i32(0))];
+        let copy = |position| convert(b, "llvm.load", slot(b, arrays, position), b.pointer_type(1));
+        results.extend((0..addresses.len()).map(copy));
+        op.replace_with(&results);
+        Ok(())
+    }
+
+    /// The length and the address of an attribute's integers.
+    fn words(&mut self, op: Op<'c>, attribute: &str) -> [Value<'c>; 2] {
+        let (b, words) = (
+            Builder::before(self.context, op),
+            op.integers(attribute).unwrap_or_default(),
+        );
+        [
+            b.const_i64(words.len() as i64),
+            address_of(b, &self.globals.integers(&words)),
+        ]
     }
 
     /// The `polyacc_call` or null, if the function around `op` has a `NAME_device`.

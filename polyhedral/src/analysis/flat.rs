@@ -42,6 +42,16 @@ pub struct ScheduledStmt {
 impl ScheduledStmt {
     pub fn new(statement: &Statement, time: Map) -> Result<Self> {
         let instance = time.reverse()?;
+        Ok(Self {
+            times: time.range()?.coalesce()?,
+            iterators: from_isl::outputs(&instance)?,
+            references: Self::references(statement, &instance)?,
+            time,
+        })
+    }
+
+    /// The accesses of `statement`, given `{ [t] -> Stmt[i] }`.
+    pub fn references(statement: &Statement, instance: &Map) -> Result<Vec<Reference>> {
         let references = statement.accesses.iter().map(|access| {
             let touches = instance.apply_range(&access.function)?;
             let mut subscripts = from_isl::outputs(&instance.apply_range(&access.affine_part()?)?)?;
@@ -59,12 +69,7 @@ impl ScheduledStmt {
                 touches,
             })
         });
-        Ok(Self {
-            times: time.range()?.coalesce()?,
-            iterators: from_isl::outputs(&instance)?,
-            references: references.collect::<Result<_>>()?,
-            time,
-        })
+        references.collect()
     }
 
     /// The element that a reduction updates, and how.
@@ -483,11 +488,4 @@ pub fn varies(times: &Set, fixed: &[u32], dim: u32) -> Result<bool> {
         pairs = pairs.equate(Dim::In, same, Dim::Out, same)?;
     }
     Ok(!pairs.is_empty()?)
-}
-
-/// The parameters for which `dim` spans more than `length` values in `times`.
-pub fn longer_than(times: &Set, dim: u32, length: i64) -> Result<Set> {
-    let values = times.only_dim(dim)?;
-    let far = Map::parse(&format!("{{ [a] -> [b] : b >= a + {length} }}"))?;
-    values.cross(&values)?.intersect(&far)?.domain()?.params()
 }

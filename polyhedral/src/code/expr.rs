@@ -30,12 +30,14 @@ pub enum Var {
     Subscript(u32),
     /// The subscript that a statement computes from data, for this dimension of an access.
     Indirect(u32),
+    /// Which of several versions runs, as the time model has it for this call.
+    Choice(u32),
 }
 
 impl Var {
     /// The inverse of `to_string`, for the variables that isl sees.
     pub(crate) fn from_isl_name(name: &str) -> Option<Self> {
-        let number = name.get(1..)?.parse().ok()?;
+        let number = name.trim_start_matches(char::is_alphabetic).parse().ok()?;
         [
             Self::Param,
             Self::Time,
@@ -43,6 +45,7 @@ impl Var {
             Self::Counter,
             Self::Wave,
             Self::Subscript,
+            Self::Choice,
         ]
         .into_iter()
         .map(|kind| kind(number))
@@ -63,6 +66,7 @@ impl fmt::Display for Var {
             Self::Step(number) => write!(formatter, "step{number}"),
             Self::Wave(number) => write!(formatter, "w{number}"),
             Self::Subscript(dim) => write!(formatter, "s{dim}"),
+            Self::Choice(number) => write!(formatter, "version{number}"),
         }
     }
 }
@@ -214,9 +218,28 @@ impl Expr {
 
     /// The value, given one for each variable.
     pub(crate) fn evaluate(&self, value: impl Fn(Var) -> i64) -> Option<i64> {
-        let bind = |var| (var, value(var).into());
-        let values = self.variables().into_iter().map(bind).collect();
-        self.substitute(&values).as_constant()
+        self.value(&value)
+    }
+
+    fn value(&self, of: &dyn Fn(Var) -> i64) -> Option<i64> {
+        let sum = self.terms().try_fold(self.constant, |sum, (atom, factor)| {
+            let atom = match atom {
+                Atom::Var(var) => of(*var),
+                Atom::FloorDiv(operand, divisor) => operand.value(of)?.div_euclid(*divisor),
+                Atom::Mod(operand, divisor) => operand.value(of)?.rem_euclid(*divisor),
+                _ => {
+                    let variables = Self::from(atom.clone()).variables().into_iter();
+                    let values = variables.map(|var| (var, of(var).into())).collect();
+                    atom.substitute(&values).as_constant()?
+                }
+            };
+            Some(checked(
+                sum,
+                checked(atom, factor, i64::checked_mul),
+                i64::checked_add,
+            ))
+        });
+        sum.filter(|&sum| sum != OVERFLOWED)
     }
 
     /// Whether it only sums multiples of variables.

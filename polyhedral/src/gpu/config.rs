@@ -22,6 +22,12 @@ config! {
     /// Whether the SCoP's arrays are not the mapper's to lay out. Their rows then have any length and
     /// only an element's alignment, so they are accessed one element at a time.
     unaligned: bool = false,
+    /// The values of the parameters, if kernels are to be tuned for them. There are then more candidates.
+    sizes: Option<Vec<i64>> = None,
+    /// The candidate to take at each site, outermost first, in place of the cheapest.
+    choices: Option<Vec<String>> = None,
+    /// A seed from which to choose at random instead, so that tests reach every candidate.
+    scramble: Option<u64> = None,
 
     /// The threads of every block whose strategy does not fix them: a power of two from 32 to 1024.
     block_size: Option<i64> = None,
@@ -45,12 +51,6 @@ config! {
     narrow_parameter_limit: i64 = 1 << 24,
     /// The most iterations of a host loop that get a kernel each.
     max_peeled_iterations: i64 = 5,
-    /// A size that is neither small nor large, for choices that are made before the parameters are known.
-    typical_size: i64 = 1 << 10,
-    /// A large one.
-    huge_size: i64 = 1 << 20,
-    /// A loop of a single block may have this much work for each thread in a step: about a launch's time.
-    work_per_launch: i64 = 8,
 
     /// The most shared memory for a block's tiles, in bytes.
     shared_bytes: Option<i64> = None,
@@ -67,6 +67,8 @@ config! {
     min_tile: i64 = 16,
     /// The most.
     max_tile: i64 = 128,
+    /// The columns and rows of this candidate's, unless the result has fewer.
+    tile_limits: [i64; 2] = [128, 128],
     /// The fewest steps of its shared tiles: a whole sector of 4-byte elements.
     min_steps: i64 = 8,
     /// The steps of those on tensor cores, or else half as many: for f64, and for 16-bit elements.
@@ -142,12 +144,30 @@ config! {
     narrow_tile_threads: i64 = 128,
     /// The most statements of a wavefront: isl's scheduler takes far more than linear time.
     max_wavefront_statements: usize = 8,
-    /// How many times fewer launches the tiles must take.
-    min_launch_saving: f64 = 4.0,
 }
 
 impl Config {
     pub(super) fn allows(&self, strategy: &str) -> bool {
         !self.disabled.contains(&strategy)
+    }
+
+    /// A copy for each of `values`, as `set` changes it: the first `usual`, or all of them when tuning.
+    pub(super) fn varied<T: Copy>(
+        &self,
+        values: &[T],
+        usual: usize,
+        set: fn(&mut Self, T),
+    ) -> Vec<Self> {
+        let is_tuning = self.sizes.is_some() || self.choices.is_some();
+        let changed = |&value: &T| {
+            let mut config = self.clone();
+            set(&mut config, value);
+            config
+        };
+        values
+            .iter()
+            .take(if is_tuning { values.len() } else { usual })
+            .map(changed)
+            .collect()
     }
 }

@@ -1,7 +1,9 @@
 //! The table of cards, and what the mapper derives from a card and a [`Config`].
 //!
 //! Limits are from the CUDA Programming Guide's table of compute capabilities, and instructions from the
-//! PTX ISA. The count of multiprocessors is that of the card which a row names.
+//! PTX ISA. Speeds are in `polyacc-cost`, since the runtime needs them too.
+
+use polyacc_cost::Specification;
 
 use super::config::Config;
 use crate::scop::Precision;
@@ -72,9 +74,7 @@ pub struct Card {
     pub arch: u32,
     /// The oldest PTX that has the architecture, but no older than CUDA 12's: 80 is 8.0.
     pub ptx_version: u32,
-    /// Its streaming multiprocessors.
-    pub sms: i64,
-    /// The threads that one of those holds.
+    /// The threads that one of its multiprocessors holds.
     pub threads_per_sm: i64,
     /// Its 32-bit registers.
     pub registers_per_sm: i64,
@@ -89,7 +89,6 @@ pub struct Card {
 const fn card(
     arch: u32,
     ptx_version: u32,
-    sms: i64,
     threads_per_sm: i64,
     shared_kib: i64,
     mma: &'static [MmaShape],
@@ -97,7 +96,6 @@ const fn card(
     Card {
         arch,
         ptx_version,
-        sms,
         threads_per_sm,
         registers_per_sm: 64 << 10,
         shared_bytes: shared_kib << 10,
@@ -106,27 +104,32 @@ const fn card(
     }
 }
 
-/// Architecture, PTX, multiprocessors, threads of each, KiB of shared memory, tensor cores.
+/// Architecture, PTX, threads of a multiprocessor, KiB of shared memory, tensor cores.
 const CARDS: &[Card] = &[
-    card(75, 80, 40, 1024, 64, &[]),           // T4
-    card(80, 80, 108, 2048, 163, AMPERE_MMA),  // A100
-    card(86, 80, 84, 1536, 99, AMPERE_MMA),    // A40
-    card(87, 80, 16, 1536, 163, AMPERE_MMA),   // Jetson AGX Orin
-    card(88, 90, 16, 1536, 99, AMPERE_MMA),    // Taken to be a small sm_86.
-    card(89, 80, 128, 1536, 99, AMPERE_MMA),   // RTX 4090
-    card(90, 80, 132, 2048, 227, HOPPER_MMA),  // H100 SXM
-    card(100, 86, 148, 2048, 227, HOPPER_MMA), // B200
-    card(101, 86, 20, 1536, 227, HOPPER_MMA),  // CUDA 12's name of sm_110.
-    card(103, 88, 148, 2048, 227, HOPPER_MMA), // B300
-    card(110, 90, 20, 1536, 227, HOPPER_MMA),  // Jetson Thor
-    card(120, 87, 170, 1536, 99, HOPPER_MMA),  // RTX 5090
-    card(121, 88, 48, 1536, 99, HOPPER_MMA),   // GB10
+    card(75, 80, 1024, 64, &[]),          // T4
+    card(80, 80, 2048, 163, AMPERE_MMA),  // A100
+    card(86, 80, 1536, 99, AMPERE_MMA),   // A40
+    card(87, 80, 1536, 163, AMPERE_MMA),  // Jetson AGX Orin
+    card(88, 90, 1536, 99, AMPERE_MMA),   // Taken to be a small sm_86.
+    card(89, 80, 1536, 99, AMPERE_MMA),   // RTX 4090
+    card(90, 80, 2048, 227, HOPPER_MMA),  // H100 SXM
+    card(100, 86, 2048, 227, HOPPER_MMA), // B200
+    card(101, 86, 1536, 227, HOPPER_MMA), // CUDA 12's name of sm_110.
+    card(103, 88, 2048, 227, HOPPER_MMA), // B300
+    card(110, 90, 1536, 227, HOPPER_MMA), // Jetson Thor
+    card(120, 87, 1536, 99, HOPPER_MMA),  // RTX 5090
+    card(121, 88, 1536, 99, HOPPER_MMA),  // GB10
 ];
 
 impl Card {
     /// The card whose architecture is `sm_<arch>`, if the table has it.
     pub fn of_arch(arch: u32) -> Option<Self> {
         CARDS.iter().copied().find(|card| card.arch == arch)
+    }
+
+    /// How fast the card that stands for its architecture is.
+    pub fn speeds(&self) -> Specification {
+        Specification::of_arch(self.arch)
     }
 
     /// The card, with only the shared memory that every newer one has too. Code for it runs on them all.
@@ -169,7 +172,7 @@ impl Target<'_> {
     /// The blocks that fill the card: one for each multiprocessor. Sizes tend to be powers of two, so
     /// this is the nearest one.
     pub fn full_blocks(&self) -> i64 {
-        1 << (self.card.sms * 3 / 2).ilog2()
+        1 << (self.card.speeds().multiprocessors * 3 / 2).ilog2()
     }
 
     /// The threads of that many blocks.

@@ -66,6 +66,45 @@ impl Set {
         Ok(false)
     }
 
+    /// Whether it has variables that are neither dimensions nor parameters, as a stride needs.
+    pub(crate) fn has_divs(&self) -> Result<bool> {
+        let pieces = self.0.get_basic_set_list()?;
+        (0..pieces.size()?).try_fold(false, |found, index| {
+            Ok(found || pieces.get_at(index)?.dim(Dim::Div)? > 0)
+        })
+    }
+
+    /// For a convex set without those, rows of coefficients whose sums are not negative: the dimensions',
+    /// the parameters' and a constant. A row with a huge one is left out.
+    pub(crate) fn inequalities(&self) -> Result<Vec<Vec<i64>>> {
+        let (dims, parameters) = (self.dim(Dim::Set)?, self.dim(Dim::Param)?);
+        let Some(constraints) = self.constraints()?.pop() else {
+            let zeros = std::iter::repeat_n(0, (dims + parameters) as usize);
+            return Ok(vec![zeros.chain([-1]).collect()]);
+        };
+        let mut rows = Vec::new();
+        for constraint in constraints {
+            let columns = (0..dims)
+                .map(|dim| (Dim::Set, dim))
+                .chain((0..parameters).map(|own| (Dim::Param, own)));
+            let values = columns.map(|(kind, position)| {
+                constraint.get_coefficient_val(kind, position.cast_signed())
+            });
+            let values = values
+                .chain([constraint.get_constant_val()])
+                .map(|value| Val::from_raw(value?).to_integer());
+            if let Some(row) = values.collect::<Result<Option<Vec<_>>>>()? {
+                rows.extend(
+                    constraint
+                        .is_equality()?
+                        .then(|| row.iter().map(|value| -value).collect()),
+                );
+                rows.push(row);
+            }
+        }
+        Ok(rows)
+    }
+
     /// The constraints of each convex piece.
     fn constraints(&self) -> Result<Vec<Vec<Constraint>>> {
         let pieces = self.raw()?.compute_divs()?.get_basic_set_list()?;

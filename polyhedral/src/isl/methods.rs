@@ -175,6 +175,7 @@ reading! {
         is_empty() -> bool;
         is_injective() -> bool;
         is_single_valued() -> bool;
+        plain_is_equal(&other) -> bool;
         is_subset(&other) -> bool;
     }
     UnionMap {

@@ -25,6 +25,9 @@ pub enum Refusal {
     /// The checker found a fault in the mapping.
     #[error("the checker rejects the mapping: {0}")]
     Rejected(#[from] Rejection),
+    /// A tuning's choices are not among the candidates, as the text says.
+    #[error("{0}")]
+    Stale(String),
     /// An analysis gave up.
     #[error(transparent)]
     Isl(#[from] isl::Error),

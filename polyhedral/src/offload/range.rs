@@ -85,6 +85,8 @@ impl Ranges {
             },
             // It has been checked against its bounds, which are counted.
             Atom::Var(Var::Indirect(_)) => Bound::default(),
+            // It is only ever compared.
+            Atom::Var(Var::Choice(_)) => Bound::default(),
             Atom::Var(var) => self
                 .variables
                 .get(var)

@@ -107,6 +107,7 @@ impl Folder {
         for setting in ["POLYACC_DRIVER", "POLYACC_REQUIRE_GPU", "POLYACC_LOG"] {
             command.env_remove(setting);
         }
+        command.env("POLYACC_CALIBRATION", "none");
         Invocation(command)
     }
 

@@ -79,11 +79,12 @@ pub fn sass_tools() -> Result<PathBuf> {
     Ok(folder.join("nvidia/cu13/bin"))
 }
 
-pub fn valgrind() -> Result {
-    match has("valgrind") {
+/// Provides a program whose package has the same name.
+pub fn program(name: &str) -> Result {
+    match has(name) {
         true => Ok(()),
-        false if has("apt-get") => apt(&["valgrind"]),
-        false => Err("cannot find valgrind".into()),
+        false if has("apt-get") => apt(&[name]),
+        false => Err(format!("cannot find {name}").into()),
     }
 }
 

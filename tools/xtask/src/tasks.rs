@@ -70,10 +70,11 @@ fn tests_but(skipped: &[&str]) -> Result {
         .args(WORKSPACE)
         .arg("--")
         .args(skips))?;
+    setup::program("chromium")?;
     run(cargo()
         .args(["test", "--test", "end_to_end"])
         .args(WORKSPACE)
-        .args(["--", "--ignored", "sass::"])
+        .args(["--", "--ignored", "sass::", "page::"])
         .env("POLYACC_SASS_TOOLS", setup::sass_tools()?))?;
     let mut lit = command(shell::llvm()?.join("bin/lit"));
     run(lit
@@ -83,7 +84,7 @@ fn tests_but(skipped: &[&str]) -> Result {
 
 pub fn leaks() -> Result {
     build()?;
-    setup::valgrind()?;
+    setup::program("valgrind")?;
     run(cargo()
         .args(["test", "--test", "end_to_end"])
         .args(WORKSPACE)

@@ -1,10 +1,12 @@
 //! Runs a nest's functions in child processes, and gathers what they leave behind.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use polyacc_bench::{EMULATOR, Function, Input, Nest, Size};
+use polyacc_cost::Specification;
 use polyacc_launcher::Counters;
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -49,6 +51,8 @@ struct EmulatorReport {
 
 #[derive(Deserialize)]
 struct RuntimeReport {
+    bytes_to_device: u64,
+    bytes_to_host: u64,
     host_fallbacks: Vec<String>,
     kernels: Vec<Launches>,
     session_milliseconds: Vec<f64>,
@@ -56,7 +60,10 @@ struct RuntimeReport {
 
 #[derive(Deserialize)]
 struct Launches {
+    name: String,
     launches: u64,
+    milliseconds: f64,
+    apportioned_milliseconds: f64,
 }
 
 pub struct Device<'a> {
@@ -68,7 +75,7 @@ pub struct Device<'a> {
 impl<'a> Device<'a> {
     pub fn choose(bundle: &'a Bundle, choice: DeviceChoice) -> Result<Self> {
         let card = match choice {
-            DeviceChoice::Emulator => None,
+            DeviceChoice::Emulator | DeviceChoice::None => None,
             DeviceChoice::Cuda => {
                 Some(Card::find(bundle).map_err(|error| format!("no usable GPU: {error}"))?)
             }
@@ -90,6 +97,11 @@ impl<'a> Device<'a> {
     /// The small size is only checked: it would time little but the launches.
     pub fn times(&self, size: Size) -> bool {
         size != Size::Small && self.card.as_ref().is_some_and(Card::has_a_clock)
+    }
+
+    /// What the time model assumes of it.
+    pub fn specification(&self) -> Specification {
+        (self.card.as_ref()).map_or_else(Specification::usual, Card::specification)
     }
 
     pub fn run_reference(&self, case: Case, limit: Duration) -> Result<Answer> {
@@ -120,11 +132,44 @@ impl<'a> Device<'a> {
         let calls = answer.milliseconds.len();
         let measurement = Measurement {
             launches: launches / calls as u64,
+            copied_bytes: (report.bytes_to_device + report.bytes_to_host) / calls as u64,
+            kernel_milliseconds: match calls {
+                1 => BTreeMap::new(),
+                _ => self.time_each_kernel(case, function, (&report, calls), limit)?,
+            },
             kernels: Time::of_sessions(&report.session_milliseconds, calls).filter(|_| calls > 1),
             call: Time::of(answer.milliseconds.iter().copied().skip(1)),
             counters: counters.transpose()?,
         };
         Ok((answer, measurement))
+    }
+
+    /// A graph has one time for all its kernels, so what has used one runs again without.
+    fn time_each_kernel(
+        &self,
+        case: Case,
+        function: &Function,
+        (report, calls): (&RuntimeReport, usize),
+        limit: Duration,
+    ) -> Result<BTreeMap<String, f64>> {
+        let means = |report: &RuntimeReport, calls: usize| {
+            let mean = |own: &Launches| (own.name.clone(), own.milliseconds / calls as f64);
+            report.kernels.iter().map(mean).collect()
+        };
+        if report
+            .kernels
+            .iter()
+            .all(|own| own.apportioned_milliseconds == 0.0)
+        {
+            return Ok(means(report, calls));
+        }
+        let mut runner = Command::new(&self.bundle.runner);
+        runner.envs([("POLYACC_REQUIRE_GPU", "1"), ("POLYACC_GRAPHS", "0")]);
+        let answer = self.call(runner, case, function, false, limit)?;
+        Ok(means(
+            &read_json(&answer.folder.path().join(RUNTIME_REPORT))?,
+            1,
+        ))
     }
 
     /// `command` is the runner under a tool of compute-sanitizer.
@@ -156,6 +201,8 @@ impl<'a> Device<'a> {
         };
         command.args([call::VERB, &serde_json::to_string(&request)?]);
         command.env("POLYACC_REPORT", file(RUNTIME_REPORT));
+        // The estimates are for the table's rates, and so must be the versions that run.
+        command.env("POLYACC_CALIBRATION", "none");
         if self.card.is_none() {
             command.env("POLYACC_DRIVER", self.bundle.folder.join(EMULATOR));
             command.env("POLYACC_EMULATOR_REPORT", file(EMULATOR_REPORT));

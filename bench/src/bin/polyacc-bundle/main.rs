@@ -5,12 +5,13 @@ mod bundle;
 mod call;
 mod card;
 mod device;
-mod driver;
+mod estimates;
 mod library;
 mod measure;
 mod options;
 mod plot;
 mod process;
+mod rates;
 mod report;
 mod results;
 mod run;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
         (Some(request), _) => call::main(request).map(|()| true),
         (_, [tool, flag]) => sanitizer::plant(tool, flag == "1").map(|()| true),
         _ if options.card => card::main().map(|()| true),
+        _ if options.rates => rates::main().map(|()| true),
         _ => run::run(&options),
     };
     match passed {

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 
 use polyacc_bench::{Buffers, Size, cores, map_in_parallel};
 
-use crate::Result;
 use crate::device::{Answer, Case, Device};
 use crate::library::Libraries;
 use crate::options::{Options, Part};
@@ -13,6 +12,7 @@ use crate::process::TooSlow;
 use crate::results::{LibraryRun, Row, Variant, Witness};
 use crate::sanitizer::Sanitizer;
 use crate::timing::Time;
+use crate::{Result, estimates};
 
 /// So that one nest cannot use up the run.
 const CHILD_LIMIT: Duration = Duration::from_secs(120);
@@ -113,6 +113,7 @@ impl Bench<'_> {
             .map_err(|error| format!("on the host: {error}").into())
             .and_then(|reference| self.fill(case, reference, &mut row));
         row.failure = outcome.err().map(|error| error.to_string());
+        row.estimates = estimates::compare(case, &row, &self.device.specification().rates());
         row
     }
 

@@ -14,6 +14,8 @@ pub enum DeviceChoice {
     Cuda,
     /// The bundle's own
     Emulator,
+    /// Only time the host's version, beside the model's estimate
+    None,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
@@ -21,6 +23,7 @@ pub enum Part {
     Tiles,
     Libraries,
     Sanitizer,
+    Rates,
 }
 
 /// Runs, checks and times the bundled nests.
@@ -66,6 +69,8 @@ pub struct Options {
     pub call: Option<String>,
     #[arg(long, hide = true)]
     pub card: bool,
+    #[arg(long, hide = true)]
+    pub rates: bool,
     #[arg(long, hide = true, num_args = 2)]
     pub plant: Vec<String>,
 }
@@ -76,7 +81,7 @@ impl Options {
         let mut options = Self::parse();
         if options.baseline.is_some() || options.write_baseline.is_some() {
             let lacks_small = !options.sizes.is_empty() && !options.sizes.contains(&Size::Small);
-            if options.device == DeviceChoice::Cuda || lacks_small {
+            if matches!(options.device, DeviceChoice::Cuda | DeviceChoice::None) || lacks_small {
                 let message = "a baseline holds the emulator's counters at the small size";
                 Self::command()
                     .error(ErrorKind::ArgumentConflict, message)

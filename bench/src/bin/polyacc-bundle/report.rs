@@ -5,13 +5,15 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use polyacc_cost::calibration;
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::card::Card;
 use crate::device::{Case, Device};
 use crate::results::Row;
 use crate::targets::Judgement;
-use crate::{Result, plot, read_json, write};
+use crate::{Result, estimates, plot, rates, read_json, write};
 
 pub struct Report<'a> {
     device: &'a Device<'a>,
@@ -59,6 +61,20 @@ impl<'a> Report<'a> {
         Ok(report)
     }
 
+    /// Measures the card's rates, and saves them as a file that `POLYACC_CALIBRATION` can name.
+    pub fn calibrate(&mut self, card: &Card) -> Result<()> {
+        match rates::measure(self.device.bundle, card) {
+            Err(error) => self.say(format_args!("rates: not measured: {error}")),
+            Ok(measured) => {
+                self.print(&rates::table(&measured, card.specification()));
+                if let Some(out) = self.out {
+                    write(&out.join("calibration"), &calibration::to_text(&measured))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Takes over the results of an earlier run on the same device.
     pub fn resume(&mut self, path: &Path) -> Result<()> {
         let earlier: Earlier = read_json(path)?;
@@ -94,7 +110,10 @@ impl<'a> Report<'a> {
 
     /// Prints what follows the tables, and says whether all passed. `left` is what there was no time for.
     pub fn conclude(&mut self, left: &[String], cases: usize) -> bool {
-        let mut lines = Vec::new();
+        let (estimates, _) = estimates::conclude(&self.rows);
+        let mut lines = Vec::from_iter(
+            (!estimates.is_empty()).then(|| format!("the time model:\n{estimates}")),
+        );
         for row in &self.rows {
             let notes = row.notes.iter().chain(&row.failure);
             lines.extend(notes.map(|note| format!("{}: {note}", row.label())));

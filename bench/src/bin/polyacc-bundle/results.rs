@@ -1,9 +1,12 @@
 //! What a run finds. These types are also the JSON.
 
+use std::collections::BTreeMap;
+
 use polyacc_bench::{Floors, Input, Size, Target};
 use polyacc_launcher::Counters;
 use serde::{Deserialize, Serialize};
 
+use crate::estimates::Comparison;
 use crate::timing::Time;
 
 const SECTOR_BYTES: u64 = 32;
@@ -28,6 +31,8 @@ pub struct Row {
     pub library: Option<LibraryRun>,
     /// One call of the sequential code.
     pub host_milliseconds: Option<f64>,
+    #[serde(default)]
+    pub estimates: Vec<Comparison>,
     /// Why something was not measured.
     pub notes: Vec<String>,
 }
@@ -49,6 +54,7 @@ impl Row {
             variants: Vec::new(),
             library: None,
             host_milliseconds: None,
+            estimates: Vec::new(),
             notes: Vec::new(),
         }
     }
@@ -117,6 +123,11 @@ pub enum Witness {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Measurement {
     pub launches: u64,
+    #[serde(default)]
+    pub copied_bytes: u64,
+    /// The mean of each kernel's launches in a call, by name.
+    #[serde(default)]
+    pub kernel_milliseconds: BTreeMap<String, f64>,
     /// By events, without the host's work between launches.
     pub kernels: Option<Time>,
     /// The whole call, with its transfers.

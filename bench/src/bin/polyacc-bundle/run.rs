@@ -7,16 +7,17 @@ use std::time::{Duration, Instant};
 
 use polyacc_bench::{LIBRARY_WORKER, Size};
 
-use crate::Result;
 use crate::baseline::Baseline;
 use crate::bundle::Bundle;
 use crate::device::{Case, Device};
 use crate::library::Libraries;
 use crate::measure::Bench;
-use crate::options::{Options, Part};
+use crate::options::{DeviceChoice, Options, Part};
 use crate::report::Report;
+use crate::results::Row;
 use crate::sanitizer::Sanitizer;
 use crate::table::Table;
+use crate::{Result, estimates};
 
 /// Says whether everything passed.
 pub fn run(options: &Options) -> Result<bool> {
@@ -29,8 +30,17 @@ pub fn run(options: &Options) -> Result<bool> {
     let bundle = Bundle::open()?;
     let device = Device::choose(&bundle, options.device)?;
     let cases = cases(&bundle, &device, options)?;
+    if options.device == DeviceChoice::None {
+        return time_the_host(&device, &cases, options);
+    }
     let mut report = Report::new(&device, options.out.as_deref())?;
-
+    if let Some(card) = device
+        .card
+        .as_ref()
+        .filter(|card| card.has_a_clock() && options.does(Part::Rates))
+    {
+        report.calibrate(card)?;
+    }
     if let Some(path) = options.resume.as_deref().filter(|path| path.exists()) {
         report.resume(path)?;
     }
@@ -67,6 +77,10 @@ pub fn run(options: &Options) -> Result<bool> {
     let mut passed = report.conclude(&run.left, report.rows.len() + unmeasured);
     if let Some(baseline) = baseline {
         passed &= hold_to(&baseline, &mut report);
+        if options.names.is_empty() && !estimates::conclude(&report.rows).1 {
+            report.say("regression: the time model's counts are off in over a tenth of the cases");
+            passed = false;
+        }
     }
     if let Some(path) = options.write_baseline.as_deref().filter(|_| passed) {
         Baseline::of(&report.rows).write(path)?;
@@ -74,6 +88,22 @@ pub fn run(options: &Options) -> Result<bool> {
     }
     report.save()?;
     Ok(passed)
+}
+
+/// One case at a time, so that each has the machine's memory to itself.
+fn time_the_host(device: &Device, cases: &[Case], options: &Options) -> Result<bool> {
+    let (limit, mut rows) = (Duration::from_secs(options.host_seconds.into()), Vec::new());
+    for &case in cases {
+        let mut row = Row::new(&case.nest.name, case.input);
+        match device.run_reference(case, limit) {
+            Ok(answer) => row.host_milliseconds = answer.milliseconds.first().copied(),
+            Err(error) => eprintln!("{}: {error}", case.label()),
+        }
+        row.estimates = estimates::compare(case, &row, &device.specification().rates());
+        rows.push(row);
+    }
+    print!("{}", estimates::conclude(&rows).0);
+    Ok(rows.iter().all(|row| row.host_milliseconds.is_some()))
 }
 
 /// From the small size up. There is at least one.

@@ -7,9 +7,11 @@ use std::process::Command;
 use std::ptr;
 use std::time::Duration;
 
+use polyacc_launcher::cuda;
+use polyacc_launcher::driver::Gpu;
+
 use crate::Result;
 use crate::bundle::Bundle;
-use crate::driver::{self, call};
 use crate::measure::Bench;
 use crate::process::{self, Failed};
 
@@ -99,21 +101,21 @@ fn find_program() -> Option<PathBuf> {
 /// Launches the kernel of `planted.ptx` that has the name of `tool`.
 pub fn plant(tool: &str, is_planted: bool) -> Result<()> {
     const THREADS: c_uint = 64;
-    let (driver, _) = driver::enter()?;
+    let driver = Gpu::enter()?.driver;
     let (ptx, name) = (
         CString::new(include_str!("planted.ptx"))?,
         CString::new(tool)?,
     );
     let (mut module, mut kernel, mut array, mut flag) = (0, 0, 0, u32::from(is_planted));
-    call!(driver.cuModuleLoadData(&mut module => *mut usize, ptx.as_ptr().cast() => *const u8));
-    call!(driver.cuModuleGetFunction(&mut kernel => *mut usize, module => usize, name.as_ptr().cast() => *const u8));
-    call!(driver.cuMemAlloc_v2(&mut array => *mut u64, 4 * THREADS as usize => usize));
+    cuda!(driver.cuModuleLoadData(&mut module => *mut usize, ptx.as_ptr().cast() => *const u8));
+    cuda!(driver.cuModuleGetFunction(&mut kernel => *mut usize, module => usize, name.as_ptr().cast() => *const u8));
+    cuda!(driver.cuMemAlloc_v2(&mut array => *mut u64, 4 * THREADS as usize => usize));
     let arguments: [*mut c_void; 2] = [(&raw mut array).cast(), (&raw mut flag).cast()];
-    call!(driver.cuLaunchKernel(kernel => usize, 1 => c_uint, 1 => c_uint, 1 => c_uint,
+    cuda!(driver.cuLaunchKernel(kernel => usize, 1 => c_uint, 1 => c_uint, 1 => c_uint,
         THREADS => c_uint, 1 => c_uint, 1 => c_uint, 0 => c_uint, 0 => usize,
         arguments.as_ptr() => *const *mut c_void, ptr::null() => *const c_int));
     let finish = || -> Result<()> {
-        call!(driver.cuCtxSynchronize());
+        cuda!(driver.cuCtxSynchronize());
         Ok(())
     };
     // The tool gives its own exit status only to a process that has succeeded.

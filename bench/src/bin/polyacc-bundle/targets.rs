@@ -86,6 +86,7 @@ mod tests {
         });
         let card = Card {
             name: String::new(),
+            arch: 90,
             cache_bytes: 0,
             is_exclusive: false,
             copy_gigabytes_per_second: Some(1000.0),

@@ -7,7 +7,7 @@ use polyacc::{Compiler, Instance, Options, Source, Workload};
 use polyacc_bench::{Argument, Function, Input, Nest, Sample, Scalar, Size};
 use polyacc_launcher::{Returns, TRAMPOLINE, Value};
 
-use crate::{Result, with_folder};
+use crate::{Result, formulas, with_folder};
 
 pub fn pack(name: &str, source: &Source, options: &Options, bundle: &Path) -> Result<Nest> {
     let workload = Workload::prepare(&Compiler::new(options.clone()), source)??;
@@ -32,6 +32,7 @@ pub fn pack(name: &str, source: &Source, options: &Options, bundle: &Path) -> Re
         reference: store("reference", &workload.reference)?,
         compiled: store("compiled", &workload.compiled)?,
         variants: Vec::new(),
+        formulas: formulas::for_inputs(workload.formulas, &inputs),
         inputs: inputs.into(),
     })
 }

@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod catalogued;
+mod formulas;
 mod inferred;
 mod linker;
 mod options;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use polyacc_launcher::{Call, Layout, Reply, Returns, TRAMPOLINE, Value, load, store};
 
-use crate::library::Library;
 use crate::{Result, probe};
+use polyacc_launcher::Library;
 
 /// Arrays are aligned as a GPU's allocator would, which satisfies any vector access.
 const ALIGNMENT: usize = 256;

@@ -2,23 +2,22 @@
 
 mod call;
 mod device;
-mod library;
 mod probe;
 
-use std::error::Error;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use polyacc_launcher::Result;
 
 fn main() -> ExitCode {
     let arguments: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
     let result = match arguments.as_slice() {
         [verb] if verb.as_os_str() == "device" => device::describe(),
+        [verb] if verb.as_os_str() == "calibrate" => device::calibrate(),
         [verb, library, call, reply] if verb.as_os_str() == "call" => {
             call::perform(library, call, reply)
         }
-        _ => Err("usage: polyacc-launcher device | call LIBRARY CALL REPLY".into()),
+        _ => Err("usage: polyacc-launcher device | calibrate | call LIBRARY CALL REPLY".into()),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

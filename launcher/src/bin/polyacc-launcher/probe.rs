@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use polyacc_launcher::{Check, Demand, LOOP_HOOK, MISS_HOOK, Reply, store};
 
 use crate::Result;
-use crate::library::Library;
+use polyacc_launcher::Library;
 
 /// An array argument, as the checks see it.
 pub struct Array {

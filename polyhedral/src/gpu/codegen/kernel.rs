@@ -39,6 +39,8 @@ pub struct Kernel {
     pub locals: Vec<(ArrayId, i64)>,
     /// What each [`Register`] holds.
     pub registers: Vec<Contents>,
+    /// The choice that is 1 where the host is to run its threads itself, one after another. It has one block.
+    pub on_host: Option<Var>,
     /// What each thread runs.
     pub body: Code<Operation>,
 }

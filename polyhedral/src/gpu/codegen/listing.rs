@@ -55,12 +55,12 @@ impl Program {
             let arguments = arrays.map(|&array| self.array_name(scop, array));
             let arguments =
                 tuple(arguments.chain(kernel.arguments.iter().map(ToString::to_string)));
-            format!(
-                "{}<<<{}, {}>>>({arguments});",
-                names[position],
-                kernel.grid_size(),
-                kernel.threads
-            )
+            let (name, grid) = (&names[position], kernel.grid_size());
+            let launch = format!("{name}<<<{grid}, {}>>>({arguments});", kernel.threads);
+            match kernel.on_host {
+                Some(choice) => format!("if ({choice} == 1) on_host({name}); else {launch}"),
+                None => launch,
+            }
         };
         String::from_iter(allocations)
             + &String::from_iter(copies_in)

@@ -17,7 +17,7 @@ mod shared;
 mod width;
 
 pub use kernel::{Contents, Kernel, Operation};
-pub use program::{IndexWidth, Program};
+pub use program::{Alternative, IndexWidth, Program};
 pub use width::choose_width;
 
 use super::plan::{KernelPlan, Step};

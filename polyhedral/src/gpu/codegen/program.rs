@@ -1,5 +1,7 @@
 //! A mapped SCoP, as plain data.
 
+use polyacc_cost::{Figures, Formula};
+
 use super::Kernel;
 use crate::code::{Code, Cond};
 use crate::gpu::target::Card;
@@ -27,10 +29,25 @@ pub struct Program {
     pub host: Code<usize>,
     /// The kernels.
     pub kernels: Vec<Kernel>,
+    /// The value of each [`Var::Choice`](crate::code::Var::Choice). Any other would be slower, but as right.
+    pub choices: Vec<Formula>,
+    /// The time of a call, for those choices.
+    pub figures: Figures<Formula>,
+    /// The best few mappings for the [sizes](crate::gpu::Config::sizes), if those are known. This is the first.
+    pub alternatives: Vec<Alternative>,
     /// The better plans that were given up, and why.
     pub setbacks: Vec<String>,
     /// What runs at once.
     pub placements: Placements,
+}
+
+/// One way of mapping a SCoP.
+#[derive(Debug, Clone)]
+pub struct Alternative {
+    /// What [`Config::choices`](crate::gpu::Config::choices) must be for it.
+    pub choices: Vec<String>,
+    /// The estimate for its kernels.
+    pub seconds: f64,
 }
 
 impl Program {

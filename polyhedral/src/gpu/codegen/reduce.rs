@@ -186,7 +186,7 @@ impl Generator<'_, '_> {
     /// The buffer has a row for each warp, with a value for each point of the first axis, or else one.
     pub fn publish(&mut self, tile: usize, buffer: usize) -> Code<Operation> {
         let (layout, own) = (&self.forall.layout, &self.tiles[tile]);
-        let columns = self.resources.length(buffer) / self.warps();
+        let columns = self.resources.plan.length(buffer) / self.warps();
         let row = Address::Shared(buffer, Expr::from(Var::Thread).floor_div(WARP) * columns);
         let width = layout
             .run()
@@ -214,7 +214,7 @@ impl Generator<'_, '_> {
     ) -> Code<Operation> {
         let (layout, warps, thread) = (&self.forall.layout, self.warps(), Expr::from(Var::Thread));
         let (columns, first) = (
-            self.resources.length(buffer) / warps,
+            self.resources.plan.length(buffer) / warps,
             self.tiles[tile].values[0].1,
         );
         let load =

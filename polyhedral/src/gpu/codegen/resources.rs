@@ -8,7 +8,7 @@ use crate::code::{
     Address, Bindings, Code, Cond, Expr, Node, Place, Register, Var, guarded, instantiate, walk,
 };
 use crate::gpu::plan::{KernelPlan, SharedBuffer};
-use crate::gpu::target::{Target, buffer_bytes};
+use crate::gpu::target::Target;
 use crate::scop::ArrayId;
 
 pub struct Resources<'a> {
@@ -187,19 +187,17 @@ impl<'a> Resources<'a> {
         let buffer = |(index, buffer): (usize, &SharedBuffer)| {
             (
                 schedule.arrays.element_of(buffer.array()),
-                self.length(index),
+                plan.length(index),
             )
         };
         let shared = Vec::from_iter(plan.buffers.iter().enumerate().map(buffer));
-        let bytes = |&(array, length): &(ArrayId, i64)| {
-            buffer_bytes(length, schedule.arrays.element_bytes(array))
-        };
         Kernel {
             strategy: plan.description.clone(),
             chosen_by: Vec::new(),
             grid,
             threads: plan.threads as u32,
-            shared_bytes: shared.iter().map(bytes).sum(),
+            shared_bytes: plan.shared_bytes(),
+            on_host: None,
             arrays: arrays.into_iter().map(written).collect(),
             values: values.into_iter().collect(),
             arguments: used.into_iter().collect(),

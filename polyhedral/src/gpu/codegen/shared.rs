@@ -6,27 +6,9 @@ use crate::analysis::flat::pin_as;
 use crate::analysis::reference::Element;
 use crate::code::{Address, Bindings, Code, Cond, Expr, Var, counted, from_isl, guarded};
 use crate::gpu::plan::{BoxTile, Fill, SharedBuffer, WriteBack, digits};
-use crate::gpu::target::vector_width;
 use crate::isl::{Dim, Result, Set};
 
 impl<'a> Resources<'a> {
-    /// The elements that a buffer takes.
-    pub fn length(&self, buffer: usize) -> i64 {
-        match &self.plan.buffers[buffer] {
-            SharedBuffer::Operand { tile, pipeline } => {
-                tile.len() * pipeline.map_or(1, |(_, stages)| stages)
-            }
-            SharedBuffer::Boxes(boxes) => self.box_length(boxes) * boxes.len() as i64,
-            SharedBuffer::Partials { len, .. } => *len,
-        }
-    }
-
-    /// That of each of `boxes`, so that all are aligned.
-    fn box_length(&self, boxes: &[BoxTile]) -> i64 {
-        let unit = vector_width(self.plan.schedule.arrays.element_bytes(boxes[0].array));
-        (boxes[0].len() + unit - 1) / unit * unit
-    }
-
     fn boxes(&self, buffer: usize) -> &'a [BoxTile] {
         match &self.plan.buffers[buffer] {
             SharedBuffer::Boxes(boxes) => boxes,
@@ -36,7 +18,7 @@ impl<'a> Resources<'a> {
 
     /// Where a box starts in its buffer. The first of several that are the same stands for them all.
     fn base(&self, boxes: &[BoxTile], index: usize) -> Expr {
-        let start = |index: usize| Expr::from(index as i64 * self.box_length(boxes));
+        let start = |index: usize| Expr::from(index as i64 * self.plan.box_length(boxes));
         (0..index).rev().fold(start(index), |base, earlier| {
             let origins = boxes[index].origin.iter().zip(&boxes[earlier].origin);
             let is_same = origins.map(|(one, other)| Cond::Equal(one.clone(), other.clone()));
@@ -165,7 +147,7 @@ impl<'a> Resources<'a> {
             let subscripts = origin.into_iter().zip(inside.into_iter().rev());
             let subscripts = Vec::from_iter(subscripts.map(|(origin, inside)| origin + inside));
 
-            let start = Expr::from(index as i64 * self.box_length(boxes));
+            let start = Expr::from(index as i64 * self.plan.box_length(boxes));
             let address = Address::Shared(buffer, own.offset(&subscripts) + start.clone());
             let body = visit(self, subscripts, address, part.width);
             let range = (

@@ -20,7 +20,7 @@ use crate::isl::{Result, Set};
 use crate::scop::StmtId;
 
 /// A piece of a sequence. The host runs it with launches, or one block with barriers.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Item {
     /// A sequential loop over a dimension of time.
     Loop(u32, Vec<Item>),
@@ -52,7 +52,7 @@ impl Item {
 }
 
 /// The statements of one kernel.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Region {
     /// The dimensions that the loops around it fix.
     pub host: Vec<u32>,
@@ -62,7 +62,7 @@ pub struct Region {
     pub stages: Vec<Stage>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Stage {
     pub statements: Vec<StmtId>,
     /// The dimensions that order a point's instances, outermost first.

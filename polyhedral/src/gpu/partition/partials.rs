@@ -22,6 +22,12 @@ pub struct Partials {
     size: i64,
 }
 
+impl PartialEq for Partials {
+    fn eq(&self, other: &Self) -> bool {
+        self.array == other.array
+    }
+}
+
 impl Partials {
     /// For chunks of `size` along `dim`.
     pub fn new(

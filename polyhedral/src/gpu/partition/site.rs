@@ -38,6 +38,20 @@ impl<'a> Site<'a> {
         Self::new(self.schedule.clone(), &self.host, items.into())
     }
 
+    /// Whether any strategy would make the same of both.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let is_same = |id: StmtId| {
+            let [own, theirs] = [self, other].map(|site| &site.schedule.statements[&id]);
+            let [own_elements, their_elements] =
+                [own, theirs].map(|each| each.references.iter().map(|r| &r.element));
+            own_elements.eq(their_elements)
+                && own.time.plain_is_equal(&theirs.time).unwrap_or(false)
+        };
+        (&self.host, &self.items) == (&other.host, &other.items)
+            && (Rc::ptr_eq(&self.schedule, &other.schedule)
+                || self.statements().into_iter().all(is_same))
+    }
+
     pub fn statements(&self) -> Vec<StmtId> {
         self.items.iter().flat_map(Item::statements).collect()
     }

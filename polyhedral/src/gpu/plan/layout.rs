@@ -126,6 +126,16 @@ impl ThreadLayout {
     /// The points that a thread owns in the current tile, as values for [`Var::Time`]. The first
     /// axis varies fastest.
     pub fn points(&self) -> Vec<Bindings> {
+        self.first_points(usize::MAX)
+    }
+
+    /// How many there are of those.
+    pub fn owned(&self) -> i64 {
+        self.axes.iter().map(Axis::owned).product()
+    }
+
+    /// The first `count` of them.
+    pub fn first_points(&self, count: usize) -> Vec<Bindings> {
         let mut points = vec![Bindings::new()];
         for (index, axis) in self.axes.iter().enumerate() {
             let first = axis.origin() + self.group_offset(index) + self.digit(1 + index) * axis.run;
@@ -138,6 +148,7 @@ impl ThreadLayout {
             };
             points = offsets
                 .flat_map(|offset| points.iter().map(move |point| (point, offset)))
+                .take(count)
                 .map(|(point, offset)| extend(point, offset))
                 .collect();
         }

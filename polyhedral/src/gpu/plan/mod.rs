@@ -22,6 +22,7 @@ pub use step::{
 use crate::analysis::flat::{FlatSchedule, Tiling, pin, range};
 use crate::analysis::reference::Element;
 use crate::code::{Code, Expr, Node, Var, walk};
+use crate::gpu::target::{WARP, buffer_bytes, vector_width};
 use crate::isl::{Result, Set};
 use crate::scop::{ArrayId, StmtId};
 
@@ -48,6 +49,8 @@ pub struct KernelPlan<'a> {
     /// `{ [host loops] }`: when it is launched. One more dimension is a loop of its own, over [`Var::Wave`].
     pub launches: Set,
     pub grid: Vec<GridAxis>,
+    /// The tile that a block has, if it has one. A wavefront's grid leaves out the last, which follows from the others.
+    pub tilings: Vec<Tiling>,
     pub threads: i64,
     /// What holds in every block.
     pub context: Set,
@@ -119,6 +122,7 @@ impl<'a> KernelPlan<'a> {
             host: host.to_vec(),
             launches: times.apply(&schedule.projection(host)?)?,
             grid: Vec::new(),
+            tilings: Vec::new(),
             threads,
             context: parameters.rough_hull()?.intersect(&schedule.scop.context)?,
             buffers: Vec::new(),
@@ -144,12 +148,56 @@ impl<'a> KernelPlan<'a> {
                 last: high.floor_div(size),
             });
         }
+        self.tilings = tilings.to_vec();
         Ok(self)
     }
 
     pub fn add_buffer(&mut self, buffer: SharedBuffer) -> usize {
         self.buffers.push(buffer);
         self.buffers.len() - 1
+    }
+
+    /// The elements that a buffer takes.
+    pub fn length(&self, buffer: usize) -> i64 {
+        match &self.buffers[buffer] {
+            SharedBuffer::Operand { tile, pipeline } => {
+                tile.len() * pipeline.map_or(1, |(_, stages)| stages)
+            }
+            SharedBuffer::Boxes(boxes) => self.box_length(boxes) * boxes.len() as i64,
+            SharedBuffer::Partials { len, .. } => *len,
+        }
+    }
+
+    /// That of each of `boxes`, so that all are aligned.
+    pub fn box_length(&self, boxes: &[BoxTile]) -> i64 {
+        let unit = vector_width(self.schedule.arrays.element_bytes(boxes[0].array));
+        (boxes[0].len() + unit - 1) / unit * unit
+    }
+
+    pub fn shared_bytes(&self) -> i64 {
+        let bytes = |(number, buffer): (usize, &SharedBuffer)| {
+            buffer_bytes(
+                self.length(number),
+                self.schedule.arrays.element_bytes(buffer.array()),
+            )
+        };
+        self.buffers.iter().enumerate().map(bytes).sum()
+    }
+
+    /// Whether it is a warp at most, whose threads run loops and never meet. The host can run those itself.
+    pub fn suits_the_host(&self) -> bool {
+        let (mut has_loops, mut is_plain) = (false, self.buffers.is_empty());
+        each_step(&self.steps, &mut |step| match step {
+            Step::Forall(forall) => is_plain &= forall.layout.lanes == 1,
+            Step::Compute(compute) => {
+                has_loops |= compute.nests.iter().any(|nest| !nest.loops.is_empty());
+                is_plain &= matches!(compute.method, Method::Loops);
+            }
+            Step::Barrier | Step::Gather(_) => is_plain = false,
+            _ => {}
+        });
+        let is_one_block = self.grid.iter().all(|axis| axis.first == axis.last);
+        has_loops && is_plain && is_one_block && self.threads <= WARP
     }
 
     /// Where the statements of `forall` find `element`, given the `operands` of their step.

@@ -236,6 +236,13 @@ impl Forall {
         }
     }
 
+    /// How many registers a thread has for a tile.
+    pub fn registers_of(&self, tile: usize) -> i64 {
+        let axes = self.layout.axes.iter();
+        let own = axes.filter(|axis| self.registers[tile].dims.contains(&axis.dim));
+        own.map(|axis| axis.owned()).product()
+    }
+
     pub fn add_tile(&mut self, element: &Element, dims: &[u32], is_partial: bool) -> usize {
         self.registers.push(RegisterTile {
             element: element.clone(),

@@ -1,10 +1,13 @@
 //! The checker passes each strategy's plan, and rejects it with a fault put in.
 
+use super::launches::{Launch, Position};
 use super::*;
-use crate::check::{Fault, Rejection};
-use crate::code::{Code, Cond, Expr, Node};
+use crate::check::{self, Fault, Rejection};
+use crate::code::{Code, Cond, Expr, Node, Var};
+use crate::gpu::plan::KernelPlan;
 use crate::gpu::plan::{SharedBuffer, Step};
-use crate::isl::Budget;
+use crate::gpu::strategy::Part;
+use crate::isl::Dim;
 use crate::reduction::Operator;
 use crate::testing::scop;
 
@@ -70,20 +73,11 @@ fn verdict(source: Source, fault: impl FnOnce(&mut KernelPlan)) -> Option<Reject
         .flat_map(|(_, strategy)| strategy.candidates(&site, target).unwrap());
     let plan = candidates.find_map(|mut parts| match parts.pop()? {
         Part::Launch(plan) => Some(plan),
-        Part::When(_, mut version) => match version.pop()? {
-            Part::Launch(plan) => Some(plan),
-            _ => None,
-        },
         _ => None,
     });
     let mut plan = plan.unwrap().synchronised();
     fault(&mut plan);
-    let search = Search {
-        target,
-        only_basic: false,
-        setbacks: Vec::new(),
-    };
-    match search.launch(&plan, &Position::default()) {
+    match Launch::new(&plan, &Position::default(), target) {
         Ok(launch) => check::check(&scop, &launch.placements).unwrap().err(),
         Err(Refusal::Rejected(rejection)) => Some(rejection),
         Err(other) => panic!("{other}"),

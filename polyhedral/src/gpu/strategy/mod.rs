@@ -4,6 +4,7 @@ mod batch;
 mod block;
 mod coalescing;
 mod contraction;
+mod fission;
 mod forall;
 mod host;
 mod matrix_pass;
@@ -17,15 +18,31 @@ mod stencil;
 mod time_tiles;
 mod wavefront;
 
+use super::config::Config;
 use super::partition::{Region, Site};
 use super::plan::KernelPlan;
 use super::target::Target;
 use crate::analysis::flat::FlatSchedule;
-use crate::isl::{Result, Set};
+use crate::isl::Result;
 
 pub trait Strategy: Sync {
-    /// What it would make of `site`, best first. It places no barrier and writes no code.
+    /// What it could make of `site`. It places no barrier, writes no code and prices nothing.
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>>;
+
+    /// Other values of the knobs that are worth a try, given its `first` candidate.
+    fn variations(&self, _: &Site, _first: &Candidate, _: &Config) -> Vec<Config> {
+        Vec::new()
+    }
+
+    /// Whether the user has set one of its knobs, and so wants it wherever it applies.
+    fn is_asked_for(&self, _: &Config) -> bool {
+        false
+    }
+
+    /// Whether it is only for sites that isl's budget keeps from the others.
+    fn is_last_resort(&self) -> bool {
+        false
+    }
 
     /// Whether it has threads for a region with no parallel loop.
     fn parallelises(&self, _: &FlatSchedule, _: &Region, _: Target) -> Result<bool> {
@@ -50,8 +67,6 @@ pub enum Part<'a> {
     Site(Box<Site<'a>>),
     /// A loop over a dimension of time.
     Loop(u32, Candidate<'a>),
-    /// A version for some values of the parameters.
-    When(Set, Candidate<'a>),
 }
 
 impl<'a> From<KernelPlan<'a>> for Part<'a> {
@@ -65,26 +80,11 @@ fn launch(plan: Option<KernelPlan>) -> Vec<Candidate> {
     Vec::from_iter(plan.map(|plan| vec![plan.into()]))
 }
 
-/// Each of `special` for its parameters, and what later strategies make of `site` for all others.
-fn versions<'a>(site: &Site<'a>, special: Vec<(Set, Candidate<'a>)>) -> Result<Candidate<'a>> {
-    let mut others = site.schedule.times(site.statements())?.params()?;
-    for (parameters, _) in &special {
-        others = others.subtract(parameters)?;
-    }
-    let usual = (!others.is_empty()?)
-        .then(|| (others, vec![Part::Rest(site.with(&site.items[..]).into())]));
-    Ok(usual
-        .into_iter()
-        .chain(special)
-        .map(|(parameters, parts)| Part::When(parameters, parts))
-        .collect())
-}
-
 /// Each row has a name for options and remarks, a variant if users may disable it, and a [`Strategy`]
 /// unless it is a part of others.
 macro_rules! strategies {
     ($($(#[$doc:meta])* $name:literal $(as $variant:ident)? $(=> $strategy:expr)?;)*) => {
-        /// In order of preference.
+        /// Those that rearrange a site come before those that take what is left, and the particular before the general.
         pub static STRATEGIES: &[(&str, &dyn Strategy)] = &[$($(($name, &$strategy),)?)*];
 
         /// A way of mapping loops to a GPU that can be switched off.
@@ -109,21 +109,19 @@ macro_rules! strategies {
 }
 
 strategies! {
-    /// One block for all that happens to a row.
-    "row-pipeline" as RowPipeline => row_pipeline::RowPipeline::AfterReduction;
     /// Row and column sums from one pass over a matrix.
     "matrix-pass" as MatrixPass => matrix_pass::MatrixPass;
-    "row-pipeline" => row_pipeline::RowPipeline::Anywhere;
+    /// One block for all that happens to a row.
+    "row-pipeline" as RowPipeline => row_pipeline::RowPipeline;
     "host-sequence" => host::Sequence;
 
-    /// One block with barriers for a narrow sequential loop.
-    "one-block" as OneBlock => block::OneBlock(block::Width::Narrow);
     /// Several steps of a stencil in one launch.
     "time-tiles" as TimeTiles => time_tiles::TimeTiles;
     /// Tiles of a solver or a recurrence, an anti-diagonal in each launch.
     "wavefront" as Wavefront => wavefront::Wavefront;
-    "one-block" => block::OneBlock(block::Width::Modest);
     "peeling" => host::Peeling;
+    /// One block with barriers for a narrow sequential loop.
+    "one-block" as OneBlock => block::OneBlock;
     "host-loop" => host::Loop;
 
     /// Prefix sums and their like, by many threads.
@@ -141,6 +139,7 @@ strategies! {
     "stencil" as Stencil => stencil::Stencil;
     "parallel" => parallel::Parallel;
     "plain" => parallel::Plain;
+    "fission" => fission::Fission;
 
     /// Tensor cores for contractions.
     "tensor-cores" as TensorCores;

@@ -2,9 +2,10 @@
 
 use super::coalescing::{extents, vector_run, volume};
 use super::forall::{Mapping, Staging, by};
-use super::{Candidate, Strategy, launch, private_arrays};
+use super::{Candidate, Part, Strategy, launch, private_arrays};
 use crate::analysis::flat::{FlatSchedule, Tiling};
 use crate::analysis::reference::Element;
+use crate::gpu::config::Config;
 use crate::gpu::partition::{Promoted, Region, Site, Stage, ThreadGroup};
 use crate::gpu::plan::{KernelPlan, OperandTile, Order, ThreadLayout, sectors};
 use crate::gpu::target::{SECTOR_BYTES, Target, WARP};
@@ -36,6 +37,21 @@ impl Strategy for Parallel {
         })
     }
 
+    fn variations(&self, site: &Site, first: &Candidate, config: &Config) -> Vec<Config> {
+        let is_staged = matches!(&first[..], [Part::Launch(plan)] if !plan.buffers.is_empty());
+        let has_loops = site
+            .region()
+            .is_some_and(|region| region.parallel.len() == 1 && region.depth() > 1);
+        let mut all = config.varied(&[256, 32], has_loops.into(), |own, threads| {
+            own.long_loop_threads = threads
+        });
+        all.extend(config.varied(&[128, 512], 0, |own, threads| own.threads = threads));
+        if is_staged {
+            all.extend(config.varied(&["shared-tiles"], 1, |own, name| own.disabled.push(name)));
+        }
+        all
+    }
+
     fn is_basic(&self) -> bool {
         true
     }
@@ -54,6 +70,10 @@ impl Strategy for Plain {
         site.schedule.budget.spend("planning", || {
             site.region().map(plan).transpose().map(launch)
         })
+    }
+
+    fn is_last_resort(&self) -> bool {
+        true
     }
 
     fn is_basic(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::analysis::reference::Element;
 use crate::code::{Expr, Var, from_isl};
 use crate::gpu::partition::{Region, Site, ThreadGroup};
 use crate::gpu::plan::{Cyclic, Forall, GridAxis, KernelPlan, Step, sequence};
-use crate::gpu::target::Target;
+use crate::gpu::target::{Target, WARP};
 use crate::isl::Result;
 
 pub struct Reduction;
@@ -25,15 +25,12 @@ impl Strategy for Reduction {
             let (Some(region), Some(group)) = (site.region(), site.thread_group(target)?) else {
                 return Ok(Vec::new());
             };
+            let (mut candidates, block) = (Vec::new(), target.config.threads);
             if let Some(dim) = group.block_dim {
-                let lane_dim = group.lane_dims[&0];
-                let mapping = one_point_each(site, region, Vec::new(), Some(group), target)?;
-                return Ok(vec![in_many_blocks(
-                    site,
-                    &mapping,
-                    [dim, lane_dim],
-                    target,
-                )?]);
+                let dims = [dim, group.lane_dims[&0]];
+                let mapping =
+                    one_point_each(site, region, Vec::new(), Some(group.clone()), target)?;
+                candidates.push(in_many_blocks(site, &mapping, dims, target)?);
             }
             // What all lanes read cannot be in the first lane's registers.
             let shared = group
@@ -51,8 +48,17 @@ impl Strategy for Reduction {
                     .iter()
                     .all(|operand| operand.element != own.element)
             });
-            let mapping = one_point_each(site, region, promoted, Some(group), target)?;
-            Ok(launch(Some(kernel(&mapping, site, target)?)))
+            let other = if group.lanes == block { WARP } else { block };
+            for lanes in [group.lanes, other] {
+                let group = ThreadGroup {
+                    lanes,
+                    block_dim: None,
+                    ..group.clone()
+                };
+                let mapping = one_point_each(site, region, promoted.clone(), Some(group), target)?;
+                candidates.extend(launch(Some(kernel(&mapping, site, target)?)));
+            }
+            Ok(candidates)
         })
     }
 

@@ -7,6 +7,7 @@ use super::block::{Block, Grid};
 use super::coalescing::extents;
 use super::{Candidate, Part, Strategy};
 use crate::analysis::flat::{FlatSchedule, first_inner, varies};
+use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Level, Region, Site, ThreadGroup, partition};
 use crate::gpu::target::{Target, WARP, power_of_two};
 use crate::isl::{Map, Result};
@@ -15,12 +16,7 @@ use crate::scop::StmtId;
 /// `{ Stmt[i] -> [row] }` for each statement.
 type Rows = BTreeMap<StmtId, Map>;
 
-/// Where a pipeline must have elementwise work.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum RowPipeline {
-    AfterReduction,
-    Anywhere,
-}
+pub struct RowPipeline;
 
 impl Strategy for RowPipeline {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
@@ -29,9 +25,7 @@ impl Strategy for RowPipeline {
             |items: &[Item]| (!items.is_empty()).then(|| Part::Rest(site.with(items).into()));
         while seed < items.len() {
             let budget = site.schedule.budget.for_all_of(site.schedule.scop);
-            let found = budget.spend("rows", || {
-                Pipeline::around(site, items, seed, *self, target)
-            })?;
+            let found = budget.spend("rows", || Pipeline::around(site, items, seed, target))?;
             seed += 1;
             if let Some(pipeline) = found
                 && let range = pipeline.range.clone()
@@ -47,6 +41,11 @@ impl Strategy for RowPipeline {
         }
         parts.extend(rest(items));
         Ok(vec![parts])
+    }
+
+    fn variations(&self, _: &Site, _: &Candidate, config: &Config) -> Vec<Config> {
+        let sizes = &[32, 512][..if config.block_size.is_some() { 0 } else { 2 }];
+        config.varied(sizes, 0, |own, threads| own.block_size = Some(threads))
     }
 }
 
@@ -89,7 +88,6 @@ impl<'a> Pipeline<'a> {
         site: &Site<'a>,
         items: &[Item],
         seed: usize,
-        wanted: RowPipeline,
         target: Target,
     ) -> Result<Option<Self>> {
         let (schedule, host) = (&site.schedule, &site.host[..]);
@@ -118,16 +116,6 @@ impl<'a> Pipeline<'a> {
                 .zip(times.static_extent(dim)?)
                 .map(|(longest, extent)| extent.max(longest));
         }
-        // With a few long rows, the elementwise work is better done by all blocks.
-        if times
-            .static_volume(&first.parallel)?
-            .is_some_and(|count| count < target.full_blocks() / 2)
-            && length.is_none_or(|length| {
-                length > 2 * target.config.row_elements * target.config.threads
-            })
-        {
-            return Ok(None);
-        }
 
         let (mut rows, of_point) = (Rows::new(), schedule.projection(&first.parallel)?);
         for id in first.statements() {
@@ -151,12 +139,7 @@ impl<'a> Pipeline<'a> {
             range.start -= 1;
         }
         let regions = Vec::from_iter(range.clone().filter_map(region));
-        let from = if wanted == RowPipeline::Anywhere {
-            range.start
-        } else {
-            seed
-        };
-        if !(from..range.end).filter_map(region).any(is_map) {
+        if !regions.iter().copied().any(is_map) {
             return Ok(None);
         }
 

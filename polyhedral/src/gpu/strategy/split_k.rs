@@ -1,12 +1,12 @@
 //! The strategy for a contraction or a reduction with few results and long sums, which would leave most
 //! of a card idle. Each chunk of the sum gets blocks of its own.
 
-use super::{Candidate, Part, Strategy, versions};
-use crate::analysis::flat::{FlatSchedule, Tiling, coordinates_of, longer_than};
+use super::{Candidate, Part, Strategy};
+use crate::analysis::flat::{FlatSchedule, Tiling, coordinates_of};
 use crate::code::Var;
 use crate::gpu::partition::{Contraction, Item, Partials, Region, Site, Stage, terms};
 use crate::gpu::target::{Target, WARP};
-use crate::isl::{Result, Set};
+use crate::isl::Result;
 
 pub struct SplitK;
 
@@ -35,8 +35,6 @@ struct Split {
     parallel: Vec<u32>,
     /// The loops of one chunk, in isl's notation.
     loops: Vec<String>,
-    /// The parameters for which it pays.
-    parameters: Set,
 }
 
 fn of_contraction(
@@ -53,30 +51,20 @@ fn of_contraction(
         column,
         ..
     } = *contraction;
-    let (times, side) = (&schedule.statements[&statement].times, 2 * config.max_tile);
     let is_product = (region.parallel.len(), region.stages[stage].loops.len()) == (2, 1);
-    if !is_product || !can_split(schedule, region, stage, step)? {
-        return Ok(None);
-    }
-    let mut thin = longer_than(times, step, config.min_chunks * config.chunk_steps - 1)?;
-    if times
-        .static_volume(&[row, column])?
-        .is_none_or(|points| points > side * side)
-    {
-        for dim in [row, column] {
-            thin = thin.subtract(&longer_than(times, dim, side)?)?;
-        }
-    }
-    Ok((!thin.is_empty()?).then(|| Split {
-        stage,
-        chunks: Tiling {
-            dim: step,
-            size: config.chunk_steps,
-        },
-        parallel: vec![row, column],
-        loops: coordinates_of(&[step]),
-        parameters: thin,
-    }))
+    let steps = schedule.statements[&statement].times.static_extent(step)?;
+    let is_long = steps.is_none_or(|steps| steps >= config.min_chunks * config.chunk_steps);
+    Ok(
+        (is_product && is_long && can_split(schedule, region, stage, step)?).then(|| Split {
+            stage,
+            chunks: Tiling {
+                dim: step,
+                size: config.chunk_steps,
+            },
+            parallel: vec![row, column],
+            loops: coordinates_of(&[step]),
+        }),
+    )
 }
 
 /// Only a constant number of results is known to be small. The outermost loop is cut.
@@ -113,9 +101,7 @@ fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<S
     let size = extent.map_or(size_for(4 * config.min_terms), |all| {
         size_for(config.min_terms).max(all / config.max_chunks)
     });
-    let chunks = extent.map_or(8 * config.max_chunks, |all| all / size);
-    // The split must double the threads, and half fill the card.
-    if points * chunks * lanes < (2 * threads).max(enough / 2) {
+    if extent.is_some_and(|all| all < config.min_chunks * size) {
         return Ok(None);
     }
     let within = (size > 1).then(|| format!("x{dim} mod {size}"));
@@ -124,7 +110,6 @@ fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<S
         chunks: Tiling { dim, size },
         parallel: region.parallel.clone(),
         loops: within.into_iter().chain(coordinates_of(inner)).collect(),
-        parameters: schedule.times(region.statements())?.params()?,
     }))
 }
 
@@ -145,8 +130,7 @@ impl Split {
         let Some(mut chunked) = schedule.rebased(&[], vec![(statement, time)])? else {
             return Ok(None);
         };
-        let own = schedule.restricted(&scheduled.times.intersect_params(&self.parameters)?)?;
-        let partials = Partials::new(&own, statement, &[], self.chunks.dim, self.chunks.size)?;
+        let partials = Partials::new(schedule, statement, &[], self.chunks.dim, self.chunks.size)?;
         let references = chunked
             .statements
             .values_mut()
@@ -169,7 +153,7 @@ impl Split {
         let parts = [(chunked, terms), (without_operands, rest)].map(|(schedule, region)| {
             Part::Rest(Site::new(schedule, &[], vec![Item::Kernel(region)]).into())
         });
-        versions(site, vec![(self.parameters.coalesce()?, parts.into())]).map(Some)
+        Ok(Some(parts.into()))
     }
 }
 

@@ -7,7 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use super::block::{Block, Estimate, Grid};
+use super::block::{Block, Grid};
 use super::{Candidate, Strategy, launch};
 use crate::analysis::all;
 use crate::analysis::distance::{ScheduledEdge, within_iterations};
@@ -17,7 +17,7 @@ use crate::code::{Expr, from_isl};
 use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Level, Site, is_parallel, partition};
 use crate::gpu::target::Target;
-use crate::isl::{Dim, Map, Result, Schedule, Set, tuple};
+use crate::isl::{Dim, Map, Result, Schedule, tuple};
 use crate::schedule::{permutable, with_budget};
 use crate::scop::{Scop, StmtId, numbered};
 use crate::tree::Node;
@@ -34,9 +34,17 @@ impl Strategy for Wavefront {
             .transpose()
             .map(launch)
     }
+
+    fn variations(&self, _: &Site, _: &Candidate, config: &Config) -> Vec<Config> {
+        config.varied(&[16, 64], 0, |own, side| own.wavefront_side = side)
+    }
+
+    fn is_asked_for(&self, config: &Config) -> bool {
+        config.wavefront_tile.is_some()
+    }
 }
 
-/// Tiles for the sequential loop over `dim`, if they take far fewer launches than it does.
+/// Tiles for the sequential loop over `dim`.
 fn find<'a>(site: &Site<'a>, dim: u32, target: Target) -> Result<Option<Block<'a>>> {
     let (schedule, host, config) = (&site.schedule, &site.host[..], target.config);
     let (statements, budget) = (site.statements(), schedule.budget);
@@ -53,13 +61,13 @@ fn find<'a>(site: &Site<'a>, dim: u32, target: Target) -> Result<Option<Block<'a
         return Ok(None);
     };
     let rebased = budget.spend("tiling", || match band.sequential(&statements)? {
-        Some(sequential) if band.saves_launches(schedule, &statements, dim, config)? => {
+        Some(sequential) => {
             let rebased = schedule.rebased(host, band.ordered(&sequential)?)?;
             rebased
                 .map(|rebased| Ok((rebased.with_edges(schedule, host)?, sequential.len())))
                 .transpose()
         }
-        _ => Ok(None),
+        None => Ok(None),
     })?;
     let Some((mut rebased, summed)) = rebased else {
         return Ok(None);
@@ -288,35 +296,6 @@ impl Band {
             }
         }
         Ok(None)
-    }
-
-    fn saves_launches(
-        &self,
-        schedule: &FlatSchedule,
-        statements: &[StmtId],
-        dim: u32,
-        config: &Config,
-    ) -> Result<bool> {
-        let scop = schedule.scop;
-        let Some(times) = Set::union_of(self.times.iter().map(|(_, time)| time.range()))? else {
-            return Ok(false);
-        };
-        let mut waves = Estimate::constant(scop, 0.0);
-        for &member in &self.members {
-            let extent = Estimate::extent(scop, &times, member, config)?;
-            waves = waves.with(&extent, |waves, extent| {
-                waves + extent / config.wavefront_side as f64
-            });
-        }
-        let steps = Estimate::extent(
-            scop,
-            &schedule.times(statements.iter().copied())?,
-            dim,
-            config,
-        )?;
-        Ok(waves.always(&steps, |waves, steps| {
-            config.min_launch_saving * waves <= steps
-        }))
     }
 
     /// The times with the sum of `sequential` first if they are several, then those members, the

@@ -10,7 +10,7 @@ use clap::builder::{
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use clap_complete::Shell;
 use polyacc::explain::Detail;
-use polyacc::{Arch, Product};
+use polyacc::{Arch, Card, Product};
 
 use crate::settings::Settings;
 
@@ -75,6 +75,15 @@ pub enum Command {
     Explain {
         #[command(flatten)]
         input: Input,
+        /// Estimate a call with this argument, counted from 0: a number, or a shape such as 512x512
+        #[arg(long = "arg", value_name = "POSITION=VALUE", value_parser = positioned())]
+        arguments: Vec<(usize, OsString)>,
+        /// The function that takes those arguments [default: each that they fit]
+        #[arg(long, value_name = "NAME")]
+        entry: Option<String>,
+        /// The card to estimate for, and the default --arch [default: that of the last --arch]
+        #[arg(long, value_name = "NAME", ignore_case = true, value_parser = cards())]
+        card: Option<Card>,
         /// What to print
         #[arg(long, value_enum, default_value_t = Format::Text)]
         format: Format,
@@ -82,6 +91,25 @@ pub enum Command {
         #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = details())]
         show: Vec<Vec<Detail>>,
     },
+    /// Time the model's best few candidates on the GPU, and write the winners for --tuning
+    Tune {
+        #[command(flatten)]
+        input: Input,
+        /// The function to tune [default: --only's, else the public one with the deepest nest]
+        #[arg(long, value_name = "NAME")]
+        entry: Option<String>,
+        /// Fix an argument, counted from 0: a number, or a shape such as 512x512
+        #[arg(long = "arg", value_name = "POSITION=VALUE", value_parser = positioned())]
+        arguments: Vec<(usize, OsString)>,
+        /// Where the candidates run
+        #[arg(long, value_enum, default_value_t = Ranking::Cuda)]
+        device: Ranking,
+        /// The file to write
+        #[arg(short, long, value_name = "OUT")]
+        output: PathBuf,
+    },
+    /// Measure this machine's host and its link to the GPU, and save the rates for compiled programs
+    Calibrate,
     /// Run a program of the CUDA driver API on the checking emulator
     Emulate {
         /// The card to play [default: those of POLYACC_EMULATOR_ARCH, else sm_90]
@@ -147,6 +175,14 @@ pub enum DeviceChoice {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
+pub enum Ranking {
+    /// The GPU, which times them
+    Cuda,
+    /// The emulator, which only ranks them by its counters
+    Emulator,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     /// A summary, and what --show adds
     Text,
@@ -154,6 +190,12 @@ pub enum Format {
     Json,
     /// The trees that --schedule reads
     Schedule,
+    /// One page with the source, the trees, a timeline and a roofline
+    Html,
+}
+
+fn cards() -> impl TypedValueParser<Value = Card> {
+    PossibleValuesParser::new(Card::names()).try_map(|name| name.parse::<Card>())
 }
 
 fn details() -> impl TypedValueParser<Value = Vec<Detail>> {

@@ -4,6 +4,7 @@ mod arguments;
 mod settings;
 mod terminal;
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,10 +12,13 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use polyacc::{
-    Compiler, Device, Error, Failure, Gpu, Invocation, Options, Report, Request, Source, Verdict,
+    Arch, Attempt, Card, Compiler, Device, Error, Failure, Gpu, Invocation, Options, Report,
+    Request, Source, Verdict,
 };
 
-use self::arguments::{Arguments, Command, DeviceChoice, EMULATED_ARCH, Execution, Format, Input};
+use self::arguments::{
+    Arguments, Command, DeviceChoice, EMULATED_ARCH, Execution, Format, Input, Ranking,
+};
 use self::terminal::tell;
 
 const BAD_USAGE: u8 = 2;
@@ -43,7 +47,7 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
             input,
             output: (path, product),
         } => {
-            let bytes = compiler(&input, &Device::None).compile(&read(&input)?, product)?;
+            let bytes = compiler(&input, None).compile(&read(&input)?, product)?;
             polyacc::write_whole(path, &bytes)?;
             Ok(ExitCode::SUCCESS)
         }
@@ -68,24 +72,35 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
             entry,
             arguments,
             execution,
-        } => {
-            let request = entry.into_iter().fold(Request::default(), Request::entry);
-            let request = (arguments.into_iter()).fold(request, |request, (position, value)| {
-                request.argument(position, value.display())
-            });
-            verify(&input, &request, &execution)
-        }
+        } => verify(&input, &request(entry, arguments), &execution),
         Command::Explain {
             input,
+            arguments,
+            entry,
+            card,
             format,
             show,
         } => {
-            let explanation = compiler(&input, &Device::None).explain(&read(&input)?)?;
+            let (source, request) = (read(&input)?, request(entry, arguments));
+            let explanation =
+                compiler(&input, card.map(Card::arch)).estimate(&source, &request, card)?;
             print(match format {
                 Format::Text => explanation.to_text(&show.concat()),
                 Format::Json => explanation.to_json(&show.concat()),
                 Format::Schedule => explanation.to_schedule().trim_end().to_owned(),
+                Format::Html => explanation.to_html(&source),
             });
+            Ok(ExitCode::SUCCESS)
+        }
+        Command::Tune {
+            input,
+            entry,
+            arguments,
+            device,
+            output,
+        } => tune(&input, &request(entry, arguments), device, &output),
+        Command::Calibrate => {
+            print(polyacc::calibrate()?);
             Ok(ExitCode::SUCCESS)
         }
         Command::Emulate {
@@ -123,7 +138,7 @@ fn run(
 ) -> Result<ExitCode, Error> {
     let source = read(input)?;
     let device = device(input, execution.device)?;
-    let outcome = compiler(input, &device).run(&source, invocation, &device)?;
+    let outcome = compiler(input, device.arch()).run(&source, invocation, &device)?;
     for file in &outcome.files {
         tell(format_args!("polyacc: wrote {}", file.display()));
     }
@@ -145,13 +160,45 @@ fn run(
 fn verify(input: &Input, request: &Request, execution: &Execution) -> Result<ExitCode, Error> {
     let source = read(input)?;
     let device = device(input, execution.device)?;
-    let verification = compiler(input, &device).verify(&source, request, &device)?;
+    let verification = compiler(input, device.arch()).verify(&source, request, &device)?;
     print(&verification);
     save(&verification.report, execution.report.as_deref())?;
     Ok(match verification.verdict {
         Verdict::Passed { .. } => ExitCode::SUCCESS,
         Verdict::Inconclusive(_) => fail("the verification is inconclusive"),
         _ => fail("the verification failed"),
+    })
+}
+
+fn tune(
+    input: &Input,
+    request: &Request,
+    ranking: Ranking,
+    output: &Path,
+) -> Result<ExitCode, Error> {
+    let source = read(input)?;
+    let choice = match ranking {
+        Ranking::Cuda => DeviceChoice::Cuda,
+        Ranking::Emulator => DeviceChoice::Emulator,
+    };
+    let device = match device(input, choice) {
+        Err(error @ Error::NoGpu(_)) => {
+            let advice = "`--device emulator` ranks the candidates by counters instead";
+            return Ok(fail(format_args!("{error}. Tuning needs one; {advice}")));
+        }
+        device => device?,
+    };
+    let progress = |attempt: &Attempt| tell(format_args!("polyacc: {attempt}"));
+    let tuning = compiler(input, device.arch()).tune(&source, request, &device, progress)?;
+    polyacc::write_whole(output, tuning.to_json().as_bytes())?;
+    print(tuning);
+    Ok(ExitCode::SUCCESS)
+}
+
+fn request(entry: Option<String>, arguments: Vec<(usize, OsString)>) -> Request {
+    let request = entry.into_iter().fold(Request::default(), Request::entry);
+    (arguments.into_iter()).fold(request, |request, (position, value)| {
+        request.argument(position, value.display())
     })
 }
 
@@ -179,9 +226,10 @@ fn read(input: &Input) -> Result<Source, Error> {
     Source::from_file(&input.file)
 }
 
-fn compiler(input: &Input, device: &Device) -> Compiler {
+/// `arch` stands where the user has named none.
+fn compiler(input: &Input, arch: Option<Arch>) -> Compiler {
     let options = input.settings.options.clone();
-    let options = match (input.settings.arch, device.arch()) {
+    let options = match (input.settings.arch, arch) {
         (None, Some(arch)) => options.archs([arch]).portable(false),
         _ => options,
     };

@@ -92,6 +92,11 @@ pub fn entries() -> Vec<Entry> {
                 .arrays(I32, Within(-100.0..100.0), &[&[n], &[n], &[n]])
                 .floors(16 * n, 0)
         }),
+        Entry::new("map-recurrence", &[[1 << 18], [1 << 24]], |[n]| {
+            Call::with_indices(&[n])
+                .arrays(F64, Signed, &[&[n], &[n]])
+                .floors(16 * n, n)
+        }),
     ]
 }
 

@@ -2,43 +2,26 @@
 //! parallel regions.
 
 mod cache;
-mod estimate;
 mod plan;
 
-pub use estimate::Estimate;
-
 use super::{Candidate, Strategy, launch};
-use crate::analysis::flat::{FlatSchedule, Tiling, first_inner};
+use crate::analysis::flat::{Tiling, first_inner};
+use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Site};
 use crate::gpu::target::{Target, WARP, power_of_two};
 use crate::isl::Result;
 
-/// The strategy for a loop that is no wider than this: one block takes all of it.
-pub struct OneBlock(pub Width);
+/// The strategy in which one block takes all of a loop.
+pub struct OneBlock;
 
 impl Strategy for OneBlock {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
-        if site.sequential_loop().is_none() {
-            return Ok(Vec::new());
-        }
-        let find = || {
-            widest(
-                &site.schedule,
-                &site.host,
-                &[&site.items[0]],
-                self.0,
-                target,
-            )
-        };
-        let plan = |widest| {
-            Block::new(site.with(&site.items[..]), Grid::Single, &widest, target).plan(target)
-        };
-        site.schedule
-            .budget
-            .spend("width", find)?
-            .map(plan)
-            .transpose()
-            .map(launch)
+        let plan = |_| Block::new(site.with(&site.items[..]), Grid::Single, target)?.plan(target);
+        site.sequential_loop().map(plan).transpose().map(launch)
+    }
+
+    fn variations(&self, _: &Site, _: &Candidate, config: &Config) -> Vec<Config> {
+        config.varied(&[128], 0, |own, threads| own.loop_block_threads = threads)
     }
 }
 
@@ -65,60 +48,27 @@ pub enum Grid {
     },
 }
 
-/// How wide a loop may be for one block to take it.
-#[derive(Clone, Copy)]
-pub enum Width {
-    /// No step has more work than the block has threads.
-    Narrow,
-    /// A step takes the block about as long as a launch would. Or it is no wider than the loop is
-    /// long, so that the sizes at which the block would lose take very long in any case.
-    Modest,
-}
-
-/// The work of the widest step of `loops`, unless one is wider than `width`.
-pub fn widest(
-    schedule: &FlatSchedule,
-    fixed: &[u32],
-    loops: &[&Item],
-    width: Width,
-    Target { config, .. }: Target,
-) -> Result<Option<Estimate>> {
-    let (scop, mut widest) = (schedule.scop, Estimate::constant(schedule.scop, 1.0));
-    for region in loops.iter().flat_map(|item| item.regions()) {
-        let times = schedule.times(region.statements())?;
-        let steps = Estimate::volume(scop, &times, &region.host[fixed.len()..], config)?;
-        for stage in &region.stages {
-            let work = Estimate::volume(
-                scop,
-                &times,
-                &[&region.parallel[..], &stage.loops].concat(),
-                config,
-            )?;
-            let fits = |work: f64, steps: f64| match width {
-                Width::Narrow => work <= config.loop_block_threads as f64,
-                Width::Modest => {
-                    work <= ((config.work_per_launch * config.loop_block_threads) as f64)
-                        .max(2.0 * steps)
-                }
-            };
-            if !work.always(&steps, fits) {
-                return Ok(None);
-            }
-            widest = widest.with(&work, f64::max);
-        }
-    }
-    Ok(Some(widest))
-}
-
 impl<'a> Block<'a> {
-    /// With threads for steps whose work is `widest`.
-    pub fn new(site: Site<'a>, grid: Grid, widest: &Estimate, target: Target) -> Self {
-        let threads = power_of_two(widest.greatest() as i64, target.config.loop_block_threads);
-        Self {
+    /// With a thread for each instance of the widest step of its loops, as far as a block has them.
+    pub fn new(site: Site<'a>, grid: Grid, target: Target) -> Result<Self> {
+        let loops = site.items.iter().filter(|item| item.region().is_none());
+        let widest = site.schedule.budget.spend("width", || {
+            let mut widest = WARP;
+            for region in loops.flat_map(Item::regions) {
+                let times = site.schedule.times(region.statements())?;
+                for stage in &region.stages {
+                    let width =
+                        times.static_volume(&[&region.parallel[..], &stage.loops].concat())?;
+                    widest = widest.max(width.unwrap_or(i64::MAX));
+                }
+            }
+            Ok(widest)
+        })?;
+        Ok(Self {
             site,
             grid,
-            threads: target.threads(threads.max(WARP)),
-        }
+            threads: target.threads(power_of_two(widest, target.config.loop_block_threads)),
+        })
     }
 
     fn tiles(&self) -> &[Tiling] {

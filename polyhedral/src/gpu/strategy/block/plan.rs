@@ -101,6 +101,7 @@ impl<'a> Block<'a> {
         let Some((last, others)) = self.tiles().split_last() else {
             return Ok(());
         };
+        plan.tilings = self.tiles().to_vec();
         let numbers = Vec::from_iter(self.tiles().iter().map(Tiling::number));
         let of = |times: &Set, outputs: &[&[String]]| {
             times

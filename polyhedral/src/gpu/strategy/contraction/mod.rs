@@ -14,6 +14,7 @@ use super::forall::{Mapping, Staging, tiles_and_points};
 use super::{Candidate, Strategy, launch};
 use crate::analysis::flat::{FlatSchedule, Tiling};
 use crate::analysis::reference::Element;
+use crate::gpu::config::Config;
 use crate::gpu::partition::{Contraction, Region, Site};
 use crate::gpu::plan::{Axis, KernelPlan, Mma, OperandTile, Order, ThreadLayout};
 use crate::gpu::target::{Target, power_of_two, vector_width};
@@ -32,6 +33,25 @@ impl Strategy for RegisterTiles {
                 _ => Ok(Vec::new()),
             }
         })
+    }
+
+    fn variations(&self, _: &Site, _: &Candidate, config: &Config) -> Vec<Config> {
+        let limits = [[64, 64], [128, 64], [64, 128], [32, 32]];
+        let mut all = config.varied(
+            &limits[..if self.is_asked_for(config) {
+                0
+            } else {
+                limits.len()
+            }],
+            2,
+            |own, limits| own.tile_limits = limits,
+        );
+        all.extend(config.varied(&[2], 0, |own, stages| own.max_stages = stages));
+        all
+    }
+
+    fn is_asked_for(&self, config: &Config) -> bool {
+        config.tile.is_some()
     }
 
     fn is_basic(&self) -> bool {
@@ -57,7 +77,7 @@ fn plan<'a>(
     } = contraction;
     let mma = tensor_cores::find(schedule, &contraction, target)
         .filter(|_| region.stages[stage].commutes);
-    let [columns, rows] = tile(schedule, region, &contraction, target)?;
+    let [columns, rows] = tile(schedule, &contraction, target)?;
     let bytes = schedule
         .references([statement])
         .map(|r| schedule.arrays.element_bytes(r.element.array));
@@ -124,13 +144,8 @@ fn plan<'a>(
     mapping.kernel(site, title, target).map(Some)
 }
 
-/// `[columns, rows]`: as large as is useful, unless smaller tiles are needed to fill the card.
-fn tile(
-    schedule: &FlatSchedule,
-    region: &Region,
-    contraction: &Contraction,
-    target: Target,
-) -> Result<[i64; 2]> {
+/// `[columns, rows]`
+fn tile(schedule: &FlatSchedule, contraction: &Contraction, target: Target) -> Result<[i64; 2]> {
     let (config, times) = (
         target.config,
         &schedule.statements[&contraction.statement].times,
@@ -139,21 +154,25 @@ fn tile(
     if let Some((rows, columns)) = config.tile {
         return Ok([columns, rows].map(valid));
     }
-    let side = |dim| Result::Ok(valid(times.static_extent(dim)?.unwrap_or(config.max_tile)));
-    let (mut sizes, points) = (
-        [side(contraction.column)?, side(contraction.row)?],
-        times.static_volume(&region.parallel)?,
-    );
-    // A partial result is known to be small.
-    let is_thin = schedule.arrays.is_scratch(contraction.result.array);
-    for axis in [1, 0] {
-        if is_thin
-            || points.is_some_and(|points| points < target.full_blocks() * sizes[0] * sizes[1])
-        {
-            sizes[axis] = sizes[axis].min(config.max_tile / 2);
-        }
-    }
-    Ok(sizes)
+    // A split sum has few results.
+    let most = config.max_tile
+        / if schedule.arrays.is_scratch(contraction.result.array) {
+            2
+        } else {
+            1
+        };
+    let side = |dim, limit: i64| {
+        Result::Ok(
+            valid(times.static_extent(dim)?.unwrap_or(most))
+                .min(most)
+                .min(limit),
+        )
+    };
+    let [columns, rows] = config.tile_limits;
+    Ok([
+        side(contraction.column, columns)?,
+        side(contraction.row, rows)?,
+    ])
 }
 
 /// An operand that is the same for the whole tile has none, and is read where it is.

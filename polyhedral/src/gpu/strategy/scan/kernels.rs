@@ -93,11 +93,6 @@ impl<'k, 'a> Kernels<'k, 'a> {
             && references.any(|r| matches!(r.element.stride(self.recurrence.dim), Some(1 | -1)))
     }
 
-    /// One block goes through this many iterations in the time that two more launches take.
-    pub fn long(&self) -> i64 {
-        self.target.config.work_per_launch * self.tiling().size
-    }
-
     fn rows(&self) -> &[Axis] {
         &self.layout.axes[..self.region.parallel.len()]
     }
@@ -296,8 +291,8 @@ impl<'k, 'a> Kernels<'k, 'a> {
         )
     }
 
-    /// The three kernels, which run only for `parameters`.
-    pub fn tiled(&self, parameters: &Set) -> Result<[KernelPlan<'a>; 3]> {
+    /// The three kernels.
+    pub fn tiled(&self) -> Result<[KernelPlan<'a>; 3]> {
         let (schedule, step, rows) = (self.schedule, self.tiling(), self.region.point_dims());
         let least = if self.is_along_rows() {
             self.target.config.scan_tile
@@ -314,7 +309,7 @@ impl<'k, 'a> Kernels<'k, 'a> {
         outputs[tiling.dim as usize] = tiling.number();
         // `{ [t] }`, with the number of a tile in place of the loop.
         let tiles = self.times.apply(&schedule.function(&outputs)?)?;
-        let total = self.scratch(&tiles.intersect_params(parameters)?)?;
+        let total = self.scratch(&tiles)?;
         let own_total = Element {
             subscripts: total.at(&[(Var::Time(tiling.dim), Var::Tile(tiling.dim).into())].into()),
             ..total.clone()

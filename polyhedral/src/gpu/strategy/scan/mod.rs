@@ -11,12 +11,13 @@ mod recurrence;
 
 use std::rc::Rc;
 
-use super::{Candidate, Part, Strategy, versions};
+use super::{Candidate, Part, Strategy};
 use crate::analysis::all;
-use crate::analysis::flat::{FlatSchedule, longer_than};
+use crate::analysis::flat::FlatSchedule;
 use crate::gpu::partition::{Item, Region, Site, Stage};
+use crate::gpu::plan::KernelPlan;
 use crate::gpu::target::Target;
-use crate::isl::{Result, Set};
+use crate::isl::Result;
 use kernels::Kernels;
 use recurrence::Recurrence;
 
@@ -26,14 +27,12 @@ impl Strategy for Scan {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
         let find =
             |region| match Recurrence::find(&site.schedule, region, target.config.short_scan)? {
-                Some(recurrence) => candidate(site, region, recurrence, target),
-                None => Ok(None),
+                Some(recurrence) => candidates(site, region, recurrence, target),
+                None => Ok(Vec::new()),
             };
-        let found = site
-            .schedule
+        site.schedule
             .budget
-            .spend("planning", || site.region().map_or(Ok(None), find))?;
-        Ok(Vec::from_iter(found))
+            .spend("planning", || site.region().map_or(Ok(Vec::new()), find))
     }
 
     /// Not inside a sequential loop, where `one-block` might take the region and run it on one thread.
@@ -48,12 +47,12 @@ impl Strategy for Scan {
     }
 }
 
-fn candidate<'a>(
+fn candidates<'a>(
     site: &Site<'a>,
     region: &Region,
     recurrence: Recurrence,
     target: Target,
-) -> Result<Option<Candidate<'a>>> {
+) -> Result<Vec<Candidate<'a>>> {
     let schedule = recurrence
         .aligned(&site.schedule, region)?
         .map_or(site.schedule.clone(), Rc::new);
@@ -73,57 +72,24 @@ fn candidate<'a>(
         recurrence,
         target,
     )?;
-    let times = schedule.times(rest[0].statements.iter().copied())?;
-    let longer = |length| longer_than(&times, recurrence.dim, length);
-    let everywhere = schedule.times(region.statements())?.params()?;
-
-    // The parameters for three kernels, and for one.
-    let (tiled, by_rows) = if region.parallel.is_empty() {
-        let is_short = times
-            .static_extent(recurrence.dim)?
-            .is_some_and(|all| all <= kernels.long());
-        if is_short {
-            (None, Some(everywhere))
-        } else {
-            (Some(everywhere), None)
-        }
-    } else if kernels.is_along_rows() {
-        let few = with_few_points(&times, &region.parallel, target.resident_blocks())?
-            .intersect(&longer(kernels.long())?)?;
-        (
-            Some(few.clone()),
-            Some(longer(target.config.short_scan)?.subtract(&few)?),
-        )
-    } else {
-        // A thread for each of many columns reads them well enough.
-        let few = with_few_points(&times, &region.parallel, target.full_threads())?;
-        (Some(few.intersect(&longer(kernels.long())?)?), None)
+    // The other stages may have scans too.
+    let others = |stages: &[Stage]| {
+        (!stages.is_empty()).then(|| Part::Site(site.with([Item::Kernel(part(stages))]).into()))
     };
-    let mut special = Vec::new();
-    for (parameters, is_tiled) in [(tiled, true), (by_rows, false)] {
-        if let Some(parameters) = parameters.map(|set| set.coalesce()).transpose()?
-            && !parameters.is_empty()?
-        {
-            let plans = if is_tiled {
-                kernels.tiled(&parameters)?.into()
-            } else {
-                vec![kernels.by_rows()?]
-            };
-            // The other stages may have scans too.
-            let others = |stages: &[Stage]| {
-                (!stages.is_empty())
-                    .then(|| Part::Site(site.with([Item::Kernel(part(stages))]).into()))
-            };
-            let parts = others(&before[..first])
-                .into_iter()
-                .chain(plans.into_iter().map(Part::from))
-                .chain(others(&rest[1..]));
-            special.push((parameters, parts.collect()));
-        }
+    let whole = |plans: Vec<KernelPlan<'a>>| {
+        let own = plans.into_iter().map(Part::from);
+        others(&before[..first])
+            .into_iter()
+            .chain(own)
+            .chain(others(&rest[1..]))
+            .collect()
+    };
+    let mut candidates = Vec::new();
+    if region.parallel.is_empty() || kernels.is_along_rows() {
+        candidates.push(whole(vec![kernels.by_rows()?]));
     }
-    (!special.is_empty())
-        .then(|| versions(site, special))
-        .transpose()
+    candidates.push(whole(kernels.tiled()?.into()));
+    Ok(candidates)
 }
 
 /// Whether `stage` can run after the terms have been read, as one that only sets the first value can.
@@ -146,23 +112,4 @@ fn is_prologue(schedule: &FlatSchedule, stage: &Stage, recurrence: Recurrence) -
                 },
             )
         })?)
-}
-
-/// The parameters for which `dims` have about `most` points or fewer.
-fn with_few_points(times: &Set, dims: &[u32], most: i64) -> Result<Set> {
-    let (mut unknown, mut each) = (Vec::new(), most as f64);
-    for &dim in dims {
-        match times.static_extent(dim)? {
-            Some(extent) => each /= extent as f64,
-            None => unknown.push(dim),
-        }
-    }
-    let all = times.params()?;
-    if each < 1.0 {
-        return all.subtract(&all);
-    }
-    let side = each.powf(1.0 / unknown.len() as f64).round() as i64;
-    unknown.into_iter().try_fold(all, |few, dim| {
-        few.subtract(&longer_than(times, dim, side)?)
-    })
 }

@@ -15,6 +15,7 @@ use crate::analysis::all;
 use crate::analysis::flat::{FlatSchedule, Tiling, first_inner};
 use crate::analysis::reference::Reference;
 use crate::code::Expr;
+use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Site};
 use crate::gpu::plan::{Axis, ThreadLayout};
 use crate::gpu::target::{Target, vector_width};
@@ -33,6 +34,15 @@ impl Strategy for TimeTiles {
                 .transpose()
                 .map(launch)
         })
+    }
+
+    fn variations(&self, _: &Site, _: &Candidate, config: &Config) -> Vec<Config> {
+        let limits = &[1.12, 1.4][..if self.is_asked_for(config) { 0 } else { 2 }];
+        config.varied(limits, 1, |own, limit| own.max_redundancy = limit)
+    }
+
+    fn is_asked_for(&self, config: &Config) -> bool {
+        config.time_tile.is_some()
     }
 }
 

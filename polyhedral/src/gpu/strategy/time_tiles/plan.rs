@@ -27,6 +27,7 @@ impl<'a> Stencil<'a> {
         let in_pairs =
             format!("{{ {inputs} -> [{outputs}] : x{time} = 2 * {steps} * floor(launch / 2) }}");
         (plan.launches, plan.grid) = (duration.apply(&Map::parse(&in_pairs)?)?, self.grid()?);
+        plan.tilings.clone_from(&self.core);
 
         let (first, (_, last)) = (
             Expr::from(Var::Wave(0)) * steps,

@@ -13,9 +13,11 @@ unsafe extern "C" {
     fn dlerror() -> *const c_char;
 }
 
+/// A handle of `dlopen`.
 pub struct Library(*mut c_void);
 
 impl Library {
+    /// Loads it, with all its symbols.
     pub fn open(path: &OsStr) -> Result<Self> {
         let path = CString::new(path.as_bytes())?;
         // SAFETY: the path ends in a zero. Running the library's code is this process's purpose.

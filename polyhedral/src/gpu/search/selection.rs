@@ -1,0 +1,153 @@
+//! Which offers for a site are shipped.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use polyacc_cost::Rate;
+
+use super::Result;
+use super::offers::{Offer, Piece};
+use super::sizes::Sizes;
+use crate::gpu::codegen::Alternative;
+use crate::gpu::config::Config;
+use crate::offload::Refusal;
+
+/// The model cannot tell apart times that differ by less than this factor and a launch. The earlier offer
+/// then stands, since its strategy is the more particular.
+const TIE: f64 = 1.1;
+/// How many times faster a further version must make a site, on the geometric average of the sizes.
+const WORTH_A_VERSION: f64 = 1.25;
+const MAX_VERSIONS: usize = 3;
+/// How many ways of mapping a SCoP are listed for tuning.
+const MAX_ALTERNATIVES: usize = 6;
+
+pub struct Selection {
+    /// Positions among the offers, the usual one first.
+    pub versions: Vec<usize>,
+    /// The seconds of the best of those at each size.
+    pub times: Vec<f64>,
+}
+
+/// The offer that is cheapest over all sizes, and those that beat it by enough at some.
+pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection {
+    let times_of = |versions: &[usize]| {
+        let best = |size| {
+            versions
+                .iter()
+                .map(|&own| offers[own].times[size])
+                .fold(f64::INFINITY, f64::min)
+        };
+        Vec::from_iter((0..sizes.len()).map(best))
+    };
+    // Sizes that differ only in other sites' parameters count once.
+    let is_new = |&size: &usize| {
+        (0..size).all(|earlier| {
+            offers
+                .iter()
+                .any(|own| own.times[earlier] != own.times[size])
+        })
+    };
+    let distinct = Vec::from_iter((0..sizes.len()).filter(is_new));
+    let score = |versions: &[usize]| {
+        let times = times_of(versions);
+        let logarithms = distinct
+            .iter()
+            .map(|&size| (times[size] + sizes.rates[Rate::Launch]).ln());
+        (logarithms.sum::<f64>() / distinct.len() as f64).exp()
+    };
+    let best_with = |shipped: &[usize]| {
+        let each = (0..offers.len()).map(|own| [shipped, &[own]].concat());
+        let best = each.reduce(|best, rival| {
+            if score(&rival) * TIE < score(&best) {
+                rival
+            } else {
+                best
+            }
+        });
+        best.unwrap_or_default()
+    };
+    let mut versions = best_with(&[]);
+    while versions.len() < MAX_VERSIONS
+        && let more = best_with(&versions)
+        && score(&more) * WORTH_A_VERSION < score(&versions)
+    {
+        versions = more;
+    }
+    if let Some(seed) = config.scramble {
+        versions = at_random(offers, seed);
+    }
+    // The one for the largest sizes is the usual one.
+    let longest = |&own: &usize| offers[own].times.iter().sum::<f64>();
+    versions.sort_by(|one, other| longest(one).total_cmp(&longest(other)));
+    Selection {
+        times: times_of(&versions),
+        versions,
+    }
+}
+
+/// One offer or two. Earlier ones are likelier, since their strategies apply more rarely.
+fn at_random(offers: &[Rc<Offer>], seed: u64) -> Vec<usize> {
+    let mut hasher = DefaultHasher::new();
+    (seed, Vec::from_iter(offers.iter().map(|own| &own.label))).hash(&mut hasher);
+    let [one, other, first, second, ..] = hasher.finish().to_le_bytes().map(usize::from);
+    let mut versions = vec![if first % 3 > 0 { 0 } else { one % offers.len() }];
+    versions.extend((second % 5 == 0).then_some(other % offers.len()));
+    versions.dedup();
+    versions
+}
+
+/// The offers for each smaller site of `pieces`, in order.
+fn sites<'p, 'a>(pieces: &'p [Piece<'a>]) -> Vec<&'p [Rc<Offer<'a>>]> {
+    let of = |piece: &'p Piece<'a>| match piece {
+        Piece::Launch(..) => Vec::new(),
+        Piece::Site(offers) => vec![&offers[..]],
+        Piece::Loop(_, body) => sites(body),
+    };
+    pieces.iter().flat_map(of).collect()
+}
+
+/// The cheapest ways through `offers` at the first size, the selected one first.
+pub fn alternatives(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Vec<Alternative> {
+    let mut all = Vec::new();
+    let selected = select(offers, sizes, config).versions[0];
+    for own in std::iter::once(selected).chain((0..offers.len()).filter(|&own| own != selected)) {
+        let offer = &offers[own];
+        let inner = Vec::from_iter(
+            sites(&offer.pieces)
+                .into_iter()
+                .map(|site| alternatives(site, sizes, config)),
+        );
+        // All of its sites as they are selected, or one of them otherwise.
+        let changes = inner
+            .iter()
+            .enumerate()
+            .flat_map(|(site, ways)| (1..ways.len()).map(move |way| (site, way)));
+        for (changed, way) in [(0, 0)].into_iter().chain(changes) {
+            let mut whole = Alternative {
+                choices: vec![offer.label.clone()],
+                seconds: offer.times[0],
+            };
+            for (site, ways) in inner.iter().enumerate() {
+                let taken = &ways[if site == changed { way } else { 0 }];
+                whole.choices.extend(taken.choices.iter().cloned());
+                whole.seconds += taken.seconds - ways[0].seconds;
+            }
+            all.push(whole);
+        }
+    }
+    all[1..].sort_by(|one, other| one.seconds.total_cmp(&other.seconds));
+    all.truncate(MAX_ALTERNATIVES);
+    all
+}
+
+/// The one offer that the next of `choices` names.
+pub fn named<'a>(
+    offers: &[Rc<Offer<'a>>],
+    choices: &mut dyn Iterator<Item = &String>,
+) -> Result<Rc<Offer<'a>>> {
+    let choice = choices
+        .next()
+        .ok_or_else(|| Refusal::Stale("it has too few choices".into()))?;
+    let offer = offers.iter().find(|own| own.label == *choice).cloned();
+    offer.ok_or_else(|| Refusal::Stale(format!("{choice:?} is not a candidate")))
+}

@@ -1,0 +1,75 @@
+//! The sizes at which candidates are compared, where a SCoP's parameters are not known.
+
+use std::ops::RangeInclusive;
+
+use polyacc_cost::{Formula, Rates, encode, evaluate};
+
+use crate::gpu::cost::HostTime;
+use crate::gpu::target::Target;
+use crate::scop::Scop;
+
+/// The host's seconds for calls that are worth a kernel, and that anybody has made without one.
+const PLAUSIBLE_SECONDS: RangeInclusive<f64> = 2e-4..=200.0;
+const PLAUSIBLE_BYTES: f64 = 4e9;
+/// All parameters at once take each of these values.
+const EQUAL: [i64; 9] = [
+    48,
+    128,
+    256,
+    512,
+    1 << 10,
+    1 << 11,
+    1 << 12,
+    1 << 18,
+    1 << 24,
+];
+/// Then each in turn takes the first of a pair, and the others the second.
+const UNEQUAL: [(i64, i64); 3] = [(1 << 20, 32), (1 << 15, 1 << 7), (16, 1 << 12)];
+
+pub struct Sizes {
+    parameters: Vec<Vec<i64>>,
+    pub rates: Rates,
+}
+
+impl Sizes {
+    pub fn new(scop: &Scop, host: &HostTime, target: Target) -> Self {
+        let count = scop.parameters() as usize;
+        let mut all = Vec::from_iter(EQUAL.map(|size| vec![size; count]));
+        for (own, others) in UNEQUAL.into_iter().filter(|_| count > 1) {
+            let with = |one| (0..count).map(move |each| if each == one { own } else { others });
+            all.extend((0..count).map(|one| with(one).collect()));
+        }
+        all.dedup();
+        let mut sizes = Self {
+            parameters: target.config.sizes.clone().map_or(all, |known| vec![known]),
+            rates: target.card.speeds().rates(),
+        };
+        let (seconds, bytes) = (sizes.of(&host.total()), sizes.of(&host.largest_array));
+        let is_plausible = |&size: &usize| {
+            PLAUSIBLE_SECONDS.contains(&seconds[size]) && bytes[size] <= PLAUSIBLE_BYTES
+        };
+        let plausible = Vec::from_iter((0..seconds.len()).filter(is_plausible));
+        if !plausible.is_empty() {
+            sizes.parameters = plausible
+                .into_iter()
+                .map(|size| sizes.parameters[size].clone())
+                .collect();
+        }
+        sizes
+    }
+
+    pub fn len(&self) -> usize {
+        self.parameters.len()
+    }
+
+    /// The value at each of them.
+    pub fn of(&self, formula: &Formula) -> Vec<f64> {
+        let words = encode([formula]);
+        let value = |own: &Vec<i64>| {
+            evaluate(&words, own, &self.rates)
+                .next()
+                .unwrap_or(f64::NAN)
+        };
+        self.parameters.iter().map(value).collect()
+    }
+}
