@@ -116,7 +116,7 @@ impl Specification {
             // Assumed, as is the start-up with the driver in persistence mode.
             Rate::LinkLatency => 10e-6,
             Rate::StartUp => 0.2,
-            // By `polyacc calibrate`, on a virtual AMD EPYC of family 25.
+            // Assumed. On a virtual AMD EPYC of family 26, `polyacc calibrate` gives 3.2e9 and 26e9.
             Rate::HostClock => 3.5e9,
             Rate::HostBandwidth => 20e9,
         })

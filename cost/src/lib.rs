@@ -8,6 +8,7 @@ mod cards;
 mod figures;
 mod formula;
 mod rates;
+pub mod staging;
 mod words;
 
 pub use cards::{CARDS, Specification};

@@ -13,6 +13,8 @@ pub struct Operations {
     pub divisions: f64,
     /// Calls of a mathematical library, such as `exp`.
     pub functions: f64,
+    /// Those of all these that take or give an f16.
+    pub halves: f64,
 }
 
 impl Operations {
@@ -29,6 +31,7 @@ impl Operations {
             float: self.float * times,
             divisions: self.divisions * times,
             functions: self.functions * times,
+            halves: self.halves * times,
         }
     }
 }
@@ -42,6 +45,7 @@ impl Add for Operations {
             float: self.float + other.float,
             divisions: self.divisions + other.divisions,
             functions: self.functions + other.functions,
+            halves: self.halves + other.halves,
         }
     }
 }

@@ -5,11 +5,13 @@
 
 use std::{mem, ptr};
 
+use polyacc_cost::staging::{CALL_COST, ROW_COST, STAGING_BYTES};
+
 use crate::layout::{Walk, for_each_offset};
 use crate::output::{Output, Slice, Strided, steps, volume};
 use crate::problem::Result;
 use crate::queue::Queue;
-use crate::transfer::{CALL_COST, Direction, ROW_COST, STAGING_BYTES, Transfer};
+use crate::transfer::{Direction, Transfer};
 
 /// Boxes that come in one copy.
 #[derive(Debug, PartialEq, Eq)]

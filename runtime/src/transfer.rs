@@ -5,19 +5,14 @@
 
 use std::{mem, ptr};
 
+use polyacc_cost::staging::{CALL_COST, ROW_COST, STAGING_BYTES};
+
 use crate::layout::{HostBox, Step, Walk, for_each_offset};
 use crate::problem::Result;
 use crate::repack;
 
 const HOST: usize = 0;
 const DEVICE: usize = 1;
-
-/// The largest piece that is staged at once.
-pub(crate) const STAGING_BYTES: usize = 4 << 20;
-
-// Rough costs, in the time it takes to stage one byte. They only have to rank the two plans.
-pub(crate) const CALL_COST: usize = 32 << 10;
-pub(crate) const ROW_COST: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {

@@ -67,8 +67,14 @@ pub(super) fn mix(statement: Op) -> Mix {
 fn kind(op: Op) -> Operations {
     let mut kind = Operations::default();
     match op.name().split_once('.').unwrap_or_default() {
-        ("polyacc" | "scf", _) | ("arith", "constant" | "index_cast") => {}
-        ("arith", "addf" | "subf" | "mulf" | "maximumf" | "minimumf" | "maxnumf" | "minnumf") => {
+        ("polyacc" | "scf", _) | ("arith", "constant" | "index_cast") => return kind,
+        // A product is fused into each sum that uses it.
+        ("arith", "mulf") => {
+            let users = op.results().into_iter().flat_map(Value::users);
+            let sums = users.filter(|user| user.is("arith.addf") || user.is("arith.subf"));
+            kind.float = sums.count().max(1) as f64;
+        }
+        ("arith", "addf" | "subf" | "maximumf" | "minimumf" | "maxnumf" | "minnumf") => {
             kind.float = 1.0
         }
         ("math", "fma") => kind.float = 2.0,
@@ -83,6 +89,9 @@ fn kind(op: Op) -> Operations {
         ("math", "floor" | "ceil" | "round" | "roundeven" | "trunc") => kind.simple = 6.0,
         ("math", _) | ("arith", "remf") => kind.functions = 1.0,
         _ => kind.simple = 1.0,
+    }
+    if [op.operands(), op.results()].concat().iter().any(|value| value.ty().is_f16()) {
+        kind.halves = 1.0;
     }
     kind
 }

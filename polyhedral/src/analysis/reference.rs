@@ -36,6 +36,14 @@ pub struct Element {
 }
 
 impl Element {
+    /// Whether it is what `other` was in the previous iteration along `dim`.
+    pub fn follows(&self, other: &Self, dim: u32) -> bool {
+        let is_a_step_behind = |(own, other): (&Expr, &Expr)| {
+            (other.stride(Var::Time(dim))).is_some_and(|stride| (other - own).as_constant() == Some(stride))
+        };
+        self.array == other.array && !self.is_indirect() && self.subscripts.iter().zip(&other.subscripts).all(is_a_step_behind)
+    }
+
     /// Whether `subscript` may change along `dim`.
     fn changes(subscript: &Expr, dim: u32) -> bool {
         let changes = |var| matches!(var, Var::Indirect(_)) || var == Var::Time(dim);

@@ -69,6 +69,8 @@ config! {
     max_tile: i64 = 128,
     /// The columns and rows of this candidate's, unless the result has fewer.
     tile_limits: [i64; 2] = [128, 128],
+    /// The most rows or columns of a thread there, without tensor cores.
+    max_owned: i64 = 8,
     /// The fewest steps of its shared tiles: a whole sector of 4-byte elements.
     min_steps: i64 = 8,
     /// The steps of those on tensor cores, or else half as many: for f64, and for 16-bit elements.

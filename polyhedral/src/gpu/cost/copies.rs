@@ -1,5 +1,6 @@
 //! The bytes and the time of the copies between host and device.
 
+use polyacc_cost::staging::{CALL_COST, STAGING_BYTES};
 use polyacc_cost::{Figures, Formula, Rate};
 
 use super::{Values, holds, value};
@@ -41,7 +42,11 @@ pub fn transfers(scop: &Scop, arrays: &[DeviceArray]) -> Figures<Formula> {
         if !array.copy_out.is_empty() {
             let [boxes, elements] = copied_out(&array.copy_out, none);
             let masked = &elements * i64::from(array.is_masked);
-            let bytes = elements * element_bytes + &masked;
+            let (wanted, whole) = (elements * element_bytes, volume(&array.touched.sizes, none) * element_bytes);
+            // Neighbouring boxes come in one copy, with what lies between them.
+            let staged = (Formula::from(STAGING_BYTES as f64).per(&whole)).min(1);
+            let gaps = ((whole - &wanted) * staged).min((&boxes - 1) * CALL_COST as f64);
+            let bytes = wanted + gaps.max(0) + &masked;
             figures.copies[1] +=
                 copy(&bytes) + (boxes * BOX_CYCLES + masked * MASK_CYCLES) / Rate::HostClock;
             figures.bytes[1] += bytes;

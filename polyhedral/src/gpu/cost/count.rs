@@ -15,6 +15,8 @@ use crate::isl::{Dim, Result, Set};
 
 /// A set of more convex pieces counts as its hull.
 const MAX_PIECES: usize = 8;
+/// The least parameters for which a hull holds.
+const LARGE: i32 = 8;
 /// Elimination can square the number of constraints. Dropping some only counts too many points.
 const MAX_ROWS: usize = 32;
 /// Nested quadratures multiply their nodes. Past this many, a dimension gets only its middle.
@@ -47,6 +49,8 @@ struct Polytope {
 pub struct Points {
     dims: u32,
     hull: Polytope,
+    /// If not, that is only the widest piece.
+    has_hull: bool,
     /// Empty if the hull is all that is known.
     pieces: Vec<Polytope>,
 }
@@ -54,18 +58,32 @@ pub struct Points {
 impl Points {
     pub fn new(set: &Set) -> Result<Self> {
         let (pieces, dims) = (set.pieces()?, set.dim(Dim::Set)?);
-        if let [piece] = &pieces[..] {
+        if pieces.len() <= 1 {
             return Ok(Self {
                 dims,
-                hull: Polytope::new(piece)?,
+                hull: Polytope::new(&pieces.first().map_or_else(|| set.rough_hull(), |only| Ok(only.clone()))?)?,
+                has_hull: true,
                 pieces: Vec::new(),
             });
         }
-        let few = pieces.iter().filter(|_| pieces.len() <= MAX_PIECES);
+        // For small parameters a border may lie outside the loops beside it, and their bounds would be lost.
+        let mut large = set.clone();
+        for (position, name) in (0..).zip(set.parameter_names()?) {
+            if matches!(Var::from_isl_name(&name), Some(Var::Param(_))) {
+                large = large.lower_bound_si(Dim::Param, position, LARGE)?;
+            }
+        }
+        let mut hull = Polytope::new(&if large.is_empty()? { set } else { &large }.rough_hull()?)?;
+        (hull.rows).retain(|row| row[..hull.variables].iter().any(|&factor| factor != 0));
+        let is_bounded = hull.is_bounded(dims);
+        let few = pieces.iter().filter(|_| pieces.len() <= MAX_PIECES || !is_bounded);
+        let pieces = few.take(MAX_PIECES).map(Polytope::new).collect::<Result<Vec<_>>>()?;
+        let widest = pieces.iter().max_by_key(|piece| piece.free_rows());
         Ok(Self {
             dims,
-            hull: Polytope::new(&set.rough_hull()?)?,
-            pieces: few.map(Polytope::new).collect::<Result<_>>()?,
+            hull: widest.filter(|_| !is_bounded).cloned().unwrap_or(hull),
+            has_hull: is_bounded,
+            pieces,
         })
     }
 
@@ -79,12 +97,11 @@ impl Points {
             return hull;
         }
         // Pieces may overlap, and more so their projections.
-        hull.min(
-            self.pieces
-                .iter()
-                .map(|piece| piece.count(kept))
-                .sum::<Formula>(),
-        )
+        let each = self.pieces.iter().map(|piece| piece.count(kept));
+        match self.has_hull {
+            true => hull.min(each.sum::<Formula>()),
+            false => each.fold(hull, |most, own| most.max(own)),
+        }
     }
 
     /// A point near its centre.
@@ -163,6 +180,21 @@ impl Polytope {
             rows: rows.into_iter().map(reordered).collect(),
             strides,
         })
+    }
+
+    fn is_bounded(&self, dims: u32) -> bool {
+        self.levels(&kept(0..dims, &[])).0.iter().all(|level| {
+            let has = |sign| level.rows.iter().any(|row| row[level.variable].signum() == sign);
+            has(1) && has(-1)
+        })
+    }
+
+    /// The constraints on its variables that are not half of an equality.
+    fn free_rows(&self) -> usize {
+        let is_free = |row: &&Row| {
+            row[..self.variables].iter().any(|&factor| factor != 0) && !is_equality(row, &self.rows)
+        };
+        self.rows.iter().filter(is_free).count()
     }
 
     /// The loops over `kept`, outermost first, and what the other variables ask of the parameters.
@@ -246,10 +278,8 @@ impl Polytope {
             return 1.into();
         };
         let ((low, high), variable) = (self.bounds(level, point), level.variable);
-        let is_opposite = |one: &Row, other: &Row| one.iter().zip(other).all(|(a, b)| *a == -b);
-        let is_equality = |row: &&Row| level.rows.iter().any(|other| is_opposite(row, other));
         let mut trips = (&high - &low + 1).max(0);
-        let count = if let Some(row) = level.rows.iter().find(is_equality) {
+        let count = if let Some(row) = level.rows.iter().find(|row| is_equality(row, &level.rows)) {
             // The variable has one value, at the outer points where that is an integer.
             trips = 1.into();
             let is_known = self.strides.iter().take(variable).any(|&stride| stride > 1);
@@ -284,6 +314,10 @@ impl Polytope {
         }
         count * total / offsets.len() as i64
     }
+}
+
+fn is_equality(row: &Row, all: &[Row]) -> bool {
+    (all.iter()).any(|other| row.iter().zip(other).all(|(own, other)| *own == -other))
 }
 
 /// The constraints without `variable`.
@@ -378,6 +412,7 @@ mod tests {
             ("[i, j] : 0 <= j < p0 and i = 2j", two, 100, 0.01),
             ("[w, i] : 0 <= i < p0 and 0 <= w - i < p1", two, 4000, 0.1),
             ("[i, j] : 0 <= i < p0 and (j = 0 or j = p0)", two, 200, 0.0),
+            ("[i, j] : 0 <= i < p0 and (j = -1 or 0 <= j < p1)", two, 4100, 0.0),
             ("[i, j] : 0 <= j <= i < p0", &[(0, 32), (1, 32)], 10, 1e-9),
             ("[i, j] : 0 <= j < i < p0", &[(1, 1)], 99, 0.0),
             ("[i, j] : 0 <= i < p0 and p0 <= j < p1", &[(0, 1)], 0, 0.0),

@@ -12,13 +12,13 @@ use super::value;
 use super::warp::Warp;
 use crate::analysis::flat::Tiling;
 use crate::analysis::reference::{Element, Reference};
-use crate::code::{Code, Cond, Expr, Node, Var};
+use crate::code::{Code, Cond, Expr, Node, Var, from_isl};
 use crate::gpu::plan::{
     BoxTile, Compute, Fill, Forall, Gather, KernelPlan, Method, Nest, OperandTile, Product,
     SharedBuffer, Source, Step, WriteBack,
 };
 use crate::gpu::target::{SECTOR_BYTES, WARP};
-use crate::isl::{Result, Set};
+use crate::isl::{Dim, Result, Set};
 use crate::mix::Mix;
 use crate::scop::{ArrayId, Precision, StmtId};
 
@@ -109,7 +109,7 @@ impl Counters {
             points: Points::new(&schedule.times(plan.statements.iter().copied())?)?,
             passes: 1.into(),
             counters: Self {
-                launches: launches.all(),
+                launches: count_launches(plan, &launches)?,
                 instructions: PROLOGUE.into(),
                 ..Self::default()
             },
@@ -118,6 +118,16 @@ impl Counters {
         counter.steps(&plan.steps, &mut path)?;
         Ok(counter.counters)
     }
+}
+
+/// A few waves are counted exactly, since one more is a large error.
+fn count_launches(plan: &KernelPlan, launches: &Points) -> Result<Formula> {
+    let all = launches.all();
+    if !plan.host.is_empty() || plan.launches.dim(Dim::Set)? != 1 {
+        return Ok(all);
+    }
+    let (first, last) = from_isl::bounds(&plan.launches, 0)?;
+    Ok(all.min(value(&(&last - &first + 1), &|_| Formula::default()).max(0)))
 }
 
 /// The instructions of one instance, without its accesses, and its flops. The figures for divisions and
@@ -129,10 +139,10 @@ fn arithmetic(
         ..
     }: &Mix,
 ) -> (f64, f64) {
-    let (division, function) = if *is_double { (20.0, 30.0) } else { (8.0, 9.0) };
+    let (division, function) = if *is_double { (20.0, 30.0) } else { (8.0, 11.0) };
     // Most multiplications fuse with an addition.
     let instructions = all.simple
-        + (0.6 * all.float).ceil()
+        + (all.float / 2.0).ceil()
         + division * all.divisions
         + 1.5 * function * all.functions;
     (
@@ -239,27 +249,31 @@ impl<'p> Counter<'p> {
                 self.move_tile(forall, tile, Some(points), true, path)?;
             }
             Step::Compute(ref compute) => {
+                let mut earlier = Vec::new();
                 for nest in &compute.nests {
+                    if !nest.loops.is_empty() {
+                        earlier.clear();
+                    }
                     match &compute.method {
                         Method::Product(product) => self.product(forall, compute, product, path),
-                        _ => self.nest(forall, compute, nest, path),
+                        _ => self.nest(forall, (compute, nest), &mut earlier, path),
                     }
                 }
             }
             Step::Gather(ref gather) => self.gather(forall, gather, path),
             Step::ReduceLanes(tile, _, lanes) => {
-                // Each round halves the registers that are left.
+                // Each round halves the registers that are left. LLVM leaves the last to the lanes that need it.
                 let (own, rounds) = (registers(tile), (lanes as f64).log2());
                 self.combine(
                     forall,
                     tile,
-                    own - 1.0 + (rounds - own.log2()).max(0.0),
+                    (own - 2.0 + (rounds - own.log2()).max(0.0)).max(0.0),
                     rounds,
                     path,
                 );
             }
             Step::ReduceWarps { tile, .. } if layout.lanes > WARP => {
-                self.combine(forall, tile, warps.log2(), warps.log2(), path);
+                self.combine(forall, tile, (warps.log2() - 1.0).max(0.0), warps.log2(), path);
             }
             Step::ReduceWarps { tile, .. } => {
                 self.combine(
@@ -453,7 +467,8 @@ impl<'p> Counter<'p> {
         self.plan.tilings.iter().map(along).product()
     }
 
-    fn nest(&mut self, forall: &Forall, compute: &Compute, nest: &Nest, path: &Path) {
+    /// `earlier` has the elements that the same piece of code has accessed, and so has in registers.
+    fn nest(&mut self, forall: &Forall, (compute, nest): (&Compute, &Nest), earlier: &mut Vec<Element>, path: &Path) {
         let (plan, layout) = (self.plan, &forall.layout);
         let cyclic = match compute.method {
             Method::Cyclic(cyclic) => Some(cyclic),
@@ -489,8 +504,8 @@ impl<'p> Counter<'p> {
                 let is_summed = nest
                     .partial
                     .is_some_and(|own| kind.writes() || *element == references[own.read].element);
-                let is_repeated = (references[..position].iter())
-                    .any(|own| own.element == *element && own.kind.writes() == kind.writes());
+                let is_repeated = !kind.writes() && (earlier.contains(element) || self.is_forwarded(nest, element));
+                earlier.extend((!element.is_indirect()).then(|| element.clone()));
                 if is_summed
                     || is_repeated
                     || plan.schedule.arrays.is_value(element.array)
@@ -561,6 +576,15 @@ impl<'p> Counter<'p> {
         }
     }
 
+    /// Whether the iteration before has accessed `element`, so that LLVM keeps it in a register.
+    fn is_forwarded(&self, nest: &Nest, element: &Element) -> bool {
+        let Some(&inner) = nest.loops.last().filter(|&&dim| element.depends_on(dim)) else {
+            return false;
+        };
+        let mut all = self.plan.schedule.references(nest.statements.iter().copied());
+        all.any(|own| element.follows(&own.element, inner))
+    }
+
     /// `count` instances of a statement make an access to global memory, after their `earlier` ones.
     fn access(
         &mut self,
@@ -571,6 +595,9 @@ impl<'p> Counter<'p> {
         count: Formula,
     ) {
         let (element, is_store) = (&reference.element, reference.kind.writes());
+        // Accesses whose subscripts depend on data are not merged.
+        let narrow = element.is_indirect().then(|| Warp::of_points(forall, None, 1));
+        let warp = narrow.as_ref().unwrap_or(warp);
         let (bytes, elements) = warp.request(element, self.bytes(element.array));
         let traffic = &count * (bytes / warp.points(None));
         // L1 serves the points of a block that share an element, and the neighbours in a stencil.
@@ -655,14 +682,11 @@ impl<'p> Counter<'p> {
         counters.instructions += &path.times * (steps * instructions);
     }
 
-    /// The share of each of `tilings` that is inside the domain.
-    fn fullness<'t>(&self, tilings: impl IntoIterator<Item = &'t Tiling>) -> Formula {
-        let along = |tiling: &Tiling| {
-            let [points, tiles] =
-                [kept([tiling.dim], &[]), kept([], &[*tiling])].map(|own| self.points.count(&own));
-            points.per(&(tiles * tiling.size))
-        };
-        tilings.into_iter().map(along).product()
+    /// The share of the tiles of `tilings` that `points` fill.
+    fn fullness(&self, points: &Points, tilings: &[Tiling]) -> Formula {
+        let dims = tilings.iter().map(|tiling| tiling.dim);
+        let volume: i64 = tilings.iter().map(|tiling| tiling.size).product();
+        (points.count(&kept(dims, &[]))).per(&(points.count(&kept([], tilings)) * volume))
     }
 
     fn fill(&mut self, fill: &Fill, path: &Path) -> Result<()> {
@@ -710,7 +734,7 @@ impl<'p> Counter<'p> {
         let mut tiles = self.in_each_block(&path.loops);
         tiles.extend(step.map(|step| (step.dim, step.size)));
         let fills = points.count(&tiles);
-        let bytes = &fills * self.fullness(&tile.tilings) * (tile.fetched_sectors() * SECTOR_BYTES);
+        let bytes = &fills * self.fullness(points, &tile.tilings) * (tile.fetched_sectors() * SECTOR_BYTES);
         self.request(
             (tile.element.array, false),
             bytes.clone(),
@@ -757,7 +781,10 @@ impl<'p> Counter<'p> {
         let row_bytes =
             (row * bytes).max(SECTOR_BYTES) + if is_aligned { 0 } else { SECTOR_BYTES - bytes };
         let copies = &self.counters.blocks * &path.times;
-        let mut copied = &copies * cells * self.fullness(&self.plan.tilings);
+        let fullness = self.fullness(&self.points, &self.plan.tilings);
+        // A face of a tile is fuller than the tile.
+        let is_face = first.sizes.len() < self.plan.tilings.len();
+        let mut copied = &copies * cells * if is_face { fullness.sqrt() } else { fullness };
         let mut footprint = first.elements.first().map_or(&copied * bytes, |element| {
             self.footprint(&self.points, element)
         });

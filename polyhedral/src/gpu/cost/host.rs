@@ -7,18 +7,24 @@ use polyacc_cost::{Formula, Rate};
 
 use super::count::{Points, kept};
 use crate::analysis::flat::ScheduledStmt;
-use crate::analysis::reference::{Element, Reference};
+use crate::analysis::reference::Reference;
 use crate::isl::{Budget, Dim, Result};
-use crate::scop::{Scop, Statement, StmtId, Storage};
+use crate::mix::Operations;
+use crate::scop::{AccessKind, Scop, Statement, StmtId, Storage};
 
 /// Operations issued in a cycle, and the cycles between two divisions or two calls.
 const ISSUE_WIDTH: f64 = 3.0;
 const DIVISION_CYCLES: f64 = 4.5;
 const FUNCTION_CYCLES: f64 = 20.0;
+/// A call that converts f16, a load of what was just stored, and the mispredictions of a store that data decides.
+const HALF_CYCLES: f64 = 5.0;
+const FORWARDING_CYCLES: f64 = 4.0;
+const BRANCH_CYCLES: f64 = 7.0;
+const MAX_UNROLLED: i64 = 8;
 /// SSE2's.
 const VECTOR_BYTES: f64 = 16.0;
 /// For an array that outgrows a cache of so many bytes, the cycles that each jump between rows adds.
-const MISSES: [(f64, f64); 2] = [(2e6, 3.0), (64e6, 12.0)];
+const MISSES: [(f64, f64); 2] = [(2e6, 2.0), (64e6, 10.0)];
 
 /// The time of each statement.
 pub struct HostTime {
@@ -62,7 +68,7 @@ impl HostTime {
         let references = ScheduledStmt::references(statement, &loops.reverse()?)?;
         let (points, inner) = (
             Points::new(&statement.domain)?,
-            statement.depth()?.saturating_sub(1),
+            rolled_loop(statement)?,
         );
         let instances = points.all();
 
@@ -79,12 +85,16 @@ impl HostTime {
             {
                 continue;
             }
-            accesses += 1.0;
             let (bytes, stride) = (f64::from(array.element_bytes), element.stride(inner));
             let dims = points.distinguishing(element, &[]);
             let footprint = points.count(&kept(dims, &[])) * bytes;
             self.largest_array = self.largest_array.max(&footprint);
-            is_vectorised &= matches!(stride, Some(-1..=1));
+            accesses += 1.0;
+            // LLVM's test for overlap fails if the loop may overwrite an operand that does not move.
+            let is_swept = |own: &Reference| {
+                own.kind.writes() && own.element.array == element.array && own.element.depends_on(inner)
+            };
+            is_vectorised &= matches!(stride, Some(-1 | 1)) || stride == Some(0) && !references.iter().any(is_swept);
             widest = widest.max(bytes);
             let shares_lines = |own: &Reference| {
                 own.element.array == element.array && own.element.stride(inner) == stride
@@ -109,15 +119,18 @@ impl HostTime {
             statement.mix.operations,
             chain(statement, &references, inner),
         );
-        is_vectorised &= chain == 0.0 && all.functions == 0.0 && statement.speculatable;
+        is_vectorised &= chain == 0.0 && all.functions + all.halves == 0.0 && statement.speculatable;
         let lanes = if is_vectorised {
             VECTOR_BYTES / widest
         } else {
             1.0
         };
+        let is_guarded = references.iter().any(|own| own.kind == AccessKind::MayWrite && !own.element.is_indirect());
         let issue = ((1.0 + accesses + all.simple + all.float) / ISSUE_WIDTH)
             .max(all.divisions * DIVISION_CYCLES)
-            + all.functions * FUNCTION_CYCLES;
+            + all.functions * FUNCTION_CYCLES
+            + all.halves * HALF_CYCLES
+            + if is_guarded { BRANCH_CYCLES } else { 0.0 };
         let core = (misses + issue / lanes).max(chain) / Rate::HostClock;
         Ok(instances * core.max(streamed / Rate::HostBandwidth))
     }
@@ -125,24 +138,23 @@ impl HostTime {
 
 /// The cycles from a read of what the previous iteration of loop `inner` wrote, to the next write.
 fn chain(statement: &Statement, references: &[Reference], inner: u32) -> f64 {
-    let precedes = |read: &Element, write: &Element| {
-        let distances = read
-            .subscripts
-            .iter()
-            .zip(&write.subscripts)
-            .map(|(own, written)| {
-                let stride = written.stride(crate::code::Var::Time(inner))?;
-                Some((written - own).as_constant()? == stride)
-            });
-        read.array == write.array
-            && !read.is_indirect()
-            && distances.into_iter().all(|same| same == Some(true))
-    };
-    let is_carried = |read: &Reference| {
-        let mut writes = references.iter().filter(|own| own.kind.writes());
-        !read.kind.writes() && writes.any(|write| precedes(&read.element, &write.element))
+    let writes = || references.iter().filter(|own| own.kind.writes());
+    let latency = |(read, chain): (&Reference, &Operations)| {
+        let Reference { element, kind, .. } = read;
+        let is_carried = !kind.writes() && writes().any(|write| element.follows(&write.element, inner));
+        // An accumulator stays in a register.
+        let through_memory = if element.depends_on(inner) { FORWARDING_CYCLES } else { 0.0 };
+        is_carried.then(|| chain.latency() + through_memory)
     };
     let reads = references.iter().zip(&statement.mix.chains);
-    let carried = reads.filter(|(read, _)| is_carried(read));
-    carried.fold(0.0, |longest, (_, chain)| chain.latency().max(longest))
+    reads.filter_map(latency).fold(0.0, f64::max)
+}
+
+/// The innermost loop that LLVM does not unroll whole.
+fn rolled_loop(statement: &Statement) -> Result<u32> {
+    let mut inner = statement.depth()?.saturating_sub(1);
+    while inner > 0 && statement.domain.static_extent(inner)?.is_some_and(|trips| trips <= MAX_UNROLLED) {
+        inner -= 1;
+    }
+    Ok(inner)
 }

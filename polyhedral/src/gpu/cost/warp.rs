@@ -15,8 +15,13 @@ pub struct Warp(Vec<BTreeMap<u32, i64>>);
 
 impl Warp {
     pub fn new(forall: &Forall, cyclic: Option<Cyclic>) -> Self {
+        Self::of_points(forall, cyclic, forall.unroll.min(WARP as usize))
+    }
+
+    /// Where only so many points of a thread are `merged`.
+    pub fn of_points(forall: &Forall, cyclic: Option<Cyclic>, merged: usize) -> Self {
         let (layout, mut times) = (&forall.layout, Vec::new());
-        let points = layout.first_points(forall.unroll.min(WARP as usize));
+        let points = layout.first_points(merged);
         for thread in 0..layout.threads().min(WARP) {
             let of = |expr: &Expr| expr.evaluate(|var| if var == Var::Thread { thread } else { 0 });
             for point in &points {

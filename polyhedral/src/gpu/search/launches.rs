@@ -6,7 +6,7 @@ use polyacc_cost::{Formula, KernelFigures};
 
 use super::Result;
 use super::offers::{Offer, Offers, Piece};
-use super::selection::named;
+use super::selection::{beats, named};
 use crate::analysis::flat::coordinates_of;
 use crate::check::{self, Placement};
 use crate::code::to_isl::satisfying;
@@ -95,8 +95,10 @@ impl<'a> Generator<'_, '_, 'a> {
         let (mut choice, mut best, mut all) =
             (Formula::default(), versions[0].1.clone(), Vec::new());
         for (number, (launches, seconds)) in (0..).zip(versions) {
-            choice = best.at_most(&seconds).select(&choice, number);
-            best = best.min(seconds);
+            if number > 0 {
+                let wins = beats(&seconds, &best);
+                (choice, best) = (wins.select(number, &choice), wins.select(seconds, &best));
+            }
             let from = (number > 0).then(|| Cond::AtMost(number.into(), var.into()));
             let up_to = (number < last).then(|| Cond::AtMost(var.into(), number.into()));
             let picked = Cond::all(from.into_iter().chain(up_to));

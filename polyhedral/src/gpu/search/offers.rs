@@ -63,7 +63,7 @@ impl<'t, 'a> Offers<'t, 'a> {
 
     /// Those of the strategies from number `first` on.
     pub fn for_site(&mut self, site: &Site<'a>, first: usize) -> Result<Vec<Rc<Offer<'a>>>> {
-        let mut offers = Vec::new();
+        let (mut offers, mut last) = (Vec::new(), Vec::new());
         let mut failure = Refusal::Isl(isl::Error::Failed("no strategy has a plan".into()));
         for (number, &(name, strategy)) in STRATEGIES.iter().enumerate().skip(first) {
             if !self.target.config.allows(name)
@@ -76,6 +76,7 @@ impl<'t, 'a> Offers<'t, 'a> {
                 Ok(own) if strategy.is_asked_for(self.target.config) && !own.is_empty() => {
                     return Ok(own);
                 }
+                Ok(own) if strategy.yields_ties() => last.extend(own),
                 Ok(own) => offers.extend(own),
                 Err(refusal) => {
                     self.give_up(name, &refusal);
@@ -83,6 +84,7 @@ impl<'t, 'a> Offers<'t, 'a> {
                 }
             }
         }
+        offers.extend(last);
         if offers.is_empty() {
             Err(failure)
         } else {

@@ -55,9 +55,10 @@ pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>) -> Result<Progra
         addressed.extend(kernel.arrays.iter().map(|(id, _)| id).chain(&kernel.values));
     }
     let mut arrays = offload::device_arrays(arrays, addressed, budget)?;
+    let mut transfers = cost::transfers(scop, &arrays);
     if launches.iter().any(|launch| !launch.suits_the_host) {
         for launch in launches.iter_mut().filter(|launch| launch.suits_the_host) {
-            offer_to_the_host(launch, &offers, (scop, &arrays), &mut choices);
+            offer_to_the_host(launch, &offers, (scop, &arrays), &mut choices, &mut transfers);
         }
     }
     arrays
@@ -76,7 +77,7 @@ pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>) -> Result<Progra
                 .iter()
                 .map(|launch| if_picked(launch, &choices))
                 .collect(),
-            ..cost::transfers(scop, &arrays)
+            ..transfers
         },
         arrays,
         choices,
@@ -106,21 +107,27 @@ fn offer_to_the_host(
     offers: &Offers,
     (scop, arrays): (&Scop, &[DeviceArray]),
     choices: &mut Vec<Formula>,
+    transfers: &mut Figures<Formula>,
 ) {
     let (kernel, figures) = (&mut launch.kernel, &mut launch.figures);
     let copied = arrays.iter().filter_map(|array| {
         let &(_, is_written) = kernel.arrays.iter().find(|(id, _)| *id == array.id)?;
         Some((array.bytes(scop), is_written))
     });
-    let seconds = offers.host.of(&kernel.statements) + cost::round_trip(copied) * &figures.launches;
+    let seconds = offers.host.of(&kernel.statements) + cost::round_trip(copied.clone()) * &figures.launches;
     let on_device = figures.seconds.at_most(&seconds);
     if !offers.sizes.of(&on_device).contains(&0.0) && offers.target.config.scramble.is_none() {
         return;
     }
+    let on_host = &on_device * -1 + 1;
+    for (bytes, is_written) in copied {
+        let all = bytes * &figures.launches * &on_host;
+        transfers.bytes[0] += &all * i64::from(is_written);
+        transfers.bytes[1] += all;
+    }
     figures
         .each_mut()
         .for_each(|figure| *figure = &*figure * &on_device);
-    let on_host = on_device * -1 + 1;
     figures.limits[Bound::Host as usize] = seconds * &on_host;
     figures.seconds += &figures.limits[Bound::Host as usize];
     kernel.on_host = Some(Var::Choice(choices.len() as u32));

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
-use polyacc_cost::Rate;
+use polyacc_cost::Formula;
 
 use super::Result;
 use super::offers::{Offer, Piece};
@@ -12,11 +12,12 @@ use crate::gpu::codegen::Alternative;
 use crate::gpu::config::Config;
 use crate::offload::Refusal;
 
-/// The model cannot tell apart times that differ by less than this factor and a launch. The earlier offer
-/// then stands, since its strategy is the more particular.
+/// The model cannot tell apart times that differ by less than this factor, once [`FLOOR`] is added to both.
 const TIE: f64 = 1.1;
+/// So a gain is also over 10 µs, which is about what a call's shortest copy takes.
+const FLOOR: f64 = 1e-4;
 /// How many times faster a further version must make a site, on the geometric average of the sizes.
-const WORTH_A_VERSION: f64 = 1.25;
+const WORTH_A_VERSION: f64 = 1.2;
 const MAX_VERSIONS: usize = 3;
 /// How many ways of mapping a SCoP are listed for tuning.
 const MAX_ALTERNATIVES: usize = 6;
@@ -28,7 +29,13 @@ pub struct Selection {
     pub times: Vec<f64>,
 }
 
-/// The offer that is cheapest over all sizes, and those that beat it by enough at some.
+/// Whether `rival` clearly takes less time than `best`, when the code runs.
+pub fn beats(rival: &Formula, best: &Formula) -> Formula {
+    ((rival + FLOOR) * TIE).at_most(best + FLOOR)
+}
+
+/// The offer that is cheapest at the usual size, and those that beat it by enough at others. In a tie the
+/// earlier stands, since its strategy is the more particular.
 pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection {
     let times_of = |versions: &[usize]| {
         let best = |size| {
@@ -48,27 +55,22 @@ pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection
         })
     };
     let distinct = Vec::from_iter((0..sizes.len()).filter(is_new));
-    let score = |versions: &[usize]| {
+    let score_at = |versions: &[usize], sizes: &[usize]| {
         let times = times_of(versions);
-        let logarithms = distinct
-            .iter()
-            .map(|&size| (times[size] + sizes.rates[Rate::Launch]).ln());
-        (logarithms.sum::<f64>() / distinct.len() as f64).exp()
+        let logarithms = sizes.iter().map(|&size| (times[size] + FLOOR).ln());
+        (logarithms.sum::<f64>() / sizes.len() as f64).exp()
     };
-    let best_with = |shipped: &[usize]| {
+    let score = |versions: &[usize]| score_at(versions, &distinct);
+    let best_with = |shipped: &[usize], sizes: &[usize]| {
         let each = (0..offers.len()).map(|own| [shipped, &[own]].concat());
         let best = each.reduce(|best, rival| {
-            if score(&rival) * TIE < score(&best) {
-                rival
-            } else {
-                best
-            }
+            if score_at(&rival, sizes) * TIE < score_at(&best, sizes) { rival } else { best }
         });
         best.unwrap_or_default()
     };
-    let mut versions = best_with(&[]);
+    let mut versions = best_with(&[], &[sizes.usual]);
     while versions.len() < MAX_VERSIONS
-        && let more = best_with(&versions)
+        && let more = best_with(&versions, &distinct)
         && score(&more) * WORTH_A_VERSION < score(&versions)
     {
         versions = more;
@@ -76,9 +78,6 @@ pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection
     if let Some(seed) = config.scramble {
         versions = at_random(offers, seed);
     }
-    // The one for the largest sizes is the usual one.
-    let longest = |&own: &usize| offers[own].times.iter().sum::<f64>();
-    versions.sort_by(|one, other| longest(one).total_cmp(&longest(other)));
     Selection {
         times: times_of(&versions),
         versions,

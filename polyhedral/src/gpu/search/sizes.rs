@@ -28,7 +28,9 @@ const UNEQUAL: [(i64, i64); 3] = [(1 << 20, 32), (1 << 15, 1 << 7), (16, 1 << 12
 
 pub struct Sizes {
     parameters: Vec<Vec<i64>>,
-    pub rates: Rates,
+    /// Which of them has the largest parameters that are all equal.
+    pub usual: usize,
+    rates: Rates,
 }
 
 impl Sizes {
@@ -42,6 +44,7 @@ impl Sizes {
         all.dedup();
         let mut sizes = Self {
             parameters: target.config.sizes.clone().map_or(all, |known| vec![known]),
+            usual: 0,
             rates: target.card.speeds().rates(),
         };
         let (seconds, bytes) = (sizes.of(&host.total()), sizes.of(&host.largest_array));
@@ -55,6 +58,8 @@ impl Sizes {
                 .map(|size| sizes.parameters[size].clone())
                 .collect();
         }
+        let is_even = |own: &Vec<i64>| own.windows(2).all(|pair| pair[0] == pair[1]);
+        sizes.usual = sizes.parameters.iter().rposition(is_even).unwrap_or(0);
         sizes
     }
 

@@ -1,6 +1,6 @@
 use super::*;
 use crate::code::{Address, Node, walk};
-use crate::gpu::{Operation, Strategy};
+use crate::gpu::{IndexWidth, Kernel, Operation, Strategy};
 use crate::optimise;
 use crate::scop::ArrayId;
 use crate::testing::scop;

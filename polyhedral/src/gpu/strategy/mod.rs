@@ -39,6 +39,11 @@ pub trait Strategy: Sync {
         false
     }
 
+    /// Whether it must beat the strategies after it, where others only have to tie with them.
+    fn yields_ties(&self) -> bool {
+        false
+    }
+
     /// Whether it is only for sites that isl's budget keeps from the others.
     fn is_last_resort(&self) -> bool {
         false

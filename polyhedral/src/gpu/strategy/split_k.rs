@@ -25,6 +25,11 @@ impl Strategy for SplitK {
             ))
         })
     }
+
+    /// Its partial results take memory.
+    fn yields_ties(&self) -> bool {
+        true
+    }
 }
 
 /// Where a sum is cut.

@@ -46,6 +46,10 @@ impl Strategy for RegisterTiles {
             2,
             |own, limits| own.tile_limits = limits,
         );
+        // More threads shorten each one's chain, where there are few tiles.
+        all.extend(config.varied(&[[64, 64], [32, 32]], usize::from(!self.is_asked_for(config)), |own, limits| {
+            (own.tile_limits, own.max_owned) = (limits, 4);
+        }));
         all.extend(config.varied(&[2], 0, |own, stages| own.max_stages = stages));
         all
     }
@@ -83,7 +87,7 @@ fn plan<'a>(
         .map(|r| schedule.arrays.element_bytes(r.element.array));
     let axes = match mma {
         Some(_) => tensor_cores::axes((column, columns), (row, rows), config.warp_tile),
-        None => scalar_axes((column, columns), (row, rows), bytes.fold(4, i64::max)),
+        None => scalar_axes((column, columns), (row, rows), bytes.fold(4, i64::max), config.max_owned),
     };
     let batch = region
         .parallel
@@ -202,7 +206,7 @@ fn tiles(
 }
 
 /// A warp is 8 threads wide and 4 high, and each thread has up to 64 registers of results.
-fn scalar_axes(column: (u32, i64), row: (u32, i64), bytes: i64) -> [Axis; 2] {
+fn scalar_axes(column: (u32, i64), row: (u32, i64), bytes: i64, most: i64) -> [Axis; 2] {
     let axis = |(dim, size): (u32, i64), threads: i64, most: i64, groups: i64| {
         let owned = (size / threads).min(most);
         let run = vector_width(bytes).min(owned);
@@ -216,5 +220,5 @@ fn scalar_axes(column: (u32, i64), row: (u32, i64), bytes: i64) -> [Axis; 2] {
             start: None,
         }
     };
-    [axis(column, 8, 32 / bytes, 2), axis(row, 4, 8, 4)]
+    [axis(column, 8, most.min(32 / bytes), 2), axis(row, 4, most, 4)]
 }
