@@ -9,7 +9,9 @@ use polyacc_lowering::Strategy;
 use tempfile::TempDir;
 
 /// What must be reached besides the strategies that can be disabled.
-const OTHERS: [&str; 7] = [
+const OTHERS: [&str; 9] = [
+    "fission",
+    "beside a part for the host",
     "host-loop",
     "one thread",
     "parallel",

@@ -172,7 +172,12 @@ fn options(random: &mut Random) -> Vec<String> {
     let drawn = chances
         .into_iter()
         .filter(|&(percentage, _)| random.percent(percentage));
-    drawn.map(|(_, option)| option).collect()
+    let mut options = Vec::from_iter(drawn.map(|(_, option)| option));
+    // At such small sizes the model would pass over most candidates.
+    if random.percent(80) {
+        options.push(format!("scramble={}", random.below(10_000)));
+    }
+    options
 }
 
 fn element(random: &mut Random) -> Element {

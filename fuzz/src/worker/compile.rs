@@ -92,10 +92,12 @@ impl Compiler {
         advance(Phase::Schedule, Stage::Schedule)?;
         advance(Phase::Map, Stage::ToGpu)?;
         let kernels = Op::from(&module).find_all("gpu.func").into_iter();
+        let has_host_part = !Op::from(&module).find_all("polyacc.borrow").is_empty();
         let strategies = Vec::from_iter(kernels.flat_map(|kernel| {
             let name = kernel.string("sym_name").unwrap_or_default();
             strategies_of(kernel)
                 .into_iter()
+                .chain(has_host_part.then_some("beside a part for the host"))
                 .map(|strategy| (name.into(), strategy.into()))
         }));
         if let Some(sabotage) = self.sabotage {

@@ -90,7 +90,11 @@ fn kind(op: Op) -> Operations {
         ("math", _) | ("arith", "remf") => kind.functions = 1.0,
         _ => kind.simple = 1.0,
     }
-    if [op.operands(), op.results()].concat().iter().any(|value| value.ty().is_f16()) {
+    if [op.operands(), op.results()]
+        .concat()
+        .iter()
+        .any(|value| value.ty().is_f16())
+    {
         kind.halves = 1.0;
     }
     kind

@@ -39,9 +39,16 @@ impl Element {
     /// Whether it is what `other` was in the previous iteration along `dim`.
     pub fn follows(&self, other: &Self, dim: u32) -> bool {
         let is_a_step_behind = |(own, other): (&Expr, &Expr)| {
-            (other.stride(Var::Time(dim))).is_some_and(|stride| (other - own).as_constant() == Some(stride))
+            (other.stride(Var::Time(dim)))
+                .is_some_and(|stride| (other - own).as_constant() == Some(stride))
         };
-        self.array == other.array && !self.is_indirect() && self.subscripts.iter().zip(&other.subscripts).all(is_a_step_behind)
+        self.array == other.array
+            && !self.is_indirect()
+            && self
+                .subscripts
+                .iter()
+                .zip(&other.subscripts)
+                .all(is_a_step_behind)
     }
 
     /// Whether `subscript` may change along `dim`.

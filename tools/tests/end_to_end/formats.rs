@@ -117,3 +117,25 @@ fn the_dialect() {
 fn code_that_calls_the_runtime() {
     runs_on_the_device("runtime-1.mlir", "");
 }
+
+#[test]
+fn a_tuning() {
+    let verify = "verify source.mlir --arch sm_90 --device emulator --tuning tuning-1.json";
+    assert_eq!(
+        samples().polyacc(verify).succeeds().prints("passed").stderr,
+        ""
+    );
+}
+
+#[test]
+fn a_calibration() {
+    let folder = samples();
+    let explain = folder.polyacc("explain source.mlir --arg 0=1000000 --format json");
+    let said = explain
+        .env("POLYACC_CALIBRATION", "calibration-1")
+        .succeeds();
+    assert_eq!(
+        json(&said.stdout)["scops"][0]["estimate"]["start_up_ms"],
+        125.0
+    );
+}

@@ -42,7 +42,10 @@ pub fn transfers(scop: &Scop, arrays: &[DeviceArray]) -> Figures<Formula> {
         if !array.copy_out.is_empty() {
             let [boxes, elements] = copied_out(&array.copy_out, none);
             let masked = &elements * i64::from(array.is_masked);
-            let (wanted, whole) = (elements * element_bytes, volume(&array.touched.sizes, none) * element_bytes);
+            let (wanted, whole) = (
+                elements * element_bytes,
+                volume(&array.touched.sizes, none) * element_bytes,
+            );
             // Neighbouring boxes come in one copy, with what lies between them.
             let staged = (Formula::from(STAGING_BYTES as f64).per(&whole)).min(1);
             let gaps = ((whole - &wanted) * staged).min((&boxes - 1) * CALL_COST as f64);

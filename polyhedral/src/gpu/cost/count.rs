@@ -61,7 +61,11 @@ impl Points {
         if pieces.len() <= 1 {
             return Ok(Self {
                 dims,
-                hull: Polytope::new(&pieces.first().map_or_else(|| set.rough_hull(), |only| Ok(only.clone()))?)?,
+                hull: Polytope::new(
+                    &pieces
+                        .first()
+                        .map_or_else(|| set.rough_hull(), |only| Ok(only.clone()))?,
+                )?,
                 has_hull: true,
                 pieces: Vec::new(),
             });
@@ -76,8 +80,13 @@ impl Points {
         let mut hull = Polytope::new(&if large.is_empty()? { set } else { &large }.rough_hull()?)?;
         (hull.rows).retain(|row| row[..hull.variables].iter().any(|&factor| factor != 0));
         let is_bounded = hull.is_bounded(dims);
-        let few = pieces.iter().filter(|_| pieces.len() <= MAX_PIECES || !is_bounded);
-        let pieces = few.take(MAX_PIECES).map(Polytope::new).collect::<Result<Vec<_>>>()?;
+        let few = pieces
+            .iter()
+            .filter(|_| pieces.len() <= MAX_PIECES || !is_bounded);
+        let pieces = few
+            .take(MAX_PIECES)
+            .map(Polytope::new)
+            .collect::<Result<Vec<_>>>()?;
         let widest = pieces.iter().max_by_key(|piece| piece.free_rows());
         Ok(Self {
             dims,
@@ -102,6 +111,11 @@ impl Points {
             true => hull.min(each.sum::<Formula>()),
             false => each.fold(hull, |most, own| most.max(own)),
         }
+    }
+
+    /// Whether one constraint has both dimensions.
+    pub fn couples(&self, one: u32, other: u32) -> bool {
+        (self.hull.rows.iter()).any(|row| row[one as usize] != 0 && row[other as usize] != 0)
     }
 
     /// A point near its centre.
@@ -184,7 +198,12 @@ impl Polytope {
 
     fn is_bounded(&self, dims: u32) -> bool {
         self.levels(&kept(0..dims, &[])).0.iter().all(|level| {
-            let has = |sign| level.rows.iter().any(|row| row[level.variable].signum() == sign);
+            let has = |sign| {
+                level
+                    .rows
+                    .iter()
+                    .any(|row| row[level.variable].signum() == sign)
+            };
             has(1) && has(-1)
         })
     }
@@ -412,7 +431,12 @@ mod tests {
             ("[i, j] : 0 <= j < p0 and i = 2j", two, 100, 0.01),
             ("[w, i] : 0 <= i < p0 and 0 <= w - i < p1", two, 4000, 0.1),
             ("[i, j] : 0 <= i < p0 and (j = 0 or j = p0)", two, 200, 0.0),
-            ("[i, j] : 0 <= i < p0 and (j = -1 or 0 <= j < p1)", two, 4100, 0.0),
+            (
+                "[i, j] : 0 <= i < p0 and (j = -1 or 0 <= j < p1)",
+                two,
+                4100,
+                0.0,
+            ),
             ("[i, j] : 0 <= j <= i < p0", &[(0, 32), (1, 32)], 10, 1e-9),
             ("[i, j] : 0 <= j < i < p0", &[(1, 1)], 99, 0.0),
             ("[i, j] : 0 <= i < p0 and p0 <= j < p1", &[(0, 1)], 0, 0.0),

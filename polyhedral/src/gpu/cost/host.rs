@@ -66,10 +66,7 @@ impl HostTime {
             .identity()?
             .reset_tuple_id(Dim::Out)?;
         let references = ScheduledStmt::references(statement, &loops.reverse()?)?;
-        let (points, inner) = (
-            Points::new(&statement.domain)?,
-            rolled_loop(statement)?,
-        );
+        let (points, inner) = (Points::new(&statement.domain)?, rolled_loop(statement)?);
         let instances = points.all();
 
         let (mut accesses, mut widest, mut is_vectorised) = (0.0, 1.0_f64, true);
@@ -92,9 +89,12 @@ impl HostTime {
             accesses += 1.0;
             // LLVM's test for overlap fails if the loop may overwrite an operand that does not move.
             let is_swept = |own: &Reference| {
-                own.kind.writes() && own.element.array == element.array && own.element.depends_on(inner)
+                own.kind.writes()
+                    && own.element.array == element.array
+                    && own.element.depends_on(inner)
             };
-            is_vectorised &= matches!(stride, Some(-1 | 1)) || stride == Some(0) && !references.iter().any(is_swept);
+            is_vectorised &= matches!(stride, Some(-1 | 1))
+                || stride == Some(0) && !references.iter().any(is_swept);
             widest = widest.max(bytes);
             let shares_lines = |own: &Reference| {
                 own.element.array == element.array && own.element.stride(inner) == stride
@@ -119,13 +119,16 @@ impl HostTime {
             statement.mix.operations,
             chain(statement, &references, inner),
         );
-        is_vectorised &= chain == 0.0 && all.functions + all.halves == 0.0 && statement.speculatable;
+        is_vectorised &=
+            chain == 0.0 && all.functions + all.halves == 0.0 && statement.speculatable;
         let lanes = if is_vectorised {
             VECTOR_BYTES / widest
         } else {
             1.0
         };
-        let is_guarded = references.iter().any(|own| own.kind == AccessKind::MayWrite && !own.element.is_indirect());
+        let is_guarded = references
+            .iter()
+            .any(|own| own.kind == AccessKind::MayWrite && !own.element.is_indirect());
         let issue = ((1.0 + accesses + all.simple + all.float) / ISSUE_WIDTH)
             .max(all.divisions * DIVISION_CYCLES)
             + all.functions * FUNCTION_CYCLES
@@ -141,9 +144,14 @@ fn chain(statement: &Statement, references: &[Reference], inner: u32) -> f64 {
     let writes = || references.iter().filter(|own| own.kind.writes());
     let latency = |(read, chain): (&Reference, &Operations)| {
         let Reference { element, kind, .. } = read;
-        let is_carried = !kind.writes() && writes().any(|write| element.follows(&write.element, inner));
+        let is_carried =
+            !kind.writes() && writes().any(|write| element.follows(&write.element, inner));
         // An accumulator stays in a register.
-        let through_memory = if element.depends_on(inner) { FORWARDING_CYCLES } else { 0.0 };
+        let through_memory = if element.depends_on(inner) {
+            FORWARDING_CYCLES
+        } else {
+            0.0
+        };
         is_carried.then(|| chain.latency() + through_memory)
     };
     let reads = references.iter().zip(&statement.mix.chains);
@@ -153,7 +161,12 @@ fn chain(statement: &Statement, references: &[Reference], inner: u32) -> f64 {
 /// The innermost loop that LLVM does not unroll whole.
 fn rolled_loop(statement: &Statement) -> Result<u32> {
     let mut inner = statement.depth()?.saturating_sub(1);
-    while inner > 0 && statement.domain.static_extent(inner)?.is_some_and(|trips| trips <= MAX_UNROLLED) {
+    while inner > 0
+        && statement
+            .domain
+            .static_extent(inner)?
+            .is_some_and(|trips| trips <= MAX_UNROLLED)
+    {
         inner -= 1;
     }
     Ok(inner)

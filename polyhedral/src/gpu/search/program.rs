@@ -58,7 +58,13 @@ pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>) -> Result<Progra
     let mut transfers = cost::transfers(scop, &arrays);
     if launches.iter().any(|launch| !launch.suits_the_host) {
         for launch in launches.iter_mut().filter(|launch| launch.suits_the_host) {
-            offer_to_the_host(launch, &offers, (scop, &arrays), &mut choices, &mut transfers);
+            offer_to_the_host(
+                launch,
+                &offers,
+                (scop, &arrays),
+                &mut choices,
+                &mut transfers,
+            );
         }
     }
     arrays
@@ -114,7 +120,8 @@ fn offer_to_the_host(
         let &(_, is_written) = kernel.arrays.iter().find(|(id, _)| *id == array.id)?;
         Some((array.bytes(scop), is_written))
     });
-    let seconds = offers.host.of(&kernel.statements) + cost::round_trip(copied.clone()) * &figures.launches;
+    let seconds =
+        offers.host.of(&kernel.statements) + cost::round_trip(copied.clone()) * &figures.launches;
     let on_device = figures.seconds.at_most(&seconds);
     if !offers.sizes.of(&on_device).contains(&0.0) && offers.target.config.scramble.is_none() {
         return;

@@ -64,7 +64,11 @@ pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection
     let best_with = |shipped: &[usize], sizes: &[usize]| {
         let each = (0..offers.len()).map(|own| [shipped, &[own]].concat());
         let best = each.reduce(|best, rival| {
-            if score_at(&rival, sizes) * TIE < score_at(&best, sizes) { rival } else { best }
+            if score_at(&rival, sizes) * TIE < score_at(&best, sizes) {
+                rival
+            } else {
+                best
+            }
         });
         best.unwrap_or_default()
     };

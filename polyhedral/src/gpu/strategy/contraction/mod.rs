@@ -47,9 +47,13 @@ impl Strategy for RegisterTiles {
             |own, limits| own.tile_limits = limits,
         );
         // More threads shorten each one's chain, where there are few tiles.
-        all.extend(config.varied(&[[64, 64], [32, 32]], usize::from(!self.is_asked_for(config)), |own, limits| {
-            (own.tile_limits, own.max_owned) = (limits, 4);
-        }));
+        all.extend(config.varied(
+            &[[64, 64], [32, 32]],
+            usize::from(!self.is_asked_for(config)),
+            |own, limits| {
+                (own.tile_limits, own.max_owned) = (limits, 4);
+            },
+        ));
         all.extend(config.varied(&[2], 0, |own, stages| own.max_stages = stages));
         all
     }
@@ -87,7 +91,12 @@ fn plan<'a>(
         .map(|r| schedule.arrays.element_bytes(r.element.array));
     let axes = match mma {
         Some(_) => tensor_cores::axes((column, columns), (row, rows), config.warp_tile),
-        None => scalar_axes((column, columns), (row, rows), bytes.fold(4, i64::max), config.max_owned),
+        None => scalar_axes(
+            (column, columns),
+            (row, rows),
+            bytes.fold(4, i64::max),
+            config.max_owned,
+        ),
     };
     let batch = region
         .parallel
@@ -220,5 +229,8 @@ fn scalar_axes(column: (u32, i64), row: (u32, i64), bytes: i64, most: i64) -> [A
             start: None,
         }
     };
-    [axis(column, 8, most.min(32 / bytes), 2), axis(row, 4, most, 4)]
+    [
+        axis(column, 8, most.min(32 / bytes), 2),
+        axis(row, 4, most, 4),
+    ]
 }
