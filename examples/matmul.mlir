@@ -1,7 +1,7 @@
 // C += A * B as three sequential loops. Nothing here mentions a GPU.
 //
 //   polyacc compile examples/matmul.mlir --only matmul -o libmatmul.so
-//   polyacc run examples/matmul.mlir --only matmul
+//   polyacc run examples/matmul.mlir --only matmul --min-compute 0
 //   polyacc verify examples/matmul.mlir
 
 func.func @matmul(%m: index, %n: index, %k: index,

@@ -334,7 +334,10 @@ fn a_machines_driver_and_sanitizer_are_used() {
     assert_eq!(large["size"], "large");
     assert_eq!(
         large["polyacc"],
-        json!({ "launches": 1, "kernels": null, "call": null, "counters": null })
+        json!({
+            "launches": 1, "copied_bytes": 2104,
+            "kernels": null, "kernel_milliseconds": {}, "call": null, "counters": null,
+        })
     );
     assert!(results["card"]["copy_gigabytes_per_second"].is_null());
 }

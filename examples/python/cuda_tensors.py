@@ -1,6 +1,6 @@
 """Calls `NAME_device` on tensors that are already on the GPU, with no copy.
 
-polyacc compile matmul.mlir -o libmatmul.so
+polyacc compile matmul.mlir --min-compute 0 -o libmatmul.so
 python3 cuda_tensors.py ./libmatmul.so
 
 It uses PyTorch's tensors if PyTorch sees a GPU, and else the driver's own buffers.

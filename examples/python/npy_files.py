@@ -20,6 +20,8 @@ def main() -> None:
     source = Path(__file__).with_name("matmul.mlir")
     with tempfile.TemporaryDirectory() as folder:
         command = ["polyacc", "run", str(source), "--entry", "matmul", "--out", folder]
+        # By default, a call as small as this one stays on the host.
+        command += ["--min-compute", "0"]
         for position, matrix in enumerate((a, b, c)):
             path = Path(folder, f"input{position}.npy")
             np.save(path, matrix)

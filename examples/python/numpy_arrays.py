@@ -1,6 +1,6 @@
 """Calls a compiled function on NumPy arrays.
 
-polyacc compile matmul.mlir -o libmatmul.so
+polyacc compile matmul.mlir --min-compute 0 -o libmatmul.so
 python3 numpy_arrays.py ./libmatmul.so
 """
 

@@ -3,7 +3,7 @@
 use std::error::Error;
 
 use polyacc::ndarray::Array2;
-use polyacc::{Compiler, Product, Source};
+use polyacc::{Compiler, Options, Product, Source};
 
 /// `C += A * B`. The layout of `B` lets it be any view, such as a transposed one.
 const MATMUL: &str = "
@@ -16,7 +16,9 @@ func.func @matmul(%A: !dense, %B: !strided, %C: !dense) {
 
 fn main() -> Result<(), Box<dyn Error>> {
     let source = Source::new("matmul.mlir", MATMUL);
-    let compiler = Compiler::default().on_diagnostic(|diagnostic| eprintln!("{diagnostic}"));
+    // By default, a call as small as this one stays on the host.
+    let options = Options::default().min_compute(0);
+    let compiler = Compiler::new(options).on_diagnostic(|diagnostic| eprintln!("{diagnostic}"));
 
     let cubin = compiler.compile(&source, Product::Cubin)?;
     println!("the kernels take {} bytes of machine code", cubin.len());

@@ -305,13 +305,14 @@ fn runs_once(statement: &Statement, placements: &[&Placement]) -> Result<bool> {
     missing.is_empty()
 }
 
+/// Each version of the kernel for the terms has those of the choices that pick it.
 fn follows_its_terms(update: &Placement, others: &[&Placement], instances: &Set) -> Result<bool> {
-    let mut early = others.iter().filter(|other| other.share == Share::Terms);
-    let itself = instances.identity()?;
-    early.try_fold(false, |found, terms| {
+    let mut lacking = instances.identity()?;
+    for terms in others.iter().filter(|other| other.share == Share::Terms) {
         let (first, second) = of_one_length(&terms.launch, &update.launch)?;
-        Ok(found || itself.is_subset(&first.lex_lt_map(&second)?)?)
-    })
+        lacking = lacking.subtract(&first.lex_lt_map(&second)?)?;
+    }
+    lacking.is_empty()
 }
 
 /// What two accesses to one element need.

@@ -5,7 +5,7 @@
 // Arguments are placed, and the kernel takes the length of their rows from the placement. It claims
 // the alignment that its widest access needs, and no more.
 // CHECK-LABEL: func @copy({{.*}} attributes {polyacc.device_entry}
-// CHECK:       polyacc.require {{.*}} {advisory}
+// CHECK:       polyacc.weigh
 // CHECK:       polyacc.place %{{.*}}, %arg1 {{.*}} alignment 16
 // CHECK:       %{{.*}}, %[[EXTENTS:.*]]:2 = polyacc.place %{{.*}}, %arg2 {{.*}} alignment 16 {written}
 // CHECK:       arith.trunci %[[EXTENTS]]#1

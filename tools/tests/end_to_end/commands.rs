@@ -259,7 +259,7 @@ fn run_says_which_device_it_picked_and_reports_its_work() {
     let folder = matmul();
     let run = |device| {
         folder.polyacc(&format!(
-            "run input.mlir --only matmul --report report.json {device}"
+            "run input.mlir --only matmul --min-compute 0 --report report.json {device}"
         ))
     };
     let output = run("")
@@ -299,7 +299,7 @@ fn run_says_which_device_it_picked_and_reports_its_work() {
 fn a_gpu_is_found_and_its_report_has_times_and_no_counters() {
     let folder = matmul();
     std::os::unix::fs::symlink(POLYACC, folder.path("polyacc")).unwrap();
-    let inner = "./polyacc run input.mlir --only matmul --report report.json";
+    let inner = "./polyacc run input.mlir --only matmul --min-compute 0 --report report.json";
     let output = folder
         .polyacc(&format!("emulate --arch sm_86 -- {inner}"))
         .succeeds();

@@ -36,7 +36,7 @@ fn the_json_describes_a_reduction_and_its_kernel() {
         scop["run_condition"]
             .as_str()
             .unwrap()
-            .contains(">= 4000000")
+            .contains("device_is_expected_to_win()")
     );
     assert_eq!(each(&scop["reductions"], "operator"), ["add"]);
     assert!(!scop["kills"].as_array().unwrap().is_empty());
@@ -280,7 +280,7 @@ fn options_change_the_kernels_and_not_the_answer() {
         (
             "product-f32",
             "--shared-bytes 0 --block-size 64",
-            "parallel: tiles of 32x2; registers",
+            "parallel: tiles of 32x2x1; registers",
         ),
         ("stencil", "--time-tile 2", "stencil: 2 steps at a time"),
         (

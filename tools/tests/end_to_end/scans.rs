@@ -136,7 +136,7 @@ fn every_operator_matches() {
 #[test]
 fn rows_and_columns_of_any_shape_take_a_short_time() {
     let shapes = [
-        ("%r, I", 30_001, 3),
+        ("%r, I", 90_001, 3),
         ("%r, I", 301, 1100),
         ("I, %r", 30_001, 5),
         ("symbol(%n) - 1 - I, %r", 9000, 33),

@@ -48,7 +48,8 @@ fn python(outside: &Outside, prefix: &Path) -> Result {
     let polyacc = prefix.join("bin/polyacc");
     run(outside
         .command(&polyacc)
-        .args(["compile", "python/matmul.mlir", "-o", "libmatmul.so"]))?;
+        .args(["compile", "python/matmul.mlir", "-o", "libmatmul.so"])
+        .args(["--min-compute", "0"]))?;
     let path = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths(
         [prefix.join("bin")]

@@ -32,7 +32,15 @@ fn show_example() -> Result {
             .arg(folder.join(product)))?;
     }
     run(polyacc()?
-        .args(["run", EXAMPLE, "--only", "matmul", "--report"])
+        .args([
+            "run",
+            EXAMPLE,
+            "--only",
+            "matmul",
+            "--min-compute",
+            "0",
+            "--report",
+        ])
         .arg(folder.join("report.json")))?;
     run(polyacc()?.args(["verify", EXAMPLE]))?;
     eprintln!(

@@ -18,6 +18,8 @@ const TIE: f64 = 1.1;
 const FLOOR: f64 = 1e-4;
 /// How many times faster a further version must make a site, on the geometric average of the sizes.
 const WORTH_A_VERSION: f64 = 1.2;
+/// Or else at one of them.
+const WORTH_A_VERSION_ALONE: f64 = 5.0;
 const MAX_VERSIONS: usize = 3;
 /// How many ways of mapping a SCoP are listed for tuning.
 const MAX_ALTERNATIVES: usize = 6;
@@ -73,11 +75,19 @@ pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection
         best.unwrap_or_default()
     };
     let mut versions = best_with(&[], &[sizes.usual]);
-    while versions.len() < MAX_VERSIONS
-        && let more = best_with(&versions, &distinct)
-        && score(&more) * WORTH_A_VERSION < score(&versions)
-    {
-        versions = more;
+    let is_worth = |more: &[usize], shipped: &[usize]| {
+        let at_one = |&size: &usize| {
+            score_at(more, &[size]) * WORTH_A_VERSION_ALONE < score_at(shipped, &[size])
+        };
+        score(more) * WORTH_A_VERSION < score(shipped) || distinct.iter().any(at_one)
+    };
+    while versions.len() < MAX_VERSIONS {
+        let alone = distinct.iter().map(|&size| best_with(&versions, &[size]));
+        let mut each = std::iter::once(best_with(&versions, &distinct)).chain(alone);
+        match each.find(|more| is_worth(more, &versions)) {
+            Some(more) => versions = more,
+            None => break,
+        }
     }
     if let Some(seed) = config.scramble {
         versions = at_random(offers, seed);

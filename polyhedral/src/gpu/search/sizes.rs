@@ -25,6 +25,8 @@ const EQUAL: [i64; 9] = [
 ];
 /// Then each in turn takes the first of a pair, and the others the second.
 const UNEQUAL: [(i64, i64); 3] = [(1 << 20, 32), (1 << 15, 1 << 7), (16, 1 << 12)];
+/// Likewise where there are only two, as for a few very long rows.
+const THINNEST: (i64, i64) = (1 << 23, 4);
 
 pub struct Sizes {
     parameters: Vec<Vec<i64>>,
@@ -37,7 +39,11 @@ impl Sizes {
     pub fn new(scop: &Scop, host: &HostTime, target: Target) -> Self {
         let count = scop.parameters() as usize;
         let mut all = Vec::from_iter(EQUAL.map(|size| vec![size; count]));
-        for (own, others) in UNEQUAL.into_iter().filter(|_| count > 1) {
+        for (own, others) in UNEQUAL
+            .into_iter()
+            .filter(|_| count > 1)
+            .chain((count == 2).then_some(THINNEST))
+        {
             let with = |one| (0..count).map(move |each| if each == one { own } else { others });
             all.extend((0..count).map(|one| with(one).collect()));
         }

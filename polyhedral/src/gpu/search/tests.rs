@@ -1,3 +1,5 @@
+use polyacc_cost::Figures;
+
 use super::*;
 use crate::code::{Address, Node, walk};
 use crate::gpu::{IndexWidth, Kernel, Operation, Strategy};
@@ -25,10 +27,22 @@ fn try_map(statements: &[(&str, &str, &str)]) -> Result<Program> {
     )
 }
 
-fn mapped(statements: &[(&str, &str, &str)]) -> Program {
-    let program = try_map(statements).unwrap();
+/// With only the kernels that are launched for these values of the parameters.
+fn mapped_at(statements: &[(&str, &str, &str)], sizes: &[i64]) -> Program {
+    let mut program = try_map(statements).unwrap();
     assert_eq!(program.setbacks, [""; 0]);
+    let (words, rates) = (program.figures.encode(), card().speeds().rates());
+    let mut each = Figures::evaluate(&words, program.kernels.len(), sizes, &rates)
+        .kernels
+        .into_iter();
     program
+        .kernels
+        .retain(|_| each.next().unwrap().seconds > 0.0);
+    program
+}
+
+fn mapped(statements: &[(&str, &str, &str)]) -> Program {
+    mapped_at(statements, &[4096; 3])
 }
 
 fn strategies(statements: &[(&str, &str, &str)]) -> Vec<String> {
@@ -131,8 +145,34 @@ fn tiles_suit_the_extents_and_a_thin_product_is_split() {
         matches!(&thin[..], [_, last] if last.contains("partial results")),
         "{thin:?}"
     );
-    // The host chooses between the two.
-    assert_eq!(product("i < p0 and j < p1 and k < p2").len(), 3);
+}
+
+#[test]
+fn the_call_picks_the_version_for_its_sizes() {
+    let strategies = |(domain, order, body), sizes: &[i64]| {
+        let kernels = mapped_at(&[(domain, order, body)], sizes).kernels;
+        Vec::from_iter(kernels.into_iter().map(|kernel| kernel.strategy)).join(" then ")
+    };
+    let product = (CUBE, "i, j, k", "C[i, j] += A[i, k]; B[k, j]");
+    assert!(!strategies(product, &[4096; 3]).contains("partial results"));
+    assert!(strategies(product, &[32, 32, 1 << 20]).contains("partial results"));
+    let row_sums = (SQUARE, "i, j", "y[i] += A[i, j]");
+    assert!(strategies(row_sums, &[1 << 15, 128]).contains(" 32 threads for each"));
+    assert!(strategies(row_sums, &[32, 1 << 20]).contains("256 threads for each"));
+    let scans = (
+        "S[i, j] : 0 <= i < p0 and 0 < j < p1",
+        "i, j",
+        "A[i, j] = A[i, j - 1] +; A[i, j]",
+    );
+    assert_eq!(strategies(scans, &[4096, 4096]).matches("scan:").count(), 1);
+    assert_eq!(strategies(scans, &[2, 1 << 22]).matches("scan:").count(), 3);
+    let by_rows = (
+        "S[i, j] : 0 < i < p0 and 0 < j < p1",
+        "i, j",
+        "A[i, j] = A[i - 1, j - 1]; A[i - 1, j + 1]",
+    );
+    assert!(strategies(by_rows, &[4096, 4096]).starts_with("wavefront"));
+    assert!(strategies(by_rows, &[32, 1 << 20]).starts_with("parallel"));
 }
 
 #[test]
@@ -213,11 +253,8 @@ fn a_batch_of_solvers_gets_threads_to_suit_their_width() {
     assert_eq!(solvers("4"), ["parallel"]);
     assert_eq!(solvers("32"), ["batch"]);
     let wide = "S[b, k, i] : 0 <= b < p0 and 0 <= k < p1 and 0 <= i < p2";
-    let program = mapped(&[(
-        wide,
-        "b, k, i",
-        "A[b, k + 1, i] = A[b, k, p2 - i]; A[b, k, 0]",
-    )]);
+    let body = "A[b, k + 1, i] = A[b, k, p2 - i]; A[b, k, 0]";
+    let program = mapped_at(&[(wide, "b, k, i", body)], &[8, 32, 1 << 20]);
     assert_eq!(program.kernels[0].grid.len(), 2);
 }
 
@@ -232,18 +269,17 @@ fn only_a_near_stencil_is_tiled_in_time() {
         ])
     };
     assert_eq!(sweeps("i + 1"), ["stencil"]);
-    assert_eq!(sweeps("p1 - i"), ["parallel", "parallel"]);
+    assert_eq!(sweeps("p1 - i"), ["one block"]);
 }
 
 #[test]
-fn a_recurrence_is_tiled_unless_its_rows_may_be_far_longer_than_it_is_deep() {
+fn a_recurrence_is_tiled_unless_it_is_narrow() {
     let domain = "S[i, j] : 0 < i < p0 and 0 < j < p1";
     assert_eq!(
         kinds(&[(domain, "i, j", "A[i, j] = A[i - 1, j]; A[i, j - 1]")]),
         ["wavefront"]
     );
     let by_rows = "A[i, j] = A[i - 1, j - 1]; A[i - 1, j + 1]";
-    assert_eq!(kinds(&[(domain, "i, j", by_rows)]), ["parallel"]);
     assert_eq!(
         kinds(&[(&domain.replace("p1", "100"), "i, j", by_rows)]),
         ["one block"]
@@ -424,7 +460,6 @@ fn the_host_picks_a_scan_by_the_shape_of_the_rows() {
     assert_eq!(scans("i < 5000 and j < 5000", along), ["scan"]);
     assert_eq!(scans("i < 100000 and j < 5000", down), ["parallel"]);
     assert_eq!(scans("i < 5000 and j < 20", along), ["parallel"]);
-    assert_eq!(scans("i < p0 and j < p1", along).len(), 5);
 }
 
 #[test]
