@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use polyacc_bench::{EMULATOR, MANIFEST};
+use polyacc_cost::{Rate, calibration};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -137,7 +138,7 @@ impl Workshop {
         let mut script = self.script();
         script.env("POLYACC_DRIVER", self.path("card.so"));
         script.env("PATH", std::env::var_os("PATH").unwrap());
-        script.args(["--device", "cuda", "--skip", "sanitizer", "--python"]);
+        script.args(["--device", "cuda", "--skip", "sanitizer,rates", "--python"]);
         script.arg(self.path("python"));
         script
     }
@@ -235,6 +236,30 @@ fn a_card_gets_times_a_copy_bandwidth_and_targets() {
     assert_says(
         &workshop.read("out/results.svg"),
         "Milliseconds on a pretended card",
+    );
+}
+
+#[test]
+fn a_card_gets_every_rate_measured_and_each_kernel_an_estimate() {
+    let workshop = Workshop::with_own_nests(&["stencil"]);
+    let mut script = workshop.script_on_a_pretended_card();
+    let said = expect(0, script.args(["--size", "large", "--skip", "libraries"]));
+    let measured = calibration::parse(&workshop.read("out/calibration")).expect(&said);
+    assert!(
+        measured.iter().map(|(rate, _)| rate).eq(Rate::ALL),
+        "{said}"
+    );
+    assert_says(&said, "kernel ms: 0 of 1 estimates");
+    assert_says(&said, "stencil_0, bound by ");
+}
+
+#[test]
+fn the_host_alone_is_timed_beside_its_estimate() {
+    let workshop = Workshop::with_own_nests(&["sum"]);
+    let said = expect(0, workshop.script().args(["--device", "none"]));
+    assert_says(
+        &said,
+        "of 1 estimates are 0.33 to 3.00 times the measurement",
     );
 }
 

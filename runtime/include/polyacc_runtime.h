@@ -77,7 +77,7 @@ void polyacc_require(polyacc_session *session, int32_t condition, const char *re
  *
  * This one declines a session without a `call`, unless the device is expected to win. The results are
  * the seconds of the host's version, of the copies, and of those with the kernels. Until a card is
- * known, it is taken to be the usual one of sm_<arch>. `words` outlives the session. */
+ * known, it is taken to be the usual one of sm_<arch>. `words` is a constant. */
 void polyacc_weigh(polyacc_session *session, int64_t arch, int64_t word_count, const int64_t *words,
                    int64_t parameter_count, const int64_t *parameters);
 

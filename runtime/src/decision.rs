@@ -40,6 +40,16 @@ struct Account {
     has_connected: bool,
     saved: f64,
     next_look: f64,
+    last: Weighing,
+}
+
+/// The thread's latest call, which is likely to come again.
+#[derive(Default)]
+struct Weighing {
+    /// Their address.
+    formulas: usize,
+    parameters: Vec<i64>,
+    seconds: [f64; 2],
 }
 
 thread_local! {
@@ -47,12 +57,11 @@ thread_local! {
 }
 
 impl Account {
-    fn set_card(&mut self, card: Specification) -> bool {
-        let is_new = self.card.is_none_or(|(known, _)| known != card);
-        if is_new {
+    fn set_card(&mut self, card: Specification) {
+        if self.card.is_none_or(|(known, _)| known != card) {
             self.card = Some((card, card.rates().with(&MEASURED)));
+            self.last = Weighing::default();
         }
-        is_new
     }
 
     /// Adds what a call would save, and says whether to use the driver.
@@ -99,20 +108,32 @@ pub(crate) fn weigh(formulas: &[i64], parameters: &[i64], arch: u32) -> Result<S
             account.set_card(Specification::of_arch(arch));
         }
         let (card, rates) = account.card.expect("it has just been set");
-        let mut seconds = evaluate(formulas, parameters, &rates);
-        let host = seconds.next().unwrap_or(0.0);
-        // Each of these is at most the next, and takes far less time to work out.
-        let mut device = rates[Rate::Launch] + rates[Rate::LinkLatency];
-        for _ in 0..2 {
-            if saving(host, device) > 0.0 {
-                device = seconds.next().unwrap_or(f64::INFINITY).max(device);
-            }
+        let call = (formulas.as_ptr().addr(), parameters);
+        if (account.last.formulas, &account.last.parameters[..]) != call {
+            (account.last.formulas, account.last.seconds) =
+                (call.0, seconds(formulas, parameters, &rates));
+            parameters.clone_into(&mut account.last.parameters);
         }
+        let [host, device] = account.last.seconds;
         match saving(host, device) {
             saved if saved > 0.0 && account.earns(saved, rates[Rate::StartUp]) => Ok(card),
             saved => Err(declined(host, device, saved > 0.0)),
         }
     })
+}
+
+/// Those of the host and of the device, or less for a device that is sure to lose.
+fn seconds(formulas: &[i64], parameters: &[i64], rates: &Rates) -> [f64; 2] {
+    let mut results = evaluate(formulas, parameters, rates);
+    let host = results.next().unwrap_or(0.0);
+    // Each of these is at most the next, and takes far less time to work out.
+    let mut device = rates[Rate::Launch] + rates[Rate::LinkLatency];
+    for _ in 0..2 {
+        if saving(host, device) > 0.0 {
+            device = results.next().unwrap_or(f64::INFINITY).max(device);
+        }
+    }
+    [host, device]
 }
 
 fn declined(host: f64, device: f64, would_pay: bool) -> Problem {

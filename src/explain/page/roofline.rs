@@ -104,6 +104,9 @@ fn plot(points: &[Point], bandwidth: f64) -> Markup {
                 circle class=(colour(point.number)) cx=(x.at(point.intensity)) cy=(y.at(point.rate)) r="6" {
                     title { (point.name) }
                 }
+                text x=(x.at(point.intensity)) y=(y.at(point.rate) + 19.0) text-anchor="middle" {
+                    (point.name.rsplit('_').next().unwrap_or_default())
+                }
             }
         }
     }

@@ -65,7 +65,7 @@ pub fn draw(scop: &ScopExplanation, estimate: &Estimate) -> Markup {
                 tr {
                     th { (bar.name) }
                     td .lane {
-                        div class=(bar.class) .cut[bar.ms > length]
+                        div .(bar.class) .cut[bar.ms > length]
                             style=(format!("margin-left: {:.2}%; width: {:.2}%", percent(bar.start), percent(bar.ms))) {}
                     }
                     td { (duration(bar.ms)) }
