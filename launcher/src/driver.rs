@@ -11,9 +11,8 @@ macro_rules! cuda {
     ($driver:ident.$name:ident($($argument:expr => $kind:ty),*)) => {{
         let name = stringify!($name);
         // SAFETY: each use spells the signature in cuda.h, with pointers to enough live memory.
-        let entry = unsafe { $driver.symbol::<unsafe extern "C" fn($($kind),*) -> std::ffi::c_int>(name) }?;
-        // SAFETY: see above.
-        let status = unsafe { entry($($argument),*) };
+        let entry = unsafe { $driver.symbol::<extern "C" fn($($kind),*) -> std::ffi::c_int>(name) }?;
+        let status = entry($($argument),*);
         if status != 0 {
             return Err(format!("{name} failed with CUDA error {status}").into());
         }
