@@ -122,7 +122,7 @@ impl Workshop {
 
     /// The script on what it takes for a card: the emulator under another name. Its large inputs
     /// are the small ones, and its times mean nothing.
-    fn script_on_a_pretended_card(&self) -> Command {
+    fn script_on_a_pretended_card(&self, skipped: &str) -> Command {
         self.edit_nests(|nests| {
             for inputs in nests.iter_mut().map(|nest| &mut nest["inputs"]) {
                 for field in ["arguments", "floors"] {
@@ -138,7 +138,7 @@ impl Workshop {
         let mut script = self.script();
         script.env("POLYACC_DRIVER", self.path("card.so"));
         script.env("PATH", std::env::var_os("PATH").unwrap());
-        script.args(["--device", "cuda", "--skip", "sanitizer,rates", "--python"]);
+        script.args(["--device", "cuda", "--skip", skipped, "--python"]);
         script.arg(self.path("python"));
         script
     }
@@ -218,7 +218,7 @@ fn counters_stand_beside_their_floors_and_are_held_to_a_baseline() {
 fn a_card_gets_times_a_copy_bandwidth_and_targets() {
     let workshop = Workshop::with_own_nests(&["transpose"]);
     let run = || {
-        let mut script = workshop.script_on_a_pretended_card();
+        let mut script = workshop.script_on_a_pretended_card("sanitizer,rates");
         expect(0, script.env("TRANSPOSE", "1"))
     };
     assert_says(&run(), "libraries: skipped: cannot run");
@@ -242,13 +242,12 @@ fn a_card_gets_times_a_copy_bandwidth_and_targets() {
 #[test]
 fn a_card_gets_every_rate_measured_and_each_kernel_an_estimate() {
     let workshop = Workshop::with_own_nests(&["stencil"]);
-    let mut script = workshop.script_on_a_pretended_card();
-    let said = expect(0, script.args(["--size", "large", "--skip", "libraries"]));
+    let mut script = workshop.script_on_a_pretended_card("sanitizer,libraries");
+    let said = expect(0, script.args(["--size", "large"]));
     let measured = calibration::parse(&workshop.read("out/calibration")).expect(&said);
-    assert!(
-        measured.iter().map(|(rate, _)| rate).eq(Rate::ALL),
-        "{said}"
-    );
+    // The emulator has no cache.
+    let all = Rate::ALL.iter().filter(|&&rate| rate != Rate::CacheBytes);
+    assert!(measured.iter().map(|(rate, _)| rate).eq(all), "{said}");
     assert_says(&said, "kernel ms: 0 of 1 estimates");
     assert_says(&said, "stencil_0, bound by ");
 }
@@ -268,7 +267,7 @@ fn a_library_checks_what_the_host_has_no_time_for() {
     let workshop = Workshop::with_own_nests(&["transpose"]);
     workshop.program("python", STAND_IN_FOR_PYTORCH);
     let script = |host_seconds| {
-        let mut script = workshop.script_on_a_pretended_card();
+        let mut script = workshop.script_on_a_pretended_card("sanitizer,rates");
         script.args(["--size", "large", "--host-seconds", host_seconds]);
         script
     };
@@ -378,7 +377,7 @@ fn a_card_in_exclusive_process_mode_is_used_in_turns() {
     source =",
     );
     workshop.program("python", &takes_the_card);
-    let mut script = workshop.script_on_a_pretended_card();
+    let mut script = workshop.script_on_a_pretended_card("sanitizer,rates");
     script.env("POLYACC_EMULATOR_EXCLUSIVE", workshop.path(""));
     let said = expect(0, script.env("TRANSPOSE", "1"));
     assert_says(&said, "4 of 4 cases passed");

@@ -72,7 +72,9 @@ pub fn main() -> Result<()> {
         ),
         (Rate::CacheBytes, cache.into()),
     ]);
-    let cache = (cache as u64).next_power_of_two();
+    // A driver gives 0 for what it does not know.
+    measured.retain(|&(_, value)| value > 0.0);
+    let cache = (cache as u64).max(1 << 20).next_power_of_two();
     let probe = Probe::new(&gpu, 4 * cache)?;
     let grid = [BLOCKS_PER_MULTIPROCESSOR * multiprocessors as u32, THREADS];
     let per_round = f64::from(CHAINS * grid[0] * grid[1]);
