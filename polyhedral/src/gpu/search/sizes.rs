@@ -23,7 +23,7 @@ const EQUAL: [i64; 9] = [
     1 << 18,
     1 << 24,
 ];
-/// Then each in turn takes the first of a pair, and the others the second.
+/// Then each extent in turn takes the first of a pair, and the others the second.
 const UNEQUAL: [(i64, i64); 3] = [(1 << 20, 32), (1 << 15, 1 << 7), (16, 1 << 12)];
 /// Likewise where there are only two, as for a few very long rows.
 const THINNEST: (i64, i64) = (1 << 23, 4);
@@ -38,20 +38,25 @@ pub struct Sizes {
 impl Sizes {
     pub fn new(scop: &Scop, host: &HostTime, target: Target) -> Self {
         let count = scop.parameters() as usize;
+        let with = |one: usize, (own, others): (i64, i64)| {
+            Vec::from_iter((0..count).map(|each| if each == one { own } else { others }))
+        };
+        // Others, such as offsets, do not change the amount of work.
+        let (words, rates) = (encode([&host.total()]), target.card.speeds().rates());
+        let seconds = |one, pair| evaluate(&words, &with(one, pair), &rates).next();
+        let extents = Vec::from_iter(
+            (0..count).filter(|&one| seconds(one, (512, 1024)) != seconds(one, (2048, 1024))),
+        );
         let mut all = Vec::from_iter(EQUAL.map(|size| vec![size; count]));
-        for (own, others) in UNEQUAL
-            .into_iter()
-            .filter(|_| count > 1)
-            .chain((count == 2).then_some(THINNEST))
-        {
-            let with = |one| (0..count).map(move |each| if each == one { own } else { others });
-            all.extend((0..count).map(|one| with(one).collect()));
+        let pairs = UNEQUAL.into_iter().filter(|_| extents.len() > 1);
+        for pair in pairs.chain((extents.len() == 2).then_some(THINNEST)) {
+            all.extend(extents.iter().map(|&one| with(one, pair)));
         }
         all.dedup();
         let mut sizes = Self {
             parameters: target.config.sizes.clone().map_or(all, |known| vec![known]),
             usual: 0,
-            rates: target.card.speeds().rates(),
+            rates,
         };
         let (seconds, bytes) = (sizes.of(&host.total()), sizes.of(&host.largest_array));
         let is_plausible = |&size: &usize| {
