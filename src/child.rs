@@ -21,7 +21,7 @@ pub(crate) struct Callable<'s> {
 }
 
 impl<'s> Callable<'s> {
-    /// Builds a unit that is all in the LLVM dialect. `name` is unique in `scratch`.
+    /// Builds a unit that is all in the LLVM dialect. It replaces any other of that `name` in `scratch`.
     pub fn build(mut unit: Unit, entry: &str, scratch: &'s Scratch, name: &str) -> Result<Self> {
         let object = HostModule::translate(&mut unit)?
             .with_trampoline(unit.symbol(entry), TRAMPOLINE)?

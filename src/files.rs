@@ -115,13 +115,20 @@ impl Scratch {
     }
 
     /// The path of `name`, which holds `bytes` unless it was there already.
-    pub fn provide(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+    pub fn provide(&self, name: &str, bytes: &'static [u8]) -> Result<PathBuf> {
         let path = self.path(name);
         if !path.exists() {
             fs::write(&path, bytes)
                 .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o700)))
                 .map_err(Error::io("write", &path))?;
         }
+        Ok(path)
+    }
+
+    /// The path of `name`, which now holds `bytes`.
+    pub fn write(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let path = self.path(name);
+        fs::write(&path, bytes).map_err(Error::io("write", &path))?;
         Ok(path)
     }
 

@@ -16,7 +16,7 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
     let library = scratch.path(&format!("{name}.so"));
     let mut cc = Command::new("cc");
     cc.arg("-shared").arg("-o").arg(&library);
-    cc.arg(scratch.provide(&format!("{name}.o"), object)?);
+    cc.arg(scratch.write(&format!("{name}.o"), object)?);
     cc.arg(scratch.provide(RUNTIME_NAME, RUNTIME)?);
     // Of the runtime, the library exports only the ways to hear of errors.
     cc.args(["-Xlinker", "--version-script", "-Xlinker"]);
@@ -84,7 +84,7 @@ fn openmp() -> Result<&'static Path> {
 pub(crate) fn archive(object: &[u8]) -> Result<Vec<u8>> {
     let scratch = Scratch::new()?;
     let archive = scratch.path("kernels.a");
-    let object = scratch.provide("kernels.o", object)?;
+    let object = scratch.write("kernels.o", object)?;
     output_of(Command::new("ar").arg("crsD").arg(&archive).arg(object))?;
     std::fs::read(&archive).map_err(Error::io("read", archive))
 }

@@ -206,8 +206,7 @@ impl Tuner<'_, '_> {
     }
 
     fn options_with(&self, file: &TuningFile) -> Result<Options> {
-        let path = self.scratch.path("tuning.json");
-        std::fs::write(&path, file.to_json()).map_err(Error::io("write", &path))?;
+        let path = (self.scratch).write("tuning.json", file.to_json().as_bytes())?;
         let mut options = self.options.clone();
         options.tuning = Some(path);
         Ok(options)

@@ -20,6 +20,13 @@ fn the_winner_is_applied_until_the_file_is_stale_or_damaged() {
     .prints("ranked by the emulator's counters, not measured on a GPU")
     .says("candidate 6 of 6: score");
     assert!(!tuned.stderr.contains("left out"), "{}", tuned.stderr);
+    let scores = |text: &str| -> Vec<f64> {
+        let score = |rest: &str| rest.split(' ').next().unwrap().parse().unwrap();
+        text.split("score ").skip(1).map(score).collect()
+    };
+    let (tried, chosen) = (scores(&tuned.stderr), scores(&tuned.stdout)[0]);
+    assert!(chosen < tried[0], "each candidate runs: {}", tuned.stderr);
+    assert!(tried.iter().all(|score| chosen <= 1.02 * score));
     let saved = folder.read("tuning.json");
     let file: Json = serde_json::from_str(&saved).unwrap();
     assert_eq!(file["ranked_on"], "emulator");
