@@ -79,11 +79,14 @@ pub fn main() -> Result<()> {
     let grid = [BLOCKS_PER_MULTIPROCESSOR * multiprocessors as u32, THREADS];
     let per_round = f64::from(CHAINS * grid[0] * grid[1]);
     for (rate, flops, instruction) in arithmetic(probe.arch) {
-        let seconds = probe.round(&each_chain(instruction), grid, LINE)?;
+        // Only f32 is issued in every cycle, so only there would the loop's own instructions show.
+        let copies = if rate == Rate::SingleFlops { 24 } else { 1 };
+        let body = each_chain(instruction).repeat(copies);
+        let seconds = probe.round(&body, grid, LINE)? / copies as f64;
         measured.push((rate, Specification::ATTAINED * flops * per_round / seconds));
     }
     let read = "add.u64 %at, %at, %stride; and.b64 %at, %at, %mask; add.u64 %address, %base, %at;
-        ld.global.cg.v2.f64 {%a#, %b#}, [%address]; add.f64 %c#, %c#, %a#; add.f64 %c#, %c#, %b#;";
+        ld.global.cg.v2.f64 {%a#, %b#}, [%address]; xor.b64 %c#, %c#, %a#; xor.b64 %c#, %c#, %b#;";
     let seconds = probe.round(&each_chain(read), grid, cache / 4)?;
     measured.push((Rate::CacheBandwidth, 16.0 * per_round / seconds));
     // The buffer holds zeros, which only make each load wait for the last.
