@@ -13,6 +13,7 @@ use serde::Serialize;
 use crate::compiler::require_toolkit;
 use crate::diagnostic::Inert;
 use crate::error::Result;
+use crate::source::lines;
 use crate::{Card, Compiler, Diagnostic, Request, Severity, Source};
 
 pub use explain::{
@@ -123,10 +124,11 @@ impl Compiler {
             Ok(scops)
         })?;
         let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let text = source.text().unwrap_or_default();
         let mut remarks = Vec::from_iter(
             heard
                 .iter()
-                .map(|diagnostic| Remark::new(diagnostic, source)),
+                .map(|diagnostic| Remark::new(diagnostic, &source.name, &text)),
         );
         remarks.sort_by_key(|remark| (remark.line, remark.column));
         remarks.dedup();
@@ -168,7 +170,8 @@ impl Remark {
         Diagnostic {
             position, message, ..
         }: &Diagnostic,
-        source: &Source,
+        file: &str,
+        text: &[u8],
     ) -> Self {
         /// A program may be all on one line.
         const MAX_SHOWN: usize = 160;
@@ -177,7 +180,8 @@ impl Remark {
             .map_or((&message[..], None), |(reason, advice)| {
                 (reason, Some(advice))
             });
-        let text = (source.lines().nth(position.line - 1)).filter(|_| position.file == source.name);
+        let text = lines(text).nth(position.line - 1);
+        let text = text.filter(|line| position.file == file && !line.contains('\0'));
         Self {
             file: position.file.clone(),
             line: position.line,

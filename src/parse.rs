@@ -6,7 +6,6 @@ mod nesting;
 mod not_mlir;
 mod old_syntax;
 
-use encoding_rs::Encoding;
 use melior::ir::BlockLike;
 use melior::ir::Module;
 use polyacc_dialects::prelude::*;
@@ -19,7 +18,6 @@ use crate::unit::Session;
 
 /// The alignment that the bytecode reader may ask of its buffer, for the sake of resource blobs.
 const BYTECODE_ALIGNMENT: usize = 4096;
-const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
 /// The line between the parts of a file that `mlir-opt --split-input-file` reads one by one.
 const SEPARATOR: &[u8] = b"// -----";
@@ -31,11 +29,8 @@ const HIDDEN_LAYOUT: &str = "DLTI.";
 /// Parses and verifies `source`.
 pub(crate) fn parse<'c>(session: &'c Session, source: &Source) -> Result<Module<'c>> {
     check_size(source.bytes.len() as u64, MAX_BYTES, source.name.as_ref())?;
-    // Without a byte-order mark the bytes stay as they are, since MLIR's strings may hold any.
-    let decoded =
-        Encoding::for_bom(&source.bytes).map(|(marked, _)| marked.decode(&source.bytes).0);
-    let text = (!source.bytes.starts_with(BYTECODE_MAGIC))
-        .then(|| decoded.as_deref().map_or(&source.bytes[..], str::as_bytes));
+    let text = source.text();
+    let text = text.as_deref();
     let module = match text {
         Some(text) => parse_saved_text(session, text, &source.name),
         None => parse_bytes(session, &source.bytes).map_err(not_mlir::explain_bytecode),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
+use encoding_rs::Encoding;
 use melior::ir::Module;
 use melior::ir::operation::{OperationLike, OperationPrintingFlags};
 
@@ -12,6 +13,8 @@ use crate::files::{read_at_most, read_file};
 
 /// Room for a model with its weights.
 pub(crate) const MAX_BYTES: u64 = 2 << 30;
+
+const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
 /// MLIR text or bytecode, and the name by which diagnostics call it.
 #[derive(Clone, Debug)]
@@ -44,12 +47,16 @@ impl Source {
         ))
     }
 
-    /// Its lines, of which bytecode has none.
-    pub(crate) fn lines(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        let is_text = !self.bytes.starts_with(b"ML\xEFR") && !self.bytes.contains(&0);
-        let text = if is_text { &self.bytes[..] } else { &[] };
-        let lines = text.split_inclusive(|&byte| byte == b'\n');
-        lines.map(|line| String::from_utf8_lossy(line.trim_ascii_end()))
+    /// Its text, unless it is bytecode.
+    pub(crate) fn text(&self) -> Option<Cow<'_, [u8]>> {
+        // Without a byte-order mark the bytes stay as they are, since MLIR's strings may hold any.
+        let Some((marked, _)) = Encoding::for_bom(&self.bytes) else {
+            return (!self.bytes.starts_with(BYTECODE_MAGIC)).then(|| self.bytes[..].into());
+        };
+        Some(match marked.decode(&self.bytes).0 {
+            Cow::Borrowed(text) => text.as_bytes().into(),
+            Cow::Owned(text) => text.into_bytes().into(),
+        })
     }
 
     /// Copies a module, with its locations. `name` stands for the file where they name none.
@@ -64,4 +71,10 @@ impl Source {
             text.map_err(|error| Error::Internal(error.to_string()))?,
         ))
     }
+}
+
+/// The lines of [`Source::text`], to be shown.
+pub(crate) fn lines(text: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    lines.map(|line| String::from_utf8_lossy(line.trim_ascii_end()))
 }

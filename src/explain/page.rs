@@ -10,6 +10,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::{Explanation, Remark, ScopExplanation};
 use crate::Source;
 use crate::diagnostic::Inert;
+use crate::source::lines;
 use crate::tree::{Kind, Node, TreeError};
 
 /// A longer file shows only its SCoPs and the lines that have remarks.
@@ -46,7 +47,8 @@ impl Explanation {
     }
 
     fn listing(&self, source: &Source) -> Markup {
-        let lines = Vec::from_iter(source.lines());
+        let text = source.text().unwrap_or_default();
+        let lines = Vec::from_iter(lines(&text));
         let (mut placed, mut others) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
         for own in &self.remarks {
             if own.file == source.name && own.line <= lines.len() {

@@ -75,3 +75,18 @@ fn a_browser_shows_every_part_and_the_source_stays_text() {
         })
     );
 }
+
+#[test]
+fn a_source_in_utf_16_gives_the_same_page() {
+    let folder = Folder::with_input(project("bench/nests/map-recurrence.mlir"));
+    let page = || {
+        folder
+            .polyacc("explain input.mlir --format html")
+            .succeeds()
+    };
+    let clean = page().prints("affine.store");
+    let marked = format!("\u{feff}{}", folder.read("input.mlir"));
+    let bytes = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    folder.write("input.mlir", bytes);
+    assert_eq!(page().stdout, clean.stdout);
+}
