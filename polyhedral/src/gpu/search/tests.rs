@@ -133,9 +133,11 @@ fn a_convolution_over_channels_is_a_contraction() {
 fn tiles_suit_the_extents_and_a_thin_product_is_split() {
     let product = |bounds: &str| {
         let domain = format!("S[i, j, k] : i, j, k >= 0 and {bounds}");
-        strategies(&[(&domain, "i, j, k", "C[i, j] += A[i, k]; B[k, j]")])
+        let product = (&*domain, "i, j, k", "C[i, j] += A[i, k]; B[k, j]");
+        let kernels = mapped_at(&[product], &[1 << 18; 3]).kernels;
+        Vec::from_iter(kernels.into_iter().map(|kernel| kernel.strategy))
     };
-    let narrow = product("i < 300000 and j < 20 and k < 500");
+    let narrow = product("i < p0 and j < 20 and k < 500");
     assert!(
         matches!(&narrow[..], [only] if only.contains("tiles of 32x128")),
         "{narrow:?}"
