@@ -74,6 +74,12 @@ impl Formula {
         self.apply(Operation::FloorDivide, divisor)
     }
 
+    /// What [`Self::floor_div`] leaves.
+    pub fn modulo(&self, divisor: impl Into<Self>) -> Self {
+        let divisor = divisor.into();
+        self - self.floor_div(&divisor) * divisor
+    }
+
     /// The quotient, rounded up.
     pub fn ceil_div(&self, divisor: impl Into<Self>) -> Self {
         (self * -1).floor_div(divisor) * -1

@@ -69,7 +69,12 @@ impl Rates {
         Self(std::array::from_fn(|number| value(Rate::ALL[number])))
     }
 
-    /// The same, but for the rates that were `measured`.
+    /// The seconds of the shortest offload: a launch, and a copy with its wait.
+    pub fn shortest_offload(&self) -> f64 {
+        self[Rate::Launch] + self[Rate::LinkLatency]
+    }
+
+    /// `self`, but for the rates that were `measured`.
     #[must_use]
     pub fn with(mut self, measured: &[(Rate, f64)]) -> Self {
         for &(rate, value) in measured {

@@ -114,7 +114,7 @@ impl Formulas {
                 || evaluate(operations, sizes, rates).any(|own| own >= *least as f64);
         }
         let figures = Figures::evaluate(&self.words, self.kernels.len(), sizes, rates);
-        let least = rates[Rate::Launch] + rates[Rate::LinkLatency];
+        let least = rates.shortest_offload();
         !self.kernels.is_empty() && saving(figures.host, figures.device().max(least)) > start_up
     }
 

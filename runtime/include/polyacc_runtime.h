@@ -81,7 +81,8 @@ void polyacc_require(polyacc_session *session, int32_t condition, const char *re
 void polyacc_weigh(polyacc_session *session, int64_t arch, int64_t word_count, const int64_t *words,
                    int64_t parameter_count, const int64_t *parameters);
 
-/* Sets each of `choices` to a result, for the session's card, or to 0 if there is none. */
+/* Sets each of `choices` to a result, for the session's card, or to 0 if there is none. They do not
+ * overlap `parameters`. */
 void polyacc_choose(polyacc_session *session, int64_t word_count, const int64_t *words,
                     int64_t parameter_count, const int64_t *parameters, int64_t choice_count,
                     int64_t *choices);

@@ -159,7 +159,7 @@ pub unsafe extern "C" fn polyacc_weigh(
 /// Says which versions to run.
 ///
 /// # Safety
-/// See [the module](self). `choices` may overlap `parameters`.
+/// See [the module](self). `choices` does not overlap `parameters`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn polyacc_choose(
     session: &mut Session,
@@ -172,10 +172,9 @@ pub unsafe extern "C" fn polyacc_choose(
 ) {
     // SAFETY: the caller's promise.
     unsafe {
-        let parameters = list(parameters, parameter_count).to_vec();
         session.choose(
             list(words, word_count),
-            &parameters,
+            list(parameters, parameter_count),
             list_mut(choices, choice_count),
         );
     }

@@ -127,7 +127,7 @@ fn seconds(formulas: &[i64], parameters: &[i64], rates: &Rates) -> [f64; 2] {
     let mut results = evaluate(formulas, parameters, rates);
     let host = results.next().unwrap_or(0.0);
     // Each of these is at most the next, and takes far less time to work out.
-    let mut device = rates[Rate::Launch] + rates[Rate::LinkLatency];
+    let mut device = rates.shortest_offload();
     for _ in 0..2 {
         if saving(host, device) > 0.0 {
             device = results.next().unwrap_or(f64::INFINITY).max(device);

@@ -307,14 +307,6 @@ pub(crate) enum Presence {
 /// Finds that out without loading or initialising a driver.
 pub(crate) fn presence() -> Presence {
     const RTLD_NOLOAD: c_int = 4;
-    // SAFETY: a library that is loaded already runs no code when it is opened again.
-    let loaded = |name: &OsStr| unsafe { Library::open(Some(name), RTLD_NOW | RTLD_NOLOAD) };
-    let driver = match SETTINGS.driver.as_deref() {
-        Some(name) if name == "none" => return Presence::Absent,
-        Some(path) => loaded(path).and_then(Driver::resolve),
-        None => Driver::resolve(Library::this())
-            .or_else(|_| loaded("libcuda.so.1".as_ref()).and_then(Driver::resolve)),
-    };
     let found = |driver: Driver| {
         if driver.current_context().ok()?.is_some() {
             return Some(Presence::Current);
@@ -324,7 +316,8 @@ pub(crate) fn presence() -> Presence {
             .ok()?;
         is_active.then_some(Presence::Elsewhere)
     };
-    driver.ok().and_then(found).unwrap_or(Presence::Absent)
+    let driver = Driver::find(RTLD_NOLOAD).and_then(|driver| driver.ok());
+    driver.and_then(found).unwrap_or(Presence::Absent)
 }
 
 impl Driver {
@@ -344,6 +337,19 @@ impl Driver {
         OWNER.is_this_process()
     }
 
+    /// Opens it with these `flags` of `dlopen`, unless the user has hidden it.
+    fn find(flags: c_int) -> Option<std::result::Result<Self, libloading::Error>> {
+        // SAFETY: the library is the system's driver or one that the user named as such.
+        let open = |name: &OsStr| unsafe { Library::open(Some(name), RTLD_NOW | flags) };
+        Some(match SETTINGS.driver.as_deref() {
+            Some(name) if name == "none" => return None,
+            Some(path) => open(path).and_then(Self::resolve),
+            // Opening by name also finds a driver that the process has loaded privately.
+            None => Self::resolve(Library::this())
+                .or_else(|_| open("libcuda.so.1".as_ref()).and_then(Self::resolve)),
+        })
+    }
+
     fn load() -> Result<Self> {
         let unusable = |error: libloading::Error| {
             let cause = error.source().unwrap_or(&error);
@@ -354,20 +360,10 @@ impl Driver {
                 _ => format!("no CUDA driver ({cause})"),
             })
         };
-        // SAFETY: the library is the system's driver or one that the user named as such.
-        let open = |name: &OsStr| unsafe { Library::open(Some(name), RTLD_NOW | RTLD_LOCAL) };
-        let driver = match SETTINGS.driver.as_deref() {
-            Some(name) if name == "none" => {
-                return Err(Problem::Unusable(
-                    "no CUDA driver (POLYACC_DRIVER=none)".into(),
-                ));
-            }
-            Some(path) => open(path).and_then(Self::resolve),
-            // Opening by name also finds a driver that the process has loaded privately.
-            None => Self::resolve(Library::this())
-                .or_else(|_| open("libcuda.so.1".as_ref()).and_then(Self::resolve)),
-        }
-        .map_err(unusable)?;
+        let hidden = || Problem::Unusable("no CUDA driver (POLYACC_DRIVER=none)".into());
+        let driver = Self::find(RTLD_LOCAL)
+            .ok_or_else(hidden)?
+            .map_err(unusable)?;
         crate::decision::before_start();
         // SAFETY: takes no pointer.
         match unsafe { call!(driver.cuInit(0)) } {

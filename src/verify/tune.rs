@@ -197,10 +197,7 @@ impl Tuner<'_, '_> {
             .zip(&self.signature.arguments);
         let integers = each.map(|(argument, parameter)| match argument {
             Argument::Array { sizes } => sizes.clone(),
-            Argument::Scalar { bits } => {
-                let spare = 64 - parameter.element.bits();
-                vec![(*bits as i64) << spare >> spare]
-            }
+            Argument::Scalar { bits } => vec![parameter.element.integer(*bits)],
         });
         integers.enumerate().collect()
     }

@@ -91,7 +91,7 @@ impl Scalar {
         }
     }
 
-    fn integer(self, bits: u64) -> i64 {
+    pub fn integer(self, bits: u64) -> i64 {
         match 64 - self.bits() {
             63 => bits as i64 & 1,
             unused => (bits as i64) << unused >> unused,

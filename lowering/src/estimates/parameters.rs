@@ -114,7 +114,7 @@ fn operation(op: Op, operands: &[Formula]) -> Option<Formula> {
             "muli" => left * right,
             "divsi" | "divui" | "floordivsi" => left.floor_div(right),
             "ceildivsi" | "ceildivui" => left.ceil_div(right),
-            "remsi" | "remui" => left - left.floor_div(right) * right,
+            "remsi" | "remui" => left.modulo(right),
             "minsi" | "minui" => left.min(right),
             "maxsi" | "maxui" => left.max(right),
             "shli" => left * right.as_constant()?.exp2(),
@@ -147,7 +147,7 @@ fn affine(expr: &Expr, operands: &[Formula]) -> Formula {
             match operator {
                 Operator::Add => left + right,
                 Operator::Mul => left * right,
-                Operator::Mod => &left - left.floor_div(&right) * right,
+                Operator::Mod => left.modulo(right),
                 Operator::FloorDiv => left.floor_div(right),
                 Operator::CeilDiv => left.ceil_div(right),
             }

@@ -1,5 +1,6 @@
 //! Quasi-affine expressions in a normal form, which print in isl's syntax.
 
+use num_integer::gcd;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -198,13 +199,6 @@ impl Atom {
 
     pub fn is_invariant(&self) -> bool {
         (self.variables().iter()).all(|atom| matches!(atom, Self::Param(_)))
-    }
-}
-
-pub(super) fn gcd(one: i64, other: i64) -> i64 {
-    match other {
-        0 => one.abs(),
-        _ => gcd(other, one % other),
     }
 }
 

@@ -7,12 +7,13 @@ mod constant_rows;
 mod view;
 
 use super::condition::Condition;
-use super::expr::{Affine, Atom, gcd};
+use super::expr::{Affine, Atom};
 use super::params::Params;
 use super::polynomial::{Polynomial, Stride, quotient};
 use super::refusal::{Reason, Refusal};
 use super::scope::{Samples, Scope, Sign, Unchecked};
 use super::source::{Array, Home, Source, Subscript};
+use num_integer::gcd;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -171,7 +171,7 @@ impl<'c> Host<'_, 'c> {
                     &name,
                     self.model,
                     (program, kernel),
-                    placements,
+                    (&signature, placements),
                     self.fp,
                 );
                 (choice, name)

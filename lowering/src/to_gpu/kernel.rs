@@ -138,11 +138,10 @@ pub(super) fn define_for_host<'c>(
     name: &str,
     model: &Model<'c>,
     (program, kernel): (&Program, &Kernel),
-    placements: &Placements,
+    (signature, placements): (&Signature<'c>, &Placements),
     fp: FloatMode,
 ) {
     let builder = builder.at(model.statements[kernel.statements[0].0].location());
-    let signature = Signature::new(builder, model, (program, kernel));
     let types = signature.types(builder, model, kernel, placements);
     let function = (builder.op("func.func").string("sym_name", name))
         .string("sym_visibility", "private")
@@ -156,7 +155,7 @@ pub(super) fn define_for_host<'c>(
         body,
         model,
         (program, kernel),
-        &signature,
+        signature,
         fp,
     );
     builder.in_block(body).op("func.return").build();

@@ -130,7 +130,7 @@ pub(crate) fn instantiate<A, B>(
 }
 
 /// Calls `visit` on each node, parents first.
-pub fn walk<'a, L>(code: &'a Code<L>, visit: &mut impl FnMut(&'a Node<L>)) {
+pub fn walk<'a, L>(code: &'a [Node<L>], visit: &mut impl FnMut(&'a Node<L>)) {
     for node in code {
         visit(node);
         match node {

@@ -20,7 +20,7 @@ pub const VERB: &str = "--card";
 
 const COMPUTE_MODE: c_int = 20;
 const EXCLUSIVE_PROCESS: c_int = 3;
-const L2_CACHE_SIZE: c_int = 38;
+pub const L2_CACHE_SIZE: c_int = 38;
 /// Each side of the copy is this many times the cache, unless it would not fit.
 const CACHES_PER_COPY: usize = 20;
 const PATTERN_BYTES: usize = 1 << 20;

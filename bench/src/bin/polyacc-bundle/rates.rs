@@ -12,7 +12,7 @@ use polyacc_launcher::driver::Gpu;
 use polyacc_launcher::{cuda, rates};
 
 use crate::bundle::Bundle;
-use crate::card::Card;
+use crate::card::{Card, L2_CACHE_SIZE};
 use crate::{Result, process};
 
 /// The runner's only argument when it is this child.
@@ -20,7 +20,6 @@ pub const VERB: &str = "--rates";
 
 const CLOCK_KILOHERTZ: c_int = 13;
 const MULTIPROCESSORS: c_int = 16;
-const L2_CACHE_SIZE: c_int = 38;
 const LIMIT: Duration = Duration::from_secs(60);
 /// A launch of this length hides its own cost.
 const LONG_ENOUGH: f64 = 0.01;

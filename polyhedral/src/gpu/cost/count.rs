@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use num_integer::gcd;
 use polyacc_cost::Formula;
 
 use crate::analysis::flat::Tiling;
@@ -371,13 +372,6 @@ fn tiled(rows: &[Row], variable: usize, size: i64) -> Vec<Row> {
 
 /// Each in lowest terms, and of parallel ones only the tightest.
 fn tightened(rows: impl Iterator<Item = Row>) -> Vec<Row> {
-    fn gcd(one: i64, other: i64) -> i64 {
-        if other == 0 {
-            one.abs()
-        } else {
-            gcd(other, one % other)
-        }
-    }
     let mut constants = BTreeMap::<Row, i64>::new();
     for mut factors in rows.filter(|row| !row.contains(&i64::MIN)) {
         let (constant, divisor) = (

@@ -31,10 +31,7 @@ fn value(expr: &Expr, values: Values) -> Formula {
             Atom::Var(Var::Param(number)) => Formula::input(*number),
             Atom::Var(var) => values(*var),
             Atom::FloorDiv(operand, divisor) => of(operand).floor_div(*divisor),
-            Atom::Mod(operand, divisor) => {
-                let operand = of(operand);
-                &operand - operand.floor_div(*divisor) * *divisor
-            }
+            Atom::Mod(operand, divisor) => of(operand).modulo(*divisor),
             Atom::Min(operands) => fold(operands, Formula::min),
             Atom::Max(operands) => fold(operands, Formula::max),
             Atom::Select(condition, then, otherwise) => {

@@ -31,8 +31,8 @@ pub fn code(launches: &[Launch], context: &Set) -> Result<Code<usize>> {
 /// Guards each launch by the choices that pick it, from that at `depth` on, as far out as that can be done.
 fn in_versions(code: Code<usize>, launches: &[Launch], depth: usize) -> Code<usize> {
     let shared_guard = |node: &Node<usize>| -> Option<&Cond> {
-        let (nodes, mut guards) = (vec![node.clone()], Vec::new());
-        walk(&nodes, &mut |node| {
+        let mut guards = Vec::new();
+        walk(std::slice::from_ref(node), &mut |node| {
             if let Node::Leaf(launch) = node {
                 guards.push(launches[*launch].picked.get(depth));
             }

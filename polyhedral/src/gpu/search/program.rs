@@ -98,8 +98,7 @@ pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>) -> Result<Progra
     if let Some(seed) = config.scramble {
         let sum: Formula = (0..scop.parameters()).map(Formula::input).sum();
         for (number, choice) in (0..).zip(&mut program.choices) {
-            let own = &sum + (seed % 1000 + number) as i64;
-            *choice = &own - own.floor_div(2) * 2;
+            *choice = (&sum + (seed % 1000 + number) as i64).modulo(2);
         }
     }
     (program.width, program.parameter_limit) =

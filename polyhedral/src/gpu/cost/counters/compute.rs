@@ -79,11 +79,11 @@ impl Counter<'_> {
         once.extend(compute.tile.map(|tile| (tile.dim, tile.size)));
         for &id in &nest.statements {
             let (mix, points) = (self.mix(id), &self.statements[&id]);
-            let (instances, (mut instructions, flops)) =
-                (points.all() * &redundancy, arithmetic(mix));
+            let (all, (mut instructions, flops)) = (points.all(), arithmetic(mix));
+            let instances = &all * &redundancy;
             let mut trips = match nest.loops.is_empty() {
                 true => 1.into(),
-                false => points.all().per(&points.count(&once)),
+                false => all.per(&points.count(&once)),
             };
             if let Some(cyclic) = cyclic {
                 let blocks = self.counters.blocks.per(&self.counters.launches).max(1);
