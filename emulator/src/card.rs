@@ -10,6 +10,9 @@ pub const MAX_CONST_BYTES: usize = 64 << 10;
 pub const MAX_DEVICES: usize = 16;
 pub const MEMORY_BYTES: usize = 16 << 30;
 pub const BARRIERS: usize = 16;
+pub const WARPGROUP_WARPS: usize = 4;
+/// In the largest block.
+pub const WARPGROUPS: usize = 8;
 pub const REGISTERS: usize = 64 << 10;
 pub const BLOCKS_PER_MULTIPROCESSOR: usize = 16;
 /// The newest PTX that the driver reads.

@@ -9,6 +9,11 @@ pub enum Check {
     ReadOnly,
     Race,
     Barrier,
+    Deadlock,
+    /// A use of an instruction that PTX leaves undefined.
+    Undefined,
+    /// A use that a card may accept, but whose meaning the emulator does not know.
+    Unsupported,
     DivisionByZero,
     Trap,
 }
@@ -21,6 +26,9 @@ impl fmt::Display for Check {
             Self::ReadOnly => "write to read-only memory",
             Self::Race => "data race",
             Self::Barrier => "divergent barrier",
+            Self::Deadlock => "deadlock",
+            Self::Undefined => "undefined behaviour",
+            Self::Unsupported => "unsupported operand",
             Self::DivisionByZero => "division by zero",
             Self::Trap => "trap",
         })

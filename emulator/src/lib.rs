@@ -10,6 +10,7 @@
 //! | `load` | syntax tree to kernels: inlining, block order, register rows |
 //! | `isa` | the meaning of each instruction |
 //! | `memory` | address spaces, with their bounds, race checks and traffic counters |
+//! | `tensor_map` | what the driver encodes for TMA |
 //! | `exec` | warps, blocks and grids |
 //! | `driver` | the driver API |
 //!
@@ -27,6 +28,7 @@ mod memory;
 mod ptx;
 mod report;
 mod simd;
+mod tensor_map;
 
 pub use driver::report;
 pub use polyacc_launcher::Counters;

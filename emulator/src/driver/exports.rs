@@ -9,7 +9,7 @@ use super::ordered_memory::PoolProperties;
 use super::stream::{Callback, HostFunction};
 use super::{
     Handle, capture, context, copy, device, graph, launch, memory, module, ordered_memory, status,
-    stream, user_object, with_driver, without_unwinding,
+    stream, tensor_map, user_object, with_driver, without_unwinding,
 };
 use std::ffi::c_char;
 
@@ -107,6 +107,10 @@ exports! { after_init:
         (function: Handle, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32,
          block_z: u32, dynamic_shared: u32, stream: Handle,
          arguments: In<Untyped>, extra: In<Untyped>);
+    cuTensorMapEncodeTiled => tensor_map::encode_tiled,
+        (out: Untyped, data_type: u32, rank: u32, address: u64, sizes: In<u64>, strides: In<u64>,
+         box_sizes: In<u32>, steps: In<u32>, interleave: u32, swizzle: u32, l2_promotion: u32,
+         fill: u32);
 
     cuGraphCreate => graph::create, (out: Out<Handle>, flags: u32);
     cuGraphAddKernelNode cuGraphAddKernelNode_v2 => graph::add_kernel_node,

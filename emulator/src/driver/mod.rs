@@ -19,6 +19,7 @@ mod queue;
 mod settings;
 mod status;
 mod stream;
+mod tensor_map;
 mod user_object;
 
 use crate::exec::Engine;

@@ -88,9 +88,13 @@ impl From<Check> for Error {
         match check {
             Check::OutOfBounds | Check::ReadOnly => Self::IllegalAddress,
             Check::Misaligned => Self::MisalignedAddress,
-            Check::Race | Check::Barrier | Check::DivisionByZero | Check::Trap => {
-                Self::LaunchFailed
-            }
+            Check::Race
+            | Check::Barrier
+            | Check::Deadlock
+            | Check::Undefined
+            | Check::Unsupported
+            | Check::DivisionByZero
+            | Check::Trap => Self::LaunchFailed,
         }
     }
 }

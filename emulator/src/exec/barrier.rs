@@ -6,7 +6,7 @@ use crate::card;
 use crate::fault::Check;
 use crate::isa::Instruction;
 use crate::lanes::{WARP_SIZE, first_lane};
-use crate::memory::Order;
+use crate::memory::{Order, VectorClock};
 
 struct Waiter {
     warp: usize,
@@ -20,6 +20,7 @@ struct Gathering {
     waiters: Vec<Waiter>,
     /// One bit for each warp whose lanes have all come.
     whole_warps: u32,
+    released: VectorClock,
 }
 
 #[derive(Default)]
@@ -31,9 +32,10 @@ impl Gathering {
     fn clear(&mut self) {
         self.waiters.clear();
         self.whole_warps = 0;
+        self.released = VectorClock::default();
     }
 
-    fn release(&mut self, warps: &mut [Warp]) {
+    fn release(&mut self, warps: &mut [Warp], order: &mut Order) {
         let (mut clock, mut ayes, mut votes) = (0, 0, 0);
         for Waiter {
             warp,
@@ -49,6 +51,7 @@ impl Gathering {
         }
         for Waiter { warp, arrival, .. } in self.waiters.iter().filter(|w| w.arrival.barrier.waits)
         {
+            order.clocks.acquire(*warp, arrival.lanes, &self.released);
             let warp = &mut warps[*warp];
             warp.clock = warp.clock.max(clock);
             warp.paths.release(arrival.lanes);
@@ -107,6 +110,7 @@ impl Barriers {
             )));
         }
 
+        order.release_into(&mut gathering.released, warp, arrival.lanes);
         gathering.waiters.push(Waiter {
             warp,
             clock: warps[warp].clock,
@@ -123,7 +127,7 @@ impl Barriers {
             return Ok(());
         }
         order.meet_warps((expected < warps.len()).then_some(gathering.whole_warps));
-        gathering.release(warps);
+        gathering.release(warps, order);
         Ok(())
     }
 

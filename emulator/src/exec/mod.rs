@@ -4,6 +4,7 @@ mod barrier;
 mod block;
 mod turns;
 mod warp;
+mod warpgroup;
 
 use crate::card::{self, Card};
 use crate::fault::Check;

@@ -5,8 +5,8 @@
 //! as early as possible.
 
 use crate::fault::{Check, Checked, Fault};
-use crate::isa::{Barrier, Instruction, Machine, Op, land_all_copies};
-use crate::lanes::{ALL_LANES, Mask, Slot, first_lane, lanes, mask_where};
+use crate::isa::{Barrier, Instruction, Machine, Op, Polled, land_all_copies};
+use crate::lanes::{ALL_LANES, Mask, Slot, first_lane, lanes, mask_where, per_lane};
 use crate::simd;
 
 /// How often a warp may poll before other threads get a turn.
@@ -19,7 +19,10 @@ enum State {
     Yielded,
     /// Waits for other lanes of the warp.
     AtCollective,
+    /// Waits for other warps, of the block or of the warpgroup.
     AtBarrier,
+    /// Waits for a phase, without spinning, so that counters do not depend on the order of turns.
+    AtMbarrier,
 }
 
 #[derive(Clone, Copy)]
@@ -34,6 +37,17 @@ struct Path {
 pub struct Paths {
     paths: Vec<Path>,
     polls: u32,
+    /// How many phases the block's mbarriers had completed at the warp's last turn.
+    phases_seen: u64,
+    /// The lanes whose wait on an mbarrier may now fail.
+    timed_out: Mask,
+}
+
+/// What lanes have come to that involves other warps.
+pub enum Meeting {
+    Barrier(Arrival),
+    /// The whole warp is at the instruction with this index.
+    Warpgroup(usize),
 }
 
 /// Lanes that have come to a barrier of the block.
@@ -49,7 +63,7 @@ pub type Stop = (Box<Fault>, usize);
 impl Paths {
     pub fn start(&mut self, lanes: Mask) {
         self.paths.clear();
-        self.polls = 0;
+        (self.polls, self.phases_seen, self.timed_out) = (0, 0, 0);
         self.add(0, lanes, State::Ready);
     }
 
@@ -58,7 +72,10 @@ impl Paths {
     }
 
     /// Starts the warp's turn, and says whether it has anything to run.
-    pub fn wake(&mut self) -> bool {
+    pub fn wake(&mut self, phases: u64) -> bool {
+        if std::mem::replace(&mut self.phases_seen, phases) != phases {
+            self.make_ready(State::AtMbarrier);
+        }
         self.make_ready(State::Yielded);
         self.paths.iter().any(|path| path.state == State::Ready)
     }
@@ -72,12 +89,32 @@ impl Paths {
         }
     }
 
-    /// The instruction and a lane of a path that waits for the rest of its warp.
-    pub fn stuck_at_collective(&self) -> Option<(usize, usize)> {
-        let path = self
+    /// Lets the waits on mbarriers fail.
+    pub fn time_out(&mut self) {
+        let waiting = self
             .paths
             .iter()
-            .find(|path| path.state == State::AtCollective)?;
+            .filter(|path| path.state == State::AtMbarrier);
+        self.timed_out = waiting.fold(self.timed_out, |lanes, path| lanes | path.lanes);
+        self.make_ready(State::AtMbarrier);
+    }
+
+    pub fn is_at(&self, pc: usize) -> bool {
+        self.paths.iter().any(|path| path.pc == pc)
+    }
+
+    /// The instruction and a lane of a path that waits for the rest of its warp.
+    pub fn stuck_at_collective(&self) -> Option<(usize, usize)> {
+        self.first_in(State::AtCollective)
+    }
+
+    /// The same, of a path that waits on an mbarrier.
+    pub fn stuck_at_mbarrier(&self) -> Option<(usize, usize)> {
+        self.first_in(State::AtMbarrier)
+    }
+
+    fn first_in(&self, state: State) -> Option<(usize, usize)> {
+        let path = self.paths.iter().find(|path| path.state == state)?;
         Some((path.pc, first_lane(path.lanes)))
     }
 
@@ -113,7 +150,7 @@ impl Paths {
         &mut self,
         code: &[Instruction],
         machine: &mut Machine<'_>,
-    ) -> Result<Option<Arrival>, Stop> {
+    ) -> Result<Option<Meeting>, Stop> {
         while let Some(mut pc) = self.first_ready() {
             let lanes = self.take(pc, State::Ready);
             let arrival = simd::widest(
@@ -136,7 +173,7 @@ impl Paths {
         machine: &mut Machine<'_>,
         pc: &mut usize,
         lanes: Mask,
-    ) -> Checked<Option<Arrival>> {
+    ) -> Checked<Option<Meeting>> {
         let others = self.first_ready().unwrap_or(usize::MAX);
         let lane_count = lanes.count_ones();
         while *pc < others {
@@ -180,7 +217,7 @@ impl Paths {
         machine: &mut Machine<'_>,
         pc: usize,
         mut active: Mask,
-    ) -> Checked<Option<Arrival>> {
+    ) -> Checked<Option<Meeting>> {
         let instruction = &code[pc];
         let mut arrival = None;
         match instruction.op {
@@ -217,11 +254,32 @@ impl Paths {
                     true => self.add(pc, active, State::AtBarrier),
                     false => self.add(pc + 1, active, State::Ready),
                 }
-                arrival = Some(Arrival {
+                arrival = Some(Meeting::Barrier(Arrival {
                     barrier,
                     pc,
                     lanes: active,
-                });
+                }));
+            }
+            Op::Wait(ref poll) => {
+                let Polled { result, passed } = poll(machine, active)?;
+                let going = active & (passed | self.timed_out);
+                self.timed_out &= !active;
+                self.add(pc, active & !going, State::AtMbarrier);
+                if going == 0 {
+                    return Ok(None);
+                }
+                let outcomes = per_lane(|lane| passed >> lane & 1);
+                machine.registers.set_row(result.row, going, &outcomes);
+                self.add(pc + 1, going, State::Ready);
+            }
+            Op::Warpgroup(_) => {
+                active |= self.take(pc, State::AtCollective);
+                if active != ALL_LANES {
+                    self.add(pc, active, State::AtCollective);
+                    return Ok(None);
+                }
+                self.add(pc, active, State::AtBarrier);
+                arrival = Some(Meeting::Warpgroup(pc));
             }
             Op::Collective(members, ref run) => {
                 active |= self.take(pc, State::AtCollective);
@@ -277,6 +335,8 @@ impl Paths {
                 .port
                 .order
                 .meet_lanes(machine.port.warp, (group != ALL_LANES).then_some(group));
+            let present = group & (active | self.live_lanes());
+            machine.port.order.join_lanes(machine.port.warp, present);
             remaining &= !group;
         }
         Ok(true)

@@ -32,7 +32,18 @@ impl Reference {
         access: Access,
         size: usize,
     ) -> Decoded<Self> {
-        let &Operand::Address(ref base, offset) = d.operand()? else {
+        let operand = d.operand()?;
+        Self::of(d, operand, space, access, size)
+    }
+
+    pub fn of(
+        d: &mut Decoder<'_, '_>,
+        operand: &Operand,
+        space: Space,
+        access: Access,
+        size: usize,
+    ) -> Decoded<Self> {
+        let &Operand::Address(ref base, offset) = operand else {
             return Err(Problem::Operands);
         };
         let (space, base, is_named) = match (d.variable(base), &**base) {
@@ -115,6 +126,22 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
 
     let is_volatile = d.flag("volatile");
     let (run, reads) = match (d.mnemonic, ordering) {
+        ("fence", None) if d.flag("proxy") => {
+            d.require("async")?;
+            d.require_target(90)?;
+            return Ok(Op::Run(action(move |machine, active| {
+                if space != Space::Global {
+                    machine.port.order.fence_proxy(machine.port.warp, active);
+                }
+                Ok(())
+            })));
+        }
+        // It orders the initialisation for other blocks of a cluster.
+        ("fence", Some("release")) if d.flag("mbarrier_init") => {
+            d.require("cluster")?;
+            d.require_target(90)?;
+            return Ok(Op::Run(action(|_, _| Ok(()))));
+        }
         ("membar" | "fence", _) => {
             return Ok(Op::Run(action(|machine, _| {
                 machine.port.order.release();
@@ -122,6 +149,9 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
             })));
         }
         ("prefetch", _) => {
+            if d.flag("tensormap") {
+                d.require_target(90)?;
+            }
             Reference::decode(d, space, Access::Read, 1)?;
             return Ok(Op::Run(action(|_, _| Ok(()))));
         }

@@ -6,7 +6,7 @@
 
 use super::access::{Addresses, Reference};
 use super::decoder::{Decoded, Decoder, Problem, action};
-use super::{Machine, Op};
+use super::{Machine, Op, bulk_copy, mbarrier};
 use crate::fault::{Check, Checked};
 use crate::lanes::{Mask, POISON, WARP_SIZE, lanes, mask_where};
 use crate::memory::{Access, Places, Request, Space};
@@ -42,6 +42,11 @@ impl AsyncCopies {
 pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
     d.require("async")?;
     d.require_target(80)?;
+    if d.flag("bulk") {
+        return bulk_copy::decode(d);
+    } else if d.flag("mbarrier") {
+        return mbarrier::arrive_after_copies(d);
+    }
     let run = match d.one_of(&["commit_group", "wait_group", "wait_all", "ca", "cg"]) {
         Some("commit_group") => action(|machine, active| {
             machine.copies.commit(active);

@@ -7,6 +7,9 @@ use crate::ptx::Type;
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
     use Type::{Float, Packed, Signed, Unsigned};
+    if d.flag("tf32") {
+        return to_tf32(d);
+    }
     let (to, from) = (d.ty()?, d.ty()?);
     match (to, from) {
         (Signed(_) | Unsigned(_), Signed(_) | Unsigned(_)) if d.flag("sat") => {
@@ -46,6 +49,28 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
         }
         _ => Err(Problem::Unknown),
     }
+}
+
+/// TF32 is single precision without the low 13 bits.
+fn to_tf32(d: &mut Decoder<'_, '_>) -> Decoded {
+    const UNIT: u32 = 1 << 13;
+    d.require("f32")?;
+    let rounding = d.one_of(&["rna", "rn", "rz"]).ok_or(Problem::Unknown)?;
+    d.require_target(if rounding == "rna" { 80 } else { 90 })?;
+    let increment: fn(u32) -> u32 = match rounding {
+        "rna" => |_| UNIT / 2,
+        "rn" => |bits| UNIT / 2 - 1 + bits / UNIT % 2,
+        _ => |_| 0,
+    };
+    let greatest = f32::INFINITY.to_bits() - u32::from(d.flag("satfinite"));
+    d.lanewise(Type::B32, [Type::Float(Format::F32)], move |[a]| {
+        let (sign, magnitude) = (a as u32 & 1 << 31, a as u32 & !(1 << 31));
+        let rounded = match f32::from_bits(magnitude).is_nan() {
+            true => u32::MAX >> 1,
+            false => sign | (magnitude + increment(magnitude)).min(greatest),
+        };
+        (rounded & !(UNIT - 1)).into()
+    })
 }
 
 fn to_integral(rounding: Rounding) -> fn(f64) -> f64 {

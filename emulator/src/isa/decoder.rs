@@ -13,6 +13,7 @@ pub enum Problem {
     Unknown,
     Operands,
     NeedsTarget(u32),
+    NeedsSm90a,
 }
 
 pub type Decoded<T = Op> = Result<T, Problem>;
@@ -72,6 +73,13 @@ impl<'d, 'k> Decoder<'d, 'k> {
         }
     }
 
+    pub fn require_sm_90a(&self) -> Decoded<()> {
+        match (self.context.target, self.context.exact_target) {
+            (90, true) => Ok(()),
+            _ => Err(Problem::NeedsSm90a),
+        }
+    }
+
     /// Takes the first modifier that `convert` makes something of.
     pub fn modifier<T>(&mut self, convert: impl Fn(&'d str) -> Option<T>) -> Option<T> {
         let mut modifiers = self.modifiers.iter().enumerate();
@@ -122,7 +130,8 @@ impl<'d, 'k> Decoder<'d, 'k> {
         let space = self.modifier(|name| match name {
             "global" => Some(Space::Global),
             "const" => Some(Space::Const),
-            "shared" | "shared::cta" => Some(Space::Shared),
+            // A block is a cluster of its own.
+            "shared" | "shared::cta" | "shared::cluster" => Some(Space::Shared),
             "local" => Some(Space::Local),
             "param" | "param::entry" | "param::func" => Some(parameter_space),
             _ => None,

@@ -1,22 +1,21 @@
-//! Tensor-core instructions: `mma.sync` and `ldmatrix`.
+//! Tensor-core instructions of one warp, chiefly `mma.sync`.
 //!
 //! A fragment is laid out in tiles of 8 rows. Lane `l` holds row `l / 4` of a tile, and the
 //! `l % 4`-th quarter of that row. `B` is held transposed.
 
-use super::access::Reference;
 use super::decoder::{Decoded, Decoder, Problem, action};
+use super::matrix_access::{load_matrices, store_matrices};
 use super::{Machine, Op};
 use crate::fault::{Check, Checked};
 use crate::float::Format;
 use crate::lanes::{ALL_LANES, Mask, Registers, Slot, WARP_SIZE, first_lane};
-use crate::memory::{Access, Places, Space};
 use crate::ptx::Type;
 use crate::simd;
 
 const N: usize = 8;
 
 /// Large enough for any operand.
-type Matrix = [[f64; 16]; 16];
+type Matrix = [[f64; 32]; 16];
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
     d.require("sync")?;
@@ -27,12 +26,13 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
             let product = Product::decode(d)?;
             action(move |machine, active| product.run(machine, active))
         }
-        _ => load_matrices(d)?,
+        "ldmatrix" => load_matrices(d)?,
+        _ => store_matrices(d)?,
     };
     Ok(Op::Collective(everyone, run))
 }
 
-fn require_whole_warp(active: Mask) -> Checked {
+pub fn require_whole_warp(active: Mask) -> Checked {
     let detail = "a matrix instruction needs all 32 lanes of the warp";
     if active == ALL_LANES {
         Ok(())
@@ -41,10 +41,66 @@ fn require_whole_warp(active: Mask) -> Checked {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Element {
+    Float(Format),
+    Tf32,
+    S8,
+    U8,
+    S32,
+    SaturatedS32,
+}
+
+impl Element {
+    fn named(name: &str) -> Option<Self> {
+        Some(match (name, Type::from_name(name)) {
+            (_, Some(Type::Float(format))) => Self::Float(format),
+            ("tf32", _) => Self::Tf32,
+            ("s8", _) => Self::S8,
+            ("u8", _) => Self::U8,
+            ("s32", _) => Self::S32,
+            _ => return None,
+        })
+    }
+
+    fn bits(self) -> usize {
+        match self {
+            Self::Float(format) => format.bits() as usize,
+            Self::S8 | Self::U8 => 8,
+            Self::Tf32 | Self::S32 | Self::SaturatedS32 => 32,
+        }
+    }
+
+    fn per_register(self) -> usize {
+        (32 / self.bits()).max(1)
+    }
+
+    /// Integer sums stay far below 2^53, so they are exact too.
+    #[inline(always)]
+    fn value(self, bits: u64) -> f64 {
+        match self {
+            Self::Float(format) => format.to_f64(bits),
+            Self::Tf32 => Format::F32.to_f64(bits & !0x1FFF),
+            Self::S8 => (bits as i8).into(),
+            Self::U8 => (bits as u8).into(),
+            Self::S32 | Self::SaturatedS32 => (bits as i32).into(),
+        }
+    }
+
+    #[inline(always)]
+    fn of_sum(self, sum: f64) -> u64 {
+        match self {
+            Self::Float(format) => format.nearest(sum),
+            Self::SaturatedS32 => (sum as i32 as u32).into(),
+            _ => (sum as i64 as u32).into(),
+        }
+    }
+}
+
 /// One operand, as its registers hold it.
 struct Fragment {
     slots: Vec<Slot>,
-    format: Format,
+    element: Element,
     /// How many neighbours in a row each lane holds.
     run_length: usize,
     /// How many tiles lie one below another before the next column of tiles starts.
@@ -54,17 +110,13 @@ struct Fragment {
 impl Fragment {
     fn decode(
         d: &mut Decoder<'_, '_>,
-        format: Format,
+        element: Element,
         [rows, columns]: [usize; 2],
         run_length: usize,
         is_result: bool,
     ) -> Decoded<Self> {
-        let ty = if format.bits() == 16 {
-            Type::Packed(format)
-        } else {
-            Type::Float(format)
-        };
-        let count = rows * columns / WARP_SIZE * format.bits() as usize / ty.bits() as usize;
+        let ty = Type::Bits(element.bits().max(32) as u32);
+        let count = rows * columns / WARP_SIZE / element.per_register();
         let slots = if is_result {
             d.results(ty, count)?
         } else {
@@ -72,14 +124,10 @@ impl Fragment {
         };
         Ok(Self {
             slots,
-            format,
+            element,
             run_length,
             tile_rows: rows / 8,
         })
-    }
-
-    fn elements_per_slot(&self) -> usize {
-        if self.format.bits() == 16 { 2 } else { 1 }
     }
 
     /// The row and column of a lane's `index`-th element.
@@ -94,24 +142,27 @@ impl Fragment {
     }
 
     fn read(&self, registers: &Registers) -> Matrix {
-        let (mut matrix, packing) = (Matrix::default(), self.elements_per_slot());
+        let (mut matrix, packing) = (Matrix::default(), self.element.per_register());
         for index in 0..self.slots.len() * packing {
-            let (slot, shift) = (self.slots[index / packing], index % packing * 16);
+            let (slot, shift) = (
+                self.slots[index / packing],
+                index % packing * self.element.bits(),
+            );
             for lane in 0..WARP_SIZE {
                 let (row, column) = self.position(lane, index);
-                matrix[row][column] = self.format.to_f64(registers.get(slot, lane) >> shift);
+                matrix[row][column] = self.element.value(registers.get(slot, lane) >> shift);
             }
         }
         matrix
     }
 
     fn write(&self, registers: &mut Registers, matrix: &Matrix) {
-        let packing = self.elements_per_slot();
+        let packing = self.element.per_register();
         for (number, &slot) in self.slots.iter().enumerate() {
             for lane in 0..WARP_SIZE {
                 let parts = (0..packing).map(|part| {
                     let (row, column) = self.position(lane, number * packing + part);
-                    self.format.nearest(matrix[row][column]) << (16 * part)
+                    self.element.of_sum(matrix[row][column]) << (16 * part)
                 });
                 registers.set(slot, lane, parts.sum());
             }
@@ -131,12 +182,14 @@ struct Product {
 
 impl Product {
     fn decode(d: &mut Decoder<'_, '_>) -> Decoded<Self> {
+        use Element::{Float, S8, S32, Tf32, U8};
         use Format::{BF16, F16, F32, F64};
         let shape = d.modifier(|name| match name {
             "m8n8k4" => Some((8, 4)),
             "m16n8k4" => Some((16, 4)),
             "m16n8k8" => Some((16, 8)),
             "m16n8k16" => Some((16, 16)),
+            "m16n8k32" => Some((16, 32)),
             _ => None,
         });
         let (m, k) = shape.ok_or(Problem::Unknown)?;
@@ -145,28 +198,31 @@ impl Product {
             return Err(Problem::Unknown);
         }
         d.flag("rn");
-        let (target, input, sum) =
-            match ([d.ty()?, d.ty()?, d.ty()?, d.ty()?].map(Type::format), m, k) {
-                ([Some(F64), Some(F64), Some(F64), Some(F64)], ..) => {
-                    (if m == 8 { 80 } else { 90 }, F64, F64)
-                }
-                ([Some(F32), Some(BF16), Some(BF16), Some(F32)], 16, 8..) => (80, BF16, F32),
-                ([Some(sum @ (F16 | F32)), Some(F16), Some(F16), addend], 16, 8..)
-                    if addend == Some(sum) =>
-                {
-                    (if k == 8 { 75 } else { 80 }, F16, sum)
-                }
-                _ => return Err(Problem::Unknown),
-            };
+        let mut element = || d.modifier(Element::named).ok_or(Problem::Unknown);
+        let [mut sum, a, b, addend] = [element()?, element()?, element()?, element()?];
+        let target = match (sum, a, b, m, k) {
+            _ if addend != sum => return Err(Problem::Unknown),
+            (Float(F64), Float(F64), Float(F64), 8, _) => 80,
+            (Float(F64), Float(F64), Float(F64), _, ..=16) => 90,
+            (Float(F16 | F32), Float(F16), Float(F16), 16, 8) => 75,
+            (Float(F16 | F32), Float(F16), Float(F16), 16, 16)
+            | (Float(F32), Float(BF16), Float(BF16), 16, 8 | 16)
+            | (Float(F32), Tf32, Tf32, 16, 4 | 8)
+            | (S32, S8 | U8, S8 | U8, 16, 16 | 32) => 80,
+            _ => return Err(Problem::Unknown),
+        };
+        if sum == S32 && d.flag("satfinite") {
+            sum = Element::SaturatedS32;
+        }
         d.require_target(target)?;
         d.flops = (2 * m * N * k / WARP_SIZE) as u32;
-        let run_length = if input == F64 { 1 } else { 2 };
+        let run_length = a.per_register();
         Ok(Self {
             m,
             k,
             result: Fragment::decode(d, sum, [m, N], 2, true)?,
-            a: Fragment::decode(d, input, [m, k], run_length, false)?,
-            b: Fragment::decode(d, input, [N, k], run_length, false)?,
+            a: Fragment::decode(d, a, [m, k], run_length, false)?,
+            b: Fragment::decode(d, b, [N, k], run_length, false)?,
             c: Fragment::decode(d, sum, [m, N], 2, false)?,
         })
     }
@@ -191,49 +247,4 @@ impl Product {
         machine.port.counters.mma_flops += (2 * self.m * N * self.k) as u64;
         Ok(())
     }
-}
-
-/// Each group of 8 lanes gives the addresses of the 16-byte rows of one matrix.
-fn load_matrices(d: &mut Decoder<'_, '_>) -> Decoded<super::Action> {
-    d.require("m8n8")?;
-    d.require("b16")?;
-    let count = match d.one_of(&["x1", "x2", "x4"]).ok_or(Problem::Unknown)? {
-        "x1" => 1,
-        "x2" => 2,
-        _ => 4,
-    };
-    let (is_transposed, space) = (d.flag("trans"), d.space());
-    if !matches!(space, Space::Shared | Space::Generic) {
-        return Err(Problem::Unknown);
-    }
-    let slots = d.results(Type::B32, count)?;
-    let from = Reference::decode(d, space, Access::Read, 16)?;
-    Ok(action(move |machine, active| {
-        require_whole_warp(active)?;
-        let rows = ALL_LANES >> (WARP_SIZE - 8 * count);
-        // A row goes to other lanes than the one that names it, so for the race check a neighbour
-        // reads it too.
-        let named = from.addresses(machine.registers);
-        let swapped = std::array::from_fn(|lane| named[lane ^ 1]);
-        let by_neighbours = from.request(&swapped, rows);
-        from.with_places(machine, rows, |registers, places| {
-            for (matrix, slot) in slots.iter().enumerate() {
-                let element = |row: usize, column: usize| {
-                    let (row, column) = if is_transposed {
-                        (column, row)
-                    } else {
-                        (row, column)
-                    };
-                    places.of(8 * matrix + row).read(column, 2) as u32 & 0xFFFF
-                };
-                *registers.row_mut(slot.row) = std::array::from_fn(|lane| {
-                    let (row, column) = (lane / 4, lane % 4 * 2);
-                    element(row, column) | element(row, column + 1) << 16
-                });
-            }
-        })?;
-        machine
-            .port
-            .resolve_uncounted(by_neighbours, &mut Places::new())
-    }))
 }

@@ -6,6 +6,7 @@
 mod access;
 mod async_copy;
 mod bits;
+mod bulk_copy;
 mod compare;
 mod control;
 mod convert;
@@ -14,14 +15,22 @@ mod fast;
 mod floating;
 mod integer;
 mod matrix;
+mod matrix_access;
+mod mbarrier;
 mod moves;
 mod print;
 mod special;
 mod warp;
+mod wgmma;
+mod wgmma_registers;
 
 pub use async_copy::{AsyncCopies, land_all_copies};
+pub use bulk_copy::BulkGroups;
 pub use control::Barrier;
+pub use mbarrier::{Mbarriers, Polled};
 pub use special::{Position, Special};
+pub use wgmma::WarpgroupOp;
+pub use wgmma_registers::{WgmmaRegisters, WgmmaState};
 
 use crate::fault::Checked;
 use crate::lanes::{Condition, Mask, Registers, Slot};
@@ -35,12 +44,15 @@ pub struct Machine<'m> {
     pub registers: &'m mut Registers,
     pub port: Port<'m>,
     pub copies: &'m mut AsyncCopies,
+    pub bulk_groups: &'m mut BulkGroups,
+    pub wgmma: &'m mut WgmmaState,
+    pub mbarriers: &'m mut Mbarriers,
     /// The warp's clock, in instructions.
     pub clock: u64,
 }
 
 /// Runs an instruction for the lanes in a mask, which is never empty.
-pub type Action = Box<dyn Fn(&mut Machine<'_>, Mask) -> Checked + Send + Sync>;
+pub type Action<T = ()> = Box<dyn Fn(&mut Machine<'_>, Mask) -> Checked<T> + Send + Sync>;
 
 pub enum Op {
     Run(Action),
@@ -51,6 +63,9 @@ pub enum Op {
     /// `bar.warp.sync`: a collective that lanes may reach at different instructions.
     WarpBarrier(Slot),
     Barrier(Barrier),
+    /// A wait on an mbarrier, which fails only when the lanes have waited for long.
+    Wait(Action<Polled>),
+    Warpgroup(WarpgroupOp),
     Branch(usize),
     /// `brx.idx`
     Switch(Slot, Box<[usize]>),
@@ -86,7 +101,10 @@ pub struct Context<'k> {
     pub dynamic_shared: u64,
     /// `NN` of the module's `sm_NN`.
     pub target: u32,
+    pub exact_target: bool,
+    pub wgmma_registers: WgmmaRegisters,
     pub is_serial: bool,
+    pub is_asynchronous: bool,
 }
 
 pub fn decode(
@@ -95,12 +113,17 @@ pub fn decode(
 ) -> Result<Instruction, ptx::Error> {
     let decoded = Decoder::run(source, context, fast::decode)
         .or_else(|_| Decoder::run(source, context, decode_any));
-    decoded.map_err(|problem| {
+    let watched = |decoded: Instruction| Instruction {
+        op: context.wgmma_registers.watch(source, decoded.op),
+        ..decoded
+    };
+    decoded.map(watched).map_err(|problem| {
         let opcode = source.opcode;
         let message = match problem {
             Problem::Unknown => format!("unknown instruction `{opcode}`"),
             Problem::Operands => format!("the operands of `{opcode}` do not fit it"),
             Problem::NeedsTarget(target) => format!("`{opcode}` needs sm_{target} or later"),
+            Problem::NeedsSm90a => format!("`{opcode}` needs `.target sm_90a`"),
         };
         ptx::Error::new(source.line, message)
     })
@@ -123,8 +146,10 @@ fn decode_any(d: &mut Decoder<'_, '_>) -> Decoded {
         "mov" | "cvta" | "isspacep" => moves::decode(d),
         "ld" | "ldu" | "st" | "atom" | "red" | "membar" | "fence" | "prefetch" => access::decode(d),
         "cp" => async_copy::decode(d),
-        "shfl" | "vote" | "match" | "redux" | "activemask" => warp::decode(d),
-        "mma" | "ldmatrix" => matrix::decode(d),
+        "shfl" | "vote" | "match" | "redux" | "activemask" | "elect" => warp::decode(d),
+        "mma" | "ldmatrix" | "stmatrix" => matrix::decode(d),
+        "wgmma" | "setmaxnreg" => wgmma::decode(d),
+        "mbarrier" => mbarrier::decode(d),
         "vprintf" => print::decode(d),
         _ => control::decode(d),
     }

@@ -8,6 +8,9 @@ use crate::ptx::Type;
 const B32: Type = Type::B32;
 
 pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
+    if d.mnemonic == "elect" {
+        return elect(d);
+    }
     let ty = d.ty()?;
     if d.mnemonic == "activemask" {
         let result = d.result(ty)?;
@@ -23,6 +26,23 @@ pub fn decode(d: &mut Decoder<'_, '_>) -> Decoded {
         "match" => matching(d, ty),
         _ => reduce(d, ty),
     }
+}
+
+/// The leader is the lowest lane.
+fn elect(d: &mut Decoder<'_, '_>) -> Decoded {
+    d.require("sync")?;
+    d.require_target(90)?;
+    let ((leader, is_leader), members) = (d.result_and_predicate(B32)?, d.source(B32)?);
+    let run = action(move |machine, active| {
+        let registers = &mut *machine.registers;
+        let leaders =
+            (registers.row(members.row)).map(|members| (members & active).trailing_zeros());
+        registers.set_row(leader.row, active, &leaders);
+        let elected = std::array::from_fn(|lane| (leaders[lane] as usize == lane).into());
+        registers.set_row(is_leader.row, active, &elected);
+        Ok(())
+    });
+    Ok(Op::Collective(members, run))
 }
 
 fn shuffle(d: &mut Decoder<'_, '_>) -> Decoded {

@@ -66,7 +66,8 @@ impl Instruction<'_> {
     pub fn split_operands(&self) -> (Option<&Operand>, &[Operand]) {
         let has_result = match self.mnemonic() {
             "bar" | "barrier" => self.opcode.contains(".red"),
-            "brx" | "nanosleep" => false,
+            // The accumulators of a `wgmma` are read too.
+            "brx" | "nanosleep" | "cp" | "wgmma" => false,
             _ => !matches!(self.operands.first(), Some(Operand::Address(..))),
         };
         match self.operands.split_first() {

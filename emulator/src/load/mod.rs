@@ -38,6 +38,33 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// It uses atomics or prints, so its blocks run in order to give the same outcome every time.
     pub is_serial: bool,
+    /// It uses mbarriers, `wgmma` or bulk copies, so its race check needs vector clocks.
+    pub is_asynchronous: bool,
+    pub registers: RegisterBudget,
+}
+
+/// What a kernel's directives say of the registers with which each thread starts.
+#[derive(Clone, Copy, Default)]
+pub struct RegisterBudget {
+    pub exact: Option<u32>,
+    pub most: Option<u32>,
+}
+
+impl RegisterBudget {
+    fn of(function: &ptx::Function<'_>, threads: Option<u32>) -> Self {
+        let blocks = function.min_blocks.unwrap_or(1);
+        // Registers are allocated by eights.
+        let share =
+            |threads: u32| card::REGISTERS as u32 / threads.saturating_mul(blocks).max(1) / 8 * 8;
+        let most = threads.map(|threads| share(threads).min(256));
+        let named = function
+            .max_registers
+            .map(|count| count.min(256).next_multiple_of(8));
+        Self {
+            exact: named.filter(|&count| most.is_none_or(|most| count <= most)),
+            most,
+        }
+    }
 }
 
 /// Allocates the module's variables under the name of `owner`, who frees them even on an error.
@@ -78,7 +105,10 @@ fn compile(
         block_starts: &starts,
         dynamic_shared: flat.dynamic_shared,
         target: module.header.target,
+        exact_target: module.header.exact_target,
+        wgmma_registers: isa::WgmmaRegisters::find(&flat.blocks),
         is_serial: false,
+        is_asynchronous: false,
     };
     let mut code = Vec::with_capacity(length);
     for (position, &block) in order.iter().enumerate() {
@@ -95,6 +125,8 @@ fn compile(
         target: module.header.target,
         code,
         is_serial: context.is_serial,
+        is_asynchronous: context.is_asynchronous,
+        registers: RegisterBudget::of(function, bound),
         rows,
         parameters: flat.parameters,
         shared: flat.shared,

@@ -3,20 +3,27 @@
 //! All memory is made of `AtomicU32` words with relaxed accesses. They cost what plain ones do,
 //! and a kernel with a race cannot make the emulator's own behaviour undefined.
 
+mod async_proxy;
 mod buffer;
+mod clocks;
 mod global;
+mod history;
 mod place;
 mod port;
 mod race;
 mod segment;
 mod traffic;
 
+pub use async_proxy::CHUNK_BYTES;
 pub use buffer::Buffer;
+pub use clocks::{Group, VectorClock};
 pub use global::{Allocation, GlobalMemory, Placement};
+pub use history::History;
 pub use place::{Place, Places};
 pub use port::{Port, Request, Space};
 pub use race::{Access, MAX_WORKERS, Order, Shadow};
 pub use segment::Segment;
+pub use traffic::SECTOR_BYTES;
 
 use std::sync::atomic::AtomicU32;
 

@@ -1,7 +1,8 @@
 //! A warp's way to memory: turns addresses into places, after checking and counting them.
 
+use super::history::{Actor, Attempt, History};
 use super::race::{Access, Conflict, Order, Shadow};
-use super::{GlobalMemory, Placement, Places, Segment, traffic};
+use super::{GlobalMemory, Place, Placement, Places, Segment, traffic};
 use crate::fault::{Check, Checked, Fault};
 use crate::lanes::{ALL_LANES, Mask, WARP_SIZE, first_lane, lanes, mask_where, per_lane, union};
 use crate::simd;
@@ -96,6 +97,8 @@ pub struct Port<'m> {
     pub global: &'m GlobalMemory,
     pub shared: (&'m Segment, &'m [AtomicU32]),
     pub shared_shadow: &'m Shadow,
+    /// Takes the shadow's place if the kernel keeps vector clocks.
+    pub history: &'m mut History,
     /// The lanes' memories, one after another.
     pub local: (&'m Segment, &'m [AtomicU32]),
     pub parameters: (&'m Segment, &'m [AtomicU32]),
@@ -225,6 +228,9 @@ impl<'m> Port<'m> {
                 Sharing::Launch(shadow) => {
                     self.check_races::<false>(request, shadow, inside, &offsets)?
                 }
+                Sharing::Block if self.order.clocks.are_kept() => {
+                    self.check_history(request, inside, &offsets)?
+                }
                 Sharing::Block => {
                     self.check_races::<true>(request, self.shared_shadow, inside, &offsets)?
                 }
@@ -304,6 +310,65 @@ impl<'m> Port<'m> {
                 .map_err(|conflict| self.race(request, lane, conflict))?;
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn check_history(
+        &mut self,
+        request: Request<'_>,
+        among: Mask,
+        offsets: &[usize; WARP_SIZE],
+    ) -> Checked {
+        for lane in lanes(among) {
+            let thread = self.warp * WARP_SIZE + lane;
+            let attempt = Attempt {
+                actor: Actor::Lanes {
+                    warp: self.warp,
+                    lanes: 1 << lane,
+                    time: self.order.now(),
+                },
+                access: request.access,
+                thread: Some(thread),
+                clock: self.order.clocks.of(thread),
+            };
+            if let Err(earlier) = self.history.record(&attempt, offsets[lane], request.size) {
+                let mut fault = self.fault(Check::Race, request, lane);
+                fault.detail += &format!(" follows {earlier}");
+                return Err(fault);
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks a lane's bulk access to `size` bytes of global memory from the start of a word.
+    pub fn global_chunk(
+        &self,
+        lane: usize,
+        access: Access,
+        address: u64,
+        size: usize,
+    ) -> Checked<Place<'m>> {
+        let request = Request {
+            space: Space::Global,
+            access,
+            size,
+            addresses: &[address; WARP_SIZE],
+            active: 1 << lane,
+        };
+        let region = self.region(request, lane)?;
+        let offset = (address - region.address) as usize;
+        if let Sharing::Launch(shadow) = region.sharing {
+            let visit = self.order.visit::<false>(access, self.warp);
+            for at in (0..size).step_by(4) {
+                let thread = self.warp * WARP_SIZE + lane;
+                (shadow.record(&visit, thread, offset + at, (size - at).min(4)))
+                    .map_err(|conflict| self.race(request, lane, conflict))?;
+            }
+        }
+        Ok(Place {
+            memory: region.memory,
+            offset,
+        })
     }
 
     #[cold]

@@ -11,7 +11,8 @@
 //! goes back. A cell from an earlier launch is just old, so nothing is ever cleared.
 
 use super::buffer::zeroed_cells;
-use crate::lanes::WARP_SIZE;
+use super::clocks::{VectorClock, VectorClocks};
+use crate::lanes::{Mask, WARP_SIZE};
 use std::fmt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -55,6 +56,11 @@ impl Access {
             Self::AtomicRead => 0,
             Self::AtomicWrite => WRITES,
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn conflicts_with(self, other: Self) -> bool {
+        self.kind() | other.kind() == CONFLICT
     }
 
     pub fn writes(self) -> bool {
@@ -168,6 +174,7 @@ pub struct Order {
     released: Vec<std::ops::Range<u64>>,
     /// Whether this block has read an atomic, and so may know of those fences.
     acquired: bool,
+    pub clocks: VectorClocks,
 }
 
 impl Order {
@@ -197,6 +204,37 @@ impl Order {
     pub fn meet_lanes(&mut self, warp: usize, lanes: Option<u32>) {
         self.now += 1;
         self.lanes[warp].record(lanes, self.now);
+    }
+
+    /// Adds what some lanes have done and know to the clock of a barrier that they arrive at.
+    pub fn release_into(&mut self, clock: &mut VectorClock, warp: usize, lanes: Mask) {
+        if self.clocks.are_kept() {
+            self.now += 1;
+            self.clocks.release(warp, lanes, self.now, clock);
+        }
+    }
+
+    /// What `bar.warp.sync` does to the vector clocks.
+    pub fn join_lanes(&mut self, warp: usize, lanes: Mask) {
+        if self.clocks.are_kept() {
+            let mut clock = VectorClock::default();
+            self.release_into(&mut clock, warp, lanes);
+            self.clocks.replace(warp, lanes, clock);
+        }
+    }
+
+    /// `fence.proxy.async`
+    pub fn fence_proxy(&mut self, warp: usize, lanes: Mask) {
+        if self.clocks.are_kept() {
+            self.now += 1;
+            self.clocks.fence_proxy(warp, lanes, self.now);
+        }
+    }
+
+    /// Whether an mbarrier orders the access that a cell names before one by `thread`.
+    #[cold]
+    fn was_signalled(&self, cell: Cell, thread: usize) -> bool {
+        self.clocks.are_kept() && self.clocks.of(thread).follows(cell.thread(), cell.time())
     }
 
     /// Publishes the block's accesses so far. Kernels with atomics run on one worker.
@@ -302,6 +340,8 @@ impl<const SHARED: bool> Visit<'_, SHARED> {
                 Ok(cell.0 | kinds | SEVERAL << level)
             } else if order.was_published(cell) {
                 Ok(first)
+            } else if level != LAUNCH && order.was_signalled(cell, thread) {
+                Ok(restart_at(level))
             } else {
                 Err(Conflict { cell, level })
             }

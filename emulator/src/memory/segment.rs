@@ -78,6 +78,14 @@ impl Segment {
         (start <= offset && offset + size <= end).then_some((address_of(index, start), start..end))
     }
 
+    /// As [`Self::find`], for the byte at an offset in the packed layout.
+    pub fn at_offset(&self, offset: usize) -> Option<(u64, Range<usize>)> {
+        let holds = |extent: &Extent| (extent.start..extent.end).contains(&offset);
+        let index = self.variables.iter().position(holds)?;
+        let Extent { start, end, .. } = self.variables[index];
+        Some((address_of(index, start), start..end))
+    }
+
     pub fn describe(&self, space: &str, address: u32) -> String {
         let offsets = self.variables.iter().enumerate().map(|(index, variable)| {
             (

@@ -2,7 +2,7 @@
 
 use crate::lanes::{ALL_LANES, Mask, WARP_SIZE, lanes};
 
-const SECTOR_BYTES: u64 = 32;
+pub const SECTOR_BYTES: u64 = 32;
 /// Shared memory serves one word from each of 32 banks in a pass.
 const PASS_BYTES: usize = 128;
 

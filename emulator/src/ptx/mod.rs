@@ -87,6 +87,10 @@ pub struct Function<'s> {
     pub max_block: Option<[u32; 3]>,
     /// `.reqntid`
     pub required_block: Option<[u32; 3]>,
+    /// `.minnctapersm`
+    pub min_blocks: Option<u32>,
+    /// `.maxnreg`
+    pub max_registers: Option<u32>,
     pub body: Vec<Statement<'s>>,
 }
 
@@ -120,7 +124,7 @@ pub enum Operand<'s> {
     Literal(Literal),
     /// `[a]`
     Address(Box<Operand<'s>>),
-    /// `{a, b}`, or `(a, b)` in a call.
+    /// `{a, b}`, or `(a, b)` in a call. A tensor's `[map, {x, y}]` is read as `{[map], {x, y}}`.
     List(Vec<Operand<'s>>),
     /// `a|p`
     Pair(&'s str, &'s str),

@@ -364,6 +364,8 @@ impl<'s> Parser<'s> {
             parameters: self.parameters()?,
             max_block: None,
             required_block: None,
+            min_blocks: None,
+            max_registers: None,
             body: Vec::new(),
         };
         while let Token::Directive(directive) = self.token {
@@ -371,7 +373,9 @@ impl<'s> Parser<'s> {
             match directive {
                 "maxntid" => function.max_block = Some(self.dimensions()?),
                 "reqntid" => function.required_block = Some(self.dimensions()?),
-                "minnctapersm" | "maxnctapersm" | "maxnreg" => _ = self.integer::<u32>()?,
+                "minnctapersm" => function.min_blocks = Some(self.integer()?),
+                "maxnreg" => function.max_registers = Some(self.integer()?),
+                "maxnctapersm" => _ = self.integer::<u32>()?,
                 "pragma" => self.skip_past(';')?,
                 "noreturn" => {}
                 _ => return Err(Error::new(line, format!("`.{directive}` is not supported"))),
@@ -452,9 +456,12 @@ impl<'s> Parser<'s> {
             }
         }
         if self.eat('[')? {
-            let address = self.nested(Self::operand)?;
+            let mut address = Operand::Address(Box::new(self.nested(Self::operand)?));
+            if self.eat(',')? {
+                address = Operand::List(vec![address, self.nested(Self::operand)?]);
+            }
             self.expect(']')?;
-            return Ok(Operand::Address(Box::new(address)));
+            return Ok(address);
         }
         if self.eat('!')? {
             return Ok(Operand::Not(self.word()?));
