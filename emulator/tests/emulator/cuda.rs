@@ -27,6 +27,20 @@ unsafe extern "C" {
         values: *mut usize,
     ) -> u32;
     pub fn cuModuleGetFunction(function: &mut Handle, module: Handle, name: *const c_char) -> u32;
+    pub fn cuTensorMapEncodeTiled(
+        map: *mut u64,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        sizes: *const u64,
+        strides: *const u64,
+        box_sizes: *const u32,
+        steps: *const u32,
+        interleave: u32,
+        swizzle: u32,
+        l2_promotion: u32,
+        fill: u32,
+    ) -> u32;
     pub fn cuLaunchKernel(
         function: Handle,
         grid_x: u32,

@@ -90,6 +90,20 @@ fn a_newer_card_has_newer_instructions() {
 }
 
 #[test]
+fn sm_90a_runs_on_sm_90_alone() {
+    let ptx = ".version 8.0 .target sm_90a .address_size 64 .entry main_kernel() { ret; }";
+    let path = folder().join("sm_90a.ptx");
+    for (arch, runs) in [("sm_89", false), ("sm_90", true), ("sm_100", false)] {
+        let mut client = client("run_input");
+        fs::write(&path, ptx).unwrap();
+        client
+            .env("POLYACC_EMULATOR_ARCH", arch)
+            .stdin(fs::File::open(&path).unwrap());
+        assert_eq!(client.output().unwrap().status.success(), runs, "{arch}");
+    }
+}
+
+#[test]
 fn contexts() {
     passes("contexts");
 }

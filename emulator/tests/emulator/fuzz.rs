@@ -2,6 +2,7 @@
 
 use crate::driver::{build, command};
 use crate::toolchain::clang;
+use crate::{tensor_maps, wgmma};
 use std::env;
 use std::fs::{self, File};
 use std::process::Stdio;
@@ -33,7 +34,7 @@ fn damaged_ptx_is_taken_or_refused() {
     for (seed, ptx) in compiled
         .iter()
         .map(String::as_str)
-        .chain([DECLARATIONS])
+        .chain([DECLARATIONS, tensor_maps::COPY, &wgmma::module("k", &[])])
         .enumerate()
     {
         let path = fuzzer.with_extension("ptx");

@@ -124,18 +124,34 @@ impl Gpu {
         function
     }
 
+    /// Opts in to `bytes` of dynamic shared memory.
+    pub fn allow_shared(&self, name: &str, bytes: u32) {
+        assert_eq!(cuFuncSetAttribute(self.function(name), 8, bytes as i32), 0);
+    }
+
     /// Launches a kernel whose parameters are each 8 bytes at most, and waits for it.
     pub fn try_run(&self, name: &str, shape: Shape, arguments: &[u64]) -> Result<(), Failure> {
+        let arguments = Vec::from_iter(arguments.iter().map(std::slice::from_ref));
+        self.try_run_wide(name, shape, &arguments)
+    }
+
+    /// The same, with as many words for each parameter as it takes.
+    pub fn try_run_wide(
+        &self,
+        name: &str,
+        shape: Shape,
+        arguments: &[&[u64]],
+    ) -> Result<(), Failure> {
         // Parameters that the caller leaves out are zeros.
         let pointers: [*const u64; 64] =
-            std::array::from_fn(|at| arguments.get(at).unwrap_or(&0) as _);
+            std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(&[0]).as_ptr());
         let Shape {
             grid: [gx, gy, gz],
             block: [bx, by, bz],
             dynamic_shared,
         } = shape;
         let (function, pointers) = (self.function(name), pointers.as_ptr());
-        // SAFETY: there is a pointer to 8 bytes for each parameter.
+        // SAFETY: there is a pointer to enough bytes for each parameter.
         let code = unsafe {
             cuLaunchKernel(
                 function,

@@ -18,7 +18,12 @@ pub fn known_product(m: usize, n: usize, k: usize) -> [Vec<f64>; 4] {
     [a, b, c, result]
 }
 
-/// The bytes of small integers in a float type.
+pub fn transposed(matrix: &[f64], columns: usize) -> Vec<f64> {
+    let rows = matrix.len() / columns;
+    Vec::from_iter((0..matrix.len()).map(|at| matrix[at % rows * columns + at / rows]))
+}
+
+/// The bytes of small integers in a type.
 pub fn encode(values: &[f64], ty: &str) -> Vec<u8> {
     let bytes = |&value: &f64| {
         let single = (value as f32).to_bits();
@@ -26,6 +31,8 @@ pub fn encode(values: &[f64], ty: &str) -> Vec<u8> {
         match ty {
             "f16" => (half as u16).to_le_bytes().to_vec(),
             "bf16" => single.to_le_bytes()[2..].to_vec(),
+            "i8" | "u8" => vec![value as i32 as u8],
+            "i32" => (value as i32).to_le_bytes().to_vec(),
             "f32" => single.to_le_bytes().to_vec(),
             _ => value.to_le_bytes().to_vec(),
         }

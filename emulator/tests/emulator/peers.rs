@@ -2,10 +2,9 @@
 //!
 //! These need a large download, so they run only when asked for; `docs/emulator.md` says how.
 
-use crate::cuda::cuFuncSetAttribute;
 use crate::harness::{Gpu, Shape, counters, shape};
-use crate::matrices::{encode, known_product};
-use crate::toolchain::{output, source, toolkit};
+use crate::matrices::{encode, known_product, transposed};
+use crate::toolchain::{output, source};
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -20,6 +19,50 @@ const TRANSPOSING_LOAD: &str = "ldmatrix.sync.aligned.x4.trans.shared";
 fn packages() -> PathBuf {
     let folder = env::var_os("POLYACC_PEERS").expect("POLYACC_PEERS names pip's --target folder");
     folder.into()
+}
+
+/// Runs a script of `kernels/`, and gives the numbers in its first line and its kernel as `name`.
+pub fn triton(script: &str, arguments: &[&str], name: &str) -> (Vec<u32>, String) {
+    let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton");
+    let mut python = Command::new("python3");
+    python.arg(source(script)).args(arguments);
+    python
+        .env("PYTHONPATH", packages())
+        .env("TRITON_CACHE_DIR", cache);
+    let text = output(&mut python, "");
+    let (comment, ptx) = text.split_once('\n').unwrap();
+    let numbers = comment.split(' ').skip(1).map(|word| word.parse().unwrap());
+    let (head, rest) = ptx.split_once(".entry ").unwrap();
+    let (_, tail) = rest.split_once('(').unwrap();
+    (numbers.collect(), format!("{head}.entry {name}({tail}"))
+}
+
+/// Compiles a file of `kernels/` with CuTe's headers.
+pub fn cute(file: &str, arch: &str) -> String {
+    // The headers refuse an nvcc of another release, such as the toolkit's.
+    let mut nvcc = Command::new(packages().join("nvidia/cu13/bin/nvcc"));
+    nvcc.args([
+        "-ptx",
+        &format!("-arch={arch}"),
+        "-std=c++17",
+        "--expt-relaxed-constexpr",
+    ]);
+    for headers in [
+        "cutlass_library/source/include",
+        "nvidia/cu13/include/cccl",
+        "nvidia/cu13/include",
+    ] {
+        nvcc.arg("-I").arg(packages().join(headers));
+    }
+    output(nvcc.arg(source(file)).args(["-o", "-"]), "")
+}
+
+/// The text of one kernel.
+pub fn entry<'p>(ptx: &'p str, name: &str) -> &'p str {
+    let mut entries = ptx.split(".entry ");
+    entries
+        .find(|text| text.starts_with(&format!("{name}(")))
+        .unwrap()
 }
 
 /// One kernel that takes `a`, `b`, `c` and `k`.
@@ -45,10 +88,7 @@ impl Product<'_> {
             mma_shape,
             ..
         } = self;
-        let mut entries = self.ptx.split(".entry ");
-        let text = entries
-            .find(|text| text.starts_with(&format!("{name}(")))
-            .unwrap();
+        let text = entry(self.ptx, name);
         // Compilers put this modifier in different places.
         let text = text.replace(".m8n8.", ".");
         let sum = sum_type(input);
@@ -73,16 +113,13 @@ impl Product<'_> {
         let (name, sum) = (self.name, sum_type(self.input));
         let [a, mut b, c, expected] = known_product(SIDE, SIDE, DEPTH);
         if self.is_b_transposed {
-            b = Vec::from_iter((0..b.len()).map(|at| b[at % DEPTH * SIDE + at / DEPTH]));
+            b = transposed(&b, SIDE);
         }
         let gpu = Gpu::load(self.ptx);
         let [a, b, c] = [(a, self.input), (b, self.input), (c, sum)]
             .map(|(matrix, ty)| gpu.array(&encode(&matrix, ty)));
         let dynamic_shared = self.dynamic_shared;
-        assert_eq!(
-            cuFuncSetAttribute(gpu.function(name), 8, dynamic_shared as i32),
-            0
-        );
+        gpu.allow_shared(name, dynamic_shared);
         let shape = Shape {
             dynamic_shared,
             ..shape(1, 128)
@@ -106,25 +143,18 @@ fn products_from_triton() {
                 Some(bits) => format!("fp{bits}"),
                 None => ty.into(),
             });
-            let mut python = Command::new("python3");
-            python.arg(source("triton_product.py")).args(types);
-            python
-                .arg(stages.to_string())
-                .args(is_b_transposed.then_some("transposed"));
-            let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton");
-            python
-                .env("PYTHONPATH", packages())
-                .env("TRITON_CACHE_DIR", cache);
-            let text = output(&mut python, "");
-            let (comment, ptx) = text.split_once('\n').unwrap();
             let name = &format!("triton_{input}_{stages}");
+            let stages = stages.to_string();
+            let mut arguments = vec![&*types[0], &types[1], &stages];
+            arguments.extend(is_b_transposed.then_some("transposed"));
+            let (numbers, ptx) = &triton("triton_product.py", &arguments, name);
             Product {
-                ptx: &ptx.replace(".entry product(", &format!(".entry {name}(")),
+                ptx,
                 name,
                 input,
                 mma_shape,
                 is_b_transposed,
-                dynamic_shared: comment.trim_start_matches("// ").parse().unwrap(),
+                dynamic_shared: numbers[0],
             }
             .check();
             // Triton swizzles its tiles to avoid bank conflicts, so its model of banks tests ours.
@@ -137,21 +167,7 @@ fn products_from_triton() {
 #[test]
 #[ignore = "needs CUTLASS and CUDA's headers in POLYACC_PEERS; see docs/emulator.md"]
 fn products_from_cute() {
-    let mut nvcc = Command::new(toolkit().join("bin/nvcc"));
-    nvcc.args([
-        "-ptx",
-        "-arch=sm_90",
-        "-std=c++17",
-        "--expt-relaxed-constexpr",
-    ]);
-    for headers in [
-        "cutlass_library/source/include",
-        "nvidia/cu13/include/cccl",
-        "nvidia/cu13/include",
-    ] {
-        nvcc.arg("-I").arg(packages().join(headers));
-    }
-    let ptx = &output(nvcc.arg(source("cute_products.cu")).args(["-o", "-"]), "");
+    let ptx = &cute("cute_products.cu", "sm_90");
     for (input, mma_shape) in [
         ("f64", "m8n8k4"),
         ("f64", "m16n8k4"),

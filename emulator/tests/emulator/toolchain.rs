@@ -75,11 +75,15 @@ pub fn clang(file: &str, flags: &[&str]) -> String {
 
 /// Runs `passes` and then upstream's NVVM lowering on the one `gpu.module` in `text`.
 pub fn mlir_opt(text: &str, passes: &[&str]) -> String {
+    mlir_opt_for("sm_90", 80, text, passes)
+}
+
+pub fn mlir_opt_for(chip: &str, ptx_version: u32, text: &str, passes: &[&str]) -> String {
     let mut lower = llvm_tool("mlir-opt");
-    lower.args(passes).env("CUDA_ROOT", toolkit()).arg(
-        "--gpu-lower-to-nvvm-pipeline=cubin-format=isa cubin-chip=sm_90 cubin-features=+ptx80 \
-         kernel-bare-ptr-calling-convention=1",
-    );
+    lower.args(passes).env("CUDA_ROOT", toolkit()).arg(format!(
+        "--gpu-lower-to-nvvm-pipeline=cubin-format=isa cubin-chip={chip} \
+         cubin-features=+ptx{ptx_version} kernel-bare-ptr-calling-convention=1",
+    ));
     let lowered = output(&mut lower, text);
     let (_, escaped) = lowered
         .split_once("assembly = \"")

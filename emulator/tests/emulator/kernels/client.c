@@ -94,6 +94,7 @@ static void device(void) {
   puts(text);
   if (cuDeviceGetName(name, sizeof name, 0)) return;
   OK(cuDeviceGetAttribute(&major, 75, 0) || cuDeviceGetAttribute(&minor, 76, 0));
+  OK(cuGetProcAddress_v2("cuTensorMapEncodeTiled", &address, 12000, 0, &missing) || missing || !address);
   OK(cuGetProcAddress_v2("cuMemAlloc", &address, 12000, 0, &missing));
   assert(address == cuMemAlloc_v2 && cuDeviceGetName(name, sizeof name, 1) == 101);
   OK(cuCtxCreate_v2(&primary, 0, 0));
