@@ -12,7 +12,7 @@ use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{Map, Schedule, Set};
 use polyacc_polyhedral::tree::{Node, TreeError};
 use polyacc_polyhedral::{
-    Access, AccessKind, Array, ArrayId, Assumption, Kill, Operator, Parts, Scop, Statement, Storage,
+    Access, AccessKind, Array, ArrayId, Assumption, Kill, Operator, Parts, Precision, Scop, Statement, Storage,
 };
 
 /// A `polyacc.scop`, with the IR that each part of its model stands for.
@@ -336,7 +336,7 @@ fn statement(
         operations: contents.len() as u32,
         mix: mix::mix(body),
         speculatable: contents.iter().copied().all(is_harmless),
-        products: products::sum_of_products(body).filter(|_| fp == FloatMode::Reorder),
+        products: products::sum_of_products(body).filter(|own| fp == FloatMode::Reorder || own.precision == Precision::Byte),
         updates: crate::schedule::updates(body, fp),
     };
     if statement.depth().ok() != Some(body.body().arguments().len() as u32) {

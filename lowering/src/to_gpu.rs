@@ -1,6 +1,7 @@
 //! `polyacc-to-gpu`: replaces each SCoP with kernels and the host code that drives them, or with its
 //! original code and a remark.
 
+mod folding;
 mod host;
 pub(crate) mod images;
 mod kernel;
@@ -24,6 +25,8 @@ use std::collections::{BTreeSet, HashSet};
 /// A SCoP, and what the mapper has made of it.
 struct Mapped<'c> {
     model: Model<'c>,
+    /// What the device runs in its place, if producers are folded.
+    folded: Option<Model<'c>>,
     /// Its place among its function's, unless it is a part of one.
     number: Option<usize>,
     versions: Result<Versions, Refusal>,
@@ -85,8 +88,9 @@ fn map<'c>(
         Some((file, id)) => file.of(&model, id)?.map(|own| (&*file.arch, own)),
         None => None,
     };
+    let folded = folding::folded(context, &model, cards[0], options)?;
     let (versions, number) = (
-        Versions::new(&model, cards, tuned, options),
+        Versions::new((folded.as_ref().unwrap_or(&model), &model), cards, tuned, options),
         id.map(|id| id.number),
     );
     if let Err(Refusal::Stale(reason)) = versions {
@@ -95,10 +99,12 @@ fn map<'c>(
     let Err(Refusal::Isl(error)) = versions else {
         return Ok(vec![Mapped {
             model,
+            folded,
             number,
             versions,
         }]);
     };
+    folded.into_iter().for_each(|copy| copy.op.erase());
     op.remark(format!("this is offloaded in parts, if at all: {error}"));
     let (original, mut mapped) = (original(op), Vec::new());
     original
@@ -116,6 +122,7 @@ fn replace<'c>(
     context: &'c Context,
     Mapped {
         model,
+        folded,
         number,
         versions,
     }: Mapped<'c>,
@@ -158,7 +165,7 @@ fn replace<'c>(
             }
             let done = host::offload(
                 builder,
-                &model,
+                folded.as_ref().unwrap_or(&model),
                 families,
                 programs,
                 has_device_entry,
@@ -183,5 +190,6 @@ fn replace<'c>(
             restore(builder);
         }
     }
+    folded.into_iter().for_each(|copy| copy.op.erase());
     op.erase();
 }

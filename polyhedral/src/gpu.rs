@@ -18,6 +18,6 @@ pub use codegen::{Alternative, Contents, IndexWidth, Kernel, Operation, Program}
 pub use config::Config;
 pub use cost::{HostTime, operations};
 pub use plan::GridAxis;
-pub use search::map;
+pub use search::{fold_producers, map};
 pub use strategy::StrategyName as Strategy;
 pub use target::{Card, MmaShape, VECTOR_BYTES, WARP, buffer_bytes};

@@ -14,6 +14,7 @@ mod dead_code;
 mod declared;
 mod example;
 mod expand;
+mod fold;
 pub mod gpu;
 pub mod isl;
 mod loops;
@@ -33,11 +34,12 @@ pub mod tree;
 pub use analysis::sequential;
 pub use check::{Fault, Illegal, Placements, Rejection, judge};
 pub use example::Example;
+pub use fold::{Folded, Origin, Part};
 pub use mix::{Mix, Operations};
-pub use optimise::{Optimised, optimise};
+pub use optimise::{Optimised, optimise, reschedule};
 pub use reduction::{Operator, Order};
 pub use scop::{
-    Access, AccessKind, Array, ArrayId, Assumption, Kill, Parts, Precision, Scop, Statement,
+    Access, AccessKind, Array, ArrayId, Assumption, Factor, Kill, Parts, Precision, Scop, Statement,
     StmtId, Storage, SumOfProducts, Update,
 };
 pub use subscripts::SubscriptBounds;

@@ -57,6 +57,8 @@ pub struct Mix {
     pub operations: Operations,
     /// Whether its widest floats are f64.
     pub is_double: bool,
+    /// Whether it is more than a straight line of operations on what it reads.
+    pub uses_counters_or_branches: bool,
     /// For each access, the slowest chain from it to a write. Those at the end may be missing.
     pub chains: Vec<Operations>,
 }

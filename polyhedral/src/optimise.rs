@@ -49,6 +49,11 @@ pub fn optimise(scop: &Scop, budget: Budget) -> Optimised {
     }
 }
 
+/// The schedule tree of a SCoP that has changed since [`optimise`], unless the source order has to do.
+pub fn reschedule(scop: &Scop, budget: Budget) -> Option<Schedule> {
+    schedule::find(scop, budget, &mut Vec::new()).ok()
+}
+
 /// A statement that updates each element once reduces nothing, and is simpler as a plain write.
 fn drop_idle_reductions(scop: &Scop) -> Result<Scop> {
     let mut rewritten = scop.clone();

@@ -151,8 +151,17 @@ pub struct Update {
 pub struct SumOfProducts {
     /// The type of the factors.
     pub precision: Precision,
-    /// For each product and each of its factors, the accesses that it is a function of.
-    pub terms: Vec<Vec<Vec<usize>>>,
+    /// The factors of each product.
+    pub terms: Vec<Vec<Factor>>,
+}
+
+/// An operand of a product.
+#[derive(Debug, Clone)]
+pub struct Factor {
+    /// The accesses that it is a function of.
+    pub accesses: Vec<usize>,
+    /// Whether it is the element of the only one, as that is in memory.
+    pub is_stored: bool,
 }
 
 /// The type of the operands of a tensor core.
@@ -160,10 +169,22 @@ pub struct SumOfProducts {
 pub enum Precision {
     /// f64.
     Double,
-    /// f16. Each product is of two elements as they are in memory, and is added, not subtracted.
+    /// f16, summed in f32. Each product has two factors, and is added, not subtracted.
     Half,
     /// bf16, likewise.
     Brain,
+    /// Signed i8, summed in i32, and otherwise likewise.
+    Byte,
+}
+
+impl Precision {
+    pub(crate) fn bytes(self) -> i64 {
+        match self {
+            Self::Double => 8,
+            Self::Half | Self::Brain => 2,
+            Self::Byte => 1,
+        }
+    }
 }
 
 impl Statement {
@@ -186,6 +207,11 @@ impl Statement {
     /// Whether it has no instance.
     pub fn never_runs(&self) -> Result<bool> {
         self.domain.is_empty()
+    }
+
+    /// The domain that it would have if it never ran.
+    pub fn no_instances(&self) -> Result<Set> {
+        self.domain.subtract(&self.domain.universe()?)
     }
 
     /// The write of a reduction.

@@ -73,6 +73,7 @@ pub(crate) fn scop(lines: &[Line]) -> Scop {
                         ..Operations::default()
                     },
                     is_double: false,
+                    uses_counters_or_branches: false,
                     chains: vec![
                         Operations {
                             float: 1.0,

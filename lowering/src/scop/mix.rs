@@ -57,6 +57,8 @@ pub(super) fn mix(statement: Op) -> Mix {
             .iter()
             .flat_map(|op| op.results())
             .any(|value| value.ty().is_f64()),
+        uses_counters_or_branches: (statement.body().arguments().into_iter()).any(Value::is_used)
+            || contents.iter().any(|op| !op.regions().is_empty()),
         chains: accesses(statement)
             .into_iter()
             .map(|access| chain(access).unwrap_or_default())

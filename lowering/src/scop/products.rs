@@ -2,11 +2,12 @@
 
 use crate::scop::{accessed_type, accesses};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::{Precision, SumOfProducts};
+use polyacc_polyhedral::{Factor, Precision, SumOfProducts};
 
 /// One product that a statement adds to its accumulator.
 pub(crate) struct Term<'c> {
     pub negated: bool,
+    /// Narrow ones are as they were before their extension.
     pub factors: Vec<Value<'c>>,
 }
 
@@ -18,7 +19,7 @@ pub(crate) fn terms(statement: Op) -> Option<Vec<Term>> {
     let write = *all.iter().find(|access| access.is("polyacc.write"))?;
     let is_plain =
         contents.len() <= MAX_OPERATIONS && contents.iter().all(|op| op.regions().is_empty());
-    if write.string("reduction") != Some("add") || !accessed_type(write).is_float() || !is_plain {
+    if write.string("reduction") != Some("add") || !is_plain {
         return None;
     }
     let (mut found, mut pending) = (Vec::new(), vec![(write.operand(0), false)]);
@@ -26,10 +27,10 @@ pub(crate) fn terms(statement: Op) -> Option<Vec<Term>> {
         let op = computed_in(statement, value)?;
         match op.name() {
             "polyacc.read" if op.has_attr("reduction") => {}
-            "arith.addf" => pending.extend([(op.operand(1), negated), (op.operand(0), negated)]),
+            "arith.addf" | "arith.addi" => pending.extend([(op.operand(1), negated), (op.operand(0), negated)]),
             "arith.subf" => pending.extend([(op.operand(1), !negated), (op.operand(0), negated)]),
             "arith.negf" => pending.push((op.operand(0), !negated)),
-            "arith.mulf" | "math.fma" => {
+            "arith.mulf" | "math.fma" | "arith.muli" => {
                 found.push(Term {
                     negated,
                     factors: factors(statement, &op.operands()[..2])?,
@@ -56,6 +57,10 @@ fn computed_in<'c>(statement: Op<'c>, value: Value<'c>) -> Option<Op<'c>> {
 fn factors<'c>(statement: Op<'c>, operands: &[Value<'c>]) -> Option<Vec<Value<'c>>> {
     const MAX_FACTORS: usize = 8;
     let mut factors = operands.to_vec();
+    if !operands[0].ty().is_f64() {
+        let extension = |value| computed_in(statement, value).filter(|op| op.is("arith.extf") || op.is("arith.extsi"));
+        return Some(Vec::from_iter(factors.into_iter().map(|value| extension(value).map_or(value, |op| op.operand(0)))));
+    }
     let product =
         |&value: &Value<'c>| computed_in(statement, value).filter(|op| op.is("arith.mulf"));
     while let Some((position, op)) = factors
@@ -95,46 +100,31 @@ pub(crate) fn sum_of_products(statement: Op) -> Option<SumOfProducts> {
     {
         return None;
     }
-    let sum = terms.first()?.factors[0].ty();
-    let precision = if sum.is_f64() {
-        Precision::Double
-    } else {
-        narrow_precision(statement, &terms)?
+    let precision = precision(accessed_type(*all.iter().find(|own| own.is("polyacc.write"))?), &terms)?;
+    let factor = |&value: &Value<'_>| {
+        let slice = slice(statement, &[value]);
+        Factor {
+            accesses: (0..all.len()).filter(|&position| slice.contains(&all[position])).collect(),
+            is_stored: matches!(slice[..], [only] if only.is("polyacc.read")),
+        }
     };
-    let reads = |&factor: &Value<'_>| {
-        let slice = slice(statement, &[factor]);
-        Vec::from_iter((0..all.len()).filter(|&position| slice.contains(&all[position])))
-    };
-    let terms = terms
-        .iter()
-        .map(|term| term.factors.iter().map(reads).collect());
+    let terms = terms.iter().map(|term| term.factors.iter().map(factor).collect());
     Some(SumOfProducts {
         precision,
         terms: terms.collect(),
     })
 }
 
-/// 16-bit operands go to the tensor cores as they are in memory, so nothing may be done to them but
-/// an exact extension.
-fn narrow_precision<'c>(statement: Op<'c>, terms: &[Term<'c>]) -> Option<Precision> {
-    let stored = |&factor: &Value<'c>| {
-        let op = computed_in(statement, factor)?;
-        let read = if op.is("arith.extf") {
-            computed_in(statement, op.operand(0))?
-        } else {
-            op
-        };
-        read.is("polyacc.read").then(|| accessed_type(read))
-    };
-    let mut types = terms.iter().flat_map(|term| &term.factors).map(stored);
-    let ty = types.next()??;
-    let is_plain = terms
-        .iter()
-        .all(|term| !term.negated && term.factors.len() == 2);
-    match ty.to_string().as_str() {
-        _ if !is_plain || types.any(|other| other != Some(ty)) => None,
-        "f16" => Some(Precision::Half),
-        "bf16" => Some(Precision::Brain),
+/// Narrow operands are multiplied exactly, so nothing may come between them and their product but an extension.
+fn precision(sum: Type, terms: &[Term]) -> Option<Precision> {
+    let mut types = terms.iter().flat_map(|term| &term.factors).map(|factor| factor.ty());
+    let ty = types.next()?;
+    match (ty.to_string().as_str(), sum.to_string().as_str()) {
+        (_, "f64") => Some(Precision::Double),
+        _ if terms.iter().any(|term| term.negated) || types.any(|other| other != ty) => None,
+        ("f16", _) => Some(Precision::Half),
+        ("bf16", _) => Some(Precision::Brain),
+        ("i8", "i32") => Some(Precision::Byte),
         _ => None,
     }
 }

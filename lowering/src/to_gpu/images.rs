@@ -49,7 +49,7 @@ pub(super) struct Versions {
 impl Versions {
     /// A card shares the program of a larger one if it can run that, unless it is the one that is `tuned`.
     pub fn new(
-        model: &Model,
+        (model, unfolded): (&Model, &Model),
         cards: &[Card],
         tuned: Option<(&str, &TunedScop)>,
         options: &Options,
@@ -72,7 +72,7 @@ impl Versions {
                     ..options.config()
                 };
                 programs.push(gpu::map(
-                    &model.scop,
+                    (&model.scop, &unfolded.scop),
                     model.schedule.as_ref(),
                     *card,
                     &config,

@@ -269,15 +269,13 @@ fn emit<'c>(
         Operation::Compute(instance) => inliner.instance(scope, instance),
         Operation::Factors {
             into,
-            instance,
+            instances,
             term,
             factors,
         } => {
-            memory.set(
-                builder,
-                *into,
-                inliner.factors(scope, instance, *term, factors),
-            );
+            let each = instances.iter();
+            let values = Vec::from_iter(each.map(|own| inliner.factors(scope, own, *term, factors)));
+            memory.set(builder, *into, warp::pack(builder, &values));
         }
         Operation::Mma {
             shape,

@@ -98,7 +98,7 @@ impl<'a, 'c> Memory<'a, 'c> {
         match self.kernel.registers[register.0] {
             Contents::Element(array) => self.stored(builder, array),
             Contents::Single => Type::float32(builder.context()),
-            Contents::Pair => builder.int_type(32),
+            Contents::Packed => builder.int_type(32),
         }
     }
 

@@ -43,13 +43,14 @@ pub(super) fn mma<'c>(
         Precision::Double => "f64",
         Precision::Half => "f32.f32",
         Precision::Brain => "bf16",
+        Precision::Byte => "s8",
     };
     let typed = |&operand: &Value<'c>| match precision {
         Precision::Half => builder
             .op("llvm.bitcast")
             .operands(&[operand])
             .value(builder.parse_type("vector<2xf16>")),
-        Precision::Double | Precision::Brain => operand,
+        _ => operand,
     };
     let operands = Vec::from_iter(operands.iter().map(typed).chain(sums.iter().copied()));
     intrinsic(
@@ -59,6 +60,17 @@ pub(super) fn mma<'c>(
         sums[0].ty(),
         sums.len(),
     )
+}
+
+/// One register with all of `values`, the first in its lowest bits.
+pub(super) fn pack<'c>(builder: Builder<'c>, values: &[Value<'c>]) -> Value<'c> {
+    if let [only] = values {
+        return *only;
+    }
+    let vector = builder.op("vector.from_elements").operands(values);
+    let vector = vector.value(Type::vector(&[values.len() as u64], values[0].ty()));
+    let cast = builder.op("llvm.bitcast").operands(&[vector]);
+    cast.value(builder.int_type(32))
 }
 
 pub(super) fn load_matrices<'c>(

@@ -1,8 +1,9 @@
 //! A SCoP's arrays, and the scratch arrays that a mapping adds to them.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::reference::Element;
 use crate::code::Expr;
 use crate::isl::Result;
 use crate::scop::{AccessKind, Array, ArrayId, Scop, Storage};
@@ -21,6 +22,8 @@ pub struct Scratch {
 pub struct Arrays<'a> {
     pub scop: &'a Scop,
     conditionally_written: BTreeSet<ArrayId>,
+    /// For each array with short rows, its last extents, as far as they are constants.
+    short_rows: BTreeMap<ArrayId, Vec<i64>>,
     /// Numbered after the SCoP's arrays. Only those that a kernel addresses get memory.
     scratch: RefCell<Vec<Scratch>>,
 }
@@ -30,6 +33,7 @@ impl<'a> Arrays<'a> {
         Ok(Self {
             scop,
             conditionally_written: conditionally_written(scop)?,
+            short_rows: short_rows(scop)?,
             scratch: RefCell::default(),
         })
     }
@@ -38,6 +42,26 @@ impl<'a> Arrays<'a> {
     /// then not write back an element that it has only cached: another thread may own that one.
     pub fn is_conditionally_written(&self, array: ArrayId) -> bool {
         self.conditionally_written.contains(&array)
+    }
+
+    /// Whether the rows of `array` are too short for a wide access. They are then not padded, and not aligned.
+    pub fn has_short_rows(&self, array: ArrayId) -> bool {
+        let scratch = self.scratch(array).filter(|own| own.is_double_buffer);
+        (self.short_rows).contains_key(&scratch.map_or(array, |own| own.like))
+    }
+
+    /// `element`, with short rows joined as they lie in memory. Different rows then share no sector.
+    pub fn flattened(&self, element: &Element) -> Element {
+        let mut flat = element.clone();
+        let mut pitch = 1;
+        for extent in self.short_rows.get(&element.array).into_iter().flatten() {
+            if let [.., outer, inner] = &mut flat.subscripts[..] {
+                pitch *= extent;
+                *outer = outer.clone() * pitch + inner.clone();
+                flat.subscripts.pop();
+            }
+        }
+        flat
     }
 
     pub fn allocate(&self, scratch: Scratch) -> ArrayId {
@@ -74,6 +98,30 @@ impl<'a> Arrays<'a> {
         let written = || (self.scop.accesses()).any(|(_, a)| a.array == array && a.kind.writes());
         rank == 0 && storage != Storage::Temporary && !written()
     }
+}
+
+/// The last extent comes first.
+fn short_rows(scop: &Scop) -> Result<BTreeMap<ArrayId, Vec<i64>>> {
+    const WIDEST_ACCESS: i64 = 16;
+    const LONGEST: i64 = 1 << 10;
+    let mut found = BTreeMap::new();
+    for (id, array) in (0..).map(ArrayId).zip(&scop.arrays) {
+        let Some(elements) = scop.elements(|access| access.array == id)? else {
+            continue;
+        };
+        let mut extents = Vec::new();
+        for dim in (1..array.rank).rev().take(3) {
+            match elements.dim_max_val(dim.cast_signed())?.to_integer()? {
+                Some(last @ 0..LONGEST) => extents.push(last + 1),
+                _ => break,
+            }
+        }
+        let bytes = i64::from(array.element_bytes);
+        if extents.first().is_some_and(|row| row * bytes < WIDEST_ACCESS) {
+            found.insert(id, extents);
+        }
+    }
+    Ok(found)
 }
 
 /// The caller's arrays in which data decides what is written.

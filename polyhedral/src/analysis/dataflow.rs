@@ -20,7 +20,7 @@ pub(crate) type SourceTimes = BTreeMap<String, SourceTime>;
 #[derive(Clone)]
 pub(crate) struct SourceTime {
     /// `{ Stmt[i] -> [t] }`
-    map: Map,
+    pub(crate) map: Map,
     /// Its outputs. Those of sequences are constants.
     path: Vec<Expr>,
 }

@@ -75,7 +75,9 @@ impl Placements {
         iterations: &[(StmtId, Map)],
     ) -> Result<Option<bool>> {
         let mut answer = None;
-        for (id, counters) in iterations {
+        // A producer that is folded has no iterations of its own.
+        let runs = |(id, _): &&(StmtId, Map)| self.0.iter().any(|own| own.statement == *id);
+        for (id, counters) in iterations.iter().filter(runs) {
             let last = counters.dim(Dim::Out)?.cast_signed() - 1;
             let values = counters.range()?;
             let mut later = values

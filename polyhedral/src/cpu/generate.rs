@@ -68,8 +68,7 @@ pub(super) fn program(
         }));
     }
 
-    let running = BTreeSet::from_iter(parts.iter().map(|part| part.statement));
-    let work = offload::work(scop, running, budget)?;
+    let work = offload::work(scop, budget)?;
     let requirements = offload::requirements(scop, budget)?;
     // A host array that is only read is where the source has it, so any subscript means the same.
     let needs_check = |access: &Access| {

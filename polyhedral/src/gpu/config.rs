@@ -73,8 +73,8 @@ config! {
     max_owned: i64 = 8,
     /// The fewest steps of its shared tiles: a whole sector of 4-byte elements.
     min_steps: i64 = 8,
-    /// The steps of those on tensor cores, or else half as many: for f64, and for 16-bit elements.
-    mma_steps: [i64; 2] = [16, 32],
+    /// How many `mma`s deep those are on tensor cores, or else half as many: for f64, and for narrow elements.
+    mma_depth: [i64; 2] = [4, 2],
     /// The most columns and rows of a warp there.
     warp_tile: [i64; 2] = [32, 64],
     /// The most stages of its pipeline.
@@ -84,12 +84,16 @@ config! {
     /// More operands of a contraction, or statements of a matrix pass, would spill.
     max_operands: usize = 4,
 
-    /// The steps in a chunk of a split contraction.
-    chunk_steps: i64 = 512,
+    /// The steps in a chunk of a split contraction, and of one that is known to have only a tile or two.
+    chunk_steps: [i64; 2] = [512, 128],
     /// A contraction with fewer chunks is not worth a second kernel.
     min_chunks: i64 = 4,
     /// With this many terms for each of its threads, a whole block shares a reduction.
     block_terms: i64 = 4,
+    /// With this many, it would take a block longer than a second launch does.
+    long_sum: i64 = 256,
+    /// The loads that each of its threads has in flight.
+    loads_in_flight: i64 = 4,
     /// The most chunks of a split reduction, which one thread adds up.
     max_chunks: i64 = 128,
     /// The fewest terms for each thread, where a reduction takes two kernels.
@@ -111,6 +115,8 @@ config! {
 
     /// The most statements of a row pipeline.
     max_pipeline_statements: usize = 24,
+    /// The shared memory for a short row, and for a long one, with a little to spare.
+    row_bytes: [i64; 2] = [17 << 10, 97 << 10],
     /// The elements of a row for each thread, which make up for the barriers.
     row_elements: i64 = 8,
 
@@ -137,6 +143,9 @@ config! {
     max_redundancy: f64 = 1.25,
     /// The most shared memory of a time tile, which leaves room for two blocks on a large multiprocessor.
     time_tile_bytes: i64 = 72 << 10,
+
+    /// The pivots in a panel of a blocked solver: powers of two, from 32.
+    panel_widths: [i64; 2] = [64, 32],
 
     /// The side of every wavefront's tiles: a power of two.
     wavefront_tile: Option<i64> = None,

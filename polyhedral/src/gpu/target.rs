@@ -63,6 +63,7 @@ const HOPPER_MMA: &[MmaShape] = &[
     mma(Precision::Double, 8, 4),
     mma(Precision::Half, 16, 16),
     mma(Precision::Brain, 16, 16),
+    mma(Precision::Byte, 16, 32),
 ];
 const AMPERE_MMA: &[MmaShape] = HOPPER_MMA.split_at(1).1;
 

@@ -172,6 +172,7 @@ reading! {
     Map {
         dim(kind: Dim) -> u32;
         is_disjoint(&other) -> bool;
+        is_equal(&other) -> bool;
         is_empty() -> bool;
         is_injective() -> bool;
         is_single_valued() -> bool;

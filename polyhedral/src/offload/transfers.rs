@@ -7,7 +7,7 @@ use crate::analysis::arrays::{Arrays, Scratch};
 use crate::analysis::dependences::flow;
 use crate::code::{Cond, Expr, Var, from_isl};
 use crate::isl::{Budget, Dim, Error, Map, Result, Set};
-use crate::scop::{Access, ArrayId, Assumption, Scop, Statement, StmtId, Storage};
+use crate::scop::{Access, ArrayId, Assumption, Scop, Statement, Storage};
 
 /// What the rows of a device array are padded to: a sector of a GPU's memory.
 pub const ROW_ALIGNMENT: i64 = 32;
@@ -60,7 +60,7 @@ fn scratch_array(arrays: &Arrays, id: ArrayId, scratch: Scratch) -> Result<Devic
     Ok(DeviceArray {
         id,
         like,
-        extents: with_padded_rows(extents.collect(), arrays.element_bytes(id)),
+        extents: with_padded_rows(extents.collect(), arrays, id),
         is_double_buffer,
         touched,
         written: true,
@@ -86,13 +86,13 @@ fn allocation(arrays: &Arrays, id: ArrayId) -> Result<(Window, Vec<Expr>)> {
     let ends = ends
         .map(|(origin, size)| origin.clone() + size.clone())
         .collect();
-    Ok((window, with_padded_rows(ends, arrays.element_bytes(id))))
+    Ok((window, with_padded_rows(ends, arrays, id)))
 }
 
 /// Whole sectors, so that every row is aligned for the widest load.
-fn with_padded_rows(mut extents: Vec<Expr>, element_bytes: i64) -> Vec<Expr> {
-    if let Some(row) = extents.last_mut() {
-        let unit = (ROW_ALIGNMENT / element_bytes).max(1);
+fn with_padded_rows(mut extents: Vec<Expr>, arrays: &Arrays, id: ArrayId) -> Vec<Expr> {
+    if let Some(row) = extents.last_mut().filter(|_| !arrays.has_short_rows(id)) {
+        let unit = (ROW_ALIGNMENT / arrays.element_bytes(id)).max(1);
         *row = (row.clone() + (unit - 1)).floor_div(unit) * unit;
     }
     extents
@@ -180,13 +180,14 @@ pub(crate) fn bounding_box(scop: &Scop, elements: &Set) -> Result<Window> {
     Ok(window)
 }
 
-pub(crate) fn work(
-    scop: &Scop,
-    statements: impl IntoIterator<Item = StmtId>,
-    budget: Budget,
-) -> Result<Vec<Work>> {
-    let of = |id: StmtId| budget.spend("work", || work_of(scop, &scop.statements[id.0]));
-    statements.into_iter().map(of).collect()
+pub(crate) fn work(scop: &Scop, budget: Budget) -> Result<Vec<Work>> {
+    let mut all = Vec::new();
+    for statement in &scop.statements {
+        if !statement.never_runs()? {
+            all.push(budget.spend("work", || work_of(scop, statement))?);
+        }
+    }
+    Ok(all)
 }
 
 fn work_of(scop: &Scop, statement: &Statement) -> Result<Work> {

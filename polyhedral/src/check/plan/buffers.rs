@@ -193,7 +193,7 @@ impl<'p> Reader<'p> {
         }))
     }
 
-    /// Whether `array` lives and dies in this kernel.
+    /// Whether `array` dies in this kernel, which is its only user.
     fn is_local(&self, array: ArrayId) -> bool {
         let scop = self.schedule.scop;
         let mut users = scop
@@ -201,7 +201,7 @@ impl<'p> Reader<'p> {
             .iter()
             .enumerate()
             .filter(|(_, own)| own.accesses.iter().any(|a| a.array == array));
-        scop.arrays[array.0].storage == Storage::Temporary
+        scop.arrays[array.0].storage != Storage::Live
             && self.launch.is_empty()
             && users.all(|(id, _)| self.plan.statements.contains(&StmtId(id)))
     }
@@ -209,8 +209,9 @@ impl<'p> Reader<'p> {
     /// Requires that a fill or an earlier step has put each element in the range of `reads` in the buffer.
     fn require_known(&self, buffer: usize, reads: &Map, path: &Path) -> Result<()> {
         let fills = || path.fills.iter().filter(|fill| fill.buffer == buffer);
-        if fills().any(|fill| fill.elements.is_none())
-            || self.is_local(self.plan.buffers[buffer].array())
+        let array = self.plan.buffers[buffer].array();
+        let is_born_here = self.schedule.scop.arrays[array.0].storage == Storage::Temporary;
+        if fills().any(|fill| fill.elements.is_none()) || is_born_here && self.is_local(array)
         {
             return Ok(());
         }

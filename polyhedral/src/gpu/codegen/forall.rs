@@ -80,7 +80,7 @@ impl Generator<'_, '_> {
                 && let Method::Product(product) = &compute.method
                 && let Some(mma) = product.mma.as_ref().filter(|_| product.result == index)
             {
-                is_widened = mma.shape.precision != Precision::Double;
+                is_widened = matches!(mma.shape.precision, Precision::Half | Precision::Brain);
             }
         });
         let (mut of_point, mut values) = (Vec::new(), Vec::<(Bindings, Register)>::new());

@@ -96,8 +96,8 @@ pub enum Contents {
     Element(ArrayId),
     /// An f32. Narrower floats are converted on their way in and out.
     Single,
-    /// Two 16-bit operands of a tensor core.
-    Pair,
+    /// 32 bits of a tensor core's narrow operands.
+    Packed,
 }
 
 /// A leaf of a kernel's body.
@@ -107,10 +107,10 @@ pub enum Operation {
     Compute(Instance),
     /// Multiplies some factors of one of an instance's [products](crate::SumOfProducts).
     Factors {
-        /// Gets the result.
+        /// Gets the result. Those of several instances are packed, the first in the lowest bits.
         into: Register,
-        /// The instance.
-        instance: Instance,
+        /// The instances.
+        instances: Vec<Instance>,
         /// The product.
         term: usize,
         /// Its factors. The first of all brings the product's sign with it.
@@ -197,19 +197,18 @@ pub enum Operation {
 }
 
 impl Operation {
-    fn instance(&self) -> Option<&Instance> {
+    fn instances(&self) -> &[Instance] {
         match self {
-            Self::Compute(instance) | Self::Factors { instance, .. } => Some(instance),
-            _ => None,
+            Self::Compute(instance) => std::slice::from_ref(instance),
+            Self::Factors { instances, .. } => instances,
+            _ => &[],
         }
     }
 
-    pub(crate) fn places(&self) -> &[Place] {
+    pub(crate) fn places(&self) -> Vec<&Place> {
         match self {
-            Self::Combine { into, .. } | Self::CombineIfChanged { into, .. } => {
-                std::slice::from_ref(into)
-            }
-            _ => self.instance().map_or(&[], |instance| &instance.places),
+            Self::Combine { into, .. } | Self::CombineIfChanged { into, .. } => vec![into],
+            _ => self.instances().iter().flat_map(|own| &own.places).collect(),
         }
     }
 
@@ -220,7 +219,7 @@ impl Operation {
             }
             Self::LoadMatrices { row, .. } => vec![row],
             Self::Copy { from, to, .. } => vec![from, to],
-            _ => self.places().iter().filter_map(Place::address).collect(),
+            _ => self.places().into_iter().filter_map(Place::address).collect(),
         }
     }
 
@@ -230,7 +229,7 @@ impl Operation {
         indices.chain(self.iterators()).collect()
     }
 
-    pub(crate) fn iterators(&self) -> &[Expr] {
-        self.instance().map_or(&[], |instance| &instance.iterators)
+    pub(crate) fn iterators(&self) -> impl Iterator<Item = &Expr> {
+        self.instances().iter().flat_map(|own| &own.iterators)
     }
 }

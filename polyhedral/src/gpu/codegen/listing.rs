@@ -148,7 +148,7 @@ impl Writer<'_> {
             Operation::Compute(instance) => self.instance(instance),
             Operation::Factors {
                 into,
-                instance,
+                instances,
                 term,
                 factors,
             } => {
@@ -156,7 +156,7 @@ impl Writer<'_> {
                     "{} = factors({}) of product {term} in {}",
                     one(into),
                     tuple(factors),
-                    self.instance(instance)
+                    tuple(instances.iter().map(|own| self.instance(own)))
                 )
             }
             Operation::Mma {

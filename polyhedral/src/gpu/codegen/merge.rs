@@ -15,10 +15,15 @@ impl Resources<'_> {
     /// Does what `code` does. Where all its guards hold, it takes the straight way, if that saves any
     /// access.
     pub fn merge_accesses(&mut self, code: Code<Operation>) -> Code<Operation> {
+        self.at_once(&code, code.clone(), 1)
+    }
+
+    /// The same, where the straight way must save `least` accesses, and `otherwise` is the other way.
+    pub fn at_once(&mut self, code: &Code<Operation>, otherwise: Code<Operation>, least: usize) -> Code<Operation> {
         let mut instances = Vec::new();
         let most = self.target.config.max_unrolled;
-        if unroll(&code, &Bindings::new(), &[], most, &mut instances).is_none() {
-            return code;
+        if unroll(code, &Bindings::new(), &[], most, &mut instances).is_none() {
+            return otherwise;
         }
         // What all have in common may differ between the lanes of a warp, which would take both ways.
         let mut common = instances
@@ -31,8 +36,8 @@ impl Resources<'_> {
             .into_iter()
             .map(|(_, instance)| (Cond::TRUE, instance));
         match through_registers(self, unguarded.collect()) {
-            (straight, 1..) => guarded(Cond::all(common), branch(whole, straight, code)),
-            _ => code,
+            (straight, saved) if saved >= least => guarded(Cond::all(common), branch(whole, straight, otherwise)),
+            _ => otherwise,
         }
     }
 }

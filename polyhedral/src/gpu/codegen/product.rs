@@ -5,7 +5,7 @@ use super::merge::through_registers;
 use super::{Contents, Operation, leaf};
 use crate::analysis::flat::{Tiling, pin};
 use crate::code::{Bindings, Code, Cond, Expr, Instance, Register, Var, branch, counted, guarded};
-use crate::gpu::plan::{Compute, Corner, Mma, Product, SQUARE, SharedBuffer};
+use crate::gpu::plan::{Compute, Corner, Mma, Product, SQUARE};
 use crate::isl::{Error, Result};
 use crate::scop::{Precision, StmtId};
 
@@ -277,49 +277,42 @@ impl Generator<'_, '_> {
         corner: &Corner,
         length: i64,
     ) -> (Code<Operation>, Vec<Register>) {
-        let (schedule, factors) = (self.schedule, &mma.terms[term][axis]);
-        let (mut code, mut registers) = (Vec::new(), Vec::new());
-        if mma.shape.precision == Precision::Double {
-            for offset in (0..length).step_by(SQUARE as usize) {
-                let into = self.resources.like(tiles.sums[0]);
-                let (_, instance) = self.reading(tiles, 0, corner.moved(offset, 0).double());
-                code.extend(leaf(Operation::Factors {
-                    into,
-                    instance,
-                    term,
-                    factors: factors.clone(),
-                }));
-                registers.push(into);
-            }
-            return (code, registers);
-        }
-        let products = schedule.scop.statements[tiles.statement.0]
-            .products
-            .as_ref();
-        let access = products.expect("an mma has products").terms[term][factors[0]][0];
-        let element = &schedule.statements[&tiles.statement].references[access].element;
-        let buffers = &self.resources.plan.buffers;
-        let found = tiles
-            .operands
-            .iter()
-            .find_map(|&buffer| match &buffers[buffer] {
-                SharedBuffer::Operand { tile, .. } if tile.element == *element => {
-                    Some((buffer, tile))
-                }
-                _ => None,
-            });
-        let (buffer, tile) = found.expect("a 16-bit operand has a tile");
-        for offset in (0..length).step_by(2 * SQUARE as usize) {
-            let into = self.resources.registers(Contents::Pair, 4);
-            let at = corner.moved(offset, 0).matrix_row(axis, tile);
-            let row = self.resources.shared_address(buffer, element, &at);
-            registers.extend(&into);
-            code.extend(leaf(Operation::LoadMatrices {
+        let (side, packed) = (&mma.terms[term][axis], mma.packed());
+        let into = match mma.shape.precision {
+            Precision::Double => Vec::from_iter((0..length / SQUARE).map(|_| self.resources.like(tiles.sums[0]))),
+            _ => (self.resources).registers(Contents::Packed, (2 * length / SQUARE) as usize),
+        };
+        let mut code = Vec::new();
+        let compute = |corner: &Corner, into| {
+            let times = (0..packed).map(|step| corner.moved(0, step).of_lane(packed));
+            leaf(Operation::Factors {
                 into,
-                row,
-                transposed: tile.fastest() != tiles.step.dim,
-            }));
+                instances: times.map(|time| self.reading(tiles, 0, time).1).collect(),
+                term,
+                factors: side.factors.clone(),
+            })
+        };
+        let mut buffers = tiles.operands.iter().filter_map(|&buffer| {
+            let tile = self.resources.plan.buffers[buffer].operand()?;
+            mma.loads_matrices(axis, tiles.step.dim, tile)
+                .then_some((buffer, tile))
+        });
+        let matrix = buffers.find(|(_, tile)| side.stored.as_ref() == Some(&tile.element));
+        let half = mma.shape.steps / 2;
+        for (offset, into) in (0..).step_by(2 * SQUARE as usize).zip(into.chunks(if packed == 1 { 2 } else { 4 })) {
+            let corner = corner.moved(offset, 0);
+            code.extend(match matrix {
+                Some((buffer, tile)) => leaf(Operation::LoadMatrices {
+                    into: into.to_vec(),
+                    row: (self.resources).shared_address(buffer, &tile.element, &corner.matrix_row(axis, tile, half)),
+                    transposed: tile.fastest() != tiles.step.dim,
+                }),
+                None if packed == 1 => [compute(&corner, into[0]), compute(&corner.moved(SQUARE, 0), into[1])].concat(),
+                None => (corner.quarters(axis, half).iter().zip(into))
+                    .flat_map(|(corner, &into)| compute(corner, into))
+                    .collect(),
+            });
         }
-        (code, registers)
+        (code, into)
     }
 }

@@ -47,7 +47,7 @@ impl Generator<'_, '_> {
     pub fn cyclic(
         &mut self,
         compute: &Compute,
-        Cyclic { dim, run, blocks }: Cyclic,
+        Cyclic { dim, run, in_flight, blocks }: Cyclic,
     ) -> Result<Code<Operation>> {
         let (schedule, forall, nest) = (self.schedule, self.forall, &compute.nests[0]);
         let times = schedule.times(nest.statements.iter().copied())?;
@@ -59,7 +59,7 @@ impl Generator<'_, '_> {
             &outer_dims,
         )?;
         // A run may stick out at either end.
-        let known = if run == 1 {
+        let known = if run * in_flight == 1 {
             pin(&lane_range, &[dim])?
         } else {
             lane_range.clone()
@@ -70,13 +70,29 @@ impl Generator<'_, '_> {
             &dealt,
             &known.params()?.intersect(&forall.context)?,
         )?;
-        let terms = (0..run).flat_map(|offset| {
-            let term = [(Var::Time(dim), Expr::from(Var::Step(dim)) * run + offset)];
-            self.at_point((compute, nest), &code, 0, &term.into())
-        });
-        let mut body = terms.collect();
+        let (lane, lanes) = (forall.layout.lane(), forall.layout.lanes);
+        let (start, step) = match blocks {
+            Some((own, count)) if own == dim => {
+                (Expr::from(Var::Tile(dim)) * lanes + lane, lanes * count)
+            }
+            _ => (lane, lanes),
+        };
+        let (turn, later) = (Expr::from(Var::Step(dim)), Var::Step(schedule.dims));
+        let mut terms_of = |number: Expr| {
+            let terms = (0..run).flat_map(|offset| {
+                let term = [(Var::Time(dim), number.clone() * run + offset)];
+                self.at_point((compute, nest), &code, 0, &term.into())
+            });
+            Code::from_iter(terms)
+        };
+        let all = Code::from_iter((0..in_flight).flat_map(|ahead| terms_of(turn.clone() + ahead * step)));
+        let mut body = terms_of(if in_flight > 1 { later.into() } else { turn.clone() });
         if run > 1 {
             body = self.resources.merge_accesses(body);
+        }
+        if in_flight > 1 {
+            let one_by_one = counted(later, (turn.clone(), turn + (in_flight - 1) * step), step, body);
+            body = self.resources.at_once(&all, one_by_one, 0);
         }
 
         // Every `step`-th run of `range` along `dim`, from the `start`-th.
@@ -90,14 +106,7 @@ impl Generator<'_, '_> {
                 counted(var, (low + start, high), step, body),
             ))
         };
-        let (lane, lanes) = (forall.layout.lane(), forall.layout.lanes);
-        let turn = match blocks {
-            Some((own, count)) if own == dim => {
-                (Expr::from(Var::Tile(dim)) * lanes + lane, lanes * count)
-            }
-            _ => (lane, lanes),
-        };
-        let code = deal(&lane_range, Var::Step(dim), dim, run, turn, body);
+        let code = deal(&lane_range, Var::Step(dim), dim, run, (start, step * in_flight), body);
         let Some((dim, count)) = outer else {
             return code;
         };

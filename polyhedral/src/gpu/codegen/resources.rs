@@ -96,8 +96,8 @@ impl<'a> Resources<'a> {
         self.transfer(from, to, count)
     }
 
-    /// `operation`, with a wide access to one of the SCoP's arrays split into its elements. Only the
-    /// first of those was known to be within its row.
+    /// `operation`, with a wide access to unaligned rows split into its elements. Only the first of
+    /// those was known to be within its row.
     fn narrowed(&mut self, operation: &Operation) -> Code<Operation> {
         let (address, count) = match operation {
             Operation::Load(registers, address) | Operation::Store(registers, address) => {
@@ -109,6 +109,9 @@ impl<'a> Resources<'a> {
         let (&Address::Global(array, _), 2..) = (address, count) else {
             return leaf(operation.clone());
         };
+        if !self.target.config.unaligned && !self.plan.schedule.arrays.has_short_rows(array) {
+            return leaf(operation.clone());
+        }
         let element = |offset: i64| {
             let (there, index) = (address.after(offset), offset as usize);
             let inside = allocated(array, there.indices())
@@ -134,7 +137,9 @@ impl<'a> Resources<'a> {
     pub fn finish(mut self, mut body: Code<Operation>) -> Kernel {
         let (plan, statements) = (self.plan, self.plan.statements.clone());
         let (schedule, grid) = (&plan.schedule, plan.grid.clone());
-        if self.target.config.unaligned {
+        let has_short_rows = (schedule.references(statements.iter().copied()))
+            .any(|own| schedule.arrays.has_short_rows(own.element.array));
+        if self.target.config.unaligned || has_short_rows {
             body = instantiate(&body, &Bindings::new(), &mut |operation| {
                 self.narrowed(operation)
             });

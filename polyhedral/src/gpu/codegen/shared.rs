@@ -87,7 +87,7 @@ impl<'a> Resources<'a> {
         );
         let copies = tile.pieces().into_iter().flat_map(|piece| {
             let there = |subscript: &Expr| subscript.substitute(point).substitute(&later);
-            let subscripts = Vec::from_iter(piece.subscripts.iter().map(there));
+            let subscripts = Vec::from_iter(tile.element.at(&piece.time).iter().map(there));
             let wanted = Cond::all([allocated(from, &subscripts), piece.active]);
             let to = Address::Shared(
                 buffer,

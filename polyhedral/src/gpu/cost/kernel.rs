@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use polyacc_cost::{Bound, Formula, KernelFigures, Rate};
 
-use super::counters::{Counters, UNITS};
+use super::counters::Counters;
 use crate::gpu::plan::{KernelPlan, Step, each_step};
 use crate::gpu::target::{BANK_BYTES, SHARED_BANKS, Target, WARP};
 use crate::isl::Result;
@@ -61,8 +61,7 @@ pub fn price(plan: &KernelPlan, target: Target) -> Result<KernelCost> {
     let peak_seconds: Formula = counters
         .flops
         .iter()
-        .zip(UNITS)
-        .map(|(flops, unit)| flops / unit)
+        .map(|(unit, flops)| flops / unit.rate())
         .sum();
     let compute = &peak_seconds * &share * &sms;
     // A block with fewer warps than schedulers reaches only some of the arithmetic units.
@@ -105,7 +104,7 @@ pub fn price(plan: &KernelPlan, target: Target) -> Result<KernelCost> {
         figures: KernelFigures {
             launches: launches.clone(),
             seconds,
-            flops: counters.flops.iter().sum(),
+            flops: counters.flops.values().sum(),
             peak_seconds,
             traffic: counters.traffic,
             memory_bytes,

@@ -4,6 +4,7 @@
 mod copies;
 mod count;
 mod counters;
+mod folding;
 mod host;
 mod kernel;
 mod warp;
@@ -11,6 +12,7 @@ mod warp;
 use polyacc_cost::Formula;
 
 pub use copies::{round_trip, transfers};
+pub use folding::with_and_without;
 pub use host::HostTime;
 pub use kernel::{KernelCost, price};
 

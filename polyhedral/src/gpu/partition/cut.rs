@@ -108,7 +108,9 @@ impl Partitioner<'_, '_> {
             .budget
             .spend("parallelism", || self.region(cycle, edges, host))?;
         let stage = region.stages[0].clone();
-        if !matches!(self.level, Level::Block) && !region.parallel.is_empty() {
+        // A solver's loops are counted from their panel on purpose.
+        let is_as_scheduled = !matches!(self.level, Level::Block) && !self.schedule.is_restricted;
+        if is_as_scheduled && !region.parallel.is_empty() {
             let budget = self.budget;
             budget.spend("unskewing", || self.unskew(&stage, &region.point_dims()))?;
         }

@@ -14,8 +14,11 @@ pub use reduction::{ThreadGroup, terms};
 pub use registers::{Promoted, lifetime, promotable};
 pub use site::Site;
 
-use crate::analysis::flat::FlatSchedule;
-use crate::analysis::reference::Element;
+use crate::analysis::flat::{FlatSchedule, pin};
+use crate::analysis::reference::{Element, Reference};
+use crate::code::to_isl::satisfying;
+use crate::code::{Cond, Var};
+use crate::gpu::target::power_of_two;
 use crate::isl::{Result, Set};
 use crate::scop::StmtId;
 
@@ -101,10 +104,43 @@ impl Region {
         self.parallel.len() + loops.max().unwrap_or(0)
     }
 
-    /// Whether `element` can be read ahead of time: the region writes nothing of its array. A tile may
-    /// hold elements that no instance reads, so even writes to other elements would race with the copy.
+    /// Whether `element` can be read ahead of time. A tile may hold elements that no instance reads, so
+    /// even writes to other elements would race with the copy, unless they are outside a solver's panel.
     pub fn only_reads(&self, schedule: &FlatSchedule, element: &Element) -> bool {
-        !schedule.writes(self.statements(), element.array)
+        let references = schedule.references(self.statements());
+        let mut writes = references.filter(|r| r.element.array == element.array && r.kind.writes());
+        writes.all(|write| {
+            schedule.is_restricted && self.is_in_panel(schedule, element, write).unwrap_or(false)
+        })
+    }
+
+    /// Whether a subscript of `element` follows a loop that is whole tiles long, and `write` is outside that.
+    fn is_in_panel(&self, schedule: &FlatSchedule, element: &Element, write: &Reference) -> Result<bool> {
+        /// The most steps of a tile, unless its loop has more.
+        const STEPS: i64 = 32;
+        let (Some((stage, statement)), false) = (self.lone_looped_statement(), write.element.is_indirect()) else {
+            return Ok(false);
+        };
+        let (dim, step) = (self.stages[stage].loops[0], Var::Counter(0));
+        let Some((0, last)) = schedule.statements[&statement].times.static_range(dim)? else {
+            return Ok(false);
+        };
+        let length = power_of_two(last + 1, i64::MAX / 2).max(STEPS);
+        let written = pin(&write.touches.domain()?, &Vec::from_iter(0..schedule.dims))?.params()?;
+        for (own, other) in element.subscripts.iter().zip(&write.element.subscripts) {
+            let own = own.substitute(&[(Var::Time(dim), step.into())].into());
+            let meets = [
+                Cond::Equal(own.clone(), other.clone()),
+                Cond::between(0.into(), &step.into(), (length - 1).into()),
+            ];
+            if own.mentions(step)
+                && Element::is_fixed(&own, &self.host)
+                && satisfying(&Cond::all(meets), &written)?.is_empty()?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn has_partials(&self) -> bool {

@@ -12,7 +12,7 @@ use std::rc::Rc;
 
 pub use box_tile::{BoxTile, Ranges, ranges_of};
 pub use layout::{Axis, ThreadLayout, digits};
-pub use mma::{Corner, Mma, SQUARE};
+pub use mma::{Corner, Mma, SQUARE, Side};
 pub use operand_tile::{OperandTile, Order, sectors};
 pub use step::{
     Compute, Cyclic, Fill, Forall, Gather, Method, Nest, Partial, PrivateArray, Product,
@@ -89,6 +89,13 @@ impl SharedBuffer {
             Self::Operand { tile, .. } => tile.element.array,
             Self::Boxes(boxes) => boxes[0].array,
             Self::Partials { like, .. } => *like,
+        }
+    }
+
+    pub fn operand(&self) -> Option<&OperandTile> {
+        match self {
+            Self::Operand { tile, .. } => Some(tile),
+            _ => None,
         }
     }
 

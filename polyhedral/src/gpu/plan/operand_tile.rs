@@ -15,6 +15,8 @@ use crate::gpu::target::{BANK_BYTES, SECTOR_BYTES, SHARED_BANKS, WARP, vector_wi
 #[derive(Clone)]
 pub struct OperandTile {
     pub element: Element,
+    /// The same, as far as it matters for sectors.
+    flattened: Element,
     element_bytes: i64,
     /// Its dimensions in memory order, fastest first.
     pub tilings: Vec<Tiling>,
@@ -32,7 +34,7 @@ pub struct OperandTile {
 pub struct Piece {
     /// Whether this thread takes part.
     pub active: Cond,
-    pub subscripts: Vec<Expr>,
+    pub time: Bindings,
     pub offset: Expr,
 }
 
@@ -69,6 +71,7 @@ impl OperandTile {
             }
             Self {
                 element: element.clone(),
+                flattened: schedule.arrays.flattened(element),
                 element_bytes,
                 pitch: tilings[0].size,
                 tilings,
@@ -77,7 +80,11 @@ impl OperandTile {
                 threads,
             }
         };
-        let widths = [vector_width(element_bytes), 1];
+        let widest = match schedule.arrays.has_short_rows(element.array) {
+            true => 1,
+            false => vector_width(element_bytes),
+        };
+        let widths = [widest, 1];
         (0..tilings.len())
             .flat_map(|along| widths.map(|width| (along, width)))
             .map(copying)
@@ -118,8 +125,7 @@ impl OperandTile {
             || self.copy_along == 0
                 && self.element.stride_in_runs(along.dim, self.width) == Some(1)
                 && along.size % self.width == 0
-                && self.pieces()[0]
-                    .subscripts
+                && self.element.at(&self.pieces()[0].time)
                     .last()
                     .is_some_and(|s| s.is_multiple_of(self.width))
     }
@@ -166,8 +172,8 @@ impl OperandTile {
             let at = tilings.iter().zip(inside).map(time).collect();
             let everyone = first + self.threads <= count;
             Piece {
-                subscripts: self.element.at(&at),
                 offset: self.offset(&at),
+                time: at,
                 active: if everyone {
                     Cond::TRUE
                 } else {
@@ -190,7 +196,7 @@ impl OperandTile {
             .product::<i64>()
             / self.width;
         let lanes = vectors.min(self.threads).min(WARP);
-        vectors / lanes * sectors(&self.pieces()[0].subscripts, self.element_bytes, lanes)
+        vectors / lanes * sectors(&self.flattened.at(&self.pieces()[0].time), self.element_bytes, lanes)
     }
 }
 

@@ -180,6 +180,8 @@ pub struct Cyclic {
     pub dim: u32,
     /// How many neighbouring terms each takes at once.
     pub run: i64,
+    /// How many of its runs a lane loads before it waits for the first.
+    pub in_flight: i64,
     /// A loop that is also dealt out to blocks, and to how many at most.
     pub blocks: Option<(u32, i64)>,
 }

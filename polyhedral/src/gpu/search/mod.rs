@@ -1,6 +1,7 @@
 //! The one place that chooses. `offers` prices every candidate for every site, `selection` picks the
 //! versions to ship, and `launches` checks and generates only those.
 
+mod folding;
 mod host;
 mod launches;
 mod offers;
@@ -25,13 +26,14 @@ use crate::analysis::{all, graph};
 use crate::isl::{self, Budget, Schedule};
 use crate::offload::Refusal;
 use crate::scop::{Access, Scop, StmtId};
+pub use folding::fold_producers;
 use offers::Offers;
 
 type Result<T> = std::result::Result<T, Refusal>;
 
-/// Maps `scop` as `schedule` orders it, or failing that as the source does.
+/// Maps `scop` as `schedule` orders it, or failing that as the source does. The host would run `unfolded`.
 pub fn map(
-    scop: &Scop,
+    (scop, unfolded): (&Scop, &Scop),
     schedule: Option<&Schedule>,
     card: Card,
     config: &Config,
@@ -50,7 +52,7 @@ pub fn map(
         edge.kind != graph::Kind::Exclusion || !is_atomic(edge.source) || !is_atomic(edge.sink)
     });
     let arrays = whole.spend("writes", || Arrays::new(scop))?;
-    let host = HostTime::new(scop, budget)?;
+    let host = HostTime::new(unfolded, budget)?;
     let sizes = sizes::Sizes::new(scop, &host, target);
     let in_order = |schedule: &Schedule| {
         let (mut flat, level) = (
@@ -62,8 +64,10 @@ pub fn map(
             return Err(Refusal::Sequential);
         }
         let site = Site::new(flat, &[], items);
-        let program =
-            |only_basic| program::program(Offers::new(target, &host, &sizes, only_basic), &site);
+        let program = |only_basic| {
+            let offers = Offers::new(target, &host, &sizes, only_basic);
+            program::program(offers, &site, unfolded)
+        };
         or_else(
             program(false),
             "each parallel nest is a kernel of its own",

@@ -18,7 +18,7 @@ use crate::gpu::partition::Site;
 use crate::offload::{self, DeviceArray, Refusal};
 use crate::scop::{Scop, Storage};
 
-pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>) -> Result<Program> {
+pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>, unfolded: &Scop) -> Result<Program> {
     let FlatSchedule {
         scop,
         arrays,
@@ -75,7 +75,7 @@ pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>) -> Result<Progra
         parameter_limit: 0,
         requirements: offload::requirements(scop, budget)?,
         bounds,
-        work: offload::work(scop, site.schedule.ids(), budget)?,
+        work: offload::work(unfolded, budget)?,
         host: whole.spend("host code", || host::code(&launches, &scop.context))?,
         figures: Figures {
             host: offers.host.total(),

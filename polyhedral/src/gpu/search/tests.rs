@@ -202,7 +202,7 @@ fn arrays_that_may_be_unaligned_get_no_wide_access() {
         unaligned: true,
         ..Config::default()
     };
-    let program = map(&scop, None, card(), &config, BUDGET).unwrap();
+    let program = map((&scop, &scop), None, card(), &config, BUDGET).unwrap();
     let widths =
         program
             .kernels
@@ -386,7 +386,7 @@ fn an_illegal_schedule_gives_way_to_the_source_order() {
               child: {{ schedule: "[{{ S[i, j] -> [(-i)] }}, {{ S[i, j] -> [(j)] }}]" }} }}"#
     );
     let schedule = Schedule::parse(&backwards).unwrap();
-    let program = map(&scop, Some(&schedule), card(), &Config::default(), BUDGET).unwrap();
+    let program = map((&scop, &scop), Some(&schedule), card(), &Config::default(), BUDGET).unwrap();
     assert!(
         program.setbacks[0].contains("the schedule swaps them"),
         "{:?}",
@@ -397,12 +397,12 @@ fn an_illegal_schedule_gives_way_to_the_source_order() {
 #[test]
 fn a_spent_budget_is_a_refusal_and_leaves_isl_usable() {
     let scop = scop(&[(SQUARE, "i, j", "B[i, j] = A[i, j]")]);
-    let refusal = map(&scop, None, card(), &Config::default(), Budget(10)).unwrap_err();
+    let refusal = map((&scop, &scop), None, card(), &Config::default(), Budget(10)).unwrap_err();
     assert!(
         matches!(refusal, Refusal::Isl(isl::Error::OutOfBudget)),
         "{refusal}"
     );
-    assert!(map(&scop, None, card(), &Config::default(), BUDGET).is_ok());
+    assert!(map((&scop, &scop), None, card(), &Config::default(), BUDGET).is_ok());
 }
 
 #[test]
@@ -612,12 +612,16 @@ fn a_pipeline_is_as_deep_as_the_card_allows() {
         .arrays
         .iter_mut()
         .for_each(|array| array.element_bytes = 8);
-    let terms = vec![vec![vec![0], vec![1]]];
+    let factor = |access| crate::Factor {
+        accesses: vec![access],
+        is_stored: true,
+    };
+    let terms = vec![vec![factor(0), factor(1)]];
     parts.statements[0].products = Some(crate::SumOfProducts {
         precision: crate::Precision::Double,
         terms,
     });
-    let program = |card| map(&scop, None, card, &Config::default(), BUDGET).unwrap();
+    let program = |card| map((&scop, &scop), None, card, &Config::default(), BUDGET).unwrap();
     let newer = Card::of_arch(120).unwrap();
     assert!(program(card()).runs_on(&card()) && !program(card()).runs_on(&newer));
     assert!(program(card().portable()).runs_on(&newer));

@@ -251,13 +251,15 @@ pub fn cyclic(
 ) -> Result<Cyclic> {
     let scheduled = &schedule.statements[&statement];
     let run = vector_run(schedule, &Vec::from_iter(scheduled.operands()), dim, target);
-    let is_long = scheduled
-        .times
-        .static_extent(dim)?
-        .is_none_or(|extent| extent >= run * lanes);
+    let extent = scheduled.times.static_extent(dim)?;
+    let has = |terms: i64| lanes >= WARP && extent.is_none_or(|all| all >= terms * lanes);
+    let (run, most) = (if has(run) { run } else { 1 }, target.config.loads_in_flight);
+    // Shared memory and a host loop's short sums are no matter of latency.
+    let streams = !schedule.is_restricted && has(run * most);
     Ok(Cyclic {
         dim,
-        run: if is_long && lanes >= WARP { run } else { 1 },
+        run,
+        in_flight: if streams { most } else { 1 },
         blocks: None,
     })
 }

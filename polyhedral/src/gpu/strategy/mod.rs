@@ -1,5 +1,6 @@
 //! The ways of mapping a site to the GPU.
 
+mod band;
 mod batch;
 mod block;
 mod coalescing;
@@ -8,6 +9,7 @@ mod fission;
 mod forall;
 mod host;
 mod matrix_pass;
+mod panels;
 mod parallel;
 mod private_arrays;
 mod reduction;
@@ -122,6 +124,8 @@ strategies! {
 
     /// Several steps of a stencil in one launch.
     "time-tiles" as TimeTiles => time_tiles::TimeTiles;
+    /// A blocked factorisation or triangular solve, whose trailing updates are contractions.
+    "panels" as Panels => panels::Panels;
     /// Tiles of a solver or a recurrence, an anti-diagonal in each launch.
     "wavefront" as Wavefront => wavefront::Wavefront;
     "peeling" => host::Peeling;
@@ -134,6 +138,7 @@ strategies! {
     /// More than a thread for each of many independent solvers or time loops.
     "batch" as Batch => batch::Batch;
     "contraction" => contraction::Coalescing;
+    "split-k" => split_k::LongSums;
     /// Blocks for each chunk of a long sum that has few results.
     "split-k" as SplitK => split_k::SplitK;
     /// Register tiles for matrix products and their like.
@@ -143,9 +148,12 @@ strategies! {
     /// Overlapping reads of one sweep from shared memory.
     "stencil" as Stencil => stencil::Stencil;
     "parallel" => parallel::Parallel;
+    "reduction" => reduction::Gathering;
     "plain" => parallel::Plain;
     "fission" => fission::Fission;
 
+    /// Producers that are computed where their values are read, and never stored.
+    "folding" as Folding;
     /// Tensor cores for contractions.
     "tensor-cores" as TensorCores;
     /// Shared memory for scattered or reused reads of any other kernel.

@@ -241,7 +241,7 @@ fn tiles_for(
         }
         seen.push(element);
         let bytes = schedule.arrays.element_bytes(element.array);
-        let per_request = sectors(&element.at(point), bytes, lanes);
+        let per_request = sectors(&schedule.arrays.flattened(element).at(point), bytes, lanes);
         traffic += requests * per_request;
         // Without a loop, caches serve reuse well enough; only a scattered read is worth a barrier.
         let scattered = per_request * SECTOR_BYTES > 2 * lanes * bytes.max(4);

@@ -76,6 +76,28 @@ impl Strategy for Reduction {
     }
 }
 
+/// For the second kernel of a sum that has few results and many chunks: a group of threads adds up each.
+pub struct Gathering;
+
+impl Strategy for Gathering {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        let gathers = |own: &&Region| own.has_partials() && own.depth() == own.parallel.len();
+        let Some(region) = site.region().filter(gathers) else {
+            return Ok(Vec::new());
+        };
+        site.schedule.budget.spend("planning", || {
+            let group = ThreadGroup {
+                lanes: target.config.threads,
+                lane_dims: [].into(),
+                block_dim: None,
+            };
+            let promoted = worth_promoting(site, region)?;
+            let mapping = one_point_each(site, region, promoted, Some(group), target)?;
+            Ok(launch(Some(kernel(&mapping, site, target)?)))
+        })
+    }
+}
+
 /// The first kernel leaves a partial result for each block along `dim`, and the second combines them.
 fn in_many_blocks<'a>(
     site: &Site<'a>,

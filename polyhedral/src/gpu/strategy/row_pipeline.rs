@@ -6,15 +6,18 @@ use std::collections::BTreeMap;
 use super::block::{Block, Grid};
 use super::coalescing::extents;
 use super::{Candidate, Part, Strategy};
+use crate::analysis::all;
 use crate::analysis::flat::{FlatSchedule, first_inner, varies};
 use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Level, Region, Site, ThreadGroup, partition};
 use crate::gpu::target::{Target, WARP, power_of_two};
-use crate::isl::{Map, Result};
+use crate::isl::{Map, Result, Set};
 use crate::scop::StmtId;
 
 /// `{ Stmt[i] -> [row] }` for each statement.
 type Rows = BTreeMap<StmtId, Map>;
+
+const SCALAR_BYTES: i64 = 256;
 
 pub struct RowPipeline;
 
@@ -28,11 +31,13 @@ impl Strategy for RowPipeline {
             let found = budget.spend("rows", || Pipeline::around(site, items, seed, target))?;
             seed += 1;
             if let Some(pipeline) = found
-                && let range = pipeline.range.clone()
+                && let (range, is_known) = (pipeline.range.clone(), pipeline.length.is_some())
                 && let Some(block) = pipeline.block(&site.host, target)?
             {
                 parts.extend(rest(&items[..range.start]));
-                parts.push(block.plan(target)?.into());
+                for block in budget.spend("rows", || by_length(block, is_known, target))? {
+                    parts.push(block.plan(target)?.into());
+                }
                 (items, seed) = (&items[range.end..], 0);
             }
         }
@@ -47,6 +52,61 @@ impl Strategy for RowPipeline {
         let sizes = &[32, 512][..if config.block_size.is_some() { 0 } else { 2 }];
         config.varied(sizes, 0, |own, threads| own.block_size = Some(threads))
     }
+}
+
+/// Shared memory needs a bound on the length of a row. So one that is not known gets a kernel for each of some
+/// bounds, and a last for longer rows, which go through the caches. The parameters decide which one runs.
+fn by_length<'a>(block: Block<'a>, is_known: bool, target: Target) -> Result<Vec<Block<'a>>> {
+    let (schedule, config) = (&block.site.schedule, target.config);
+    let (Grid::Rows(rows), false, true) = (&block.grid, is_known, config.allows("shared-tiles")) else {
+        return Ok(vec![block]);
+    };
+    let regions = Vec::from_iter(block.site.items.iter().filter_map(Item::region));
+    let stages = regions.iter().flat_map(|own| own.stages.iter().map(move |stage| (own, stage)));
+    let (mut uses, mut columns) = (BTreeMap::<_, usize>::new(), Vec::new());
+    for (region, stage) in stages {
+        for &dim in region.parallel.iter().chain(&stage.loops) {
+            columns.push((schedule.times(stage.statements.iter().copied())?, dim));
+            let references = schedule.references(stage.statements.iter().copied());
+            for own in references.filter(|own| own.element.depends_on(dim)) {
+                *uses.entry(own.element.array).or_default() += 1;
+            }
+        }
+    }
+    let kept = uses.iter().filter(|&(_, &count)| count > 1);
+    let bytes: i64 = kept.map(|(&array, _)| schedule.arrays.element_bytes(array)).sum();
+    let (mut left, mut blocks) = (schedule.times(schedule.ids())?.params()?.universe()?, Vec::new());
+    let mut add = |parameters: &Set, threads| {
+        let part = schedule.restricted(&schedule.constrained(&[], &[])?.intersect_params(parameters)?)?;
+        if all(part.statements.values(), |own| Ok(!own.times.is_empty()?))? {
+            blocks.push(Block {
+                site: Site::new(part, &block.site.host, block.site.items.clone()),
+                grid: Grid::Rows(rows.clone()),
+                threads: target.threads(threads),
+            });
+            return Result::Ok(true);
+        }
+        Ok(false)
+    };
+    for (room, threads) in config.row_bytes.into_iter().zip([block.threads, config.loop_block_threads]) {
+        // The row's scalars need some room too.
+        let most = (room.min(target.shared_bytes()) - SCALAR_BYTES) / bytes.max(1) / WARP * WARP;
+        let mut fitting = left.clone();
+        for (times, dim) in &columns {
+            let outside = [format!("(x{dim} < 0 or x{dim} >= {most})")];
+            fitting = fitting.subtract(&times.intersect(&schedule.constrained(&[], &outside)?)?.params()?)?;
+        }
+        let fitting = fitting.intersect(&schedule.times(schedule.ids())?.params()?)?.coalesce()?;
+        if bytes > 0 && add(&fitting, threads)? {
+            left = left.subtract(&fitting)?;
+        }
+    }
+    let left = left.intersect(&schedule.times(schedule.ids())?.params()?)?.coalesce()?;
+    let threads = if left.is_empty()? { 0 } else { config.loop_block_threads };
+    if threads > 0 && !add(&left, threads)? || blocks.len() < 2 {
+        return Ok(vec![block]);
+    }
+    Ok(blocks)
 }
 
 struct Pipeline<'a> {

@@ -8,21 +8,15 @@ use crate::gpu::partition::{Contraction, Item, Partials, Region, Site, Stage, te
 use crate::gpu::target::{Target, WARP};
 use crate::isl::Result;
 
+/// For a contraction, and for a reduction of which too little is known to tell that it needs this.
 pub struct SplitK;
 
 impl Strategy for SplitK {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
-        let Some(region) = site.region() else {
-            return Ok(Vec::new());
-        };
-        site.schedule.budget.spend("planning", || {
-            let split = match site.contraction(target)? {
-                Some(contraction) => of_contraction(&site.schedule, region, &contraction, target)?,
-                None => of_reduction(site, region, target)?,
-            };
-            Ok(Vec::from_iter(
-                split.map_or(Ok(None), |split| split.candidate(site, region))?,
-            ))
+        offer(site, |region| match site.contraction(target)? {
+            Some(contraction) => of_contraction(&site.schedule, region, &contraction, target),
+            None if is_long_and_few(site, target)? => Ok(None),
+            None => of_reduction(site, region, target),
         })
     }
 
@@ -30,6 +24,41 @@ impl Strategy for SplitK {
     fn yields_ties(&self) -> bool {
         true
     }
+}
+
+/// For a reduction that is known to have few results, and sums that would keep a whole block for long.
+pub struct LongSums;
+
+impl Strategy for LongSums {
+    fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
+        offer(site, |region| match is_long_and_few(site, target)? {
+            true if site.contraction(target)?.is_none() => of_reduction(site, region, target),
+            _ => Ok(None),
+        })
+    }
+}
+
+fn offer<'a>(
+    site: &Site<'a>,
+    find: impl Fn(&Region) -> Result<Option<Split>>,
+) -> Result<Vec<Candidate<'a>>> {
+    let Some(region) = site.region() else {
+        return Ok(Vec::new());
+    };
+    site.schedule.budget.spend("planning", || {
+        let candidate = find(region)?.map_or(Ok(None), |split| split.candidate(site, region))?;
+        Ok(Vec::from_iter(candidate))
+    })
+}
+
+fn is_long_and_few(site: &Site, target: Target) -> Result<bool> {
+    let Some((region, (stage, statement))) = site.region().and_then(|own| Some((own, own.lone_looped_statement()?))) else {
+        return Ok(false);
+    };
+    let (times, config) = (&site.schedule.statements[&statement].times, target.config);
+    let (results, terms) = (times.static_volume(&region.parallel)?, times.static_volume(&region.stages[stage].loops)?);
+    Ok(results.is_some_and(|all| all < target.full_blocks())
+        && terms.is_some_and(|all| all >= config.long_sum * config.threads))
 }
 
 /// Where a sum is cut.
@@ -58,13 +87,16 @@ fn of_contraction(
     } = *contraction;
     let is_product = (region.parallel.len(), region.stages[stage].loops.len()) == (2, 1);
     let steps = schedule.statements[&statement].times.static_extent(step)?;
-    let is_long = steps.is_none_or(|steps| steps >= config.min_chunks * config.chunk_steps);
+    let results = (schedule.statements[&statement].times).static_volume(&region.parallel)?;
+    let is_small = results.is_some_and(|all| all <= 2 * config.max_tile.pow(2));
+    let size = config.chunk_steps[usize::from(is_small && steps.is_some())];
+    let is_long = steps.is_none_or(|steps| steps >= config.min_chunks * size);
     Ok(
         (is_product && is_long && can_split(schedule, region, stage, step)?).then(|| Split {
             stage,
             chunks: Tiling {
                 dim: step,
-                size: config.chunk_steps,
+                size,
             },
             parallel: vec![row, column],
             loops: coordinates_of(&[step]),
@@ -72,7 +104,7 @@ fn of_contraction(
     )
 }
 
-/// Only a constant number of results is known to be small. The outermost loop is cut.
+/// The outermost loop is cut.
 fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<Split>> {
     let (Some((stage, statement)), schedule) = (region.lone_looped_statement(), &site.schedule)
     else {
@@ -84,14 +116,13 @@ fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<S
     );
     let (dim, inner) = (contents.loops[0], &contents.loops[1..]);
     let (config, enough) = (target.config, target.full_threads());
-    let Some(points) = times
-        .static_volume(&region.parallel)?
-        .filter(|points| (2..enough).contains(points))
-    else {
-        return Ok(None);
+    let lanes = site.thread_group(target)?.map_or(1, |group| group.lanes);
+    // Rows of unknown number may be few. Columns have the matrix pass.
+    let may_be_few = match times.static_volume(&region.parallel)? {
+        Some(points) => points > 1 && points.saturating_mul(lanes) < enough,
+        None => lanes > 1 && region.depth() == 2,
     };
-    let threads = points * site.thread_group(target)?.map_or(1, |group| group.lanes);
-    if threads >= enough || !can_split(schedule, region, stage, dim)? {
+    if !may_be_few || !can_split(schedule, region, stage, dim)? {
         return Ok(None);
     }
     let reads_rows =

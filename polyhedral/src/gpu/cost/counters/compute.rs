@@ -2,20 +2,20 @@
 
 use polyacc_cost::Formula;
 
-use super::{ACCESS, Counter, LOADS_AHEAD, LOOP, Path};
+use super::{ACCESS, Counter, LOADS_AHEAD, LOOP, Path, Unit};
 use crate::analysis::flat::Tiling;
 use crate::analysis::reference::{Element, Reference};
 use crate::code::{Cond, Var};
 use crate::gpu::cost::count::kept;
 use crate::gpu::cost::warp::Warp;
-use crate::gpu::plan::{Compute, Forall, Method, Nest, Product, Source};
+use crate::gpu::plan::{Compute, Forall, Method, Nest, Product, SharedBuffer, Source};
 use crate::gpu::target::WARP;
 use crate::mix::Mix;
 use crate::scop::{Precision, StmtId};
 
 /// The instructions of one instance, without its accesses, and its flops. The figures for divisions and
 /// functions are those of libdevice's code.
-fn arithmetic(
+pub fn arithmetic(
     Mix {
         operations: all,
         is_double,
@@ -138,7 +138,7 @@ impl Counter<'_> {
                 instructions += ACCESS / merged.min(2.0);
             }
             let (counters, runs) = (&mut self.counters, &path.times * &trips * owned);
-            counters.flops[usize::from(mix.is_double)] += instances * flops;
+            *counters.flops.entry(Unit::of(mix)).or_default() += instances * flops;
             counters.instructions += &runs
                 * (instructions
                     + if nest.loops.is_empty() {
@@ -196,7 +196,7 @@ impl Counter<'_> {
             .is_indirect()
             .then(|| Warp::of_points(forall, None, 1));
         let warp = narrow.as_ref().unwrap_or(warp);
-        let (bytes, elements) = warp.request(element, self.bytes(element.array));
+        let (bytes, elements) = self.sectors(warp, element);
         let traffic = &count * (bytes / warp.points(None));
         // L1 serves the points of a block that share an element, and the neighbours in a stencil.
         let sharing = forall
@@ -268,17 +268,25 @@ impl Counter<'_> {
                     mma.terms.len() as f64,
                     (columns.piece() + rows.piece()) as f64,
                 );
-                let unit = if mma.shape.precision == Precision::Double {
-                    2
-                } else {
-                    3
-                };
                 let mmas =
                     terms * owned * WARP as f64 / (mma.shape.rows * 8 * mma.shape.steps) as f64;
+                // Each lane computes its own elements of a fragment that `ldmatrix` cannot fetch.
+                let step = compute.tile.map_or(0, |tile| tile.dim);
+                let fragment = |axis: usize| {
+                    let operands = compute.operands.iter().map(|&own| &self.plan.buffers[own]);
+                    let mut tiles = operands.filter_map(SharedBuffer::operand);
+                    let is_fetched = mma.shape.precision == Precision::Double
+                        || tiles.any(|tile| mma.loads_matrices(axis, step, tile));
+                    let each = match is_fetched {
+                        true => (mma.shape.precision.bytes() as f64 / 2.0).min(1.0),
+                        false => instructions + compute.operands.len() as f64 - 3.0,
+                    };
+                    layout.axes[axis].piece() as f64 * each / WARP as f64
+                };
                 (
-                    unit,
+                    Unit::of_mma(mma.shape.precision),
                     2.0 * terms,
-                    mmas + edges / WARP as f64,
+                    mmas + fragment(0) + fragment(1),
                     warps * edges * operand_bytes,
                 )
             }
@@ -286,15 +294,15 @@ impl Counter<'_> {
                 let loads = (columns.repeats + rows.repeats) as f64;
                 // Lanes share what they load, but a request of 16 bytes each still takes two passes.
                 (
-                    usize::from(mix.is_double),
+                    Unit::of(mix),
                     flops,
                     owned * instructions + loads,
                     warps * loads * 256.0,
                 )
             }
         };
+        self.add_flops(unit, instances * flops);
         let counters = &mut self.counters;
-        counters.flops[unit] += instances * flops;
         counters.shared_bytes += all_steps * shared_bytes;
         counters.instructions += &path.times * (steps * instructions);
     }

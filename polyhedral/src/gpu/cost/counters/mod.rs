@@ -6,13 +6,15 @@
 mod compute;
 mod registers;
 mod shared;
+mod unit;
 
 use std::collections::BTreeMap;
 
-use polyacc_cost::{Formula, Rate};
+use polyacc_cost::Formula;
 
 use super::count::{Kept, Points, kept};
 use super::value;
+use super::warp::Warp;
 use crate::analysis::flat::Tiling;
 use crate::analysis::reference::Element;
 use crate::code::{Code, Expr, Node, Var, from_isl};
@@ -20,6 +22,8 @@ use crate::gpu::plan::{Forall, KernelPlan, Step};
 use crate::isl::{Dim, Result};
 use crate::mix::Mix;
 use crate::scop::{ArrayId, StmtId};
+pub use compute::arithmetic;
+pub use unit::Unit;
 
 /// The instructions that find a thread's point, and those that a loop and an access add.
 const PROLOGUE: f64 = 20.0;
@@ -30,20 +34,12 @@ const EXCHANGE_CYCLES: f64 = 30.0;
 /// ptxas starts the loads of this many iterations together.
 const LOADS_AHEAD: f64 = 4.0;
 
-/// The units that do floating point, in the order of [`Counters::flops`].
-pub const UNITS: [Rate; 4] = [
-    Rate::SingleFlops,
-    Rate::DoubleFlops,
-    Rate::DoubleMmaFlops,
-    Rate::HalfMmaFlops,
-];
-
 /// Totals over all launches, and last what one thread does.
 #[derive(Default)]
 pub struct Counters {
     pub launches: Formula,
     pub blocks: Formula,
-    pub flops: [Formula; UNITS.len()],
+    pub flops: BTreeMap<Unit, Formula>,
     /// The bytes of the sectors that warps request.
     pub traffic: Formula,
     /// For each array, and whether it is written, those that miss L1.
@@ -215,8 +211,18 @@ impl<'p> Counter<'p> {
         Ok(())
     }
 
+    fn add_flops(&mut self, unit: Unit, flops: Formula) {
+        *self.counters.flops.entry(unit).or_default() += flops;
+    }
+
     fn bytes(&self, array: ArrayId) -> i64 {
         self.plan.schedule.arrays.element_bytes(array)
+    }
+
+    /// What `warp` requests of global memory for `element`: the bytes, and how many elements it wants.
+    fn sectors(&self, warp: &Warp, element: &Element) -> (f64, f64) {
+        let flattened = self.plan.schedule.arrays.flattened(element);
+        warp.request(&flattened, self.bytes(element.array))
     }
 
     fn mix(&self, statement: StmtId) -> &'p Mix {

@@ -2,7 +2,7 @@
 
 use polyacc_cost::Formula;
 
-use super::{ACCESS, Counter, EXCHANGE_CYCLES, LOADS_AHEAD, LOOP, Path};
+use super::{ACCESS, Counter, EXCHANGE_CYCLES, LOADS_AHEAD, LOOP, Path, Unit};
 use crate::gpu::cost::count::{Points, kept};
 use crate::gpu::cost::warp::Warp;
 use crate::gpu::plan::{Forall, Gather, Method, Source, Step};
@@ -103,7 +103,8 @@ impl Counter<'_> {
     fn add_flops_like(&mut self, array: ArrayId, flops: Formula) {
         let mut mixes = self.plan.statements.iter().map(|&id| self.mix(id));
         if mixes.any(|mix| mix.operations.float > 0.0) {
-            self.counters.flops[usize::from(self.bytes(array) == 8)] += flops;
+            let is_double = self.bytes(array) == 8;
+            self.add_flops(if is_double { Unit::Double } else { Unit::Single }, flops);
         }
     }
 
@@ -129,7 +130,7 @@ impl Counter<'_> {
             points.as_ref().unwrap_or(&self.points),
             Warp::new(forall, None),
         );
-        let (bytes, _) = warp.request(&own.element, self.bytes(own.element.array));
+        let (bytes, _) = self.sectors(&warp, &own.element);
         let misses =
             points.count(&self.in_each_block(&own.dims)) * (bytes / warp.points(Some(&own.dims)));
         // Warps that lie along another dimension each load the same elements.
@@ -158,7 +159,7 @@ impl Counter<'_> {
         if self.plan.source(forall, &[], element) == Source::Global {
             let (warp, footprint) = (Warp::new(forall, None), self.footprint(points, element));
             let bytes =
-                &results * (warp.request(element, self.bytes(element.array)).0 / warp.points(None));
+                &results * (self.sectors(&warp, element).0 / warp.points(None));
             for is_store in [false, true] {
                 self.request(
                     (element.array, is_store),

@@ -4,12 +4,15 @@ use polyacc_cost::Formula;
 
 use super::{ACCESS, Counter, Path};
 use crate::analysis::flat::Tiling;
-use crate::code::Var;
+use crate::code::{Atom, Expr, Var};
 use crate::gpu::cost::count::{Points, kept};
 use crate::gpu::plan::{BoxTile, Fill, OperandTile, SharedBuffer, WriteBack};
 use crate::gpu::target::SECTOR_BYTES;
 use crate::isl::{Result, Set};
 use crate::scop::{ArrayId, StmtId};
+
+/// The instructions of a quotient or a remainder by a constant.
+const DIVISION: f64 = 3.0;
 
 impl Counter<'_> {
     /// The share of the tiles of `tilings` that `points` fill.
@@ -40,7 +43,9 @@ impl Counter<'_> {
         }
         // A block's fills travel together.
         let share = &path.times / self.plan.buffers.len() as i64;
-        match ring {
+        // `cp.async` takes no fewer than 4 bytes. Anything narrower goes through a register.
+        let is_narrow = |tile: &OperandTile| tile.width * self.bytes(fill.from) < 4;
+        match ring.filter(|_| !buffer.operand().is_some_and(is_narrow)) {
             Some(ring) => {
                 self.counters.overlapped_waits += share / (ring.stages - ring.window).max(1)
             }
@@ -74,7 +79,11 @@ impl Counter<'_> {
         );
         self.counters.shared_bytes += fills * tile.bytes();
         let pieces = tile.len() as f64 / (tile.width * self.plan.threads) as f64;
-        self.counters.instructions += &path.times * (2.0 * ACCESS * pieces.ceil());
+        // A merged loop is taken apart by multiplications and shifts.
+        let terms = tile.element.subscripts.iter().flat_map(Expr::terms);
+        let is_slow = |(atom, _): &(&Atom, i64)| matches!(atom, Atom::FloorDiv(_, by) | Atom::Mod(_, by) if by.count_ones() > 1);
+        let each = 2.0 * ACCESS + DIVISION * terms.filter(is_slow).count() as f64;
+        self.counters.instructions += &path.times * (each * pieces.ceil());
     }
 
     pub(super) fn write_back(&mut self, copy: &WriteBack, path: &Path) -> Result<()> {
@@ -116,6 +125,19 @@ impl Counter<'_> {
         // A face of a tile is fuller than the tile.
         let is_face = first.sizes.len() < self.plan.tilings.len();
         let mut copied = &copies * cells * if is_face { fullness.sqrt() } else { fullness };
+        // A row may be shorter than its box.
+        if self.plan.tilings.is_empty() {
+            let mut fixed = path.loops.clone();
+            fixed.extend(self.plan.grid.iter().filter_map(|axis| match axis.var {
+                Var::Time(dim) => Some(dim),
+                _ => None,
+            }));
+            let used = (boxes.iter().flat_map(|own| &own.elements))
+                .map(|own| (self.points).count(&kept(self.points.distinguishing(own, &fixed), &[])));
+            if let Some(most) = used.reduce(|most, own| most.max(own)) {
+                copied = copied.min(most * boxes.len() as i64);
+            }
+        }
         let mut footprint = first.elements.first().map_or(&copied * bytes, |element| {
             self.footprint(&self.points, element)
         });

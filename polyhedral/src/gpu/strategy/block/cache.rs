@@ -104,6 +104,8 @@ pub fn choose(
         // What a wavefront writes would otherwise go to global memory at every step.
         let room = match block.grid {
             Grid::Wavefront { .. } if is_written => target.shared_bytes(),
+            Grid::Panel(_) => target.shared_bytes(),
+            Grid::Rows(_) => target.shared_bytes().min(target.config.row_bytes[1]),
             _ => target.cache_bytes(),
         };
         if used + needed <= room {
@@ -226,19 +228,20 @@ fn footprint(block: &Block, tile: &FlatSchedule, array: ArrayId, uses: usize) ->
         .accesses()
         .filter(|(_, access)| access.array == array)
         .count();
-    let runs_once = block.site.host.is_empty() && block.tiles().is_empty();
-    if runs_once && everywhere == uses && tile.scop.arrays[array.0].storage == Storage::Temporary {
-        return Ok(Footprint {
-            loaded: None,
-            stored: None,
-        });
-    }
-    let (phases, fixed) = (
+    let is_last_use = block.site.host.is_empty() && block.tiles().is_empty() && everywhere == uses;
+    let (phases, fixed, storage) = (
         Vec::from_iter(block.site.items.iter().map(Item::statements)),
         block.fixed(),
+        tile.scop.arrays[array.0].storage,
     );
     Ok(Footprint {
-        loaded: tile.exposed(&phases, array, &fixed)?,
-        stored: tile.touched(&phases.concat(), array, &fixed, AccessKind::writes)?,
+        loaded: match is_last_use && storage == Storage::Temporary {
+            true => None,
+            false => tile.exposed(&phases, array, &fixed)?,
+        },
+        stored: match is_last_use && storage != Storage::Live {
+            true => None,
+            false => tile.touched(&phases.concat(), array, &fixed, AccessKind::writes)?,
+        },
     })
 }

@@ -40,6 +40,8 @@ pub enum Grid {
     Rows(Vec<u32>),
     /// The same, where that is a whole problem with loops of its own.
     Batch(Vec<u32>),
+    /// Those of one tile, in a panel of a solver.
+    Panel(Vec<Tiling>),
     /// Those of one tile. A launch has the tiles whose numbers have one sum.
     Wavefront {
         tiles: Vec<Tiling>,
@@ -73,7 +75,7 @@ impl<'a> Block<'a> {
 
     fn tiles(&self) -> &[Tiling] {
         match &self.grid {
-            Grid::Wavefront { tiles, .. } => tiles,
+            Grid::Wavefront { tiles, .. } | Grid::Panel(tiles) => tiles,
             _ => &[],
         }
     }
@@ -100,7 +102,7 @@ impl<'a> Block<'a> {
     fn fixed(&self) -> Vec<u32> {
         match &self.grid {
             Grid::Rows(rows) | Grid::Batch(rows) => [&self.site.host[..], rows].concat(),
-            Grid::Single | Grid::Wavefront { .. } => self.site.host.clone(),
+            Grid::Single | Grid::Panel(_) | Grid::Wavefront { .. } => self.site.host.clone(),
         }
     }
 }

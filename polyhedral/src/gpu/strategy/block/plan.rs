@@ -37,9 +37,9 @@ impl<'a> Block<'a> {
                     .remove_divs()?
                     .coalesce()?;
                 let is_busy = from_isl::condition(&own, &plan.context)?;
+                self.lay_out_grid(&mut plan, &times)?;
                 plan.context = plan.context.intersect(&own.rough_hull()?)?;
                 plan.schedule = Rc::new(schedule.restricted(&inside)?);
-                self.lay_out_grid(&mut plan, &times)?;
 
                 let regions = self.site.items.iter().flat_map(Item::regions);
                 let mappings = regions
@@ -97,6 +97,10 @@ impl<'a> Block<'a> {
                 plan.grid
                     .push(axis(Var::Time(dim), range(times, host, dim)?));
             }
+        }
+        if let Grid::Panel(tiles) = &self.grid {
+            *plan = plan.clone().tiled(tiles)?;
+            return Ok(());
         }
         let Some((last, others)) = self.tiles().split_last() else {
             return Ok(());
@@ -266,6 +270,7 @@ impl<'a> Block<'a> {
                 format!("batch: {threads} threads for each problem, with a barrier after each step")
             }
             Grid::Rows(_) => format!("row pipeline: {threads} threads for each row"),
+            Grid::Panel(tiles) => format!("panel: {} pivots at a time", tiles[0].size),
             Grid::Wavefront { tiles, .. } => format!(
                 "wavefront: tiles of {}",
                 by(tiles.iter().map(|tile| tile.size))

@@ -21,21 +21,27 @@ pub struct Coalescing;
 
 impl Strategy for Coalescing {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
-        let find = |region| coalesced(&site.schedule, region, target);
-        let found = site
-            .schedule
-            .budget
-            .spend("loop coalescing", || site.region().map_or(Ok(None), find))?;
-        Ok(Vec::from_iter(
-            found.map(|site| vec![Part::Rest(site.into())]),
-        ))
+        let Some(region) = site.region() else {
+            return Ok(Vec::new());
+        };
+        let (mut candidates, mut tried) = (Vec::new(), vec![Counters::new()]);
+        for is_eager in [false, true] {
+            let found = site.schedule.budget.spend("loop coalescing", || {
+                coalesced(&site.schedule, region, is_eager, &mut tried, target)
+            })?;
+            candidates.extend(found.map(|site| vec![Part::Rest(site.into())]));
+        }
+        Ok(candidates)
     }
 }
 
-/// `region` in new coordinates, if some of its loops change and it is then a contraction.
+/// `region` in new coordinates, if those have not been `tried` and it is then a contraction. If it `is_eager`,
+/// it merges every short loop, as an implicit product does those of a convolution's window.
 fn coalesced<'a>(
     schedule: &FlatSchedule<'a>,
     region: &Region,
+    is_eager: bool,
+    tried: &mut Vec<Counters>,
     target: Target,
 ) -> Result<Option<Site<'a>>> {
     let Some((stage, statement)) = region.lone_looped_statement() else {
@@ -55,7 +61,7 @@ fn coalesced<'a>(
         .static_volume(&region.parallel)?;
     let side = target.config.max_tile;
     // With fewer points, the smaller tiles of separate loops fill the card better.
-    let is_large =
+    let is_large = is_eager ||
         points.is_none_or(|points| points >= target.full_blocks() / 2 * (side / 2).pow(2));
     let fills_tiles_badly = |length| is_large && length < 2 * side && length != side;
     let mut of_points = Counters::new();
@@ -68,13 +74,14 @@ fn coalesced<'a>(
     } else {
         contents.loops.iter().rev().copied().collect()
     };
-    // Steps are taken apart again in the innermost loop, where only shifts are cheap enough.
-    let is_short = |length: i64| length < side && length.cast_unsigned().is_power_of_two();
+    // Each fill takes the steps apart again, which is cheapest by shifts.
+    let is_short = |length: i64| length < side && (is_eager || length.cast_unsigned().is_power_of_two());
     let mut of_all = count(schedule, &[statement], &steps, is_short)?;
     of_all.extend(of_points.clone());
-    if of_all.is_empty() {
+    if tried.contains(&of_all) {
         return Ok(None);
     }
+    tried.push(of_all.clone());
 
     let mut times = Vec::new();
     for id in statements {

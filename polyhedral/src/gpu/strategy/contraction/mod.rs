@@ -111,7 +111,8 @@ fn plan<'a>(
 
     let extent = schedule.statements[&statement].times.static_extent(step)?;
     let [best, fewest] = mma.as_ref().map_or([config.min_steps; 2], |mma| {
-        let best = config.mma_steps[usize::from(mma.shape.precision != Precision::Double)];
+        let is_narrow = mma.shape.precision != Precision::Double;
+        let best = mma.shape.steps * config.mma_depth[usize::from(is_narrow)];
         [best, best / 2]
     });
     let result = contraction

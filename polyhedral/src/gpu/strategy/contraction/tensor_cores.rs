@@ -2,33 +2,33 @@
 
 use crate::analysis::flat::FlatSchedule;
 use crate::gpu::partition::Contraction;
-use crate::gpu::plan::{Axis, Mma, SQUARE};
+use crate::gpu::plan::{Axis, Mma, SQUARE, Side};
 use crate::gpu::target::Target;
-use crate::scop::{Precision, SumOfProducts};
+use crate::scop::{Factor, SumOfProducts};
 
 /// `None` unless each product splits into a part for the row and a part for the column.
 pub fn find(schedule: &FlatSchedule, contraction: &Contraction, target: Target) -> Option<Mma> {
     let id = contraction.statement;
     let references = &schedule.statements[&id].references;
     let SumOfProducts { precision, terms } = schedule.scop.statements[id.0].products.as_ref()?;
-    let depends = |accesses: &[usize], dim| {
-        accesses
-            .iter()
-            .any(|&access| references[access].element.depends_on(dim))
+    let depends = |factor: &Factor, dim| {
+        let mut accesses = factor.accesses.iter();
+        accesses.any(|&access| references[access].element.depends_on(dim))
     };
-    let split = |factors: &Vec<Vec<usize>>| {
-        let mut sides = [Vec::new(), Vec::new()];
-        for (index, accesses) in factors.iter().enumerate() {
-            let [column, row] =
-                [contraction.column, contraction.row].map(|dim| depends(accesses, dim));
-            // `ldmatrix` reads a tile of two dimensions.
-            let is_tiled = column != row && depends(accesses, contraction.step);
-            if column && row || *precision != Precision::Double && !is_tiled {
+    let split = |factors: &Vec<Factor>| {
+        let mut sides = [Side::default(), Side::default()];
+        for (index, factor) in factors.iter().enumerate() {
+            let [column, row, step] =
+                [contraction.column, contraction.row, contraction.step].map(|dim| depends(factor, dim));
+            if column && row {
                 return None;
             }
-            sides[usize::from(row)].push(index);
+            let side = &mut sides[usize::from(row)];
+            side.factors.push(index);
+            side.stored = (factor.is_stored && (column || row) && step)
+                .then(|| references[factor.accesses[0]].element.clone());
         }
-        sides.iter().all(|side| !side.is_empty()).then_some(sides)
+        (sides.iter().all(|side| !side.factors.is_empty())).then_some(sides)
     };
     let shape = *target
         .card

@@ -1,0 +1,45 @@
+//! The units of a multiprocessor that do arithmetic.
+
+use polyacc_cost::{Formula, Rate};
+
+use crate::mix::Mix;
+use crate::scop::Precision;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unit {
+    Single,
+    Double,
+    DoubleMma,
+    HalfMma,
+    ByteMma,
+}
+
+impl Unit {
+    pub fn of(mix: &Mix) -> Self {
+        if mix.is_double {
+            Self::Double
+        } else {
+            Self::Single
+        }
+    }
+
+    pub fn of_mma(precision: Precision) -> Self {
+        match precision {
+            Precision::Double => Self::DoubleMma,
+            Precision::Half | Precision::Brain => Self::HalfMma,
+            Precision::Byte => Self::ByteMma,
+        }
+    }
+
+    /// Its flops a second, over the whole card.
+    pub fn rate(self) -> Formula {
+        match self {
+            Self::Single => Rate::SingleFlops.into(),
+            Self::Double => Rate::DoubleFlops.into(),
+            Self::DoubleMma => Rate::DoubleMmaFlops.into(),
+            Self::HalfMma => Rate::HalfMmaFlops.into(),
+            // NVIDIA's data sheets give at least twice the rate of f16.
+            Self::ByteMma => Formula::from(Rate::HalfMmaFlops) * 2,
+        }
+    }
+}
