@@ -102,6 +102,8 @@ impl Specification {
             Rate::DoubleFlops => attained(self.single_flops) / f64::from(self.double_ratio),
             Rate::DoubleMmaFlops => attained(self.mma_flops[0]),
             Rate::HalfMmaFlops => attained(self.mma_flops[1]),
+            // cuBLAS has 741 to 798 TFLOP/s on an H100 (pranjalssh/fast.cu). No other card has `wgmma`.
+            Rate::WgmmaFlops => 2900.0 * cycles,
             // A published reduction reads 3,134 of an H100's 3,350 GB/s (simveit), and writes cost more.
             Rate::MemoryBandwidth => 0.9e9 * f64::from(self.gigabytes_per_second),
             // These three are an H100's: 6.9 TB/s, and 657 and 266 cycles (te42kyfo/gpu-benches).

@@ -58,6 +58,8 @@ rates! {
     HostClock = "host-clock-hertz",
     /// What that core reads of DRAM.
     HostBandwidth = "host-bytes-per-second",
+    /// What a tuned kernel attains in f16 and bf16 with `wgmma`.
+    WgmmaFlops = "f16-wgmma-flops-per-second",
 }
 
 /// A value for each [`Rate`].

@@ -353,6 +353,24 @@ def Polyacc_LaunchOp : Polyacc_Op<"launch"> {
   }];
 }
 
+def Polyacc_TensorMapOp : Polyacc_Op<"tensor_map", [AttrSizedOperandSegments, PredOpTrait<
+    "it has 16 results, and as many ends and sizes as extents",
+    CPred<"$words.size() == 16 && $ends.size() == $extents.size() && getSizes().size() == $extents.size()">>]> {
+  let summary = "The words of a CUtensorMap for a device array of 16-bit elements";
+  let description = [{
+    TMA copies boxes of `sizes` with the 128-byte swizzle, and gives zeros from
+    `ends` on. The words of a kernel's maps are the last arguments of its launch,
+    and it takes them as one parameter.
+  }];
+  let arguments = (ins Session:$session, DevicePointer:$device, Variadic<I64>:$extents,
+                       Variadic<I64>:$ends, DenseI64ArrayAttr:$sizes);
+  let results = (outs Variadic<I64>:$words);
+  let assemblyFormat = [{
+    $session `,` $device `extents` ` ` `[` $extents `]` `ends` ` ` `[` $ends `]`
+    attr-dict `:` qualified(type($device)) `->` type($words)
+  }];
+}
+
 def Polyacc_BorrowOp : Polyacc_Op<"borrow", [PredOpTrait<
     "it has one result and one entry of 'written' for each array",
     CPred<"$arrays.size() == $copies.size() && int64_t($arrays.size()) == int64_t(getWritten().size())">>]> {

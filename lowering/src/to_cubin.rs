@@ -64,6 +64,11 @@ fn check_kernel_names(gpu_module: Op) -> Result<(), Failed> {
     Ok(())
 }
 
+fn has_wgmma(gpu_module: Op) -> bool {
+    let mut ops = gpu_module.walk().into_iter();
+    ops.any(|op| op.name().starts_with("nvvm.wgmma."))
+}
+
 fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
     let b = Builder::before(context, gpu_module);
     let mut targets = Vec::new();
@@ -74,8 +79,9 @@ fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), 
             ))
         })?;
         let version = crate::to_gpu::images::card(gpu_module, arch)?.ptx_version;
+        let suffix = if has_wgmma(gpu_module) { "a" } else { "" };
         targets.push(b.parse_attr(&format!(
-            r#"#nvvm.target<O = 3, chip = "{arch}", features = "+ptx{version}">"#
+            r#"#nvvm.target<O = 3, chip = "{arch}{suffix}", features = "+ptx{version}">"#
         )));
     }
     if targets.is_empty() {
@@ -102,11 +108,17 @@ fn lower_to_nvvm<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Fai
 /// Upstream lowers `gpu.dynamic_shared_memory` to an internal array of no bytes. LLVM makes that a
 /// static variable, and may assume that nothing lies past its end. PTX wants `.extern .shared`.
 fn make_dynamic_shared_memory_external<'c>(context: &'c Context, gpu_module: Op<'c>) {
-    let external = Builder::before(context, gpu_module).parse_attr("#llvm.linkage<external>");
+    /// The swizzle of TMA and `wgmma` works on addresses, and repeats after this many bytes.
+    const SWIZZLE_PERIOD: i64 = 1024;
+    let b = Builder::before(context, gpu_module);
+    let external = b.parse_attr("#llvm.linkage<external>");
     for global in gpu_module.find_all("llvm.mlir.global") {
         let name = global.string("sym_name").unwrap_or_default();
         if name.starts_with("__dynamic_shmem_") {
             global.set_attr("linkage", external);
+            if has_wgmma(gpu_module) {
+                global.set_attr("alignment", b.i64_attr(SWIZZLE_PERIOD));
+            }
         }
     }
 }

@@ -2,6 +2,7 @@
 //! original code and a remark.
 
 mod folding;
+mod hopper;
 mod host;
 pub(crate) mod images;
 mod kernel;

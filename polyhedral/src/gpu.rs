@@ -14,10 +14,10 @@ mod search;
 mod strategy;
 mod target;
 
-pub use codegen::{Alternative, Contents, IndexWidth, Kernel, Operation, Program};
+pub use codegen::{Alternative, Contents, Hopper, IndexWidth, Kernel, Operation, Program};
 pub use config::Config;
 pub use cost::{HostTime, operations};
-pub use plan::GridAxis;
+pub use plan::{GridAxis, SWIZZLE, TensorMap};
 pub use search::{fold_producers, map};
 pub use strategy::StrategyName as Strategy;
-pub use target::{Card, MmaShape, VECTOR_BYTES, WARP, buffer_bytes};
+pub use target::{Card, MBARRIER_BYTES, MmaShape, VECTOR_BYTES, WARP, buffer_bytes};

@@ -137,6 +137,13 @@ void polyacc_copy_in(polyacc_session *session, const void *host, uint64_t device
 void polyacc_launch(polyacc_session *session, int64_t kernel, int64_t blocks, int64_t threads,
                     int64_t shared_bytes, int64_t argument_count, const uint64_t *arguments);
 
+/* Writes the 16 words of a CUtensorMap for a dense device array of 16-bit elements. TMA then copies
+ * boxes of `sizes` with the 128-byte swizzle, and gives zeros from `ends` on. A kernel's maps are its
+ * last parameter, and so the last words of its arguments. An empty array gets a map of zeros. */
+void polyacc_tensor_map(polyacc_session *session, uint64_t device, int64_t rank,
+                        const int64_t *extents, const int64_t *ends, const int64_t *sizes,
+                        uint64_t map[16]);
+
 /* Copies the box back, by the time that polyacc_close returns, and writes no other element. Nothing
  * is written to the host unless every kernel has succeeded. */
 void polyacc_copy_out(polyacc_session *session, void *host, uint64_t device, int64_t element_bytes,

@@ -355,6 +355,25 @@ pub unsafe extern "C" fn polyacc_launch(
     }
 }
 
+/// Describes a device array to TMA.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_tensor_map(
+    session: &mut Session,
+    device: u64,
+    rank: i64,
+    extents: *const i64,
+    ends: *const i64,
+    sizes: *const i64,
+    map: &mut [u64; 16],
+) {
+    // SAFETY: the caller's promise.
+    let lists = [extents, ends, sizes].map(|first| unsafe { list(first, rank) });
+    *map = session.tensor_map(device, lists);
+}
+
 /// Copies a box from the device to the host, once every kernel has succeeded.
 ///
 /// # Safety

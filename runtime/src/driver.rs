@@ -14,6 +14,7 @@ use crate::fork::Owner;
 use crate::problem::{Problem, Result};
 use crate::program::Code;
 use crate::settings::SETTINGS;
+use crate::tensor::Tensor;
 use crate::transfer::{Direction, Rows};
 
 const INVALID_VALUE: c_int = 1;
@@ -157,6 +158,10 @@ struct Memcpy2d {
     height: usize,
 }
 
+/// `CUtensorMap`, which CUDA 13 aligns so.
+#[repr(C, align(128))]
+struct TensorMap([u64; 16]);
+
 type HostFunction = unsafe extern "C" fn(*mut c_void);
 
 /// # Safety
@@ -241,6 +246,7 @@ entry_points! {
     cuGraphLaunch(GraphExec, Stream);
     cuGraphExecDestroy(GraphExec);
     cuCtxGetId(ContextHandle, *mut u64);
+    cuTensorMapEncodeTiled(*mut TensorMap, c_uint, c_uint, u64, *const u64, *const u64, *const u32, *const u32, c_uint, c_uint, c_uint, c_uint);
 }
 
 /// Calls an entry point and checks its result. `-> output` passes `&mut output` first and returns it.
@@ -389,6 +395,30 @@ impl Driver {
         let error = DriverError { call, code, name };
         tracing::debug!(%error);
         Err(Problem::Driver(error))
+    }
+
+    pub fn tensor_map(&self, tensor: &Tensor) -> Result<[u64; 16]> {
+        const UINT16: c_uint = 1;
+        const SWIZZLE_128_BYTES: c_uint = 3;
+        const PROMOTION_128_BYTES: c_uint = 2;
+        let (steps, no_interleave, zero_fill) = (tensor.sizes.map(|_| 1), 0, 0);
+        // SAFETY: the driver reads no more than `rank` entries of each list, and only writes the map.
+        let map = unsafe {
+            call!(self.cuTensorMapEncodeTiled(
+                UINT16,
+                tensor.rank,
+                tensor.address,
+                tensor.ends.as_ptr(),
+                tensor.strides.as_ptr(),
+                tensor.sizes.as_ptr(),
+                steps.as_ptr(),
+                no_interleave,
+                SWIZZLE_128_BYTES,
+                PROMOTION_128_BYTES,
+                zero_fill
+            ) -> TensorMap([0; 16]))?
+        };
+        Ok(map.0)
     }
 
     pub fn device_name(&self, device: Device) -> Result<String> {

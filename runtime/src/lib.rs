@@ -39,6 +39,7 @@ mod results;
 mod session;
 mod settings;
 mod stopwatch;
+mod tensor;
 mod transfer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -17,6 +17,7 @@ use crate::problem::{Problem, Result};
 use crate::program::Program;
 use crate::report::{self, Usage};
 use crate::stopwatch::{Activity, Stopwatch};
+use crate::tensor::Tensor;
 use crate::transfer::{Channel, Direction, Rows, Transfer};
 
 pub(crate) struct Queue {
@@ -198,6 +199,10 @@ impl Queue {
         (device + 4 * words.len() as u64..)
             .zip(bytes)
             .try_for_each(|(address, &byte)| driver.set_bytes(address, byte, 1, stream))
+    }
+
+    pub fn tensor_map(&self, tensor: &Tensor) -> Result<[u64; 16]> {
+        self.context.driver.tensor_map(tensor)
     }
 
     fn start_other_work(&mut self) -> Result<()> {

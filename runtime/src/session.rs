@@ -21,6 +21,7 @@ use crate::queue::Queue;
 use crate::resident::{Candidate, Residents};
 use crate::results::Results;
 use crate::settings::SETTINGS;
+use crate::tensor::Tensor;
 use crate::transfer::{Direction, Transfer};
 use crate::{abi, decision, errors, report};
 
@@ -369,6 +370,14 @@ impl Session {
                     .launch(kernel, blocks, threads, shared_bytes, arguments)
             });
         }
+    }
+
+    /// `lists` has the array's extents, its ends and the sizes of a box.
+    pub(crate) fn tensor_map(&mut self, device: u64, lists: [&[i64]; 3]) -> [u64; 16] {
+        self.attempt(|session| match Tensor::new(device, lists)? {
+            Some(tensor) => session.queue()?.tensor_map(&tensor),
+            None => Ok([0; 16]),
+        })
     }
 
     /// Arrays that are in place are managed memory, which the host can reach as it is.

@@ -304,6 +304,20 @@ impl<'c> Builder<'c> {
             .build()
     }
 
+    /// `polyacc.tensor_map`, given the array's extents and then its ends.
+    pub fn tensor_map(
+        self,
+        session: Value<'c>,
+        device: Value<'c>,
+        [extents, ends]: [&[Value<'c>]; 2],
+        sizes: &[i64],
+    ) -> Vec<Value<'c>> {
+        let op = self.op("polyacc.tensor_map");
+        let op = op.segments(&[&[session], &[device], extents, ends]);
+        let op = op.attr("sizes", self.i64_array_attr(sizes));
+        op.results(&[self.int_type(64); 16]).build().results()
+    }
+
     /// `polyacc.borrow`, of arrays and whether each is written. Its results are `done` and then the copies.
     pub fn borrow(self, session: Value<'c>, arrays: &[(Value<'c>, bool)]) -> Vec<Value<'c>> {
         let (arrays, written): (Vec<_>, Vec<_>) = arrays

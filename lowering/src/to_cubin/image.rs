@@ -19,6 +19,18 @@ pub struct DeviceImage {
     pub kernels: Vec<KernelResources>,
 }
 
+impl DeviceImage {
+    pub(crate) fn is_arch_specific(&self) -> bool {
+        chip(self.arch, &self.ptx) != self.arch.to_string()
+    }
+}
+
+/// What `ptx` is for: `sm_90a` if it has instructions that only sm_90 has, or else `arch`.
+pub(super) fn chip(arch: Arch, ptx: &str) -> String {
+    let is_specific = ptx.contains(&format!("\n.target {arch}a"));
+    format!("{arch}{}", if is_specific { "a" } else { "" })
+}
+
 /// What ptxas says that a kernel uses.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -90,7 +102,7 @@ pub(super) fn arch_of(target: Attribute) -> Option<Arch> {
     let (_, chip) = text
         .strip_prefix("#nvvm.target<")?
         .split_once("chip = \"")?;
-    chip.split('"').next()?.parse().ok()
+    chip.split(['"', 'a']).next()?.parse().ok()
 }
 
 fn write_resources(kernel: &KernelResources) -> String {

@@ -47,7 +47,7 @@ fn run(ptxas: &Path, arch: Arch, ptx: &str) -> io::Result<(Vec<u8>, String)> {
         .args([
             "-v",
             "-arch",
-            &arch.to_string(),
+            &super::image::chip(arch, ptx),
             "kernels.ptx",
             "-o",
             "kernels.cubin",

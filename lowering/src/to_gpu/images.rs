@@ -34,7 +34,7 @@ pub(super) fn cards(op: Op, options: &Options) -> Result<Vec<Card>, Failed> {
     if options.portable && !has_portable && cards.iter().any(|card| *card != card.portable()) {
         cards.extend(Card::of_arch(PORTABLE).map(Card::portable));
     }
-    cards.sort_by_key(|card| Reverse((card.shared_bytes, card.arch)));
+    cards.sort_by_key(|card| Reverse((card.has_wgmma, card.shared_bytes, card.arch)));
     cards.dedup();
     Ok(cards)
 }

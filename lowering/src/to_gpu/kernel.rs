@@ -1,5 +1,6 @@
 //! A kernel as a `gpu.func`, or as a function of the host.
 
+use super::hopper::{self, TENSOR_MAP_BYTES};
 use super::memory::{Arguments, Memory};
 use super::placement::Placements;
 use super::{shared, warp};
@@ -28,7 +29,7 @@ pub(super) struct Signature<'c> {
     pub scalars: Vec<Value<'c>>,
     /// The arrays whose masks come next.
     pub masks: Vec<ArrayId>,
-    /// Whether the session's flag comes last.
+    /// Whether the session's flag comes next. The kernel's tensor maps are one last parameter.
     pub has_flag: bool,
 }
 
@@ -103,6 +104,7 @@ impl<'c> Signature<'c> {
         types.extend(self.scalars.iter().map(|value| value.ty()));
         let pointers = self.masks.len() + usize::from(self.has_flag);
         types.extend(vec![builder.pointer_type(1); pointers]);
+        types.extend((!kernel.tensor_maps.is_empty()).then(|| builder.pointer_type(0)));
         types
     }
 }
@@ -185,7 +187,8 @@ fn fill<'c>(
     let (integers, rest) = rest.split_at(signature.integers.len());
     let (scalars, rest) = rest.split_at(signature.scalars.len());
     let (masks, rest) = rest.split_at(signature.masks.len());
-    let (flag, declared) = rest.split_at(signature.has_flag.into());
+    let (flag, rest) = rest.split_at(signature.has_flag.into());
+    let (maps, declared) = rest.split_at(kernel.tensor_maps.len().min(1));
 
     let mut scope = Scope::exact(builder, signature.index_type);
     let passed = |expr: Expr| match signature.integers.iter().position(|other| *other == expr) {
@@ -239,6 +242,8 @@ fn fill<'c>(
         checks: (flag.first()).map(|&flag| Checks::new(builder, &program.bounds, flag)),
         fp,
     };
+    let pointers = (maps.first().zip(shared.last()))
+        .map(|(&maps, &mbarriers)| hopper::Pointers { mbarriers, maps });
     let each_thread = is_on_host.then(|| {
         let (first, last) = (0.into(), (i64::from(kernel.threads) - 1).into());
         vec![Node::For {
@@ -252,13 +257,14 @@ fn fill<'c>(
     control::emit(
         &mut scope,
         each_thread.as_ref().unwrap_or(&kernel.body),
-        &|scope, operation| emit(scope, &inliner, operation),
+        &|scope, operation| emit(scope, &inliner, pointers, operation),
     );
 }
 
 fn emit<'c>(
     scope: &mut Scope<'c>,
     inliner: &Inliner<'_, 'c, Memory<'_, 'c>>,
+    pointers: Option<hopper::Pointers<'c>>,
     operation: &Operation,
 ) {
     let (builder, memory) = (scope.builder, inliner.memory);
@@ -345,6 +351,10 @@ fn emit<'c>(
                 reduce::exchange(builder, memory.get(builder, *from), *mask),
             );
         }
+        Operation::Hopper(operation) => {
+            let pointers = pointers.expect("the kernel has tensor maps");
+            hopper::emit(scope, memory, pointers, operation);
+        }
         Operation::Barrier => drop(builder.op("gpu.barrier").build()),
     }
 }
@@ -382,6 +392,13 @@ fn declare<'c>(
     };
     let mut argument_attributes = Vec::from_iter(kernel.arrays.iter().map(pointer));
     argument_attributes.resize(types.len(), builder.parse_attr("{}"));
+    if let (Some(last), count @ 1..) = (argument_attributes.last_mut(), kernel.tensor_maps.len()) {
+        // Without `grid_constant`, LLVM would copy them to local memory, where TMA cannot use them.
+        *last = builder.parse_attr(&format!(
+            "{{llvm.align = 64, llvm.byval = !llvm.array<{} x i8>, nvvm.grid_constant}}",
+            count as i64 * TENSOR_MAP_BYTES
+        ));
+    }
     let aligned = builder.parse_attr(&format!("{{llvm.align = {VECTOR_BYTES}}}"));
     let function = builder
         .op("gpu.func")

@@ -17,7 +17,7 @@ fn bytes(model: &Model, &(array, length): &(ArrayId, i64)) -> i64 {
 /// statements update a declared buffer, LLVM moves loads from it out of their guards whatever the
 /// kernel's attributes. That is harmless, but still a race.
 pub(super) fn dynamic_bytes(kernel: &Kernel) -> Option<i64> {
-    Some(kernel.shared_bytes).filter(|&all| all > STATIC_BYTES || kernel.updates_shared)
+    Some(kernel.shared_bytes).filter(|&all| all > STATIC_BYTES || kernel.updates_shared || !kernel.tensor_maps.is_empty())
 }
 
 fn workgroup<'c>(builder: Builder<'c>, shape: &str) -> Type<'c> {
@@ -46,7 +46,8 @@ pub(super) fn declared<'c>(
     }
 }
 
-/// A pointer to each of [`Kernel::shared`], given the buffers that were [`declared`].
+/// A pointer to each of [`Kernel::shared`], given the buffers that were [`declared`]. Any that follows is to
+/// the mbarriers.
 pub(super) fn pointers<'c>(
     builder: Builder<'c>,
     model: &Model<'c>,
@@ -71,11 +72,11 @@ pub(super) fn pointers<'c>(
             .op("gpu.dynamic_shared_memory")
             .value(workgroup(builder, "?xi8")),
     );
-    let mut used = 0;
-    let next = |buffer| {
-        let offset = builder.const_i64(used);
-        used += bytes(model, buffer);
-        advance(builder, start, offset, builder.int_type(8))
-    };
-    kernel.shared.iter().map(next).collect()
+    let mut offsets = vec![0];
+    for buffer in &kernel.shared {
+        offsets.push(offsets[offsets.len() - 1] + bytes(model, buffer));
+    }
+    offsets.truncate(kernel.shared.len() + usize::from(!kernel.tensor_maps.is_empty()));
+    let at = |offset| advance(builder, start, builder.const_i64(offset), builder.int_type(8));
+    offsets.into_iter().map(at).collect()
 }

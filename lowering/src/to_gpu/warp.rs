@@ -1,5 +1,6 @@
 //! The instructions that `gpu` has no operation for: tensor cores and asynchronous copies.
 
+use polyacc_dialects::OpBuilder;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::Precision;
 use polyacc_polyhedral::gpu::MmaShape;
@@ -13,12 +14,22 @@ fn intrinsic<'c>(
     ty: Type<'c>,
     count: usize,
 ) -> Vec<Value<'c>> {
-    let fields = vec![ty.to_string(); count].join(", ");
     let call = builder.op("llvm.call_intrinsic").segments(&[operands, &[]]);
     let call = call
         .string("intrin", &format!("llvm.nvvm.{name}"))
         .attr("op_bundle_sizes", builder.i32_array_attr(&[]));
-    let all = call.value(builder.parse_type(&format!("!llvm.struct<({fields})>")));
+    fields(builder, call, ty, count)
+}
+
+/// Builds `op`, whose result is a struct of `count` values of type `ty`, and returns those.
+pub(super) fn fields<'c>(
+    builder: Builder<'c>,
+    op: OpBuilder<'c, '_>,
+    ty: Type<'c>,
+    count: usize,
+) -> Vec<Value<'c>> {
+    let fields = vec![ty.to_string(); count].join(", ");
+    let all = op.value(builder.parse_type(&format!("!llvm.struct<({fields})>")));
     let field = |position| {
         let op = builder.op("llvm.extractvalue").operands(&[all]);
         op.attr("position", builder.i64_array_attr(&[position]))

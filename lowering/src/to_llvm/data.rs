@@ -13,7 +13,7 @@ const ARCH_SPECIFIC: i64 = 1 << 32;
 
 pub(super) struct Image {
     pub code: DeviceImage,
-    /// Whether newer cards may lack the shared memory for it.
+    /// Whether newer cards may lack the shared memory or the instructions for it.
     pub is_specific: bool,
 }
 

@@ -84,6 +84,13 @@ config! {
     /// More operands of a contraction, or statements of a matrix pass, would spill.
     max_operands: usize = 4,
 
+    /// The most columns and rows of a tile under `wgmma`.
+    warpgroup_tile: [i64; 2] = [256, 128],
+    /// The most stages that TMA fills.
+    max_bulk_stages: i64 = 6,
+    /// The rows of tiles that neighbouring blocks go down.
+    block_group: i64 = 16,
+
     /// The steps in a chunk of a split contraction, and of one that is known to have only a tile or two.
     chunk_steps: [i64; 2] = [512, 128],
     /// A contraction with fewer chunks is not worth a second kernel.

@@ -10,6 +10,10 @@ use crate::scop::Precision;
 
 /// The threads that run in lockstep.
 pub const WARP: i64 = 32;
+/// The threads that take part in a `wgmma`.
+pub const WARPGROUP: i64 = 4 * WARP;
+/// The size of an mbarrier in shared memory.
+pub const MBARRIER_BYTES: i64 = 8;
 /// The most threads of a block.
 pub const MAX_THREADS: i64 = 1024;
 /// The unit in which global memory is fetched.
@@ -58,6 +62,17 @@ const fn mma(precision: Precision, rows: i64, steps: i64) -> MmaShape {
     }
 }
 
+impl MmaShape {
+    /// That of `wgmma`, which takes any number of columns at once.
+    pub(super) fn of_warpgroup(precision: Precision) -> Self {
+        mma(precision, 64, 16)
+    }
+
+    pub(super) fn is_of_warpgroup(self) -> bool {
+        self == Self::of_warpgroup(self.precision)
+    }
+}
+
 const HOPPER_MMA: &[MmaShape] = &[
     mma(Precision::Double, 16, 4),
     mma(Precision::Double, 8, 4),
@@ -83,6 +98,8 @@ pub struct Card {
     pub shared_bytes: i64,
     /// Whether it has `cp.async`.
     pub has_async_copy: bool,
+    /// Whether it has `wgmma` and TMA. Code that uses them runs on no other architecture.
+    pub has_wgmma: bool,
     /// The shapes of `mma.sync` that kernels use, fastest first.
     pub mma: &'static [MmaShape],
 }
@@ -101,6 +118,7 @@ const fn card(
         registers_per_sm: 64 << 10,
         shared_bytes: shared_kib << 10,
         has_async_copy: arch >= 80,
+        has_wgmma: arch == 90,
         mma,
     }
 }
@@ -133,7 +151,7 @@ impl Card {
         Specification::of_arch(self.arch)
     }
 
-    /// The card, with only the shared memory that every newer one has too. Code for it runs on them all.
+    /// The card, with only what every newer one has too. Code for it runs on them all.
     #[must_use]
     pub fn portable(self) -> Self {
         let newer = CARDS.iter().filter(|card| card.arch >= self.arch);
@@ -142,6 +160,7 @@ impl Card {
         });
         Self {
             shared_bytes,
+            has_wgmma: false,
             ..self
         }
     }
@@ -163,6 +182,14 @@ impl Target<'_> {
     /// The same for a kernel that hides latency by running many blocks at once.
     pub fn cache_bytes(&self) -> i64 {
         self.shared_bytes().min(self.config.cache_bytes)
+    }
+
+    /// Whether kernels may use `wgmma`. A limit on shared memory that makes them portable rules it out.
+    pub fn has_wgmma(&self) -> bool {
+        self.card.has_wgmma
+            && self.shared_bytes() > self.card.portable().shared_bytes
+            && !self.config.unaligned
+            && self.config.allows("wgmma")
     }
 
     /// The threads of a block that would do well with `usual`, and could do with any number.

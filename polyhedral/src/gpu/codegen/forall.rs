@@ -232,6 +232,7 @@ impl Generator<'_, '_> {
                 buffer,
                 carry,
             } => Ok(self.scan_warps([tile, carry], operator, buffer)),
+            Step::Await(_) if self.resources.plan.bulk_ring().is_some() => Ok(self.finish_products()),
             Step::Fill(ref fill) => self.resources.fill(fill, &self.points[0]),
             _ => self.resources.step(step),
         }

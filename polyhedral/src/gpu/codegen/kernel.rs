@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::Hopper;
 use crate::code::{Address, Code, Expr, Instance, Node, Place, Register, Var, walk};
-use crate::gpu::plan::GridAxis;
+use crate::gpu::plan::{GridAxis, TensorMap};
 use crate::gpu::target::{Card, MAX_THREADS, MmaShape};
 use crate::reduction::Operator;
 use crate::scop::{ArrayId, Precision, StmtId};
@@ -30,8 +31,10 @@ pub struct Kernel {
     pub arguments: Vec<Var>,
     /// Its buffers in shared memory: the array whose elements each holds, and how many.
     pub shared: Vec<(ArrayId, i64)>,
-    /// The bytes that those take, each aligned for the widest access.
+    /// The bytes that those take, each aligned for the widest access, and then its mbarriers.
     pub shared_bytes: i64,
+    /// What TMA copies from. A kernel that has any runs on sm_90 alone.
+    pub tensor_maps: Vec<TensorMap>,
     /// Whether one thread may write an element of shared memory while another is at a statement that would
     /// read it, were its guard true. A load from them must then stay under its guard.
     pub updates_shared: bool,
@@ -60,6 +63,7 @@ impl Kernel {
         walk(&self.body, &mut |node| match node {
             Node::Leaf(Operation::Mma { shape, .. }) => runs &= card.mma.contains(shape),
             Node::Leaf(Operation::Commit) => runs &= card.has_async_copy,
+            Node::Leaf(Operation::Hopper(_)) => runs &= card.has_wgmma,
             _ => {}
         });
         runs
@@ -67,7 +71,7 @@ impl Kernel {
 
     /// How many of its blocks should fit on a multiprocessor: a second works while the first waits at a barrier.
     pub fn blocks_per_sm(&self, card: &Card) -> u32 {
-        let has_room = 2 * i64::from(self.threads) <= card.threads_per_sm.min(MAX_THREADS)
+        let has_room = self.tensor_maps.is_empty() && 2 * i64::from(self.threads) <= card.threads_per_sm.min(MAX_THREADS)
             && 2 * i64::from(self.threads * self.accumulator_words()) < card.registers_per_sm;
         if has_room { 2 } else { 1 }
     }
@@ -192,6 +196,8 @@ pub enum Operation {
         /// The bits in which that lane's number differs.
         mask: u32,
     },
+    /// TMA, `wgmma` and what orders them.
+    Hopper(Hopper),
     /// Waits for the block's other threads.
     Barrier,
 }
@@ -219,6 +225,7 @@ impl Operation {
             }
             Self::LoadMatrices { row, .. } => vec![row],
             Self::Copy { from, to, .. } => vec![from, to],
+            Self::Hopper(operation) => operation.addresses(),
             _ => self.places().into_iter().filter_map(Place::address).collect(),
         }
     }
@@ -226,10 +233,14 @@ impl Operation {
     /// The expressions that it evaluates.
     pub(crate) fn operands(&self) -> Vec<&Expr> {
         let indices = self.addresses().into_iter().flat_map(Address::indices);
-        indices.chain(self.iterators()).collect()
+        indices.chain(self.integers()).collect()
     }
 
-    pub(crate) fn iterators(&self) -> impl Iterator<Item = &Expr> {
-        self.instances().iter().flat_map(|own| &own.iterators)
+    /// Those that are not in an address.
+    pub(crate) fn integers(&self) -> Vec<&Expr> {
+        match self {
+            Self::Hopper(operation) => operation.integers(),
+            _ => (self.instances().iter().flat_map(|own| &own.iterators)).collect(),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A program as C-like text, for people. Sizes are given as they are for large parameters.
 
-use super::{Kernel, Operation, Program};
+use super::{Hopper, Kernel, Operation, Program};
 use crate::code::{Address, Instance, Place, Register, listing};
 use crate::isl::tuple;
 use crate::offload::{DeviceArray, StridedWindow};
@@ -239,8 +239,29 @@ impl Writer<'_> {
             Operation::Exchange { into, from, mask } => {
                 format!("{} = shuffle_xor({}, {mask})", one(into), one(from))
             }
+            Operation::Hopper(operation) => self.hopper(operation),
             Operation::Barrier => "__syncthreads()".into(),
         };
         text + ";"
+    }
+
+    fn hopper(&self, operation: &Hopper) -> String {
+        let all = |sums: &[Register]| format!("r{}...", sums[0].0);
+        match operation {
+            Hopper::Initialise(arrivals) => format!("mbarriers_init({})", tuple(arrivals)),
+            Hopper::Wait { mbarrier, parity } => format!("mbarrier_wait({mbarrier}, {parity})"),
+            Hopper::Expect(mbarrier, bytes) => format!("mbarrier_expect({mbarrier}, {bytes})"),
+            Hopper::Arrive(mbarrier, unless) => format!("if ({unless} == 0) mbarrier_arrive({mbarrier})"),
+            Hopper::Copy { from, to, mbarrier, .. } => {
+                let [from, to] = [from, to].map(|own| self.address(own));
+                format!("tma_load(&{to}, &{from}, {mbarrier})")
+            }
+            Hopper::Multiply { operands, sums, .. } => {
+                let [left, right] = [0, 1].map(|side| self.address(&operands[side].0));
+                format!("{} += wgmma(&{left}, &{right})", all(sums))
+            }
+            Hopper::Finish(sums) => format!("wgmma_wait({})", all(sums)),
+            Hopper::Registers(count, _) => format!("setmaxnreg({count})"),
+        }
     }
 }

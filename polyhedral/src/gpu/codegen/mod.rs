@@ -5,6 +5,7 @@
 //! remainder or an unrolled loop.
 
 mod forall;
+mod hopper;
 mod kernel;
 mod listing;
 mod merge;
@@ -16,6 +17,7 @@ mod scan;
 mod shared;
 mod width;
 
+pub use hopper::Hopper;
 pub use kernel::{Contents, Kernel, Operation};
 pub use program::{Alternative, IndexWidth, Program};
 pub use width::choose_width;
@@ -47,7 +49,10 @@ impl Resources<'_> {
             )
         };
         match step {
-            Step::Forall(forall) => forall::generate(self, forall),
+            Step::Forall(forall) => match self.plan.bulk_ring() {
+                Some(ring) => self.warp_specialised(forall, ring),
+                None => forall::generate(self, forall),
+            },
             Step::Fill(fill) => self.fill(fill, &Default::default()),
             Step::WriteBack(copy) => self.write_back(copy),
             Step::Commit => Ok(if_async(Operation::Commit)),

@@ -25,6 +25,9 @@ impl Generator<'_, '_> {
     /// A tile of steps that all points take runs unrolled and unguarded. Any other runs a step at a
     /// time, on ordinary cores: a zero in place of a missing term would turn an infinity into a NaN.
     pub fn product(&mut self, compute: &Compute, product: &Product) -> Result<Code<Operation>> {
+        if let Some((ring, mma)) = self.resources.plan.bulk_ring().zip(product.mma.as_ref()) {
+            return Ok(self.on_warpgroups(product, ring, mma.shape.precision));
+        }
         let (schedule, forall, nest) = (self.schedule, self.forall, &compute.nests[0]);
         let step = compute
             .tile

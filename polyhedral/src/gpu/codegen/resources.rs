@@ -8,7 +8,7 @@ use crate::code::{
     Address, Bindings, Code, Cond, Expr, Node, Place, Register, Var, guarded, instantiate, walk,
 };
 use crate::gpu::plan::{KernelPlan, SharedBuffer};
-use crate::gpu::target::Target;
+use crate::gpu::target::{Target, WARPGROUP};
 use crate::scop::ArrayId;
 
 pub struct Resources<'a> {
@@ -200,7 +200,10 @@ impl<'a> Resources<'a> {
             strategy: plan.description.clone(),
             chosen_by: Vec::new(),
             grid,
-            threads: plan.threads as u32,
+            threads: (plan.threads + plan.bulk_ring().map_or(0, |_| WARPGROUP)) as u32,
+            tensor_maps: (plan.buffers.iter())
+                .filter_map(|buffer| buffer.operand()?.tensor_map.clone())
+                .collect(),
             shared_bytes: plan.shared_bytes(),
             on_host: None,
             arrays: arrays.into_iter().map(written).collect(),

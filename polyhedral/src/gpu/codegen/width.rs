@@ -66,7 +66,7 @@ fn launch(host: &Ranges, kernel: &Kernel) -> Bound {
                 }
             }
         }
-        ranges.widest(operation.iterators());
+        ranges.widest(operation.integers());
     });
     device.peak
 }

@@ -154,7 +154,7 @@ impl<'s> Loops<'s> {
         });
         let [own, base] = [self, plain]
             .map(|each| arithmetic(&each.statement.mix).0 + each.operands().count() as f64);
-        let (mut extra, unit) = (
+        let (mut extra, mut unit) = (
             (own - base).max(0.0),
             precision.map_or(Unit::of(&plain.statement.mix), Unit::of_mma),
         );
@@ -166,6 +166,9 @@ impl<'s> Loops<'s> {
         let is_gathered = copies_whole_vectors(plain) && !copies_whole_vectors(self);
         if is_gathered || extra > 0.0 && precision.is_some_and(|own| own != Precision::Double) {
             extra += PACKING;
+        }
+        if extra == 0.0 && unit == Unit::HalfMma && target.has_wgmma() {
+            unit = Unit::Wgmma;
         }
         let sharing = precision.map_or(THREAD_SIDE, |_| WARP_SIDE);
         let slots = Formula::from(Rate::SingleFlops) / unit.rate() + extra / sharing;

@@ -116,6 +116,9 @@ pub fn price(plan: &KernelPlan, target: Target) -> Result<KernelCost> {
 
 /// How many of its blocks a multiprocessor holds at once.
 fn resident_blocks(plan: &KernelPlan, Target { card, .. }: Target) -> i64 {
+    if plan.bulk_ring().is_some() {
+        return 1;
+    }
     let mut registers = 0;
     each_step(&plan.steps, &mut |step| {
         if let Step::Forall(forall) = step {

@@ -13,7 +13,7 @@ use std::rc::Rc;
 pub use box_tile::{BoxTile, Ranges, ranges_of};
 pub use layout::{Axis, ThreadLayout, digits};
 pub use mma::{Corner, Mma, SQUARE, Side};
-pub use operand_tile::{OperandTile, Order, sectors};
+pub use operand_tile::{OperandTile, Order, SWIZZLE, TensorMap, sectors};
 pub use step::{
     Compute, Cyclic, Fill, Forall, Gather, Method, Nest, Partial, PrivateArray, Product,
     RegisterTile, Source, Step, WriteBack,
@@ -22,7 +22,7 @@ pub use step::{
 use crate::analysis::flat::{FlatSchedule, Tiling, pin, range};
 use crate::analysis::reference::Element;
 use crate::code::{Code, Expr, Node, Var, walk};
-use crate::gpu::target::{WARP, buffer_bytes, vector_width};
+use crate::gpu::target::{MBARRIER_BYTES, WARP, buffer_bytes, vector_width};
 use crate::isl::{Result, Set};
 use crate::scop::{ArrayId, StmtId};
 
@@ -188,7 +188,14 @@ impl<'a> KernelPlan<'a> {
                 self.schedule.arrays.element_bytes(buffer.array()),
             )
         };
-        self.buffers.iter().enumerate().map(bytes).sum()
+        let mbarriers = self.bulk_ring().map_or(0, |ring| 2 * ring.stages);
+        self.buffers.iter().enumerate().map(bytes).sum::<i64>() + mbarriers * MBARRIER_BYTES
+    }
+
+    /// The ring that TMA fills, if it has one. Its block then has a producer besides its `threads`.
+    pub fn bulk_ring(&self) -> Option<Ring> {
+        let first = self.buffers.first()?;
+        first.operand()?.tensor_map.as_ref().and(first.ring())
     }
 
     /// Whether it is a warp at most, whose threads run loops and never meet. The host can run those itself.

@@ -11,6 +11,21 @@ use crate::analysis::flat::{FlatSchedule, Tiling};
 use crate::analysis::reference::Element;
 use crate::code::{Bindings, Cond, Expr, Var};
 use crate::gpu::target::{BANK_BYTES, SECTOR_BYTES, SHARED_BANKS, WARP, vector_width};
+use crate::scop::ArrayId;
+
+/// The 16-bit elements in a row of a tile that TMA swizzles: 128 bytes.
+pub const SWIZZLE: i64 = 64;
+
+/// What TMA must know of a device array to copy boxes of it.
+#[derive(Debug, Clone)]
+pub struct TensorMap {
+    /// The array.
+    pub array: ArrayId,
+    /// The sizes of a box.
+    pub sizes: Vec<i64>,
+    /// A dimension, and the subscript from which it reads as zeros. Evaluated on the host.
+    pub end: (usize, Expr),
+}
 
 #[derive(Clone)]
 pub struct OperandTile {
@@ -28,6 +43,8 @@ pub struct OperandTile {
     pub width: i64,
     /// The threads that copy.
     threads: i64,
+    /// Set if TMA copies it instead.
+    pub tensor_map: Option<TensorMap>,
 }
 
 /// What each thread copies in one go: [`OperandTile::width`] elements that are neighbours in both memories.
@@ -78,6 +95,7 @@ impl OperandTile {
                 copy_along,
                 width,
                 threads,
+                tensor_map: None,
             }
         };
         let widest = match schedule.arrays.has_short_rows(element.array) {

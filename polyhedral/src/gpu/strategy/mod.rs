@@ -141,6 +141,8 @@ strategies! {
     "split-k" => split_k::LongSums;
     /// Blocks for each chunk of a long sum that has few results.
     "split-k" as SplitK => split_k::SplitK;
+    /// Hopper's `wgmma` and TMA for products of f16 and bf16.
+    "wgmma" as Wgmma => contraction::Warpgroups;
     /// Register tiles for matrix products and their like.
     "contraction" as Contraction => contraction::RegisterTiles;
     /// Several threads for one sum.

@@ -88,6 +88,7 @@ fn of_contraction(
     let is_product = (region.parallel.len(), region.stages[stage].loops.len()) == (2, 1);
     let steps = schedule.statements[&statement].times.static_extent(step)?;
     let results = (schedule.statements[&statement].times).static_volume(&region.parallel)?;
+    eprintln!("DBG {results:?} {steps:?} {is_product} {:?} {}", can_split(schedule, region, stage, step), schedule.statements[&statement].times.to_text()?);
     let is_small = results.is_some_and(|all| all <= 2 * config.max_tile.pow(2));
     let size = config.chunk_steps[usize::from(is_small && steps.is_some())];
     let is_long = steps.is_none_or(|steps| steps >= config.min_chunks * size);

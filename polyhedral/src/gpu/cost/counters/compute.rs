@@ -263,6 +263,11 @@ impl Counter<'_> {
         );
         let (instructions, flops) = arithmetic(mix);
         let (unit, flops, instructions, shared_bytes) = match &product.mma {
+            // Each warpgroup reads all of the right operand, and its own rows of the left.
+            Some(mma) if mma.shape.is_of_warpgroup() => {
+                let edges = (columns.piece() + mma.shape.rows) as f64;
+                (Unit::Wgmma, 2.0, 0.5, warps / 4.0 * edges * operand_bytes)
+            }
             Some(mma) => {
                 let (terms, edges) = (
                     mma.terms.len() as f64,

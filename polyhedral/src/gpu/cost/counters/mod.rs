@@ -200,6 +200,8 @@ impl<'p> Counter<'p> {
                 }
                 Node::Leaf(Step::Fill(fill)) => self.fill(fill, path)?,
                 Node::Leaf(Step::WriteBack(copy)) => self.write_back(copy, path)?,
+                // A producer's mbarriers hold up nobody while the ring is full.
+                Node::Leaf(Step::Barrier) if self.plan.bulk_ring().is_some() => {}
                 Node::Leaf(Step::Barrier) => {
                     self.counters.stalls += &path.times * (2.0 * EXCHANGE_CYCLES)
                 }

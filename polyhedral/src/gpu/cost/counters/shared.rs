@@ -79,6 +79,9 @@ impl Counter<'_> {
         );
         self.counters.shared_bytes += fills * tile.bytes();
         let pieces = tile.len() as f64 / (tile.width * self.plan.threads) as f64;
+        if tile.tensor_map.is_some() {
+            return;
+        }
         // A merged loop is taken apart by multiplications and shifts.
         let terms = tile.element.subscripts.iter().flat_map(Expr::terms);
         let is_slow = |(atom, _): &(&Atom, i64)| matches!(atom, Atom::FloorDiv(_, by) | Atom::Mod(_, by) if by.count_ones() > 1);

@@ -12,6 +12,7 @@ pub enum Unit {
     DoubleMma,
     HalfMma,
     ByteMma,
+    Wgmma,
 }
 
 impl Unit {
@@ -38,6 +39,7 @@ impl Unit {
             Self::Double => Rate::DoubleFlops.into(),
             Self::DoubleMma => Rate::DoubleMmaFlops.into(),
             Self::HalfMma => Rate::HalfMmaFlops.into(),
+            Self::Wgmma => Rate::WgmmaFlops.into(),
             // NVIDIA's data sheets give at least twice the rate of f16.
             Self::ByteMma => Formula::from(Rate::HalfMmaFlops) * 2,
         }

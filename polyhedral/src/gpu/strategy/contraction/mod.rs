@@ -7,8 +7,10 @@
 
 mod loop_coalescing;
 mod tensor_cores;
+mod warpgroups;
 
 pub use loop_coalescing::Coalescing;
+pub use warpgroups::Warpgroups;
 
 use super::forall::{Mapping, Staging, tiles_and_points};
 use super::{Candidate, Strategy, launch};
@@ -98,50 +100,53 @@ fn plan<'a>(
             config.max_owned,
         ),
     };
-    let batch = region
-        .parallel
-        .iter()
-        .rev()
-        .filter(|&&dim| dim != column && dim != row);
-    let layout = ThreadLayout::new(
-        axes.into_iter()
-            .chain(batch.map(|&dim| Axis::one_point_each(dim, 1)))
-            .collect(),
-    );
-
+    let layout = layout_of(region, axes);
     let extent = schedule.statements[&statement].times.static_extent(step)?;
     let [best, fewest] = mma.as_ref().map_or([config.min_steps; 2], |mma| {
         let is_narrow = mma.shape.precision != Precision::Double;
         let best = mma.shape.steps * config.mma_depth[usize::from(is_narrow)];
         [best, best / 2]
     });
-    let result = contraction
-        .promoted
-        .iter()
-        .position(|own| own.element == contraction.result);
     let staged = |size| {
         let step = Tiling { dim: step, size };
         let tiles = tiles(schedule, &contraction, &layout, step, mma.as_ref());
         let bytes = tiles.iter().map(OperandTile::bytes).sum::<i64>().max(1);
-        let stages = target.shared_bytes() / bytes;
-        let (pipeline, product) = (
-            Some((step, stages.min(config.max_stages))),
-            Some((result?, mma.clone())),
-        );
-        (stages >= 2 && (bytes <= config.stage_bytes || size == fewest)).then_some(Staging {
-            tiles,
-            pipeline,
-            product,
-        })
+        let stages = (target.shared_bytes() / bytes).min(config.max_stages);
+        (stages >= 2 && (bytes <= config.stage_bytes || size == fewest))
+            .then_some((tiles, (step, stages)))
     };
     let best = Some(best).filter(|&best| best > fewest && extent.is_none_or(|all| all >= best));
-    let Some(staging) = best.into_iter().chain([fewest]).find_map(staged) else {
+    let Some((tiles, pipeline)) = best.into_iter().chain([fewest]).find_map(staged) else {
         return Ok(None);
     };
-    let cores = if mma.is_some() {
-        ", on tensor cores"
-    } else {
-        ""
+    with_staging(site, region, contraction, layout, (tiles, pipeline, mma), target)
+}
+
+/// The region's other parallel dimensions are a batch.
+fn layout_of(region: &Region, axes: [Axis; 2]) -> ThreadLayout {
+    let tiled = [axes[0].dim, axes[1].dim];
+    let batch = region.parallel.iter().rev().filter(|dim| !tiled.contains(dim));
+    let batch = batch.map(|&dim| Axis::one_point_each(dim, 1));
+    ThreadLayout::new(axes.into_iter().chain(batch).collect())
+}
+
+/// The kernel in which the operands go through these tiles, in a pipeline of so many stages.
+fn with_staging<'a>(
+    site: &Site<'a>,
+    region: &Region,
+    contraction: Contraction,
+    layout: ThreadLayout,
+    (tiles, pipeline, mma): (Vec<OperandTile>, (Tiling, i64), Option<Mma>),
+    target: Target,
+) -> Result<Option<KernelPlan<'a>>> {
+    let mut promoted = contraction.promoted.iter();
+    let Some(result) = promoted.position(|own| own.element == contraction.result) else {
+        return Ok(None);
+    };
+    let cores = match &mma {
+        Some(mma) if mma.shape.is_of_warpgroup() => ", on tensor cores by wgmma and TMA",
+        Some(_) => ", on tensor cores",
+        None => "",
     };
     let title = format!(
         "contraction: {}{cores}",
@@ -151,10 +156,13 @@ fn plan<'a>(
         promoted: contraction.promoted,
         ..Mapping::new(region, layout)
     };
-    mapping.staging[stage] = Some(staging);
-    mapping.region.stages[stage]
-        .loops
-        .sort_by_key(|&dim| dim == step);
+    mapping.staging[contraction.stage] = Some(Staging {
+        tiles,
+        pipeline: Some(pipeline),
+        product: Some((result, mma)),
+    });
+    let loops = &mut mapping.region.stages[contraction.stage].loops;
+    loops.sort_by_key(|&dim| dim == contraction.step);
     mapping.kernel(site, title, target).map(Some)
 }
 
