@@ -24,7 +24,7 @@ use polyacc_polyhedral::gpu::{Kernel, Program};
 use polyacc_polyhedral::isl::{self, Budget};
 use polyacc_polyhedral::sequential::Analysis;
 use polyacc_polyhedral::tree::Node;
-use polyacc_polyhedral::{ArrayId, Scop, StmtId, Storage, cpu};
+use polyacc_polyhedral::{ArrayId, Scop, Statement, StmtId, Storage, cpu};
 use std::fmt::Display;
 
 const ATTRIBUTE: &str = "polyacc.explanations";
@@ -43,7 +43,7 @@ pub(crate) enum Outcome<'a> {
     /// It stays as it is.
     Unchanged,
     /// It runs as this program, whose kernels have these names.
-    Gpu(&'a Program, &'a [String]),
+    Gpu(&'a Program, &'a [String], &'a Model<'a>),
     /// It runs as this program, on the host's cores.
     Cpu(&'a cpu::Program),
 }
@@ -134,14 +134,18 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
                     operator,
                 })
             }));
-        facts.statements.push(StatementFacts {
-            name,
-            line,
-            domain: op.string("domain").unwrap_or_default().to_owned(),
-        });
+        facts.statements.push(statement_facts(statement, op));
     }
     let used = match outcome {
-        Outcome::Gpu(program, kernels) => {
+        Outcome::Gpu(program, kernels, on_device) => {
+            let scop = &on_device.scop;
+            let statements = scop.statements.iter().zip(&on_device.statements);
+            for (number, (statement, &op)) in statements.enumerate() {
+                match facts.statements.get_mut(number) {
+                    Some(known) => known.replaced = op.string("replaced").map(str::to_owned),
+                    None => facts.statements.push(statement_facts(statement, op)),
+                }
+            }
             facts.offloaded = true;
             facts.run_condition = run_condition(model, &Needs::of_gpu(program, options));
             facts.host = program.host_listing(scop, kernels);
@@ -180,6 +184,15 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
         }
     }
     facts
+}
+
+fn statement_facts(statement: &Statement, op: Op) -> StatementFacts {
+    StatementFacts {
+        name: statement.name.clone(),
+        line: line(op),
+        domain: op.string("domain").unwrap_or_default().to_owned(),
+        replaced: None,
+    }
 }
 
 fn kills(scop: &Scop) -> Vec<KillFacts> {
@@ -268,7 +281,7 @@ fn analyse(
 ) -> isl::Result<()> {
     let (scop, budget) = (&model.scop, Budget(options.isl_budget));
     let (tree, placements) = match outcome {
-        Outcome::Gpu(program, _) => (model.tree()?, Some(&program.placements)),
+        Outcome::Gpu(program, ..) => (model.tree()?, Some(&program.placements)),
         Outcome::Cpu(program) => (Node::root_of(&program.schedule)?, Some(&program.threads)),
         Outcome::Unchanged => (model.tree()?, None),
     };

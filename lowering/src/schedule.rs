@@ -8,7 +8,7 @@ mod write_back;
 
 pub(crate) use file::read_text;
 pub use file::schedule_file;
-pub(crate) use reductions::{could_be_reduction, updates};
+pub(crate) use reductions::{could_be_reduction, mark as mark_reduction, same_value_by, updates};
 pub(crate) use user::scops;
 pub use user::{ScopId, Steering, steer};
 

@@ -12,7 +12,8 @@ use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{Map, Schedule, Set};
 use polyacc_polyhedral::tree::{Node, TreeError};
 use polyacc_polyhedral::{
-    Access, AccessKind, Array, ArrayId, Assumption, Kill, Operator, Parts, Precision, Scop, Statement, Storage,
+    Access, AccessKind, Array, ArrayId, Assumption, Kill, Operator, Parts, Precision, Scop,
+    Statement, Storage,
 };
 
 /// A `polyacc.scop`, with the IR that each part of its model stands for.
@@ -336,7 +337,8 @@ fn statement(
         operations: contents.len() as u32,
         mix: mix::mix(body),
         speculatable: contents.iter().copied().all(is_harmless),
-        products: products::sum_of_products(body).filter(|own| fp == FloatMode::Reorder || own.precision == Precision::Byte),
+        products: products::sum_of_products(body)
+            .filter(|own| fp == FloatMode::Reorder || own.precision == Precision::Byte),
         updates: crate::schedule::updates(body, fp),
     };
     if statement.depth().ok() != Some(body.body().arguments().len() as u32) {

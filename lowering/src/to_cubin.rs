@@ -99,9 +99,27 @@ fn lower_to_nvvm<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Fai
     gpu_module.run_pipeline(TO_NVVM)?;
     arithmetic::round_square_roots(context, gpu_module);
     make_dynamic_shared_memory_external(context, gpu_module);
+    pass_tensor_maps(context, gpu_module);
     match crate::to_llvm::first_unlowered(gpu_module, &["llvm", "nvvm"]) {
         Some(op) => Err(op.error(format_args!("cannot lower `{}` for the GPU", op.name()))),
         None => Ok(()),
+    }
+}
+
+/// A kernel's last argument points to its tensor maps, which are passed by value. Upstream's lowering would
+/// drop these attributes. Without `grid_constant`, LLVM copies the maps to local memory, where TMA cannot use them.
+fn pass_tensor_maps<'c>(context: &'c Context, gpu_module: Op<'c>) {
+    let b = Builder::before(context, gpu_module);
+    for kernel in gpu_module.find_all("llvm.func") {
+        let Some(bytes) = kernel.integer("polyacc.tensor_map_bytes") else {
+            continue;
+        };
+        let mut attributes = kernel.array_attr("arg_attrs").unwrap_or_default();
+        attributes.resize(kernel.body().arguments().len() - 1, b.parse_attr("{}"));
+        attributes.push(b.parse_attr(&format!(
+            "{{llvm.align = 64, llvm.byval = !llvm.array<{bytes} x i8>, nvvm.grid_constant}}"
+        )));
+        kernel.set_attr("arg_attrs", b.array_attr(&attributes));
     }
 }
 

@@ -1,6 +1,8 @@
 //! `polyacc-to-gpu`: replaces each SCoP with kernels and the host code that drives them, or with its
 //! original code and a remark.
 
+mod argmax;
+mod device;
 mod folding;
 mod hopper;
 mod host;
@@ -26,8 +28,8 @@ use std::collections::{BTreeSet, HashSet};
 /// A SCoP, and what the mapper has made of it.
 struct Mapped<'c> {
     model: Model<'c>,
-    /// What the device runs in its place, if producers are folded.
-    folded: Option<Model<'c>>,
+    /// What the device runs in its place, if that differs.
+    rewritten: Option<Model<'c>>,
     /// Its place among its function's, unless it is a part of one.
     number: Option<usize>,
     versions: Result<Versions, Refusal>,
@@ -89,9 +91,14 @@ fn map<'c>(
         Some((file, id)) => file.of(&model, id)?.map(|own| (&*file.arch, own)),
         None => None,
     };
-    let folded = folding::folded(context, &model, cards[0], options)?;
+    let rewritten = device::rewritten(context, &model, cards[0], options)?;
     let (versions, number) = (
-        Versions::new((folded.as_ref().unwrap_or(&model), &model), cards, tuned, options),
+        Versions::new(
+            (rewritten.as_ref().unwrap_or(&model), &model),
+            cards,
+            tuned,
+            options,
+        ),
         id.map(|id| id.number),
     );
     if let Err(Refusal::Stale(reason)) = versions {
@@ -100,12 +107,12 @@ fn map<'c>(
     let Err(Refusal::Isl(error)) = versions else {
         return Ok(vec![Mapped {
             model,
-            folded,
+            rewritten,
             number,
             versions,
         }]);
     };
-    folded.into_iter().for_each(|copy| copy.op.erase());
+    rewritten.into_iter().for_each(|copy| copy.op.erase());
     op.remark(format!("this is offloaded in parts, if at all: {error}"));
     let (original, mut mapped) = (original(op), Vec::new());
     original
@@ -123,7 +130,7 @@ fn replace<'c>(
     context: &'c Context,
     Mapped {
         model,
-        folded,
+        rewritten,
         number,
         versions,
     }: Mapped<'c>,
@@ -160,13 +167,13 @@ fn replace<'c>(
                     context,
                     &model,
                     number,
-                    Outcome::Gpu(program, &names),
+                    Outcome::Gpu(program, &names, rewritten.as_ref().unwrap_or(&model)),
                     options,
                 );
             }
             let done = host::offload(
                 builder,
-                folded.as_ref().unwrap_or(&model),
+                rewritten.as_ref().unwrap_or(&model),
                 families,
                 programs,
                 has_device_entry,
@@ -191,6 +198,6 @@ fn replace<'c>(
             restore(builder);
         }
     }
-    folded.into_iter().for_each(|copy| copy.op.erase());
+    rewritten.into_iter().for_each(|copy| copy.op.erase());
     op.erase();
 }

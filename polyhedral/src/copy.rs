@@ -57,7 +57,8 @@ impl Scop {
         Ok(order)
     }
 
-    pub(crate) fn unused_name(&self, wanted: &str) -> String {
+    /// `wanted`, changed if an array or a statement has that name.
+    pub fn unused_name(&self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
         while self.arrays.iter().any(|a| a.name == name)
             || self.statements.iter().any(|s| s.name == name)

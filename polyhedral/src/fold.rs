@@ -370,9 +370,10 @@ mod tests {
             )
         }));
         let lines = lines.iter().zip(bodies);
-        let scop = scop(&Vec::from_iter(
-            lines.map(|((domain, time), body)| (&domain[..], &time[..], *body)),
-        ));
+        let scop =
+            scop(&Vec::from_iter(lines.map(|((domain, time), body)| {
+                (&domain[..], &time[..], *body)
+            })));
         let found = fold(&scop, Budget(u64::MAX), |_| Ok(true));
         (
             found.producers.iter().map(|id| id.0).collect(),
@@ -394,11 +395,26 @@ mod tests {
     fn a_producer_stays_if_a_consumer_cannot_do_without_it() {
         for (reason, bodies) in [
             ("live", ["A[i] = X[i]", "Z[i] =", "Y[i] = A[i]"]),
-            ("overwritten", ["dead[i] = X[i]", "X[i] =", "Y[i] = dead[i]"]),
-            ("in place", ["dead[i] = X[i]", "Z[i] =", "X[i] = dead[i - 1]"]),
-            ("two sources", ["dead[i] = X[i]", "dead[i] ?=", "Y[i] = dead[i]"]),
-            ("from before", ["dead[i] = X[i]", "Z[i] =", "Y[i] = dead[i - 5]"]),
-            ("accumulated", ["dead[i] = X[i]", "dead[i] += X[i]", "Y[i] = dead[i]"]),
+            (
+                "overwritten",
+                ["dead[i] = X[i]", "X[i] =", "Y[i] = dead[i]"],
+            ),
+            (
+                "in place",
+                ["dead[i] = X[i]", "Z[i] =", "X[i] = dead[i - 1]"],
+            ),
+            (
+                "two sources",
+                ["dead[i] = X[i]", "dead[i] ?=", "Y[i] = dead[i]"],
+            ),
+            (
+                "from before",
+                ["dead[i] = X[i]", "Z[i] =", "Y[i] = dead[i - 5]"],
+            ),
+            (
+                "accumulated",
+                ["dead[i] = X[i]", "dead[i] += X[i]", "Y[i] = dead[i]"],
+            ),
         ] {
             assert_eq!(folded(&bodies), (vec![], vec![]), "{reason}");
         }

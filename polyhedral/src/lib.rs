@@ -12,6 +12,7 @@ mod copy;
 pub mod cpu;
 mod dead_code;
 mod declared;
+mod distribute;
 mod example;
 mod expand;
 mod fold;
@@ -33,13 +34,14 @@ pub mod tree;
 
 pub use analysis::sequential;
 pub use check::{Fault, Illegal, Placements, Rejection, judge};
+pub use distribute::InnermostLoop;
 pub use example::Example;
 pub use fold::{Folded, Origin, Part};
 pub use mix::{Mix, Operations};
 pub use optimise::{Optimised, optimise, reschedule};
 pub use reduction::{Operator, Order};
 pub use scop::{
-    Access, AccessKind, Array, ArrayId, Assumption, Factor, Kill, Parts, Precision, Scop, Statement,
-    StmtId, Storage, SumOfProducts, Update,
+    Access, AccessKind, Array, ArrayId, Assumption, Factor, Kill, Parts, Precision, Scop,
+    Statement, StmtId, Storage, SumOfProducts, Update,
 };
 pub use subscripts::SubscriptBounds;

@@ -82,6 +82,12 @@ impl Access {
         self.reduction.is_some() && !self.indirect.is_empty()
     }
 
+    /// Whether both take the same counters to the same element, though they may be of different statements.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other].map(|each| each.function.reset_tuple_id(Dim::In));
+        self.array == other.array && own.and_then(|own| own.is_equal(&theirs?)) == Ok(true)
+    }
+
     /// `{ Stmt[i] -> [a] }`: the subscripts that do not depend on data.
     pub(crate) fn affine_part(&self) -> Result<Map> {
         let project = |function: Map, &dim: &u32| function.project_out(Dim::Out, dim, 1);

@@ -40,7 +40,8 @@ impl Compare {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "MLIR's own names")]
 pub enum FloatCompare {
-    Ogt = 2,
+    Oeq = 1,
+    Ogt,
     Oge,
     Olt,
     Ole,

@@ -74,6 +74,18 @@ impl Builder {
         self.program.element
     }
 
+    /// Makes it likely that a family's own strategy is reached, unless the program has begun.
+    pub fn favour(&mut self, element: Element) {
+        if self.program.arrays.is_empty() && self.random.percent(85) {
+            let settings = &mut self.program.settings;
+            settings
+                .options
+                .retain(|option| option.starts_with("scramble="));
+            (settings.arch, settings.fp) = (Settings::default().arch, Settings::default().fp);
+            (settings.isl_budget, self.program.element) = (None, element);
+        }
+    }
+
     pub fn quirk(&mut self) -> bool {
         self.random.percent(self.quirkiness)
     }
@@ -147,6 +159,15 @@ impl Builder {
     /// An array that lives to the end of the current block, or else an argument.
     pub fn temporary(&mut self, rank: usize) -> usize {
         let array = self.array(rank);
+        self.perhaps_local(array)
+    }
+
+    pub fn temporary_of(&mut self, rank: usize, element: Element) -> usize {
+        let array = self.array_of(rank, element);
+        self.perhaps_local(array)
+    }
+
+    fn perhaps_local(&mut self, array: usize) -> usize {
         if self.random.percent(80) {
             let is_outermost = self.random.percent(40);
             let position = self.program.body.len();

@@ -8,7 +8,7 @@ use crate::program::{Affine, Binary, Condition, Expr};
 pub const LONG_SUM: i64 = 2048;
 
 /// Tensor cores take operands that are narrower than their sums.
-fn operand_type(b: &mut Builder) -> Element {
+pub fn operand_type(b: &mut Builder) -> Element {
     match b.element() {
         F32 if b.random.percent(50) => b.random.pick(&[F16, Bf16]),
         I32 if b.random.percent(20) => I8,
@@ -151,6 +151,54 @@ pub fn product(b: &mut Builder) {
             }
         },
     );
+}
+
+/// Plain products of 16 or 8 bits, long enough to go round a ring of stages.
+pub fn narrow(b: &mut Builder) {
+    let (sum, element) = b
+        .random
+        .pick(&[(F32, F16), (F32, F16), (F32, Bf16), (I32, I8)]);
+    b.favour(sum);
+    let side = b.random.pick(&[33..=70, 33..=70, 120..=270]);
+    let mut sizes = vec![b.size(33..=70), b.size(side), b.size(33..=480)];
+    sizes.swap(0, b.random.below(2));
+    let batches = b.random.pick(&[0, 0, 1, 2]);
+    sizes.extend((0..batches).map(|_| b.size(1..=2)));
+    let mut roles = [vec![0, 1], vec![0, 2], vec![2, 1]];
+    for (number, role) in roles.iter_mut().enumerate() {
+        role.rotate_left(b.random.percent(35).into());
+        // A batch may lie between the rows and the columns, as attention's heads do.
+        for batch in 3..sizes.len() {
+            if number < 2 || b.random.percent(60) {
+                role.insert(b.random.below(2), batch);
+            }
+        }
+    }
+    let arrays = [(0, b.element()), (1, element), (2, element)]
+        .map(|(role, element)| b.array_of(roles[role].len(), element));
+    let at = |b: &mut Builder, role: usize, point: &[Affine]| {
+        let subscripts = roles[role].iter().map(|&dim| point[dim]);
+        b.at(arrays[role], &Vec::from_iter(subscripts))
+    };
+    let mut points = sizes.clone();
+    points[2] = 1.into();
+    if b.random.percent(50) {
+        b.grid(&points, |b, point| {
+            let target = at(b, 0, point);
+            b.set(&target, 0);
+        });
+    }
+    b.grid(&sizes, |b, point| {
+        let [target, left, right] = [0, 1, 2].map(|role| at(b, role, point));
+        b.update(&target, Binary::Add, left.load() * right.load());
+    });
+    if b.random.percent(40) {
+        b.grid(&points, |b, point| {
+            let target = at(b, 0, point);
+            let value = b.any_function(target.load());
+            b.set(&target, value);
+        });
+    }
 }
 
 /// Few results of long sums, which are split.

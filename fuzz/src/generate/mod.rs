@@ -4,6 +4,7 @@ mod builder;
 mod contractions;
 mod nests;
 mod passes;
+mod producers;
 mod recurrences;
 mod scans;
 mod solvers;
@@ -34,7 +35,7 @@ const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> F
     }
 }
 
-pub static FAMILIES: [Family; 22] = [
+pub static FAMILIES: [Family; 27] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -56,6 +57,11 @@ pub static FAMILIES: [Family; 22] = [
     family("scan", 7, scans::scan),
     family("thin-product", 2, contractions::thin),
     family("batch", 4, batch),
+    family("narrow-product", 4, contractions::narrow),
+    family("producers", 7, producers::folded),
+    family("position", 3, producers::position),
+    family("volume", 2, stencils::volume),
+    family("blocked-solver", 3, solvers::blocked),
     // It mostly ends on the host, and so would hide the faults of a family that it shared a program with.
     family("stray-subscript", 0, nests::stray_subscripts),
 ];

@@ -1,6 +1,7 @@
 //! Factorisations and triangular solves, in each order of their loops.
 
 use super::builder::Builder;
+use crate::element::Element;
 use crate::program::{Affine, Binary, Expr, Reference, Unary};
 
 /// Subtracts from `target` the `term` of each step below `steps`.
@@ -62,8 +63,28 @@ impl Factors {
     }
 }
 
+/// With more than one panel. Integers stay exact with no statement that keeps them small.
+pub fn blocked(b: &mut Builder) {
+    let element = b.random.pick(&[Element::I32, Element::I64, Element::F64]);
+    b.favour(element);
+    let n = b.size(60..=115);
+    match b.random.below(3) {
+        0 => lu_of(b, n),
+        1 => cholesky_of(b, n),
+        _ => {
+            let sides = b.size(20..=70);
+            triangular_of(b, n, Some(sides));
+        }
+    }
+}
+
 pub fn lu(b: &mut Builder) {
-    let (n, matrix) = (b.size(8..=95), b.operand(2));
+    let n = b.size(8..=95);
+    lu_of(b, n);
+}
+
+fn lu_of(b: &mut Builder, n: Affine) {
+    let matrix = b.operand(2);
     let factors = Factors {
         matrix,
         is_symmetric: false,
@@ -122,7 +143,12 @@ pub fn lu(b: &mut Builder) {
 }
 
 pub fn cholesky(b: &mut Builder) {
-    let (n, matrix) = (b.size(8..=115), b.operand(2));
+    let n = b.size(8..=115);
+    cholesky_of(b, n);
+}
+
+fn cholesky_of(b: &mut Builder, n: Affine) {
+    let matrix = b.operand(2);
     let factors = Factors {
         matrix,
         is_symmetric: true,
@@ -167,6 +193,10 @@ pub fn cholesky(b: &mut Builder) {
 pub fn triangular(b: &mut Builder) {
     let sides = b.random.percent(35).then(|| b.size(2..=70));
     let n = b.size(8..=if sides.is_some() { 80 } else { 300 });
+    triangular_of(b, n, sides);
+}
+
+fn triangular_of(b: &mut Builder, n: Affine, sides: Option<Affine>) {
     let rank = 1 + usize::from(sides.is_some());
     let (matrix, solution) = (b.operand(2), b.array(rank));
     let (is_backward, is_by_columns) = (b.random.percent(35), b.random.percent(35));

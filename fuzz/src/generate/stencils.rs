@@ -1,6 +1,7 @@
 //! Sweeps that read their neighbours, alone and in time loops.
 
 use super::builder::Builder;
+use crate::element::Element;
 use crate::program::{Affine, Condition, Division, Expr, Subscript, Unary};
 
 /// A weighted sum of `array` around `point`.
@@ -112,6 +113,23 @@ pub fn time_loop(b: &mut Builder) {
     if b.random.percent(20) {
         return planes(b, steps, &sizes, radius);
     }
+    sweeps(b, steps, &sizes, radius);
+}
+
+/// In three dimensions, with more than one tile along some.
+pub fn volume(b: &mut Builder) {
+    let element = b
+        .random
+        .pick(&[Element::I32, Element::I32, Element::I64, Element::F32]);
+    b.favour(element);
+    let mut sizes = [b.size(4..=9), b.size(20..=70), b.size(4..=40)];
+    b.random.shuffle(&mut sizes);
+    let steps = b.size(1..=5);
+    sweeps(b, steps, &sizes, 1);
+}
+
+fn sweeps(b: &mut Builder, steps: Affine, sizes: &[Affine], radius: i64) {
+    let rank = sizes.len();
     let count = b.random.pick(&[1, 2, 2, 2, 3, 4]);
     let mut arrays = Vec::from_iter((0..count).map(|_| b.array(rank)));
     let copies_back = count == 1;
@@ -123,14 +141,14 @@ pub fn time_loop(b: &mut Builder) {
         for (number, &source) in arrays.iter().enumerate() {
             let result = arrays[(number + 1) % arrays.len()];
             if b.random.percent(20) {
-                boundary(b, result, &sizes, t);
+                boundary(b, result, sizes, t);
             }
             let margins = if is_staggered {
                 [0; 2].map(|_| b.random.within(0..=radius))
             } else {
                 [radius; 2]
             };
-            interior(b, &sizes, margins, |b, point| {
+            interior(b, sizes, margins, |b, point| {
                 if copies_back && number == 1 {
                     let value = b.load(source, point);
                     return b.assign(result, point, value);

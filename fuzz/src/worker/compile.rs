@@ -155,7 +155,8 @@ impl Compiler {
 
 /// Those that led to a kernel, and the variants that its description or its code shows.
 fn strategies_of(kernel: Op<'_>) -> Vec<&str> {
-    const VARIANTS: [(&str, &str); 5] = [
+    const VARIANTS: [(&str, &str); 6] = [
+        ("streaming planes", "time tiles of planes"),
         ("on tensor cores", "tensor-cores"),
         ("in many blocks", "reduction in many blocks"),
         ("one thread", "one thread"),

@@ -154,6 +154,9 @@ facts! {
         line: usize,
         /// Those iterations, in isl's notation.
         domain: String,
+        /// What the device does instead, if it does not run it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replaced: Option<String>,
     }
 
     /// A statement that only updates an accumulator.

@@ -87,7 +87,10 @@ impl ScopExplanation {
             joined(
                 self.statements
                     .iter()
-                    .map(|s| format!("{} at line {}", s.name, s.line))
+                    .map(|s| match &s.replaced {
+                        Some(how) => format!("{} at line {} ({how})", s.name, s.line),
+                        None => format!("{} at line {}", s.name, s.line),
+                    })
                     .collect(),
             ),
         );

@@ -14,7 +14,7 @@ use polyacc_polyhedral::{Operator, Order, Update};
 use std::collections::HashSet;
 
 /// Gives the accumulator's accesses a `reduction` attribute, if `statement` is a reduction.
-pub(super) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
+pub(crate) fn mark<'c>(builder: Builder<'c>, statement: Op<'c>, fp: FloatMode) {
     accesses(statement)
         .iter()
         .for_each(|access| access.remove_attr("reduction"));
@@ -356,6 +356,18 @@ impl<'c> Matcher<'c> {
 
 /// Front ends often compute a value once to compare it, and again to keep it.
 fn same_value<'c>(one: Value<'c>, other: Value<'c>) -> bool {
+    same_value_by(one, other, &|one, other| {
+        let reads = one.defining_op().zip(other.defining_op());
+        reads.is_some_and(|(first, second)| same_element(first, second))
+    })
+}
+
+/// The same, given which reads and which block arguments are.
+pub(crate) fn same_value_by<'c>(
+    one: Value<'c>,
+    other: Value<'c>,
+    same_input: &dyn Fn(Value<'c>, Value<'c>) -> bool,
+) -> bool {
     /// Values that share operands would otherwise take exponential time.
     const MAX_COMPARISONS: usize = 256;
     let mut pending = vec![(one, other)];
@@ -367,6 +379,9 @@ fn same_value<'c>(one: Value<'c>, other: Value<'c>) -> bool {
             continue;
         }
         let Some((first, second)) = one.defining_op().zip(other.defining_op()) else {
+            if same_input(one, other) {
+                continue;
+            }
             return false;
         };
         if first.name() != second.name() || one.ty() != other.ty() || first.results().len() > 1 {
@@ -374,7 +389,7 @@ fn same_value<'c>(one: Value<'c>, other: Value<'c>) -> bool {
         }
         let same_attribute = |name| first.attr(name) == second.attr(name);
         match first.name() {
-            "polyacc.read" if same_element(first, second) => {}
+            "polyacc.read" if same_input(one, other) => {}
             _ if is_arithmetic(first)
                 && ["value", "predicate", "roundingmode"]
                     .into_iter()

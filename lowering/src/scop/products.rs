@@ -27,7 +27,9 @@ pub(crate) fn terms(statement: Op) -> Option<Vec<Term>> {
         let op = computed_in(statement, value)?;
         match op.name() {
             "polyacc.read" if op.has_attr("reduction") => {}
-            "arith.addf" | "arith.addi" => pending.extend([(op.operand(1), negated), (op.operand(0), negated)]),
+            "arith.addf" | "arith.addi" => {
+                pending.extend([(op.operand(1), negated), (op.operand(0), negated)])
+            }
             "arith.subf" => pending.extend([(op.operand(1), !negated), (op.operand(0), negated)]),
             "arith.negf" => pending.push((op.operand(0), !negated)),
             "arith.mulf" | "math.fma" | "arith.muli" => {
@@ -58,8 +60,14 @@ fn factors<'c>(statement: Op<'c>, operands: &[Value<'c>]) -> Option<Vec<Value<'c
     const MAX_FACTORS: usize = 8;
     let mut factors = operands.to_vec();
     if !operands[0].ty().is_f64() {
-        let extension = |value| computed_in(statement, value).filter(|op| op.is("arith.extf") || op.is("arith.extsi"));
-        return Some(Vec::from_iter(factors.into_iter().map(|value| extension(value).map_or(value, |op| op.operand(0)))));
+        let extension = |value| {
+            computed_in(statement, value).filter(|op| op.is("arith.extf") || op.is("arith.extsi"))
+        };
+        return Some(Vec::from_iter(
+            factors
+                .into_iter()
+                .map(|value| extension(value).map_or(value, |op| op.operand(0))),
+        ));
     }
     let product =
         |&value: &Value<'c>| computed_in(statement, value).filter(|op| op.is("arith.mulf"));
@@ -100,15 +108,22 @@ pub(crate) fn sum_of_products(statement: Op) -> Option<SumOfProducts> {
     {
         return None;
     }
-    let precision = precision(accessed_type(*all.iter().find(|own| own.is("polyacc.write"))?), &terms)?;
+    let precision = precision(
+        accessed_type(*all.iter().find(|own| own.is("polyacc.write"))?),
+        &terms,
+    )?;
     let factor = |&value: &Value<'_>| {
         let slice = slice(statement, &[value]);
         Factor {
-            accesses: (0..all.len()).filter(|&position| slice.contains(&all[position])).collect(),
+            accesses: (0..all.len())
+                .filter(|&position| slice.contains(&all[position]))
+                .collect(),
             is_stored: matches!(slice[..], [only] if only.is("polyacc.read")),
         }
     };
-    let terms = terms.iter().map(|term| term.factors.iter().map(factor).collect());
+    let terms = terms
+        .iter()
+        .map(|term| term.factors.iter().map(factor).collect());
     Some(SumOfProducts {
         precision,
         terms: terms.collect(),
@@ -117,7 +132,10 @@ pub(crate) fn sum_of_products(statement: Op) -> Option<SumOfProducts> {
 
 /// Narrow operands are multiplied exactly, so nothing may come between them and their product but an extension.
 fn precision(sum: Type, terms: &[Term]) -> Option<Precision> {
-    let mut types = terms.iter().flat_map(|term| &term.factors).map(|factor| factor.ty());
+    let mut types = terms
+        .iter()
+        .flat_map(|term| &term.factors)
+        .map(|factor| factor.ty());
     let ty = types.next()?;
     match (ty.to_string().as_str(), sum.to_string().as_str()) {
         (_, "f64") => Some(Precision::Double),

@@ -1,7 +1,6 @@
-//! The SCoP as the device runs it: a copy in which consumers compute the values of folded producers.
-//!
-//! Statements and arrays keep their numbers, so a program for the copy is explained in the source's terms.
+//! Writes the bodies of consumers that compute the values of folded producers.
 
+use super::device::{REWRITTEN_BY, copy_of, retire};
 use crate::emit::integers::Scope;
 use crate::options::Options;
 use crate::scop::{Model, accessed_type, accesses};
@@ -9,45 +8,45 @@ use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::Var;
 use polyacc_polyhedral::gpu::{Card, fold_producers};
 use polyacc_polyhedral::isl::{self, Budget};
-use polyacc_polyhedral::{Origin, Part, reschedule};
+use polyacc_polyhedral::{Origin, Part};
 use std::collections::HashMap;
 
-/// `None` if nothing is folded. The caller must erase the copy.
+/// A copy of `model` without the producers that are worth folding, if it has any.
 pub(super) fn folded<'c>(
     context: &'c Context,
-    source: &Model<'c>,
+    model: &Model<'c>,
     card: Card,
     options: &Options,
-) -> Result<Option<Model<'c>>, Failed> {
-    // A user's tree has a place for each statement.
-    if source.op.has_attr("user_schedule") {
-        return Ok(None);
-    }
-    let budget = Budget(options.isl_budget);
-    let folded = fold_producers(&source.scop, card, &options.config(), budget);
+) -> Result<Option<Op<'c>>, Failed> {
+    let folded = fold_producers(
+        &model.scop,
+        card,
+        &options.config(),
+        Budget(options.isl_budget),
+    );
     if folded.producers.is_empty() {
         return Ok(None);
     }
-    let builder = Builder::before(context, source.op);
-    let copy = builder.clone_shell(source.op, &[]);
-    let inside = builder.in_block(copy.append_block(0, &[]));
-    copy.append_block(1, &[]);
-    for op in source.op.body().ops() {
-        inside.duplicate(op);
-    }
-    let (statements, fail) = (copy.find_all("polyacc.stmt"), |error| source.op.error(error));
+    let copy = copy_of(context, model);
+    let (statements, fail) = (copy.find_all("polyacc.stmt"), |error| model.op.error(error));
     for (id, parts) in &folded.consumers {
-        inline(context, source, statements[id.0], parts).map_err(fail)?;
+        inline(context, model, statements[id.0], parts).map_err(fail)?;
+        statements[id.0].set_attr(
+            REWRITTEN_BY,
+            Builder::before(context, copy).string_attr("folding"),
+        );
     }
-    for id in &folded.producers {
-        let (statement, own) = (statements[id.0], &source.scop.statements[id.0]);
-        let nothing = own.no_instances().and_then(|set| set.to_text());
-        statement.set_attr("domain", builder.string_attr(&nothing.map_err(fail)?));
-        statement.body().ops().into_iter().rev().for_each(Op::erase);
+    for &id in &folded.producers {
+        retire(
+            Builder::before(context, copy),
+            copy,
+            model,
+            id,
+            "folded into its readers",
+        )
+        .map_err(fail)?;
     }
-    let mut model = Model::read(copy, options.fp)?;
-    model.schedule = model.schedule.and_then(|_| reschedule(&model.scop, budget));
-    Ok(Some(model))
+    Ok(Some(copy))
 }
 
 /// Computes the producers among `parts` at the start of `consumer`, and uses their values for its reads.

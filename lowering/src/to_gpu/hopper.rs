@@ -31,7 +31,9 @@ pub(super) fn emit<'c>(
     operation: &Hopper,
 ) {
     let builder = scope.builder;
-    let word = |scope: &mut Scope<'c>, expr: &Expr| builder.int_cast(scope.value(expr), builder.int_type(32));
+    let word = |scope: &mut Scope<'c>, expr: &Expr| {
+        builder.int_cast(scope.value(expr), builder.int_type(32))
+    };
     let mbarrier = |scope: &mut Scope<'c>, number: &Expr| {
         let offset = word(scope, &(number.clone() * MBARRIER_BYTES));
         builder.addi(integer(builder, mbarriers, 32), offset)
@@ -49,7 +51,10 @@ pub(super) fn emit<'c>(
             }
             run("fence.proxy.async.shared::cta;", &[]);
         }
-        Hopper::Wait { mbarrier: number, parity } => run(
+        Hopper::Wait {
+            mbarrier: number,
+            parity,
+        } => run(
             "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [$0], $1; @!done bra again; }",
             &[mbarrier(scope, number), word(scope, parity)],
         ),
@@ -61,7 +66,12 @@ pub(super) fn emit<'c>(
             "{ .reg .pred arrives; setp.eq.b32 arrives, $1, 0; @arrives mbarrier.arrive.shared::cta.b64 _, [$0]; }",
             &[mbarrier(scope, number), word(scope, unless)],
         ),
-        Hopper::Copy { map, from, to, mbarrier: number } => {
+        Hopper::Copy {
+            map,
+            from,
+            to,
+            mbarrier: number,
+        } => {
             let offset = builder.const_i64(*map as i64 * TENSOR_MAP_BYTES);
             let mut operands = vec![
                 integer(builder, memory.pointer(scope, to), 32),
@@ -75,12 +85,24 @@ pub(super) fn emit<'c>(
             );
             run(&text, &operands);
         }
-        Hopper::Multiply { precision, operands, sums } => {
+        Hopper::Multiply {
+            precision,
+            operands,
+            sums,
+        } => {
             let mut descriptors = Vec::new();
             for first in (0..SWIZZLE).step_by(STEPS as usize) {
-                descriptors.extend(operands.iter().map(|operand| descriptor(scope, memory, operand, first)));
+                descriptors.extend(
+                    operands
+                        .iter()
+                        .map(|operand| descriptor(scope, memory, operand, first)),
+                );
             }
-            with_sums(&products(*precision, operands, sums.len()), sums, &descriptors);
+            with_sums(
+                &products(*precision, operands, sums.len()),
+                sums,
+                &descriptors,
+            );
             builder.op("nvvm.wgmma.commit.group.sync.aligned").build();
             let wait = builder.op("nvvm.wgmma.wait.group.sync.aligned");
             wait.attr("group", builder.i64_attr(1)).build();
@@ -88,14 +110,21 @@ pub(super) fn emit<'c>(
         Hopper::Finish(sums) => with_sums("wgmma.wait_group.sync.aligned 0;", sums, &[]),
         Hopper::Registers(count, is_more) => {
             let change = if *is_more { "inc" } else { "dec" };
-            run(&format!("setmaxnreg.{change}.sync.aligned.u32 {count};"), &[]);
+            run(
+                &format!("setmaxnreg.{change}.sync.aligned.u32 {count};"),
+                &[],
+            );
         }
     }
 }
 
 /// A fence and a tile's `wgmma`s. The sums come first, both as results and as operands, and then the descriptors.
 fn products(precision: Precision, operands: &[(Address, bool); 2], sums: usize) -> String {
-    let ty = if precision == Precision::Brain { "bf16" } else { "f16" };
+    let ty = if precision == Precision::Brain {
+        "bf16"
+    } else {
+        "f16"
+    };
     let [left, right] = [0, 1].map(|side| u8::from(operands[side].1));
     let each = (0..(SWIZZLE / STEPS) as usize).map(|number| {
         let first = 2 * (sums + number);
@@ -121,15 +150,19 @@ fn descriptor<'c>(
     const SWIZZLE_MODE: i64 = 1 << 62;
     let builder = scope.builder;
     let start = integer(builder, memory.pointer(scope, start), 32);
-    let start = builder.andi(builder.shrui(start, builder.const_i32(4)), builder.const_i32(0x3fff));
+    let start = builder.andi(
+        builder.shrui(start, builder.const_i32(4)),
+        builder.const_i32(0x3fff),
+    );
     let (step_bytes, box_bytes) = match is_transposed {
         true => (ROW_BYTES, SWIZZLE * ROW_BYTES),
         false => (2, 16),
     };
-    let fields = SWIZZLE_MODE + ((8 * ROW_BYTES / 16) << 32) + ((box_bytes / 16) << 16);
-    builder.addi(
-        builder.int_cast(start, builder.int_type(64)),
-        builder.const_i64(fields + first * step_bytes / 16),
+    let low = builder.const_i32((((box_bytes / 16) << 16) + first * step_bytes / 16) as i32);
+    let low = builder.int_cast(builder.addi(start, low), builder.int_type(64));
+    builder.ori(
+        low,
+        builder.const_i64(SWIZZLE_MODE + ((8 * ROW_BYTES / 16) << 32)),
     )
 }
 
@@ -158,10 +191,13 @@ fn ptx<'c>(
         .chain((0..updated.len()).map(|number| number.to_string()))
         .chain(operands.iter().map(class))
         .chain(["~{memory}".to_owned()]);
-    let op = (builder.op("llvm.inline_asm").operands(updated).operands(operands))
-        .string("asm_string", text)
-        .string("constraints", &Vec::from_iter(constraints).join(","))
-        .flag("has_side_effects", true);
+    let op = (builder
+        .op("llvm.inline_asm")
+        .operands(updated)
+        .operands(operands))
+    .string("asm_string", text)
+    .string("constraints", &Vec::from_iter(constraints).join(","))
+    .flag("has_side_effects", true);
     match updated {
         [] => {
             op.build();

@@ -198,10 +198,16 @@ impl<'c> Host<'_, 'c> {
             arguments.extend(flag.filter(|_| signature.has_flag));
             for map in &kernel.tensor_maps {
                 let found = devices.iter().find(|(array, ..)| array.id == map.array);
-                let (_, device, extents) = found.expect("a program lists the arrays that TMA copies");
+                let (_, device, extents) =
+                    found.expect("a program lists the arrays that TMA copies");
                 let mut ends = extents.clone();
                 ends[map.end.0] = scope.value(&map.end.1);
-                arguments.extend(builder.tensor_map(session, *device, [extents, &ends], &map.sizes));
+                arguments.extend(builder.tensor_map(
+                    session,
+                    *device,
+                    [extents, &ends],
+                    &map.sizes,
+                ));
             }
             let blocks = blocks(scope, kernel);
             let launch = |builder: Builder<'c>| {

@@ -94,6 +94,8 @@ pub(super) struct Family<'c> {
     pub card: Card,
     position: usize,
     pub archs: Vec<Arch>,
+    /// Whether a kernel has instructions that no other architecture has.
+    is_arch_specific: bool,
     pub name: String,
     parent: Op<'c>,
     /// The body of the `gpu.module`, which is made for the first kernel.
@@ -139,7 +141,14 @@ pub(super) fn families<'c>(
                     name.push('_');
                 }
                 let (card, archs, kernels) = (cards[position], vec![arch], HashMap::new());
+                let mut programs = scops.iter().map(|own| &own.programs[own.of_card[position]]);
+                let has_wgmma = |own: &Program| {
+                    own.kernels
+                        .iter()
+                        .any(|kernel| !kernel.tensor_maps.is_empty())
+                };
                 families.push(Family {
+                    is_arch_specific: programs.any(has_wgmma),
                     card,
                     position,
                     archs,
@@ -176,7 +185,9 @@ impl<'c> Family<'c> {
     /// The name of a function's next kernel, and a builder where it goes.
     pub fn next_kernel(&mut self, builder: Builder<'c>, function: &str) -> (String, Builder<'c>) {
         let body = *self.body.get_or_insert_with(|| {
-            let target = |arch| builder.parse_attr(&format!("#nvvm.target<chip = \"{arch}\">"));
+            let suffix = if self.is_arch_specific { "a" } else { "" };
+            let target =
+                |arch| builder.parse_attr(&format!("#nvvm.target<chip = \"{arch}{suffix}\">"));
             let targets = builder.array_attr(&Vec::from_iter(self.archs.iter().map(target)));
             let op = builder
                 .in_block(self.parent.body())

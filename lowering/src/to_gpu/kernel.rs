@@ -1,5 +1,6 @@
 //! A kernel as a `gpu.func`, or as a function of the host.
 
+use super::device::REWRITTEN_BY;
 use super::hopper::{self, TENSOR_MAP_BYTES};
 use super::memory::{Arguments, Memory};
 use super::placement::Placements;
@@ -280,7 +281,8 @@ fn emit<'c>(
             factors,
         } => {
             let each = instances.iter();
-            let values = Vec::from_iter(each.map(|own| inliner.factors(scope, own, *term, factors)));
+            let values =
+                Vec::from_iter(each.map(|own| inliner.factors(scope, own, *term, factors)));
             memory.set(builder, *into, warp::pack(builder, &values));
         }
         Operation::Mma {
@@ -392,14 +394,11 @@ fn declare<'c>(
     };
     let mut argument_attributes = Vec::from_iter(kernel.arrays.iter().map(pointer));
     argument_attributes.resize(types.len(), builder.parse_attr("{}"));
-    if let (Some(last), count @ 1..) = (argument_attributes.last_mut(), kernel.tensor_maps.len()) {
-        // Without `grid_constant`, LLVM would copy them to local memory, where TMA cannot use them.
-        *last = builder.parse_attr(&format!(
-            "{{llvm.align = 64, llvm.byval = !llvm.array<{} x i8>, nvvm.grid_constant}}",
-            count as i64 * TENSOR_MAP_BYTES
-        ));
-    }
     let aligned = builder.parse_attr(&format!("{{llvm.align = {VECTOR_BYTES}}}"));
+    let rewrites =
+        (kernel.statements.iter()).filter_map(|id| model.statements[id.0].string(REWRITTEN_BY));
+    let mut chosen_by = Vec::from_iter(rewrites.chain(kernel.chosen_by.iter().copied()));
+    chosen_by.dedup();
     let function = builder
         .op("gpu.func")
         .string("sym_name", name)
@@ -422,9 +421,13 @@ fn declare<'c>(
         )
         .flag("gpu.kernel", true)
         .string("polyacc.strategy", &kernel.strategy)
-        .string("polyacc.chosen_by", &kernel.chosen_by.join(","))
+        .string("polyacc.chosen_by", &chosen_by.join(","))
         .regions(1)
         .build();
+    if let count @ 1.. = kernel.tensor_maps.len() {
+        let bytes = builder.i64_attr(count as i64 * TENSOR_MAP_BYTES);
+        function.set_attr("polyacc.tensor_map_bytes", bytes);
+    }
     if !kernel.shared.is_empty() {
         // Left to itself, ptxas would spill tiles from registers to fit more.
         let blocks = kernel.blocks_per_sm(&card).cast_signed();

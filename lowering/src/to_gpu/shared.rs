@@ -17,7 +17,9 @@ fn bytes(model: &Model, &(array, length): &(ArrayId, i64)) -> i64 {
 /// statements update a declared buffer, LLVM moves loads from it out of their guards whatever the
 /// kernel's attributes. That is harmless, but still a race.
 pub(super) fn dynamic_bytes(kernel: &Kernel) -> Option<i64> {
-    Some(kernel.shared_bytes).filter(|&all| all > STATIC_BYTES || kernel.updates_shared || !kernel.tensor_maps.is_empty())
+    Some(kernel.shared_bytes).filter(|&all| {
+        all > STATIC_BYTES || kernel.updates_shared || !kernel.tensor_maps.is_empty()
+    })
 }
 
 fn workgroup<'c>(builder: Builder<'c>, shape: &str) -> Type<'c> {
@@ -77,6 +79,13 @@ pub(super) fn pointers<'c>(
         offsets.push(offsets[offsets.len() - 1] + bytes(model, buffer));
     }
     offsets.truncate(kernel.shared.len() + usize::from(!kernel.tensor_maps.is_empty()));
-    let at = |offset| advance(builder, start, builder.const_i64(offset), builder.int_type(8));
+    let at = |offset| {
+        advance(
+            builder,
+            start,
+            builder.const_i64(offset),
+            builder.int_type(8),
+        )
+    };
     offsets.into_iter().map(at).collect()
 }

@@ -67,7 +67,8 @@ fn take_device_code<'c>(module: Op<'c>) -> Result<(Vec<Image>, Vec<&'c str>), Fa
                 .filter_map(|launch| launch.integer("shared_bytes"))
                 .max();
             let card = Card::of_arch(image.arch.number());
-            let is_specific = image.is_arch_specific() || card.is_some_and(|card| needed > Some(card.portable().shared_bytes));
+            let is_specific = image.is_arch_specific()
+                || card.is_some_and(|card| needed > Some(card.portable().shared_bytes));
             images.push(Image {
                 code: image,
                 is_specific,
@@ -319,11 +320,19 @@ impl<'c> Lowering<'c> {
     }
 
     fn tensor_map(&mut self, op: Op<'c>) -> Result<(), Failed> {
-        let (b, operands, count) = (Builder::before(self.context, op), op.operands(), op.results().len());
+        let (b, operands, count) = (
+            Builder::before(self.context, op),
+            op.operands(),
+            op.results().len(),
+        );
         let ([rank, sizes], device) = (self.words(op, "sizes"), word(b, op, operands[1])?);
         let [_, map] = self.list(op, &[&vec![b.const_i64(0); count], &operands[2..]].concat())?;
         let [extents, ends] = [0, operands.len() / 2 - 1].map(|first| slot(b, map, count + first));
-        self.call(op, &[operands[0], device, rank, extents, ends, sizes, map], &[]);
+        self.call(
+            op,
+            &[operands[0], device, rank, extents, ends, sizes, map],
+            &[],
+        );
         let load = |position| convert(b, "llvm.load", slot(b, map, position), b.int_type(64));
         op.replace_with(&Vec::from_iter((0..count).map(load)));
         Ok(())

@@ -117,7 +117,10 @@ fn short_rows(scop: &Scop) -> Result<BTreeMap<ArrayId, Vec<i64>>> {
             }
         }
         let bytes = i64::from(array.element_bytes);
-        if extents.first().is_some_and(|row| row * bytes < WIDEST_ACCESS) {
+        if extents
+            .first()
+            .is_some_and(|row| row * bytes < WIDEST_ACCESS)
+        {
             found.insert(id, extents);
         }
     }

@@ -22,7 +22,7 @@ pub(crate) struct SourceTime {
     /// `{ Stmt[i] -> [t] }`
     pub(crate) map: Map,
     /// Its outputs. Those of sequences are constants.
-    path: Vec<Expr>,
+    pub(crate) path: Vec<Expr>,
 }
 
 pub(crate) fn source_times(scop: &Scop) -> Result<SourceTimes> {

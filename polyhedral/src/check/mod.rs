@@ -444,7 +444,8 @@ fn misplaced(
             (Fault::Reordered, Need::Order) => Some(pairs.intersect(&one.lex_gt_map(other)?)?),
             (Fault::Reordered, Need::Exclusion) => None,
             (Fault::RaceAcrossBlocks, _) if are_recomputed(first, second) => None,
-            _ => Some(pairs.subtract(&coinciding(one, other)?)?),
+            // To subtract those that coincide, isl would have to make every division explicit.
+            _ => Some(pairs.intersect(&one.lex_lt_map(other)?.union(&one.lex_gt_map(other)?)?)?),
         };
         if let Some(wrong) = wrong
             && !wrong.is_empty()?

@@ -150,6 +150,10 @@ config! {
     max_redundancy: f64 = 1.25,
     /// The most shared memory of a time tile, which leaves room for two blocks on a large multiprocessor.
     time_tile_bytes: i64 = 72 << 10,
+    /// The same for its rings of planes, in three dimensions.
+    plane_bytes: i64 = 99 << 10,
+    /// The planes of its core there.
+    time_tile_planes: i64 = 32,
 
     /// The pivots in a panel of a blocked solver: powers of two, from 32.
     panel_widths: [i64; 2] = [64, 32],

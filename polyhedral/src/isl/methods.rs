@@ -122,6 +122,7 @@ consuming! {
         union(other: &UnionSet) -> UnionSet;
     }
     UnionMap {
+        as_union_pw_multi_aff() -> UnionPwMultiAff;
         apply_range(other: &UnionMap) -> UnionMap;
         coalesce() -> UnionMap;
         domain() -> UnionSet;
@@ -293,6 +294,11 @@ impl Map {
     /// The name of the range's tuple, if it has one.
     pub fn range_name(&self) -> Result<Option<String>> {
         self.name(Dim::Out)
+    }
+
+    /// The same relation, from the instances of another statement.
+    pub fn for_statement(&self, name: &str) -> Result<Self> {
+        self.set_tuple_name(Dim::In, name)
     }
 
     /// The same, with zeros appended to its outputs until there are `count`.

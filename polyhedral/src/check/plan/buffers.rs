@@ -6,7 +6,7 @@ use crate::analysis::reference::Reference;
 use crate::check::Rejection;
 use crate::code::to_isl::satisfying;
 use crate::code::{Bindings, Cond, Expr, Var};
-use crate::gpu::plan::{BoxTile, Fill, SharedBuffer, Source, WriteBack};
+use crate::gpu::plan::{BoxTile, Fill, SharedBuffer, Source, Step, WriteBack, each_step};
 use crate::isl::{Dim, Map, Set};
 use crate::scop::{AccessKind, ArrayId, StmtId, Storage};
 
@@ -46,14 +46,28 @@ impl Traffic {
     }
 }
 
-/// The fills that count after a branch. That of a ring knows its own condition.
-pub fn in_either_branch(mut then: Vec<Filled>, otherwise: &[Filled]) -> Vec<Filled> {
-    let is_in_both = |fill: &Filled| {
-        otherwise.iter().any(|other| {
-            other.buffer == fill.buffer && other.elements.is_some() == fill.elements.is_some()
-        })
+/// The fills that count after a branch on `condition`. That of a ring knows its own condition, which
+/// need not include this one if the other side fills it alike.
+pub fn in_either_branch(
+    mut then: Vec<Filled>,
+    otherwise: &[Filled],
+    condition: &Cond,
+) -> Vec<Filled> {
+    let is_alike = |fill: &Filled, other: &Filled| {
+        other.buffer == fill.buffer && other.elements.is_some() == fill.elements.is_some()
     };
-    then.retain(|fill| fill.ring.is_some() || is_in_both(fill));
+    then.retain(|fill| fill.ring.is_some() || otherwise.iter().any(|other| is_alike(fill, other)));
+    for fill in &mut then {
+        let is_its_other_half = |other: &&Filled| {
+            let ring = other.ring.clone();
+            is_alike(fill, other)
+                && ring.map(|(ahead, when)| (ahead, Cond::all([when, condition.clone()])))
+                    == fill.ring
+        };
+        if let Some(other) = otherwise.iter().find(is_its_other_half) {
+            fill.ring.clone_from(&other.ring);
+        }
+    }
     then
 }
 
@@ -173,7 +187,12 @@ impl<'p> Reader<'p> {
 
     /// Whether earlier iterations have filled each part of a ring that this one reads.
     fn ring_is_filled(&self, buffer: usize, path: &Path) -> Cond {
-        let Some(ring) = self.plan.buffers[buffer].ring() else {
+        let mut is_ever_filled = false;
+        each_step(&self.plan.steps, &mut |step| {
+            is_ever_filled |= matches!(step, Step::Fill(fill) if fill.buffer == buffer);
+        });
+        // One that only statements write is a matter for `require_known`.
+        let Some(ring) = self.plan.buffers[buffer].ring().filter(|_| is_ever_filled) else {
             return Cond::TRUE;
         };
         let fills = || {
@@ -211,8 +230,7 @@ impl<'p> Reader<'p> {
         let fills = || path.fills.iter().filter(|fill| fill.buffer == buffer);
         let array = self.plan.buffers[buffer].array();
         let is_born_here = self.schedule.scop.arrays[array.0].storage == Storage::Temporary;
-        if fills().any(|fill| fill.elements.is_none()) || is_born_here && self.is_local(array)
-        {
+        if fills().any(|fill| fill.elements.is_none()) || is_born_here && self.is_local(array) {
             return Ok(());
         }
         let mut missing = forget(reads, &path.variables)?.range()?;
@@ -229,10 +247,14 @@ impl<'p> Reader<'p> {
             .rev()
             .filter(|write| write.buffer == buffer && write.is_sure)
         {
-            let written = forget(
-                &write.elements,
-                &path.variables[..write.depth.min(path.variables.len())],
-            )?;
+            // A ring keeps what earlier iterations wrote, for as long as it has room for it.
+            let mut same = path.variables[..write.depth.min(path.variables.len())].to_vec();
+            same.retain(|&var| {
+                self.plan.buffers[buffer]
+                    .ring()
+                    .is_none_or(|ring| ring.var != var)
+            });
+            let written = forget(&write.elements, &same)?;
             missing = missing.subtract(&written.range()?)?;
             if missing.is_empty()? {
                 return Ok(());

@@ -218,7 +218,7 @@ impl<'p> Reader<'p> {
                         other.constraints.push(self.context.subtract(holds)?);
                         self.steps(otherwise, &mut other, position)?;
                     }
-                    path.fills = buffers::in_either_branch(inner.fills, &other.fills);
+                    path.fills = buffers::in_either_branch(inner.fills, &other.fills, condition);
                 }
                 Node::Leaf(Step::Forall(forall)) => {
                     enter(None);

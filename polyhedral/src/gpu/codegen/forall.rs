@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::merge::with_one_guard;
 use super::resources::{Resources, allocated, global};
 use super::{Contents, Operation, control, leaf};
 use crate::analysis::flat::{FlatSchedule, pin};
@@ -126,17 +127,22 @@ impl Generator<'_, '_> {
                 pointwise.push(next);
                 steps = &steps[1..];
             }
-            let unroll = self.forall.unroll;
+            let (unroll, mut all) = (self.forall.unroll, Vec::new());
             for first in (0..self.points.len()).step_by(unroll) {
                 let own = pointwise
                     .iter()
                     .flat_map(|step| step(self, first..first + unroll))
                     .collect();
-                code.extend(guarded(
+                all.extend(guarded(
                     Cond::Equal(self.forall.layout.lane(), 0.into()),
                     own,
                 ));
             }
+            // No other block hides the time of a warpgroup's first loads and last stores.
+            code.extend(match self.resources.plan.bulk_ring() {
+                Some(_) => with_one_guard(all),
+                None => all,
+            });
             if let Some(step) = steps.split_off_first() {
                 code.extend(self.collective(step)?);
             }
@@ -232,7 +238,9 @@ impl Generator<'_, '_> {
                 buffer,
                 carry,
             } => Ok(self.scan_warps([tile, carry], operator, buffer)),
-            Step::Await(_) if self.resources.plan.bulk_ring().is_some() => Ok(self.finish_products()),
+            Step::Await(_) if self.resources.plan.bulk_ring().is_some() => {
+                Ok(self.finish_products())
+            }
             Step::Fill(ref fill) => self.resources.fill(fill, &self.points[0]),
             _ => self.resources.step(step),
         }

@@ -8,7 +8,9 @@ use super::forall::{self, Generator};
 use super::resources::{Resources, global};
 use super::{Operation, leaf};
 use crate::code::{Address, Code, Cond, Expr, Node, Register, Var, branch, counted, guarded};
-use crate::gpu::plan::{Compute, Forall, Method, Product, Ring, SWIZZLE, Step, each_step, for_loop, sequence};
+use crate::gpu::plan::{
+    Compute, Forall, Method, Product, Ring, SWIZZLE, Step, each_step, for_loop, sequence,
+};
 use crate::gpu::target::{WARP, WARPGROUP};
 use crate::isl::{Error, Result};
 use crate::scop::Precision;
@@ -121,7 +123,11 @@ impl Turn {
 }
 
 impl Resources<'_> {
-    pub(super) fn warp_specialised(&mut self, forall: &Forall, ring: Ring) -> Result<Code<Operation>> {
+    pub(super) fn warp_specialised(
+        &mut self,
+        forall: &Forall,
+        ring: Ring,
+    ) -> Result<Code<Operation>> {
         let (thread, consumers) = (Expr::from(Var::Thread), forall.layout.threads());
         let (loads, steps) = self.roles(forall, &forall.steps, ring)?;
         let rest = Forall {
@@ -132,8 +138,15 @@ impl Resources<'_> {
             guarded(Cond::Equal(thread.clone(), consumers.into()), loads),
             forall::generate(self, &rest)?,
         ];
-        for (is_consumer, code) in roles.iter_mut().enumerate().filter(|_| consumers > WARPGROUP) {
-            code.splice(..0, one(Hopper::Registers(REGISTERS[is_consumer], is_consumer == 1)));
+        for (is_consumer, code) in roles
+            .iter_mut()
+            .enumerate()
+            .filter(|_| consumers > WARPGROUP)
+        {
+            code.splice(
+                ..0,
+                one(Hopper::Registers(REGISTERS[is_consumer], is_consumer == 1)),
+            );
         }
         let arrivals = [1, consumers / WARP].map(|count| vec![count; ring.stages as usize]);
         let [producer, consumer] = roles;
@@ -178,10 +191,17 @@ impl Resources<'_> {
                     each_step(body, &mut |step| {
                         products.extend(matches!(step, Step::Compute(_)).then(|| step.clone()));
                     });
-                    rest.extend(for_loop(*var, range, sequence(products)));
-                    rest.push(Node::Leaf(Step::Await(0)));
+                    // ptxas serialises the loop if its wait can also be reached without it.
+                    let runs = Cond::AtMost(range.0.clone() + 1, range.1.clone() + 1);
+                    let steps = [
+                        for_loop(*var, range, sequence(products)),
+                        sequence([Step::Await(0)]),
+                    ];
+                    rest.extend(guarded(runs, steps.concat()));
                 }
-                Node::Leaf(step) if !matches!(step, Step::Barrier | Step::Fill(_)) => rest.push(node.clone()),
+                Node::Leaf(step) if !matches!(step, Step::Barrier | Step::Fill(_)) => {
+                    rest.push(node.clone())
+                }
                 _ => return Err(Error::Failed("a step needs the producer warp too".into())),
             }
         }
@@ -193,7 +213,11 @@ impl Resources<'_> {
         let tiles = self.plan.buffers.iter().filter_map(|own| own.operand());
         for (buffer, tile) in tiles.enumerate() {
             let mut at = forall.layout.first_points(1).swap_remove(0);
-            at.extend(tile.tilings.iter().map(|own| (Var::Time(own.dim), own.origin())));
+            at.extend(
+                tile.tilings
+                    .iter()
+                    .map(|own| (Var::Time(own.dim), own.origin())),
+            );
             // Rows are as long as the swizzle, so a wider tile is several boxes, one after another.
             let [along, across] = [tile.tilings[0], tile.tilings[1]];
             for first in (0..along.size).step_by(SWIZZLE as usize) {
@@ -221,7 +245,12 @@ impl Resources<'_> {
 
 impl Generator<'_, '_> {
     /// One tile of steps. The stage before is then free, and one lane of each warp says so.
-    pub(super) fn on_warpgroups(&self, product: &Product, ring: Ring, precision: Precision) -> Code<Operation> {
+    pub(super) fn on_warpgroups(
+        &self,
+        product: &Product,
+        ring: Ring,
+        precision: Precision,
+    ) -> Code<Operation> {
         let (thread, turn) = (
             Expr::from(Var::Thread),
             Turn::new(ring, &product.steps.0.floor_div(SWIZZLE)),
@@ -254,7 +283,10 @@ impl Generator<'_, '_> {
         let mut code = Vec::new();
         each_step(&self.forall.steps, &mut |step| {
             if let Step::Compute(compute) = step
-                && let Compute { method: Method::Product(product), .. } = &**compute
+                && let Compute {
+                    method: Method::Product(product),
+                    ..
+                } = &**compute
             {
                 code.extend(one(Hopper::Finish(self.sums(product))));
             }
@@ -267,6 +299,8 @@ impl Generator<'_, '_> {
         let all = &self.tiles[product.result].of_point;
         let (upper, lower) = all.split_at(all.len() / 2);
         let pairs = upper.chunks(2).zip(lower.chunks(2));
-        pairs.flat_map(|(upper, lower)| [upper, lower].concat()).collect()
+        pairs
+            .flat_map(|(upper, lower)| [upper, lower].concat())
+            .collect()
     }
 }

@@ -71,7 +71,8 @@ impl Kernel {
 
     /// How many of its blocks should fit on a multiprocessor: a second works while the first waits at a barrier.
     pub fn blocks_per_sm(&self, card: &Card) -> u32 {
-        let has_room = self.tensor_maps.is_empty() && 2 * i64::from(self.threads) <= card.threads_per_sm.min(MAX_THREADS)
+        let has_room = self.tensor_maps.is_empty()
+            && 2 * i64::from(self.threads) <= card.threads_per_sm.min(MAX_THREADS)
             && 2 * i64::from(self.threads * self.accumulator_words()) < card.registers_per_sm;
         if has_room { 2 } else { 1 }
     }
@@ -214,7 +215,11 @@ impl Operation {
     pub(crate) fn places(&self) -> Vec<&Place> {
         match self {
             Self::Combine { into, .. } | Self::CombineIfChanged { into, .. } => vec![into],
-            _ => self.instances().iter().flat_map(|own| &own.places).collect(),
+            _ => self
+                .instances()
+                .iter()
+                .flat_map(|own| &own.places)
+                .collect(),
         }
     }
 
@@ -226,7 +231,11 @@ impl Operation {
             Self::LoadMatrices { row, .. } => vec![row],
             Self::Copy { from, to, .. } => vec![from, to],
             Self::Hopper(operation) => operation.addresses(),
-            _ => self.places().into_iter().filter_map(Place::address).collect(),
+            _ => self
+                .places()
+                .into_iter()
+                .filter_map(Place::address)
+                .collect(),
         }
     }
 

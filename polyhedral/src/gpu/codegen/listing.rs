@@ -251,8 +251,12 @@ impl Writer<'_> {
             Hopper::Initialise(arrivals) => format!("mbarriers_init({})", tuple(arrivals)),
             Hopper::Wait { mbarrier, parity } => format!("mbarrier_wait({mbarrier}, {parity})"),
             Hopper::Expect(mbarrier, bytes) => format!("mbarrier_expect({mbarrier}, {bytes})"),
-            Hopper::Arrive(mbarrier, unless) => format!("if ({unless} == 0) mbarrier_arrive({mbarrier})"),
-            Hopper::Copy { from, to, mbarrier, .. } => {
+            Hopper::Arrive(mbarrier, unless) => {
+                format!("if ({unless} == 0) mbarrier_arrive({mbarrier})")
+            }
+            Hopper::Copy {
+                from, to, mbarrier, ..
+            } => {
                 let [from, to] = [from, to].map(|own| self.address(own));
                 format!("tma_load(&{to}, &{from}, {mbarrier})")
             }

@@ -19,7 +19,12 @@ impl Resources<'_> {
     }
 
     /// The same, where the straight way must save `least` accesses, and `otherwise` is the other way.
-    pub fn at_once(&mut self, code: &Code<Operation>, otherwise: Code<Operation>, least: usize) -> Code<Operation> {
+    pub fn at_once(
+        &mut self,
+        code: &Code<Operation>,
+        otherwise: Code<Operation>,
+        least: usize,
+    ) -> Code<Operation> {
         let mut instances = Vec::new();
         let most = self.target.config.max_unrolled;
         if unroll(code, &Bindings::new(), &[], most, &mut instances).is_none() {
@@ -36,9 +41,34 @@ impl Resources<'_> {
             .into_iter()
             .map(|(_, instance)| (Cond::TRUE, instance));
         match through_registers(self, unguarded.collect()) {
-            (straight, saved) if saved >= least => guarded(Cond::all(common), branch(whole, straight, otherwise)),
+            (straight, saved) if saved >= least => {
+                guarded(Cond::all(common), branch(whole, straight, otherwise))
+            }
             _ => otherwise,
         }
+    }
+}
+
+/// Does what `code` does, with no further test where all of its conditions hold, as they do in a whole tile.
+pub fn with_one_guard(code: Code<Operation>) -> Code<Operation> {
+    fn straighten(code: &Code<Operation>, guards: &mut Vec<Cond>) -> Option<Code<Operation>> {
+        let mut straight = Vec::new();
+        for node in code {
+            match node {
+                Node::If(condition, then, _) => {
+                    guards.push(condition.clone());
+                    straight.extend(straighten(then, guards)?);
+                }
+                Node::Leaf(_) => straight.push(node.clone()),
+                Node::Let(..) | Node::For { .. } => return None,
+            }
+        }
+        Some(straight)
+    }
+    let mut guards = Vec::new();
+    match straighten(&code, &mut guards) {
+        Some(straight) => branch(Cond::all(guards), straight, code),
+        None => code,
     }
 }
 

@@ -282,7 +282,9 @@ impl Generator<'_, '_> {
     ) -> (Code<Operation>, Vec<Register>) {
         let (side, packed) = (&mma.terms[term][axis], mma.packed());
         let into = match mma.shape.precision {
-            Precision::Double => Vec::from_iter((0..length / SQUARE).map(|_| self.resources.like(tiles.sums[0]))),
+            Precision::Double => {
+                Vec::from_iter((0..length / SQUARE).map(|_| self.resources.like(tiles.sums[0])))
+            }
             _ => (self.resources).registers(Contents::Packed, (2 * length / SQUARE) as usize),
         };
         let mut code = Vec::new();
@@ -302,15 +304,26 @@ impl Generator<'_, '_> {
         });
         let matrix = buffers.find(|(_, tile)| side.stored.as_ref() == Some(&tile.element));
         let half = mma.shape.steps / 2;
-        for (offset, into) in (0..).step_by(2 * SQUARE as usize).zip(into.chunks(if packed == 1 { 2 } else { 4 })) {
+        for (offset, into) in (0..)
+            .step_by(2 * SQUARE as usize)
+            .zip(into.chunks(if packed == 1 { 2 } else { 4 }))
+        {
             let corner = corner.moved(offset, 0);
             code.extend(match matrix {
                 Some((buffer, tile)) => leaf(Operation::LoadMatrices {
                     into: into.to_vec(),
-                    row: (self.resources).shared_address(buffer, &tile.element, &corner.matrix_row(axis, tile, half)),
+                    row: (self.resources).shared_address(
+                        buffer,
+                        &tile.element,
+                        &corner.matrix_row(axis, tile, half),
+                    ),
                     transposed: tile.fastest() != tiles.step.dim,
                 }),
-                None if packed == 1 => [compute(&corner, into[0]), compute(&corner.moved(SQUARE, 0), into[1])].concat(),
+                None if packed == 1 => [
+                    compute(&corner, into[0]),
+                    compute(&corner.moved(SQUARE, 0), into[1]),
+                ]
+                .concat(),
                 None => (corner.quarters(axis, half).iter().zip(into))
                     .flat_map(|(corner, &into)| compute(corner, into))
                     .collect(),

@@ -47,7 +47,12 @@ impl Generator<'_, '_> {
     pub fn cyclic(
         &mut self,
         compute: &Compute,
-        Cyclic { dim, run, in_flight, blocks }: Cyclic,
+        Cyclic {
+            dim,
+            run,
+            in_flight,
+            blocks,
+        }: Cyclic,
     ) -> Result<Code<Operation>> {
         let (schedule, forall, nest) = (self.schedule, self.forall, &compute.nests[0]);
         let times = schedule.times(nest.statements.iter().copied())?;
@@ -85,13 +90,23 @@ impl Generator<'_, '_> {
             });
             Code::from_iter(terms)
         };
-        let all = Code::from_iter((0..in_flight).flat_map(|ahead| terms_of(turn.clone() + ahead * step)));
-        let mut body = terms_of(if in_flight > 1 { later.into() } else { turn.clone() });
+        let all =
+            Code::from_iter((0..in_flight).flat_map(|ahead| terms_of(turn.clone() + ahead * step)));
+        let mut body = terms_of(if in_flight > 1 {
+            later.into()
+        } else {
+            turn.clone()
+        });
         if run > 1 {
             body = self.resources.merge_accesses(body);
         }
         if in_flight > 1 {
-            let one_by_one = counted(later, (turn.clone(), turn + (in_flight - 1) * step), step, body);
+            let one_by_one = counted(
+                later,
+                (turn.clone(), turn + (in_flight - 1) * step),
+                step,
+                body,
+            );
             body = self.resources.at_once(&all, one_by_one, 0);
         }
 
@@ -106,7 +121,14 @@ impl Generator<'_, '_> {
                 counted(var, (low + start, high), step, body),
             ))
         };
-        let code = deal(&lane_range, Var::Step(dim), dim, run, (start, step * in_flight), body);
+        let code = deal(
+            &lane_range,
+            Var::Step(dim),
+            dim,
+            run,
+            (start, step * in_flight),
+            body,
+        );
         let Some((dim, count)) = outer else {
             return code;
         };

@@ -1,6 +1,6 @@
 //! What all of a kernel's code shares: its registers, its shared memory and its arguments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Contents, Kernel, Operation, leaf};
 use crate::analysis::reference::Element;
@@ -15,6 +15,9 @@ pub struct Resources<'a> {
     pub plan: &'a KernelPlan<'a>,
     pub target: Target<'a>,
     registers: Vec<Contents>,
+    /// The registers that copies of so many elements go through. Where two branches have their own, LLVM
+    /// may merge the copies and select a register by its address, which puts both in local memory.
+    in_transit: BTreeMap<(ArrayId, i64), Vec<Register>>,
     pub locals: Vec<(ArrayId, i64)>,
     pub updates_shared: bool,
 }
@@ -38,6 +41,7 @@ impl<'a> Resources<'a> {
             plan,
             target,
             registers: Vec::new(),
+            in_transit: BTreeMap::new(),
             locals: Vec::new(),
             updates_shared: false,
         }
@@ -80,7 +84,10 @@ impl<'a> Resources<'a> {
 
     /// Moves consecutive elements through registers.
     pub fn transfer(&mut self, from: Address, to: Address, count: i64) -> Code<Operation> {
-        let registers = self.fresh(self.element_at(&from), count as usize);
+        let key = (self.element_at(&from), count);
+        let known = self.in_transit.get(&key).cloned();
+        let registers = known.unwrap_or_else(|| self.fresh(key.0, count as usize));
+        self.in_transit.insert(key, registers.clone());
         [
             leaf(Operation::Load(registers.clone(), from)),
             leaf(Operation::Store(registers, to)),

@@ -4,9 +4,13 @@ use super::Operation;
 use super::resources::{Resources, allocated};
 use crate::analysis::flat::pin_as;
 use crate::analysis::reference::Element;
-use crate::code::{Address, Bindings, Code, Cond, Expr, Var, counted, from_isl, guarded};
+use crate::code::to_isl::satisfying;
+use crate::code::{Address, Bindings, Code, Cond, Expr, Node, Var, counted, from_isl, guarded};
 use crate::gpu::plan::{BoxTile, Fill, SharedBuffer, WriteBack, digits};
 use crate::isl::{Dim, Result, Set};
+
+/// The most turns that the threads take through a plane without a loop.
+const MAX_UNROLLED: i64 = 6;
 
 impl<'a> Resources<'a> {
     fn boxes(&self, buffer: usize) -> &'a [BoxTile] {
@@ -67,7 +71,9 @@ impl<'a> Resources<'a> {
                 .as_ref()
                 .map(|set| self.membership(set))
                 .transpose()?;
-            return Ok(
+            let is_needed = self.plane_has_any(fill)?;
+            return Ok(guarded(
+                is_needed,
                 self.each_box(buffer, None, ahead, |resources, subscripts, to, width| {
                     let wanted = match &wanted {
                         Some(wanted) => wanted(&subscripts),
@@ -78,7 +84,7 @@ impl<'a> Resources<'a> {
                         resources.copy(Address::Global(from, subscripts), to, width),
                     )
                 }),
-            );
+            ));
         };
         // What lies outside its array is left as it is, since it can only reach results that are dropped.
         let later = Bindings::from_iter(
@@ -99,6 +105,39 @@ impl<'a> Resources<'a> {
             )
         });
         Ok(copies.collect())
+    }
+
+    /// A ring may get only the border of an array, which most blocks are far from.
+    fn plane_has_any(&self, fill: &Fill) -> Result<Cond> {
+        let (Some(elements), [held]) = (&fill.elements, self.boxes(fill.buffer)) else {
+            return Ok(Cond::TRUE);
+        };
+        let Some((rolling, _)) = held.rolling else {
+            return Ok(Cond::TRUE);
+        };
+        let dims = Vec::from_iter(0..held.sizes.len() as u32);
+        let inside =
+            dims.iter()
+                .zip(held.origin.iter().zip(&held.sizes))
+                .map(|(&dim, (first, size))| {
+                    let subscript = Var::Subscript(dim).into();
+                    match dim as usize == rolling {
+                        true => Cond::Equal(subscript, first.clone() + fill.ahead),
+                        false => {
+                            Cond::between(first.clone(), &subscript, first.clone() + (size - 1))
+                        }
+                    }
+                });
+        let mut found = satisfying(
+            &Cond::all(inside),
+            &pin_as(elements, &dims, Var::Subscript)?.params()?,
+        )?;
+        for (position, name) in found.parameter_names()?.iter().enumerate().rev() {
+            if matches!(Var::from_isl_name(name), Some(Var::Subscript(_))) {
+                found = found.project_out(Dim::Param, position as u32, 1)?;
+            }
+        }
+        from_isl::condition(&found.remove_divs()?, &self.plan.context)
     }
 
     pub fn write_back(&mut self, copy: &WriteBack) -> Result<Code<Operation>> {
@@ -150,15 +189,24 @@ impl<'a> Resources<'a> {
             let start = Expr::from(index as i64 * self.plan.box_length(boxes));
             let address = Address::Shared(buffer, own.offset(&subscripts) + start.clone());
             let body = visit(self, subscripts, address, part.width);
-            let range = (
-                Var::Thread.into(),
-                (radices.iter().product::<i64>() - 1).into(),
-            );
-            let is_first = Cond::Equal(self.base(boxes, index), start);
-            code.extend(guarded(
-                is_first,
-                counted(var, range, self.plan.threads, body),
-            ));
+            let (last, threads) = (radices.iter().product::<i64>() - 1, self.plan.threads);
+            let turns = if own.rolling.is_some() && last < MAX_UNROLLED * threads {
+                // LLVM then hoists all but the plane's number out of the ring's loop.
+                let turn = |first: i64| {
+                    let number = Expr::from(Var::Thread) + first;
+                    let is_active = (first + threads > last + 1)
+                        .then(|| Cond::AtMost(number.clone(), last.into()));
+                    let own = std::iter::once(Node::Let(var, number)).chain(body.clone());
+                    guarded(Cond::all(is_active), own.collect())
+                };
+                (0..=last)
+                    .step_by(threads as usize)
+                    .flat_map(turn)
+                    .collect()
+            } else {
+                counted(var, (Var::Thread.into(), last.into()), threads, body)
+            };
+            code.extend(guarded(Cond::Equal(self.base(boxes, index), start), turns));
         }
         code
     }

@@ -96,7 +96,8 @@ impl<'s> Loops<'s> {
         let Some(result) = self.result() else {
             return false;
         };
-        let (sides, steps): (Vec<_>, Vec<_>) = (0..self.depth).partition(|&dim| result.depends_on(dim));
+        let (sides, steps): (Vec<_>, Vec<_>) =
+            (0..self.depth).partition(|&dim| result.depends_on(dim));
         let is_shared = |operand: &Element| sides.iter().any(|&dim| !operand.depends_on(dim));
         sides.len() > 1 && !steps.is_empty() && self.operands().all(is_shared)
     }

@@ -53,7 +53,12 @@ impl HostTime {
     }
 
     pub(crate) fn of(&self, statements: &[StmtId]) -> Formula {
-        statements.iter().map(|id| &self.statements[id.0]).sum()
+        // Nothing is known of those that only the device runs.
+        let each = statements
+            .iter()
+            .map(|id| self.statements.get(id.0).cloned());
+        each.sum::<Option<Formula>>()
+            .unwrap_or_else(|| self.total())
     }
 
     fn statement(&mut self, scop: &Scop, statement: &Statement) -> Result<Formula> {

@@ -115,10 +115,17 @@ impl Region {
     }
 
     /// Whether a subscript of `element` follows a loop that is whole tiles long, and `write` is outside that.
-    fn is_in_panel(&self, schedule: &FlatSchedule, element: &Element, write: &Reference) -> Result<bool> {
+    fn is_in_panel(
+        &self,
+        schedule: &FlatSchedule,
+        element: &Element,
+        write: &Reference,
+    ) -> Result<bool> {
         /// The most steps of a tile, unless its loop has more.
         const STEPS: i64 = 32;
-        let (Some((stage, statement)), false) = (self.lone_looped_statement(), write.element.is_indirect()) else {
+        let (Some((stage, statement)), false) =
+            (self.lone_looped_statement(), write.element.is_indirect())
+        else {
             return Ok(false);
         };
         let (dim, step) = (self.stages[stage].loops[0], Var::Counter(0));

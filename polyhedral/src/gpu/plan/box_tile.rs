@@ -33,8 +33,8 @@ pub struct BoxTile {
     pub width: i64,
     /// Unused elements after each row.
     padding: i64,
-    /// A subscript that follows a loop of the block, and that loop's dimension. Its planes are kept in a ring.
-    pub rolling: Option<(usize, u32)>,
+    /// A subscript that follows a loop of the block, and that loop's counter. Its planes are kept in a ring.
+    pub rolling: Option<(usize, Var)>,
 }
 
 impl BoxTile {
@@ -153,11 +153,11 @@ impl BoxTile {
     }
 
     pub fn ring(&self) -> Option<Ring> {
-        let (subscript, dim) = self.rolling?;
+        let (subscript, var) = self.rolling?;
         Some(Ring {
             window: self.sizes[subscript],
             stages: self.room()[subscript],
-            var: Var::Time(dim),
+            var,
         })
     }
 

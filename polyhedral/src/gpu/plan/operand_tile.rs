@@ -143,7 +143,9 @@ impl OperandTile {
             || self.copy_along == 0
                 && self.element.stride_in_runs(along.dim, self.width) == Some(1)
                 && along.size % self.width == 0
-                && self.element.at(&self.pieces()[0].time)
+                && self
+                    .element
+                    .at(&self.pieces()[0].time)
                     .last()
                     .is_some_and(|s| s.is_multiple_of(self.width))
     }
@@ -214,7 +216,12 @@ impl OperandTile {
             .product::<i64>()
             / self.width;
         let lanes = vectors.min(self.threads).min(WARP);
-        vectors / lanes * sectors(&self.flattened.at(&self.pieces()[0].time), self.element_bytes, lanes)
+        vectors / lanes
+            * sectors(
+                &self.flattened.at(&self.pieces()[0].time),
+                self.element_bytes,
+                lanes,
+            )
     }
 }
 

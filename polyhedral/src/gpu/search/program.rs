@@ -18,7 +18,11 @@ use crate::gpu::partition::Site;
 use crate::offload::{self, DeviceArray, Refusal};
 use crate::scop::{Scop, Storage};
 
-pub fn program<'a>(mut offers: Offers<'_, 'a>, site: &Site<'a>, unfolded: &Scop) -> Result<Program> {
+pub fn program<'a>(
+    mut offers: Offers<'_, 'a>,
+    site: &Site<'a>,
+    unfolded: &Scop,
+) -> Result<Program> {
     let FlatSchedule {
         scop,
         arrays,

@@ -19,7 +19,7 @@ fn try_map(statements: &[(&str, &str, &str)]) -> Result<Program> {
     let optimised = optimise(&scop(statements), BUDGET);
     assert_eq!(optimised.setbacks, [""; 0]);
     map(
-        &optimised.scop,
+        (&optimised.scop, &optimised.scop),
         optimised.schedule.as_ref(),
         card(),
         &Config::default(),
@@ -386,7 +386,14 @@ fn an_illegal_schedule_gives_way_to_the_source_order() {
               child: {{ schedule: "[{{ S[i, j] -> [(-i)] }}, {{ S[i, j] -> [(j)] }}]" }} }}"#
     );
     let schedule = Schedule::parse(&backwards).unwrap();
-    let program = map((&scop, &scop), Some(&schedule), card(), &Config::default(), BUDGET).unwrap();
+    let program = map(
+        (&scop, &scop),
+        Some(&schedule),
+        card(),
+        &Config::default(),
+        BUDGET,
+    )
+    .unwrap();
     assert!(
         program.setbacks[0].contains("the schedule swaps them"),
         "{:?}",
@@ -588,7 +595,7 @@ fn each_strategy_can_be_switched_off() {
                 },
             );
             let program = map(
-                &optimised.scop,
+                (&optimised.scop, &optimised.scop),
                 optimised.schedule.as_ref(),
                 card(),
                 &config,

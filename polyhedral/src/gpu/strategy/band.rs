@@ -89,7 +89,11 @@ pub struct Band {
 }
 
 impl Band {
-    pub fn find(schedule: &FlatSchedule, host: &[u32], statements: &[StmtId]) -> Result<Option<Self>> {
+    pub fn find(
+        schedule: &FlatSchedule,
+        host: &[u32],
+        statements: &[StmtId],
+    ) -> Result<Option<Self>> {
         // isl's search can be very slow on loops with gaps.
         if !all(statements, |id| {
             schedule.scop.statements[id.0].domain.is_solid()

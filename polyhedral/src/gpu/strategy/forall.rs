@@ -253,7 +253,10 @@ pub fn cyclic(
     let run = vector_run(schedule, &Vec::from_iter(scheduled.operands()), dim, target);
     let extent = scheduled.times.static_extent(dim)?;
     let has = |terms: i64| lanes >= WARP && extent.is_none_or(|all| all >= terms * lanes);
-    let (run, most) = (if has(run) { run } else { 1 }, target.config.loads_in_flight);
+    let (run, most) = (
+        if has(run) { run } else { 1 },
+        target.config.loads_in_flight,
+    );
     // Shared memory and a host loop's short sums are no matter of latency.
     let streams = !schedule.is_restricted && has(run * most);
     Ok(Cyclic {

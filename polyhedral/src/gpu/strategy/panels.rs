@@ -159,7 +159,12 @@ fn trailing<'a>(
     host: &[u32],
     target: Target,
 ) -> Result<Option<Candidate<'a>>> {
-    let items = partition(&mut schedule, host, Level::Host(|_, _, _| Ok(false)), target)?;
+    let items = partition(
+        &mut schedule,
+        host,
+        Level::Host(|_, _, _| Ok(false)),
+        target,
+    )?;
     let (whole, mut has_contraction) = (Site::new(schedule, host, items), false);
     let mut parts = Vec::new();
     for item in whole.items.chunks(1) {
@@ -189,7 +194,12 @@ fn in_tiles<'a>(
         return Ok(None);
     }
     schedule.edges = within_iterations(&schedule.edges, &[pivot])?;
-    let items = partition(&mut schedule, &[host, &[pivot]].concat(), Level::Block, target)?;
+    let items = partition(
+        &mut schedule,
+        &[host, &[pivot]].concat(),
+        Level::Block,
+        target,
+    )?;
     let mut regions = items.iter().flat_map(Item::regions);
     if regions.any(|region| region.parallel.iter().any(|&dim| dim >= pivot + 3)) {
         return Ok(None);

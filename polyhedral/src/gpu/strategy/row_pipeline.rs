@@ -58,11 +58,14 @@ impl Strategy for RowPipeline {
 /// bounds, and a last for longer rows, which go through the caches. The parameters decide which one runs.
 fn by_length<'a>(block: Block<'a>, is_known: bool, target: Target) -> Result<Vec<Block<'a>>> {
     let (schedule, config) = (&block.site.schedule, target.config);
-    let (Grid::Rows(rows), false, true) = (&block.grid, is_known, config.allows("shared-tiles")) else {
+    let (Grid::Rows(rows), false, true) = (&block.grid, is_known, config.allows("shared-tiles"))
+    else {
         return Ok(vec![block]);
     };
     let regions = Vec::from_iter(block.site.items.iter().filter_map(Item::region));
-    let stages = regions.iter().flat_map(|own| own.stages.iter().map(move |stage| (own, stage)));
+    let stages = regions
+        .iter()
+        .flat_map(|own| own.stages.iter().map(move |stage| (own, stage)));
     let (mut uses, mut columns) = (BTreeMap::<_, usize>::new(), Vec::new());
     for (region, stage) in stages {
         for &dim in region.parallel.iter().chain(&stage.loops) {
@@ -74,10 +77,19 @@ fn by_length<'a>(block: Block<'a>, is_known: bool, target: Target) -> Result<Vec
         }
     }
     let kept = uses.iter().filter(|&(_, &count)| count > 1);
-    let bytes: i64 = kept.map(|(&array, _)| schedule.arrays.element_bytes(array)).sum();
-    let (mut left, mut blocks) = (schedule.times(schedule.ids())?.params()?.universe()?, Vec::new());
+    let bytes: i64 = kept
+        .map(|(&array, _)| schedule.arrays.element_bytes(array))
+        .sum();
+    let (mut left, mut blocks) = (
+        schedule.times(schedule.ids())?.params()?.universe()?,
+        Vec::new(),
+    );
     let mut add = |parameters: &Set, threads| {
-        let part = schedule.restricted(&schedule.constrained(&[], &[])?.intersect_params(parameters)?)?;
+        let part = schedule.restricted(
+            &schedule
+                .constrained(&[], &[])?
+                .intersect_params(parameters)?,
+        )?;
         if all(part.statements.values(), |own| Ok(!own.times.is_empty()?))? {
             blocks.push(Block {
                 site: Site::new(part, &block.site.host, block.site.items.clone()),
@@ -88,21 +100,37 @@ fn by_length<'a>(block: Block<'a>, is_known: bool, target: Target) -> Result<Vec
         }
         Ok(false)
     };
-    for (room, threads) in config.row_bytes.into_iter().zip([block.threads, config.loop_block_threads]) {
+    for (room, threads) in config
+        .row_bytes
+        .into_iter()
+        .zip([block.threads, config.loop_block_threads])
+    {
         // The row's scalars need some room too.
         let most = (room.min(target.shared_bytes()) - SCALAR_BYTES) / bytes.max(1) / WARP * WARP;
         let mut fitting = left.clone();
         for (times, dim) in &columns {
             let outside = [format!("(x{dim} < 0 or x{dim} >= {most})")];
-            fitting = fitting.subtract(&times.intersect(&schedule.constrained(&[], &outside)?)?.params()?)?;
+            fitting = fitting.subtract(
+                &times
+                    .intersect(&schedule.constrained(&[], &outside)?)?
+                    .params()?,
+            )?;
         }
-        let fitting = fitting.intersect(&schedule.times(schedule.ids())?.params()?)?.coalesce()?;
+        let fitting = fitting
+            .intersect(&schedule.times(schedule.ids())?.params()?)?
+            .coalesce()?;
         if bytes > 0 && add(&fitting, threads)? {
             left = left.subtract(&fitting)?;
         }
     }
-    let left = left.intersect(&schedule.times(schedule.ids())?.params()?)?.coalesce()?;
-    let threads = if left.is_empty()? { 0 } else { config.loop_block_threads };
+    let left = left
+        .intersect(&schedule.times(schedule.ids())?.params()?)?
+        .coalesce()?;
+    let threads = if left.is_empty()? {
+        0
+    } else {
+        config.loop_block_threads
+    };
     if threads > 0 && !add(&left, threads)? || blocks.len() < 2 {
         return Ok(vec![block]);
     }

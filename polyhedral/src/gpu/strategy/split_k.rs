@@ -52,11 +52,17 @@ fn offer<'a>(
 }
 
 fn is_long_and_few(site: &Site, target: Target) -> Result<bool> {
-    let Some((region, (stage, statement))) = site.region().and_then(|own| Some((own, own.lone_looped_statement()?))) else {
+    let Some((region, (stage, statement))) = site
+        .region()
+        .and_then(|own| Some((own, own.lone_looped_statement()?)))
+    else {
         return Ok(false);
     };
     let (times, config) = (&site.schedule.statements[&statement].times, target.config);
-    let (results, terms) = (times.static_volume(&region.parallel)?, times.static_volume(&region.stages[stage].loops)?);
+    let (results, terms) = (
+        times.static_volume(&region.parallel)?,
+        times.static_volume(&region.stages[stage].loops)?,
+    );
     Ok(results.is_some_and(|all| all < target.full_blocks())
         && terms.is_some_and(|all| all >= config.long_sum * config.threads))
 }
@@ -88,17 +94,13 @@ fn of_contraction(
     let is_product = (region.parallel.len(), region.stages[stage].loops.len()) == (2, 1);
     let steps = schedule.statements[&statement].times.static_extent(step)?;
     let results = (schedule.statements[&statement].times).static_volume(&region.parallel)?;
-    eprintln!("DBG {results:?} {steps:?} {is_product} {:?} {}", can_split(schedule, region, stage, step), schedule.statements[&statement].times.to_text()?);
     let is_small = results.is_some_and(|all| all <= 2 * config.max_tile.pow(2));
     let size = config.chunk_steps[usize::from(is_small && steps.is_some())];
     let is_long = steps.is_none_or(|steps| steps >= config.min_chunks * size);
     Ok(
         (is_product && is_long && can_split(schedule, region, stage, step)?).then(|| Split {
             stage,
-            chunks: Tiling {
-                dim: step,
-                size,
-            },
+            chunks: Tiling { dim: step, size },
             parallel: vec![row, column],
             loops: coordinates_of(&[step]),
         }),

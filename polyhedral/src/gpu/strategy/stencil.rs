@@ -244,7 +244,7 @@ fn around(
         if moving > 1 || rolling + 1 == strides.len() {
             return None;
         }
-        held.rolling = Some((rolling, dim));
+        held.rolling = Some((rolling, Var::Time(dim)));
     }
     Some(held)
 }

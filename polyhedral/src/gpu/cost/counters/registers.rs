@@ -104,7 +104,14 @@ impl Counter<'_> {
         let mut mixes = self.plan.statements.iter().map(|&id| self.mix(id));
         if mixes.any(|mix| mix.operations.float > 0.0) {
             let is_double = self.bytes(array) == 8;
-            self.add_flops(if is_double { Unit::Double } else { Unit::Single }, flops);
+            self.add_flops(
+                if is_double {
+                    Unit::Double
+                } else {
+                    Unit::Single
+                },
+                flops,
+            );
         }
     }
 
@@ -158,8 +165,7 @@ impl Counter<'_> {
         let results = points.count(&kept(forall.point_dims.iter().copied(), &[]));
         if self.plan.source(forall, &[], element) == Source::Global {
             let (warp, footprint) = (Warp::new(forall, None), self.footprint(points, element));
-            let bytes =
-                &results * (self.sectors(&warp, element).0 / warp.points(None));
+            let bytes = &results * (self.sectors(&warp, element).0 / warp.points(None));
             for is_store in [false, true] {
                 self.request(
                     (element.array, is_store),

@@ -135,8 +135,9 @@ impl Counter<'_> {
                 Var::Time(dim) => Some(dim),
                 _ => None,
             }));
-            let used = (boxes.iter().flat_map(|own| &own.elements))
-                .map(|own| (self.points).count(&kept(self.points.distinguishing(own, &fixed), &[])));
+            let used = (boxes.iter().flat_map(|own| &own.elements)).map(|own| {
+                (self.points).count(&kept(self.points.distinguishing(own, &fixed), &[]))
+            });
             if let Some(most) = used.reduce(|most, own| most.max(own)) {
                 copied = copied.min(most * boxes.len() as i64);
             }
@@ -152,7 +153,7 @@ impl Counter<'_> {
                     .all(|name| matches!(Var::from_isl_name(name), Some(Var::Param(_))))
             })
         }) {
-            let all = Points::new(elements)?.all() * &self.counters.launches * &path.times;
+            let all = Points::new(elements)?.all() * &self.counters.launches * path.times.min(1);
             (copied, footprint) = (copied.min(&all * if key.1 { 1 } else { 2 }), all * bytes);
         }
         let traffic = &copied * (row_bytes as f64 / row as f64);

@@ -48,7 +48,8 @@ fn coalesced<'a>(
         return Ok(None);
     };
     let references = schedule.references([statement]);
-    let elements = Vec::from_iter(references.map(|reference| (&reference.element, 0)));
+    let flattened = Vec::from_iter(references.map(|own| schedule.arrays.flattened(&own.element)));
+    let elements = Vec::from_iter(flattened.iter().map(|element| (element, 0)));
     let sides = sides(&region.parallel, &elements);
     // Partial results are laid out in the old coordinates.
     if sides.len() < 2 || region.has_partials() {
@@ -61,8 +62,8 @@ fn coalesced<'a>(
         .static_volume(&region.parallel)?;
     let side = target.config.max_tile;
     // With fewer points, the smaller tiles of separate loops fill the card better.
-    let is_large = is_eager ||
-        points.is_none_or(|points| points >= target.full_blocks() / 2 * (side / 2).pow(2));
+    let is_large = is_eager
+        || points.is_none_or(|points| points >= target.full_blocks() / 2 * (side / 2).pow(2));
     let fills_tiles_badly = |length| is_large && length < 2 * side && length != side;
     let mut of_points = Counters::new();
     for dims in sides {
@@ -75,7 +76,8 @@ fn coalesced<'a>(
         contents.loops.iter().rev().copied().collect()
     };
     // Each fill takes the steps apart again, which is cheapest by shifts.
-    let is_short = |length: i64| length < side && (is_eager || length.cast_unsigned().is_power_of_two());
+    let is_short =
+        |length: i64| length < side && (is_eager || length.cast_unsigned().is_power_of_two());
     let mut of_all = count(schedule, &[statement], &steps, is_short)?;
     of_all.extend(of_points.clone());
     if tried.contains(&of_all) {

@@ -119,13 +119,24 @@ fn plan<'a>(
     let Some((tiles, pipeline)) = best.into_iter().chain([fewest]).find_map(staged) else {
         return Ok(None);
     };
-    with_staging(site, region, contraction, layout, (tiles, pipeline, mma), target)
+    with_staging(
+        site,
+        region,
+        contraction,
+        layout,
+        (tiles, pipeline, mma),
+        target,
+    )
 }
 
 /// The region's other parallel dimensions are a batch.
 fn layout_of(region: &Region, axes: [Axis; 2]) -> ThreadLayout {
     let tiled = [axes[0].dim, axes[1].dim];
-    let batch = region.parallel.iter().rev().filter(|dim| !tiled.contains(dim));
+    let batch = region
+        .parallel
+        .iter()
+        .rev()
+        .filter(|dim| !tiled.contains(dim));
     let batch = batch.map(|&dim| Axis::one_point_each(dim, 1));
     ThreadLayout::new(axes.into_iter().chain(batch).collect())
 }

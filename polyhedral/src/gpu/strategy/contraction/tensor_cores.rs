@@ -18,8 +18,8 @@ pub fn find(schedule: &FlatSchedule, contraction: &Contraction, target: Target) 
     let split = |factors: &Vec<Factor>| {
         let mut sides = [Side::default(), Side::default()];
         for (index, factor) in factors.iter().enumerate() {
-            let [column, row, step] =
-                [contraction.column, contraction.row, contraction.step].map(|dim| depends(factor, dim));
+            let [column, row, step] = [contraction.column, contraction.row, contraction.step]
+                .map(|dim| depends(factor, dim));
             if column && row {
                 return None;
             }

@@ -61,7 +61,10 @@ fn plan<'a>(
         .into_iter()
         .zip(config.warpgroup_tile.into_iter().chain([i64::MAX / 2]))
     {
-        sizes.push(power_of_two(times.static_extent(dim)?.unwrap_or(most), most));
+        sizes.push(power_of_two(
+            times.static_extent(dim)?.unwrap_or(most),
+            most,
+        ));
     }
     if !matches!(shape.precision, Precision::Half | Precision::Brain)
         || (terms.len(), stage.loops.len()) != (1, 1)
@@ -88,7 +91,13 @@ fn plan<'a>(
     for (side, axis) in terms[0].iter().zip(&layout.axes) {
         let tile = side.stored.as_ref().and_then(|element| {
             let tilings = [axis.tiling(), step];
-            let mut tile = OperandTile::new(schedule, element, &tilings, layout.threads(), Order::AsInMemory)?;
+            let mut tile = OperandTile::new(
+                schedule,
+                element,
+                &tilings,
+                layout.threads(),
+                Order::AsInMemory,
+            )?;
             tile.tensor_map = Some(tensor_map(&tile, step.dim, &last, &region.host)?);
             Some(tile)
         });
@@ -117,7 +126,10 @@ fn has_whole_tiles(schedule: &FlatSchedule, region: &Region, found: &Contraction
     let mut known = [&region.point_dims()[..], &[dim]].concat();
     let steps = schedule.shadow(times, &known)?;
     known.retain(|&own| own != found.column && own != found.row);
-    let result = found.promoted.iter().find(|own| own.element == found.result);
+    let result = found
+        .promoted
+        .iter()
+        .find(|own| own.element == found.result);
     let users = &result.expect("a contraction's result is promoted").users;
     let others = |condition: String| {
         let mut outputs = schedule.all_coordinates();
@@ -125,11 +137,15 @@ fn has_whole_tiles(schedule: &FlatSchedule, region: &Region, found: &Contraction
         let (inputs, outputs) = (schedule.coordinates(), tuple(outputs));
         Map::parse(&format!("{{ {inputs} -> [{outputs}] : {condition} }}"))
     };
-    let in_tiles = others(format!("floor(step / {SWIZZLE}) = floor(x{dim} / {SWIZZLE})"))?;
+    let in_tiles = others(format!(
+        "floor(step / {SWIZZLE}) = floor(x{dim} / {SWIZZLE})"
+    ))?;
     let taken = schedule.shadow(times, &[&region.host[..], &[dim]].concat())?;
     let up_to_the_last = taken.apply(&others(format!("step <= x{dim}"))?)?;
-    Ok((users.intersect(&schedule.shadow(times, &known)?)?).is_subset(&steps)?
-        && (steps.apply(&in_tiles)?.intersect(&up_to_the_last)?).is_subset(&steps)?)
+    Ok(
+        (users.intersect(&schedule.shadow(times, &known)?)?).is_subset(&steps)?
+            && (steps.apply(&in_tiles)?.intersect(&up_to_the_last)?).is_subset(&steps)?,
+    )
 }
 
 /// `None` unless `tile` is a box of its array, with aligned rows. The map ends after the `last` step.
@@ -139,7 +155,10 @@ fn tensor_map(tile: &OperandTile, step: u32, last: &Expr, host: &[u32]) -> Optio
     let (mut sizes, mut end) = (vec![1; subscripts.len()], None);
     for tiling in &tile.tilings {
         let var = Var::Time(tiling.dim);
-        let mut moved = subscripts.iter().enumerate().filter(|(_, own)| own.mentions(var));
+        let mut moved = subscripts
+            .iter()
+            .enumerate()
+            .filter(|(_, own)| own.mentions(var));
         let (position, subscript) = moved.next().filter(|_| moved.next().is_none())?;
         if subscript.stride(var) != Some(1) || sizes[position] > 1 {
             return None;
@@ -177,7 +196,10 @@ fn in_groups_of_rows(mut plan: KernelPlan, group: i64) -> KernelPlan {
     };
     plan.grid[1] = from_zero(outer, rows.floor_div(group));
     (plan.grid).insert(0, from_zero(inner, Expr::least([rows, (group - 1).into()])));
-    let steps = guarded(Cond::AtMost(var.into(), last), std::mem::take(&mut plan.steps));
+    let steps = guarded(
+        Cond::AtMost(var.into(), last),
+        std::mem::take(&mut plan.steps),
+    );
     plan.steps = vec![Node::Let(var, first + Expr::from(outer) * group + inner)];
     plan.steps.extend(steps);
     plan

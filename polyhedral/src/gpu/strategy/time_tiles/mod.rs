@@ -6,6 +6,7 @@
 //! buffer, and there is always an even number of them.
 
 mod plan;
+mod planes;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -18,7 +19,7 @@ use crate::code::Expr;
 use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Site};
 use crate::gpu::plan::{Axis, ThreadLayout};
-use crate::gpu::target::{Target, vector_width};
+use crate::gpu::target::{Target, WARP, vector_width};
 use crate::isl::{Dim, Result, Set};
 use crate::scop::{ArrayId, StmtId};
 
@@ -178,7 +179,6 @@ impl<'a> Stencil<'a> {
             .map(|array| 2 * vector_width(bytes(array)))
             .min()
             .unwrap_or(1);
-        let cell: i64 = arrays.iter().map(bytes).sum();
         let room = target.shared_bytes().min(config.time_tile_bytes);
         let chosen = config.time_tile;
         let most = chosen.unwrap_or(config.max_time_steps).min(
@@ -202,17 +202,38 @@ impl<'a> Stencil<'a> {
                     ]
                 })
                 .into(),
+            [plane, row, column] => [config.stencil_points, config.stencil_points / 2]
+                .map(|rows| {
+                    vec![
+                        axis(column, WARP, 1, 1),
+                        axis(row, config.threads / WARP, rows, 1),
+                        axis(plane, 1, 1, 1),
+                    ]
+                })
+                .into(),
             _ => Vec::new(),
+        };
+        // In three dimensions, one step of two sweeps is as much as there may be room for.
+        let (streams, room) = match space.len() {
+            3 => (true, target.shared_bytes().min(config.plane_bytes)),
+            _ => (false, room),
+        };
+        let fewest = if streams && self.sweeps.len() > 1 {
+            1
+        } else {
+            2
         };
         for axes in layouts {
             self.layout = ThreadLayout::new(axes);
-            for steps in (2..=most).rev() {
+            for steps in (fewest..=most).rev() {
                 self.steps = steps;
-                let (mut redundancy, mut cells) = (1.0, 1);
+                let mut redundancy = 1.0;
                 self.core.clear();
                 for (axis, mut tiling) in self.layout.tilings().into_iter().rev().enumerate() {
                     let halo = self.widest_margin(axis, 0) + self.widest_margin(axis, 1);
-                    cells *= tiling.size + self.sweeps[0].1[axis].iter().sum::<i64>();
+                    if streams && axis == 0 {
+                        tiling.size = config.time_tile_planes + halo;
+                    }
                     tiling.size = (tiling.size - halo).max(0);
                     // Rows of the core are whole sectors.
                     tiling.size -= if axis + 1 == space.len() {
@@ -228,7 +249,10 @@ impl<'a> Stencil<'a> {
                 } else {
                     redundancy <= config.max_redundancy
                 };
-                if is_worthwhile && cells * cell <= room {
+                let held = |&array: &ArrayId| {
+                    self.box_with_halo(array).len() * self.schedule.arrays.element_bytes(array)
+                };
+                if is_worthwhile && self.fields.iter().map(held).sum::<i64>() <= room {
                     return Ok(true);
                 }
             }
@@ -271,7 +295,7 @@ fn in_space<'a>(
         times.push((*id, scheduled.time.apply_range(&time)?));
     }
     match Vec::from_iter(ranks)[..] {
-        [rank @ 1..=2] => Ok(schedule
+        [rank @ 1..=3] => Ok(schedule
             .rebased(host, times)?
             .map(|rebased| (rebased, rank))),
         _ => Ok(None),

@@ -9,8 +9,9 @@ use crate::gpu::plan::{
     for_loop, sequence,
 };
 use crate::gpu::strategy::forall::{by, shared_arrays};
+use crate::gpu::target::SECTOR_BYTES;
 use crate::isl::{Dim, Error, Map, Result, Set, tuple};
-use crate::offload::bounding_box;
+use crate::offload::{Window, bounding_box};
 use crate::scop::{AccessKind, ArrayId};
 
 impl<'a> Stencil<'a> {
@@ -26,7 +27,8 @@ impl<'a> Stencil<'a> {
         );
         let in_pairs =
             format!("{{ {inputs} -> [{outputs}] : x{time} = 2 * {steps} * floor(launch / 2) }}");
-        (plan.launches, plan.grid) = (duration.apply(&Map::parse(&in_pairs)?)?, self.grid()?);
+        let window = self.touched()?;
+        (plan.launches, plan.grid) = (duration.apply(&Map::parse(&in_pairs)?)?, self.grid(&window));
         plan.tilings.clone_from(&self.core);
 
         let (first, (_, last)) = (
@@ -35,41 +37,77 @@ impl<'a> Stencil<'a> {
         );
         let end = first.clone() + (steps - 1);
         let has_last_step = Cond::between(first.clone(), &last, end.clone());
-        let mut stores = Vec::new();
+        let (mut fills, mut stores) = (Vec::new(), Vec::new());
         for &array in &self.fields {
-            stores.extend(self.hold(&mut plan, array, &has_last_step)?);
+            let (fill, store) = self.hold(&mut plan, array, &has_last_step)?;
+            fills.push(fill);
+            stores.extend(store);
         }
         let in_step = pin(&duration, &[&self.host[..], &[time]].concat())?.params()?;
-        let sweeps = self.sweeps(
-            &plan.context.intersect(&in_step)?,
-            &(&end - &Var::Time(time).into()),
-        );
-        plan.steps.extend(
-            [
-                for_loop(Var::Time(time), (first, Expr::least([end, last])), sweeps),
-                stores,
-            ]
-            .concat(),
-        );
+        let left = match steps {
+            1 => 0.into(),
+            _ => &end - &Var::Time(time).into(),
+        };
+        let sweeps = self.sweeps(&plan.context.intersect(&in_step)?, &left);
+        let work = [
+            for_loop(Var::Time(time), (first, Expr::least([end, last])), sweeps),
+            stores,
+        ]
+        .concat();
+        plan.steps = match self.streams() {
+            true => self.stream(
+                fills,
+                work,
+                window.origin[0].clone() + window.sizes[0].clone() + -1,
+            ),
+            false => fills
+                .into_iter()
+                .flat_map(|(_, fill)| fill)
+                .chain(work)
+                .collect(),
+        };
         let tile = by(self.core.iter().rev().map(|tiling| tiling.size));
         plan.description = format!(
-            "stencil: {steps} steps at a time on tiles of {tile}{}",
+            "stencil: {steps} step{} at a time on tiles of {tile}{}{}",
+            if steps == 1 { "" } else { "s" },
+            if self.streams() {
+                ", streaming planes"
+            } else {
+                ""
+            },
             shared_arrays(&plan)
         );
         Ok(plan)
     }
 
-    /// Gives a field its buffer and its fill, and returns its write-back.
+    /// What a block holds of a field.
+    pub(super) fn box_with_halo(&self, array: ArrayId) -> BoxTile {
+        let mut held = self.box_of(array, |axis, side| {
+            let halo = self.widest_margin(axis, side) + self.sweeps[0].1[axis][side];
+            // A plane's rows are whole sectors.
+            let unit = if axis == 2 {
+                SECTOR_BYTES / self.schedule.arrays.element_bytes(array)
+            } else {
+                1
+            };
+            (halo + unit - 1) / unit * unit
+        });
+        if self.streams() {
+            self.roll(&mut held);
+        }
+        held
+    }
+
+    /// Gives a field its buffer. Returns its fill, with how far that is ahead, and its write-back.
     fn hold(
         &self,
         plan: &mut KernelPlan,
         array: ArrayId,
         has_last_step: &Cond,
-    ) -> Result<Code<Step>> {
+    ) -> Result<((i64, Code<Step>), Code<Step>)> {
         let (schedule, ids) = (&self.schedule, self.schedule.ids());
-        let mut held = self.box_of(array, |axis, side| {
-            self.widest_margin(axis, side) + self.sweeps[0].1[axis][side]
-        });
+        let mut held = self.box_with_halo(array);
+        let ahead = held.ring().map_or(0, |ring| ring.window);
         let references = schedule
             .references(ids.clone())
             .filter(|r| r.element.array == array);
@@ -80,17 +118,23 @@ impl<'a> Stencil<'a> {
         let fill = |from, elements| {
             sequence([Step::Fill(Fill {
                 elements,
+                ahead,
                 ..Fill::whole(buffer, from)
             })])
         };
         let store = |to, elements| {
-            let within = Some(self.box_of(array, |_, _| 0));
-            sequence([Step::WriteBack(WriteBack {
+            let mut core = self.box_of(array, |_, _| 0);
+            let is_due = self.streams().then(|| self.finished_plane(&mut core));
+            let copy = WriteBack {
                 buffer,
                 to,
                 elements,
-                within,
-            })])
+                within: Some(core),
+            };
+            guarded(
+                is_due.unwrap_or(Cond::TRUE),
+                sequence([Step::WriteBack(copy)]),
+            )
         };
 
         let touched = |select| {
@@ -107,9 +151,16 @@ impl<'a> Stencil<'a> {
             .map_or(Ok(true), |exposed| exposed.intersect(&written)?.is_empty())?
         {
             // Each step writes what it reads, but for elements that never change.
-            plan.steps
-                .extend(exposed.map_or(Vec::new(), |constant| fill(array, Some(constant))));
-            return Ok(guarded(has_last_step.clone(), store(array, written)));
+            let constants = exposed.map_or(Vec::new(), |constant| fill(array, Some(constant)));
+            return Ok((
+                (ahead, constants),
+                guarded(has_last_step.clone(), store(array, written)),
+            ));
+        }
+        if let (SharedBuffer::Boxes(boxes), true) = (&mut plan.buffers[buffer], self.streams()) {
+            boxes[0] = boxes[0]
+                .clone()
+                .widened(schedule.arrays.element_bytes(array));
         }
         let extents = (0..self.core.len() as u32).map(|dim| Var::Extent(array, dim).into());
         let other = schedule.arrays.allocate(Scratch {
@@ -118,15 +169,16 @@ impl<'a> Stencil<'a> {
             is_double_buffer: true,
         });
         let is_even = Cond::Equal(Expr::from(Var::Wave(0)).modulo(2), 0.into());
-        plan.steps.extend(branch(
-            is_even.clone(),
-            fill(array, None),
-            fill(other, None),
-        ));
-        Ok(branch(
-            is_even,
-            store(other, touched(|_| true)?),
-            store(array, written),
+        Ok((
+            (
+                ahead,
+                branch(is_even.clone(), fill(array, None), fill(other, None)),
+            ),
+            branch(
+                is_even,
+                store(other, touched(|_| true)?),
+                store(array, written),
+            ),
         ))
     }
 
@@ -166,18 +218,21 @@ impl<'a> Stencil<'a> {
                 ..Compute::of([Nest::new(&[id], &[])])
             };
             let (unroll, steps) = (layout.points().len(), sequence([compute.into()]));
+            let mut layout = layout.clone();
+            if let Some(planes) = layout.axes.get_mut(2) {
+                planes.start = Some(self.plane(&(self.steps - 1).into() - left, sweep));
+            }
             Forall {
                 unroll,
                 steps,
-                ..Forall::new(layout.clone(), dims.clone(), context)
+                ..Forall::new(layout, dims.clone(), context)
             }
             .into()
         }))
     }
 
-    /// The cores that cover every element of a field that is read or written, since all of those must
-    /// reach the double buffer.
-    fn grid(&self) -> Result<Vec<GridAxis>> {
+    /// The box around every element of a field that is read or written. All of those must reach the double buffer.
+    fn touched(&self) -> Result<Window> {
         let references = self.schedule.references(self.schedule.ids());
         let of_fields = references.filter(|r| self.fields.contains(&r.element.array));
         let touched = of_fields.map(|r| {
@@ -185,17 +240,20 @@ impl<'a> Stencil<'a> {
         });
         let touched = Set::union_of(touched)?
             .ok_or_else(|| Error::Failed("a stencil has no field".into()))?;
-        let window = bounding_box(self.schedule.scop, &touched)?;
-        let axes = self
+        bounding_box(self.schedule.scop, &touched)
+    }
+
+    /// The cores that cover `window`.
+    fn grid(&self, window: &Window) -> Vec<GridAxis> {
+        let sides = self
             .core
             .iter()
-            .zip(window.origin.into_iter().zip(window.sizes))
-            .rev();
-        let axes = axes.map(|(core, (origin, size))| GridAxis {
+            .zip(window.origin.iter().zip(&window.sizes));
+        let axes = sides.rev().map(|(core, (origin, size))| GridAxis {
             var: Var::Tile(core.dim),
             first: origin.floor_div(core.size),
-            last: (origin + size + -1).floor_div(core.size),
+            last: (origin.clone() + size.clone() + -1).floor_div(core.size),
         });
-        Ok(axes.collect())
+        axes.collect()
     }
 }
