@@ -53,6 +53,8 @@ pub(crate) enum Share {
     Terms,
     /// Adds that partial result to the accumulator.
     Update,
+    /// Computes again what an earlier placement has left in registers. Only its reads of anything else count.
+    Repeat,
     /// Accesses a running value, which a scan hands from one instance to the next, and this statement updates.
     Carried(StmtId),
 }
@@ -60,7 +62,7 @@ pub(crate) enum Share {
 impl Share {
     fn makes(self, access: &Access) -> bool {
         match self {
-            Self::Whole | Self::Recomputed | Self::Carried(_) => true,
+            Self::Whole | Self::Recomputed | Self::Repeat | Self::Carried(_) => true,
             Self::Terms => access.reduction.is_none(),
             Self::Update => access.reduction.is_some(),
         }
@@ -293,7 +295,7 @@ fn runs_once(statement: &Statement, placements: &[&Placement]) -> Result<bool> {
                 return Ok(false);
             }
         }
-        if !matches!(share, Share::Terms | Share::Carried(_)) {
+        if !matches!(share, Share::Terms | Share::Repeat | Share::Carried(_)) {
             let complete =
                 *share != Share::Update || follows_its_terms(placement, placements, &instances)?;
             if !complete || !instances.is_subset(&missing)? {
@@ -311,6 +313,12 @@ fn follows_its_terms(update: &Placement, others: &[&Placement], instances: &Set)
     for terms in others.iter().filter(|other| other.share == Share::Terms) {
         let (first, second) = of_one_length(&terms.launch, &update.launch)?;
         lacking = lacking.subtract(&first.lex_lt_map(&second)?)?;
+        let together = lacking.intersect(&coinciding(&first, &second)?)?;
+        if !together.is_empty()? {
+            let (first, second) = of_one_length(&terms.phase, &update.phase)?;
+            let in_block = together.intersect(&coinciding(&terms.block, &update.block)?)?;
+            lacking = lacking.subtract(&in_block.intersect(&first.lex_lt_map(&second)?)?)?;
+        }
     }
     lacking.is_empty()
 }

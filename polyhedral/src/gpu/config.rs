@@ -91,6 +91,9 @@ config! {
     /// The rows of tiles that neighbouring blocks go down.
     block_group: i64 = 16,
 
+    /// The keys and the rows of a tile of attention's scores.
+    score_tile: [i64; 2] = [64, 128],
+
     /// The steps in a chunk of a split contraction, and of one that is known to have only a tile or two.
     chunk_steps: [i64; 2] = [512, 128],
     /// A contraction with fewer chunks is not worth a second kernel.

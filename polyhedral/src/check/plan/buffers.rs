@@ -185,14 +185,18 @@ impl<'p> Reader<'p> {
         })
     }
 
+    fn is_ever_filled(&self, buffer: usize) -> bool {
+        let mut found = false;
+        each_step(&self.plan.steps, &mut |step| {
+            found |= matches!(step, Step::Fill(fill) if fill.buffer == buffer);
+        });
+        found
+    }
+
     /// Whether earlier iterations have filled each part of a ring that this one reads.
     fn ring_is_filled(&self, buffer: usize, path: &Path) -> Cond {
-        let mut is_ever_filled = false;
-        each_step(&self.plan.steps, &mut |step| {
-            is_ever_filled |= matches!(step, Step::Fill(fill) if fill.buffer == buffer);
-        });
         // One that only statements write is a matter for `require_known`.
-        let Some(ring) = self.plan.buffers[buffer].ring().filter(|_| is_ever_filled) else {
+        let Some(ring) = self.plan.buffers[buffer].ring().filter(|_| self.is_ever_filled(buffer)) else {
             return Cond::TRUE;
         };
         let fills = || {
@@ -269,7 +273,8 @@ impl<'p> Reader<'p> {
             SharedBuffer::Boxes(boxes) => boxes
                 .iter()
                 .any(|each| each.elements.contains(&write.element)),
-            _ => false,
+            SharedBuffer::Operand { tile, .. } => tile.element == write.element && !self.is_ever_filled(buffer),
+            SharedBuffer::Partials { .. } => false,
         };
         let references = self
             .schedule

@@ -5,6 +5,7 @@
 //! memory, and `races` the barriers that the placements take for granted.
 
 mod buffers;
+mod carried;
 mod races;
 mod scans;
 
@@ -42,6 +43,7 @@ fn require(holds: bool, rejection: impl FnOnce() -> Rejection) -> Result<()> {
 pub(crate) fn read_plan(plan: &KernelPlan, when: &Map) -> Verdict<Vec<Placement>> {
     let read = || {
         races::check(plan)?;
+        carried::check(plan)?;
         let mut reader = Reader::new(plan, when)?;
         let mut path = reader.launch_path()?;
         reader.steps(&plan.steps, &mut path, &mut 0)?;
@@ -322,11 +324,14 @@ impl<'p> Reader<'p> {
             let is_terms = is_scratch || nest.partial.is_some() && !has_step(forall, is_update);
             let share = match compute.halo {
                 Some(_) => Share::Recomputed,
+                None if compute.is_repeat => Share::Repeat,
                 None if is_terms => Share::Terms,
                 None => Share::Whole,
             };
             let mut placement = self.place(statement, &times, path, &step, share)?;
-            if let (Some(partial), true) = (nest.partial, is_terms) {
+            if compute.is_repeat {
+                placement.accesses = Some(carried::inputs(self.plan, forall, compute, statement)?);
+            } else if let (Some(partial), true) = (nest.partial, is_terms) {
                 let is_term = |&position: &usize| {
                     !references[position].kind.writes()
                         && references[position].element != references[partial.read].element
@@ -385,10 +390,8 @@ impl<'p> Reader<'p> {
         require(is_total, || {
             Rejection::Malformed("a reduction leaves out the terms of some lanes")
         })?;
-        if has_step(
-            forall,
-            |step| matches!(step, Step::Gather(gather) if gather.tile == tile),
-        ) {
+        let is_gathered = |step: &Step| matches!(step, Step::Gather(gather) if gather.tile == tile);
+        if forall.registers[tile].carried.is_some() || has_step(forall, is_gathered) {
             let times = self.executions(statement, path, [])?;
             self.placements
                 .push(self.place(statement, &times, path, &[], Share::Update)?);

@@ -74,36 +74,45 @@ pub fn is_among_first(count: i64, all: i64) -> Cond {
 }
 
 impl Generator<'_, '_> {
-    fn allocate(&mut self, index: usize) -> Registers {
-        let (tile, mut is_widened) = (&self.forall.registers[index], false);
-        each_step(&self.forall.steps, &mut |step| {
-            if let Step::Compute(compute) = step
-                && let Method::Product(product) = &compute.method
-                && let Some(mma) = product.mma.as_ref().filter(|_| product.result == index)
-            {
-                is_widened = matches!(mma.shape.precision, Precision::Half | Precision::Brain);
+    /// Whether tensor cores sum 16-bit floats into a tile, in this forall or one that it is carried to.
+    fn is_widened(&self, index: usize) -> bool {
+        let (own, mut found) = (&self.forall.registers[index], false);
+        let mut visit = |forall: &Forall, is_it: &dyn Fn(usize) -> bool| {
+            each_step(&forall.steps, &mut |step| {
+                if let Step::Compute(compute) = step
+                    && let Method::Product(product) = &compute.method
+                    && let Some(mma) = product.mma.as_ref().filter(|_| is_it(product.result))
+                {
+                    found = matches!(mma.shape.precision, Precision::Half | Precision::Brain);
+                }
+            });
+        };
+        visit(self.forall, &|result| result == index);
+        each_step(&self.resources.plan.steps, &mut |step| {
+            if let (Step::Forall(other), Some(_)) = (step, own.carried) {
+                visit(other, &|result| other.registers[result].carried == own.carried);
             }
         });
+        found
+    }
+
+    fn allocate(&mut self, index: usize) -> Registers {
+        let (tile, count) = (&self.forall.registers[index], self.forall.registers_of(index) as usize);
+        let known = tile.carried.and_then(|number| self.resources.carried.get(&number).cloned());
+        let registers = known.unwrap_or_else(|| match self.is_widened(index) {
+            true => self.resources.registers(Contents::Single, count),
+            false => self.resources.fresh(tile.element.array, count),
+        });
+        (self.resources.carried).extend(tile.carried.map(|number| (number, registers.clone())));
         let (mut of_point, mut values) = (Vec::new(), Vec::<(Bindings, Register)>::new());
         for point in &self.points {
-            let agrees = |(other, _): &&(Bindings, Register)| {
+            let agrees = |(other, _): &(Bindings, Register)| {
                 (tile.dims.iter().map(|&dim| Var::Time(dim)))
                     .all(|var| point.get(&var) == other.get(&var))
             };
-            of_point.push(
-                values
-                    .iter()
-                    .find(agrees)
-                    .map(|&(_, known)| known)
-                    .unwrap_or_else(|| {
-                        let new = match is_widened {
-                            true => self.resources.registers(Contents::Single, 1)[0],
-                            false => self.resources.fresh(tile.element.array, 1)[0],
-                        };
-                        values.push((point.clone(), new));
-                        new
-                    }),
-            );
+            let position = values.iter().position(agrees).unwrap_or(values.len());
+            values.extend((position == values.len()).then(|| (point.clone(), registers[position])));
+            of_point.push(registers[position]);
         }
         Registers {
             of_point,
@@ -133,10 +142,8 @@ impl Generator<'_, '_> {
                     .iter()
                     .flat_map(|step| step(self, first..first + unroll))
                     .collect();
-                all.extend(guarded(
-                    Cond::Equal(self.forall.layout.lane(), 0.into()),
-                    own,
-                ));
+                let is_first = Cond::Equal(self.forall.layout.lane(), 0.into());
+                all.extend(guarded(Cond::all((!self.forall.is_replicated).then_some(is_first)), own));
             }
             // No other block hides the time of a warpgroup's first loads and last stores.
             code.extend(match self.resources.plan.bulk_ring() {

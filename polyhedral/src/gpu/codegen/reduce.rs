@@ -178,6 +178,10 @@ impl Generator<'_, '_> {
         mut lanes: i64,
     ) -> Code<Operation> {
         let (thread, mut code) = (Expr::from(Var::Thread), Vec::new());
+        if self.forall.is_replicated {
+            let values = self.tiles[tile].values.clone().into_iter();
+            return values.flat_map(|(_, own)| self.butterfly(own, operator, 1, lanes)).collect();
+        }
         let values = std::mem::take(&mut self.tiles[tile].values);
         let (mut kept, (mut at, total)) = (&values[..], values[0].clone());
         while kept.len() > 1 {

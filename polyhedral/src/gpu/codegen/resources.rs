@@ -18,6 +18,8 @@ pub struct Resources<'a> {
     /// The registers that copies of so many elements go through. Where two branches have their own, LLVM
     /// may merge the copies and select a register by its address, which puts both in local memory.
     in_transit: BTreeMap<(ArrayId, i64), Vec<Register>>,
+    /// The registers of each tile that foralls hand on.
+    pub carried: BTreeMap<usize, Vec<Register>>,
     pub locals: Vec<(ArrayId, i64)>,
     pub updates_shared: bool,
 }
@@ -42,6 +44,7 @@ impl<'a> Resources<'a> {
             target,
             registers: Vec::new(),
             in_transit: BTreeMap::new(),
+            carried: BTreeMap::new(),
             locals: Vec::new(),
             updates_shared: false,
         }

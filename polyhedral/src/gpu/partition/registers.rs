@@ -108,15 +108,21 @@ fn live_range(schedule: &FlatSchedule, region: &Region, element: &Element) -> Re
     let mut of_array = schedule
         .references(region.statements())
         .filter(|r| r.element.array == element.array);
-    let confined = of_array.all(|reference| reference.element == *element)
-        && lifetime(schedule, region, element.array)?.is_some();
+    let is_alone = of_array.all(|reference| reference.element == *element);
+    let confined = is_alone && lifetime(schedule, region, element.array)?.is_some();
+    let everywhere = (schedule.scop.accesses()).filter(|(_, own)| own.array == element.array);
+    let is_dead = |array: &Array| array.storage == Storage::DeadAfter;
+    let dies_here = region.host.is_empty()
+        && !schedule.is_restricted
+        && schedule.scop.arrays.get(element.array.0).is_some_and(is_dead)
+        && everywhere.count() == earlier.len();
     Ok(Promoted {
         element: element.clone(),
         born: stages[0],
         dies: stages[stages.len() - 1],
         users: points(&earlier, |_| true)?,
         loaded: loaded && !confined && !schedule.arrays.is_scratch(element.array),
-        stored: (!confined && !writers.is_empty()?).then_some(writers),
+        stored: (!confined && !dies_here && !writers.is_empty()?).then_some(writers),
         perhaps_stored,
     })
 }

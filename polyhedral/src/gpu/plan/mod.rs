@@ -140,23 +140,26 @@ impl<'a> KernelPlan<'a> {
     /// Gives it a block for each tile of `tilings` in the box around its statements.
     pub fn tiled(mut self, tilings: &[Tiling]) -> Result<Self> {
         let times = &self.schedule.times(self.statements.iter().copied())?;
-        for &Tiling { dim, size } in tilings {
-            let (low, high) = range(times, &self.host, dim)?;
-            let (var, first, time) = (Var::Tile(dim), low.floor_div(size), Var::Time(dim));
-            if let Some(first) = first.as_constant() {
-                let known = format!(
-                    "[{var}, {time}] -> {{ : {var} >= {first} and {time} >= {size} * {first} }}"
-                );
-                self.context = self.context.intersect(&Set::parse(&known)?)?;
-            }
-            self.grid.push(GridAxis {
-                var,
-                first,
-                last: high.floor_div(size),
-            });
+        for &tiling in tilings {
+            let (first, last) = self.assume_tiles(tiling, times)?;
+            let var = Var::Tile(tiling.dim);
+            self.grid.push(GridAxis { var, first, last });
         }
         self.tilings = tilings.to_vec();
         Ok(self)
+    }
+
+    /// The first and last tile that `times` meet. Its context then has those of them that are constants.
+    pub fn assume_tiles(&mut self, Tiling { dim, size }: Tiling, times: &Set) -> Result<(Expr, Expr)> {
+        let (low, high) = range(times, &self.host, dim)?;
+        let (var, time, first, last) = (Var::Tile(dim), Var::Time(dim), low.floor_div(size), high.floor_div(size));
+        let from = (first.as_constant()).map(|first| format!("{var} >= {first} and {time} >= {size} * {first}"));
+        let to = (last.as_constant()).map(|last| format!("{var} <= {last} and {time} < {size} * ({last} + 1)"));
+        for known in from.into_iter().chain(to) {
+            let known = Set::parse(&format!("[{var}, {time}] -> {{ : {known} }}"))?;
+            self.context = self.context.intersect(&known)?;
+        }
+        Ok((first, last))
     }
 
     pub fn add_buffer(&mut self, buffer: SharedBuffer) -> usize {

@@ -75,6 +75,8 @@ pub struct Forall {
     pub context: Set,
     /// How many of a thread's points are run as one piece of code, with their accesses merged.
     pub unroll: usize,
+    /// Whether all of a point's lanes run its steps, and not only the first. They may write only to registers.
+    pub is_replicated: bool,
     pub registers: Vec<RegisterTile>,
     pub private: Vec<PrivateArray>,
     pub steps: Code<Step>,
@@ -88,6 +90,8 @@ pub struct RegisterTile {
     pub dims: Vec<u32>,
     /// Whether it holds partial results, so that statements use it only where a [`Partial`] says so.
     pub is_partial: bool,
+    /// Tiles of different foralls that have one number here are the same registers.
+    pub carried: Option<usize>,
 }
 
 /// A temporary of which a thread needs only a few elements at a time.
@@ -143,6 +147,8 @@ pub struct Compute {
     pub operands: Vec<usize>,
     /// If so, only the points at which this holds, and neighbouring blocks may compute them too.
     pub halo: Option<Cond>,
+    /// Whether an earlier step has run the same instances, whose results were only in registers.
+    pub is_repeat: bool,
 }
 
 /// Statements that share their loops.
@@ -229,6 +235,7 @@ impl Forall {
     pub fn new(layout: ThreadLayout, point_dims: Vec<u32>, context: &Set) -> Self {
         Self {
             unroll: layout.run(),
+            is_replicated: false,
             layout,
             point_dims,
             context: context.clone(),
@@ -250,6 +257,7 @@ impl Forall {
             element: element.clone(),
             dims: dims.to_vec(),
             is_partial,
+            carried: None,
         });
         self.registers.len() - 1
     }
@@ -275,6 +283,7 @@ impl Compute {
             tile: None,
             operands: Vec::new(),
             halo: None,
+            is_repeat: false,
         }
     }
 }

@@ -114,7 +114,7 @@ impl Mapping {
             } else {
                 sequence([compute.into()])
             };
-            let (loads, stores) = transfers(&self.promoted, index)?;
+            let (loads, stores) = transfers(&self.promoted, 0, index)?;
             forall.steps.extend([early, loads, own, stores].concat());
         }
         Ok(forall)
@@ -223,10 +223,10 @@ impl Mapping {
     }
 }
 
-/// The loads before a stage, and the stores after it. The tiles are numbered as `promoted` is.
-pub fn transfers(promoted: &[Promoted], stage: usize) -> Result<(Code<Step>, Code<Step>)> {
+/// The loads before a stage, and the stores after it. The tiles are numbered as `promoted` is, from `first`.
+pub fn transfers(promoted: &[Promoted], first: usize, stage: usize) -> Result<(Code<Step>, Code<Step>)> {
     let (mut loads, mut stores) = (Vec::new(), Vec::new());
-    for (tile, own) in promoted.iter().enumerate() {
+    for (tile, own) in (first..).zip(promoted) {
         if own.loaded && own.born == stage {
             loads.push(Step::Load(tile, own.users.clone()));
         }

@@ -237,7 +237,8 @@ impl Counter<'_> {
         let ([columns, rows], mix) = ([&layout.axes[0], &layout.axes[1]], self.mix(id));
         let points = &self.statements[&id];
         let mut dims = [&self.plan.host[..], &nest.loops].concat();
-        let all_steps = points.count(&self.in_each_block(&dims));
+        let tilings = [&self.plan.tilings[..], &layout.tilings()].concat();
+        let all_steps = points.count(&kept(dims.iter().copied(), &tilings));
         // Points that lack a step skip it, so a triangle's side is not padded.
         let mut area = 1;
         for axis in [columns, rows] {
@@ -250,7 +251,7 @@ impl Counter<'_> {
                 false => area *= axis.tiling().size,
             }
         }
-        let instances = points.count(&self.in_each_block(&dims)) * area;
+        let instances = points.count(&kept(dims, &tilings)) * area;
         let mut operands = compute
             .operands
             .iter()

@@ -5,10 +5,12 @@
 //! need not be associative, unless it is a sum of products that goes to the tensor cores. The
 //! statement runs unguarded on points past the edge of the domain, whose results are never stored.
 
+mod attention;
 mod loop_coalescing;
 mod tensor_cores;
 mod warpgroups;
 
+pub use attention::Attention;
 pub use loop_coalescing::Coalescing;
 pub use warpgroups::Warpgroups;
 

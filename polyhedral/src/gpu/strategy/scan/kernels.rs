@@ -201,7 +201,7 @@ impl<'k, 'a> Kernels<'k, 'a> {
                 .iter()
                 .map(|own| Step::Reset(forall.add_tile(&own.element, &dims, false), None)),
         );
-        let (loads, stores) = transfers(&promoted, 0)?;
+        let (loads, stores) = transfers(&promoted, 0, 0)?;
         let ((tile, terms), carry) = (
             self.terms(forall, false),
             forall.add_tile(carried, &self.region.point_dims(), true),
