@@ -22,6 +22,7 @@ mod rounded;
 mod scope;
 mod source;
 mod statements;
+mod swaps;
 mod tiles;
 mod unrolled;
 
@@ -44,6 +45,7 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     for function in functions::selected(module, options)? {
+        swaps::unroll(context, function);
         Search::new(context, options).inside(function);
     }
     Ok(())

@@ -2,6 +2,7 @@
 
 mod mix;
 pub(crate) mod products;
+mod scalar;
 
 use crate::operations::is_speculatable;
 use crate::options::FloatMode;
@@ -297,7 +298,7 @@ fn access(op: Op, arrays: &[Array], buffers: &[Buffer], fp: FloatMode) -> Result
     });
     let reduction = reduction
         .transpose()?
-        .filter(|_| fp == FloatMode::Reorder || !ty.is_float());
+        .filter(|_| fp != FloatMode::Strict || !ty.is_float());
     Ok(Access {
         array,
         kind,
@@ -337,8 +338,14 @@ fn statement(
         operations: contents.len() as u32,
         mix: mix::mix(body),
         speculatable: contents.iter().copied().all(is_harmless),
-        products: products::sum_of_products(body)
-            .filter(|own| fp == FloatMode::Reorder || own.precision == Precision::Byte),
+        products: products::sum_of_products(body).filter(|own| match own.precision {
+            Precision::Byte => true,
+            Precision::Single => fp == FloatMode::Fast,
+            _ => fp != FloatMode::Strict,
+        }),
+        value: (fp == FloatMode::Fast)
+            .then(|| scalar::written(body))
+            .flatten(),
         updates: crate::schedule::updates(body, fp),
     };
     if statement.depth().ok() != Some(body.body().arguments().len() as u32) {

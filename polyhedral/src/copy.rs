@@ -52,6 +52,7 @@ impl Scop {
             mix: crate::Mix::default(),
             speculatable: true,
             products: None,
+            value: None,
             updates: Vec::new(),
         });
         Ok(order)

@@ -23,6 +23,7 @@ mod mix;
 pub mod offload;
 mod optimise;
 mod reduction;
+mod scalar;
 mod schedule;
 mod scop;
 mod snapshot;
@@ -40,6 +41,7 @@ pub use fold::{Folded, Origin, Part};
 pub use mix::{Mix, Operations};
 pub use optimise::{Optimised, optimise, reschedule};
 pub use reduction::{Operator, Order};
+pub use scalar::{Function, Input, Scalar};
 pub use scop::{
     Access, AccessKind, Array, ArrayId, Assumption, Factor, Kill, Parts, Precision, Scop,
     Statement, StmtId, Storage, SumOfProducts, Update,

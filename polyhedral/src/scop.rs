@@ -136,6 +136,8 @@ pub struct Statement {
     pub products: Option<SumOfProducts>,
     /// The running values that it could be a step of.
     pub updates: Vec<Update>,
+    /// What it writes, if that may be rewritten by the algebra of real numbers.
+    pub value: Option<crate::Scalar>,
 }
 
 /// A statement always writes what it has read of one element, combined with a term that does not depend on
@@ -175,6 +177,8 @@ pub struct Factor {
 pub enum Precision {
     /// f64.
     Double,
+    /// f32, rounded to the 11 significant bits of TF32.
+    Single,
     /// f16, summed in f32. Each product has two factors, and is added, not subtracted.
     Half,
     /// bf16, likewise.
@@ -184,9 +188,15 @@ pub enum Precision {
 }
 
 impl Precision {
+    /// Whether a register holds several.
+    pub fn is_packed(self) -> bool {
+        self.bytes() < 4
+    }
+
     pub(crate) fn bytes(self) -> i64 {
         match self {
             Self::Double => 8,
+            Self::Single => 4,
             Self::Half | Self::Brain => 2,
             Self::Byte => 1,
         }

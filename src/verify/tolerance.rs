@@ -72,8 +72,15 @@ impl Tolerance {
             .iter()
             .filter(|op| op.is("arith.extf"))
             .filter_map(|op| float(op.operand(0)));
+        // TF32 has the precision of f16.
+        let is_product =
+            |op: &Op| (op.is("arith.mulf") || op.is("math.fma")) && op.result(0).ty().is_f32();
+        let rounded = (mode == FloatMode::Fast && ops.iter().any(is_product)).then_some(Float::F16);
         Self::Relative {
-            widened: widened.filter(|float| computed.contains(float)).min(),
+            widened: widened
+                .filter(|float| computed.contains(float))
+                .chain(rounded)
+                .min(),
         }
     }
 

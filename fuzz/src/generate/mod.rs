@@ -35,7 +35,7 @@ const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> F
     }
 }
 
-pub static FAMILIES: [Family; 27] = [
+pub static FAMILIES: [Family; 29] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -58,6 +58,8 @@ pub static FAMILIES: [Family; 27] = [
     family("thin-product", 2, contractions::thin),
     family("batch", 4, batch),
     family("narrow-product", 4, contractions::narrow),
+    family("attention", 4, passes::attention),
+    family("normal-equations", 2, passes::normal_equations),
     family("producers", 7, producers::folded),
     family("position", 3, producers::position),
     family("volume", 2, stencils::volume),
@@ -140,10 +142,10 @@ fn draw(random: &mut Random) -> &'static Family {
 fn settings(random: &mut Random) -> Settings {
     Settings {
         arch: Arch::new(random.pick(&[75, 80, 90, 90])).expect("these are supported"),
-        fp: if random.percent(15) {
-            FloatMode::Strict
-        } else {
-            FloatMode::Reorder
+        fp: match random.below(100) {
+            0..15 => FloatMode::Strict,
+            15..35 => FloatMode::Fast,
+            _ => FloatMode::Reorder,
         },
         options: options(random),
         isl_budget: (random.percent(12))

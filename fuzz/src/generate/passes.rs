@@ -1,6 +1,7 @@
 //! Nests that read a matrix once or twice: reductions along its rows and columns.
 
 use super::builder::Builder;
+use crate::element::Element;
 use crate::program::{Affine, Binary, Expr, Unary};
 
 fn matrix_sizes(b: &mut Builder) -> [Affine; 2] {
@@ -192,4 +193,95 @@ pub fn row_pipeline(b: &mut Builder) {
             b.each(0, rows, |b, i| stage(b, number, i, &statistics));
         }
     }
+}
+
+/// Column sums of a matrix that need its row sums, or what follows from those.
+pub fn normal_equations(b: &mut Builder) {
+    let element = b.random.pick(&[Element::F32, Element::F64, Element::I32]);
+    b.favour(element);
+    let longest = b.random.pick(&[300, 300, 300, 9000]);
+    let (rows, columns) = (b.size(32..=70), b.size(64..=longest));
+    let (matrix, weights, sums, result) = (b.operand(2), b.array(1), b.temporary(1), b.array(1));
+    let (is_fused, has_function) = (b.random.percent(50), b.random.percent(70));
+    let add_row = |b: &mut Builder, i, j| {
+        let (target, term) = (
+            b.at(result, &[j]),
+            b.load(matrix, &[i, j]) * b.load(sums, &[i]),
+        );
+        b.update(&target, Binary::Add, term);
+    };
+    b.each(0, rows, |b, i| {
+        let sum = b.at(sums, &[i]);
+        b.set(&sum, 0);
+        b.each(0, columns, |b, j| {
+            let term = b.load(matrix, &[i, j]) * b.load(weights, &[j]);
+            b.update(&sum, Binary::Add, term);
+        });
+        if has_function {
+            b.set(&sum, sum.load().apply(Unary::Wrap));
+        }
+        if is_fused {
+            b.each(0, columns, |b, j| add_row(b, i, j));
+        }
+    });
+    if !is_fused {
+        b.grid(&[rows, columns], |b, at| add_row(b, at[0], at[1]));
+    }
+}
+
+/// Two products, with masks and rounds of reductions along the rows between them.
+pub fn attention(b: &mut Builder) {
+    b.favour(Element::F32);
+    let narrow = b.random.pick(&[Element::F16, Element::F16, Element::Bf16]);
+    let [depth, width] = [(); 2].map(|()| Affine::from(b.random.pick(&[16, 16, 24, 32, 40])));
+    let (heads, rows, keys) = (b.size(1..=2), b.size(17..=140), b.size(17..=140));
+    let (rounds, is_masked) = (b.random.below(3), b.random.percent(35));
+    let [queries, of_keys, values] = [(); 3].map(|()| b.array_of(3, narrow));
+    let (scores, weights, mask, result) = (
+        b.temporary(3),
+        b.temporary_of(3, narrow),
+        b.array(2),
+        b.array(3),
+    );
+    let product = |b: &mut Builder,
+                   result,
+                   [columns, steps]: [Affine; 2],
+                   term: &dyn Fn(&mut Builder, &[Affine]) -> Expr| {
+        b.grid(&[heads, rows, columns], |b, at| b.assign(result, at, 0));
+        b.grid(&[heads, rows, columns, steps], |b, at| {
+            let (target, term) = (b.at(result, &at[..3]), term(b, at));
+            b.update(&target, Binary::Add, term);
+        });
+    };
+    product(b, scores, [keys, depth], &|b, at| {
+        b.load(queries, &[at[0], at[1], at[3]]) * b.load(of_keys, &[at[0], at[2], at[3]])
+    });
+    if is_masked {
+        b.grid(&[heads, rows, keys], |b, at| {
+            let value = b.load(scores, at) + b.load(mask, &at[1..]);
+            b.assign(scores, at, value);
+        });
+    }
+    for _ in 0..rounds {
+        let (totals, operator) = (
+            b.temporary(2),
+            b.random.pick(&[Binary::Max, Binary::Min, Binary::Add]),
+        );
+        b.grid(&[heads, rows], |b, at| b.assign(totals, at, 1));
+        b.grid(&[heads, rows, keys], |b, at| {
+            let (target, term) = (b.at(totals, &at[..2]), b.load(scores, at));
+            b.update(&target, operator, term);
+        });
+        b.grid(&[heads, rows, keys], |b, at| {
+            let value = b.load(scores, at) - b.load(totals, &at[..2]);
+            b.assign(scores, at, value.apply(Unary::Wrap));
+        });
+    }
+    b.grid(&[heads, rows, keys], |b, at| {
+        let value = b.load(scores, at).apply(Unary::Wrap);
+        b.assign(weights, at, value);
+    });
+    product(b, result, [width, keys], &|b, at| {
+        b.load(weights, &[at[0], at[1], at[3]]) * b.load(values, &[at[0], at[3], at[2]])
+    });
 }

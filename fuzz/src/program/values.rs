@@ -26,7 +26,7 @@ pub fn settle(program: &mut Program, extents: &[Extents]) -> Option<i64> {
     {
         program.settings.fp = FloatMode::Strict;
     }
-    let must_be_exact = has_floats && program.settings.fp == FloatMode::Reorder;
+    let must_be_exact = has_floats && program.settings.fp != FloatMode::Strict;
     if !must_be_exact && inventory.born.is_empty() {
         return None;
     }
@@ -52,11 +52,17 @@ pub fn settle(program: &mut Program, extents: &[Extents]) -> Option<i64> {
             return must_be_exact.then_some(magnitude);
         }
     }
+    if program.settings.fp == FloatMode::Fast {
+        program.settings.fp = FloatMode::Reorder;
+        return settle(program, extents);
+    }
     program.settings.fp = FloatMode::Strict;
     None
 }
 
 const UNSET: f32 = -1.0;
+/// Factors up to this fit TF32, even when two are multiplied before they are rounded.
+const TF32_EXACT: f32 = 32.0;
 
 struct Bounds<'a> {
     program: &'a Program,
@@ -132,7 +138,11 @@ impl<'a> Bounds<'a> {
                     Unary::Wrap => 2.0,
                     Unary::Unit => 1.0,
                     Unary::Root => f32::INFINITY,
-                    Unary::Call => operand * operand,
+                    Unary::Call => {
+                        self.is_exact &=
+                            self.program.settings.fp != FloatMode::Fast || operand <= TF32_EXACT;
+                        operand * operand
+                    }
                 }
             }
             Expr::Binary(binary, left, right) => {
@@ -140,7 +150,12 @@ impl<'a> Bounds<'a> {
                 let right = self.bound(right, element, point);
                 match binary {
                     Binary::Add | Binary::Subtract | Binary::Xor => left + right,
-                    Binary::Multiply => left * right,
+                    Binary::Multiply => {
+                        let may_round =
+                            self.program.settings.fp == FloatMode::Fast && element == Element::F32;
+                        self.is_exact &= !may_round || left.max(right) <= TF32_EXACT;
+                        left * right
+                    }
                     Binary::Divide => f32::INFINITY,
                     _ => left.max(right),
                 }

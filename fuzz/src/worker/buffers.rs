@@ -38,7 +38,7 @@ impl Buffers {
     /// Describes the first element that differs. NaNs count as equal, and so do the two zeros
     /// where the compiler or an operation may pick either.
     pub fn difference(&self, expected: &Self, case: &Case) -> Option<String> {
-        let has_loose_zeros = case.settings.fp == FloatMode::Reorder || case.code.contains("numf");
+        let has_loose_zeros = case.settings.fp != FloatMode::Strict || case.code.contains("numf");
         let buffers = self.0.iter().zip(&expected.0).enumerate();
         buffers.filter(|(_, (actual, expected))| actual != expected).find_map(|(number, ((element, actual), (_, expected)))| {
             let pairs = actual.chunks(element.bytes()).zip(expected.chunks(element.bytes()));

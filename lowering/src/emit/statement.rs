@@ -181,7 +181,7 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
     ) -> bool {
         let fusable = matches!(op.name(), "arith.mulf" | "arith.addf" | "arith.subf");
         let (name, flags) = match (op.has_attr("fastmath"), op.has_attr("overflowFlags")) {
-            (true, _) if fusable && self.fp == FloatMode::Reorder => {
+            (true, _) if fusable && self.fp != FloatMode::Strict => {
                 ("fastmath", "#arith.fastmath<contract>")
             }
             (true, _) => ("fastmath", "#arith.fastmath<none>"),

@@ -169,7 +169,8 @@ impl<'c> Unrolled<'_, 'c> {
 
     /// The same for `x + (A[k] + A[k + 1])`, which is a chain once it is reassociated.
     fn sum(&self, lone: &Instances<'c>, partials: &[Value<'c>]) -> Option<(Shortcut<'c>, usize)> {
-        let (&[accumulator, result], FloatMode::Reorder) = (partials, self.fp) else {
+        let (&[accumulator, result], FloatMode::Reorder | FloatMode::Fast) = (partials, self.fp)
+        else {
             return None;
         };
         let update = result.defining_op()?;

@@ -49,12 +49,15 @@ choices! {
     }
 
     /// What may be done to floating-point arithmetic.
+    #[non_exhaustive]
     FloatMode {
         /// Sums and products may be reassociated, and multiply-adds fused.
         #[default]
         Reorder = "reorder",
         /// `+ - * /` and `sqrt` give the bits that the sequential program gives.
         Strict = "strict",
+        /// Also, f32 products may round their operands to TF32, and attention may use the online softmax.
+        Fast = "fast",
     }
 
     /// Where the arrays of a function live while its kernels run.

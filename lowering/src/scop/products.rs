@@ -59,15 +59,19 @@ fn computed_in<'c>(statement: Op<'c>, value: Value<'c>) -> Option<Op<'c>> {
 fn factors<'c>(statement: Op<'c>, operands: &[Value<'c>]) -> Option<Vec<Value<'c>>> {
     const MAX_FACTORS: usize = 8;
     let mut factors = operands.to_vec();
-    if !operands[0].ty().is_f64() {
-        let extension = |value| {
-            computed_in(statement, value).filter(|op| op.is("arith.extf") || op.is("arith.extsi"))
-        };
-        return Some(Vec::from_iter(
-            factors
-                .into_iter()
-                .map(|value| extension(value).map_or(value, |op| op.operand(0))),
-        ));
+    let extension = |value| {
+        computed_in(statement, value).filter(|op| op.is("arith.extf") || op.is("arith.extsi"))
+    };
+    let ty = operands[0].ty();
+    if !ty.is_f64() {
+        let narrow = Vec::from_iter(
+            operands
+                .iter()
+                .map(|&value| extension(value).map_or(value, |op| op.operand(0))),
+        );
+        if !ty.is_f32() || narrow[0].ty() == narrow[1].ty() && narrow[0].ty() != ty {
+            return Some(narrow);
+        }
     }
     let product =
         |&value: &Value<'c>| computed_in(statement, value).filter(|op| op.is("arith.mulf"));
@@ -139,6 +143,7 @@ fn precision(sum: Type, terms: &[Term]) -> Option<Precision> {
     let ty = types.next()?;
     match (ty.to_string().as_str(), sum.to_string().as_str()) {
         (_, "f64") => Some(Precision::Double),
+        ("f32", "f32") if types.clone().all(|other| other == ty) => Some(Precision::Single),
         _ if terms.iter().any(|term| term.negated) || types.any(|other| other != ty) => None,
         ("f16", _) => Some(Precision::Half),
         ("bf16", _) => Some(Precision::Brain),

@@ -324,6 +324,25 @@ fn emit<'c>(
         Operation::Commit => warp::commit(builder),
         Operation::Await(pending) => warp::wait(builder, *pending),
         Operation::Move(into, from) => memory.set(builder, *into, memory.get(builder, *from)),
+        Operation::Rescale { factor, maximum } => {
+            let [old, new] = [*factor, *maximum].map(|own| memory.get(builder, own));
+            let new = builder.binary(
+                "arith.maximumf",
+                new,
+                builder.const_float(new.ty(), f32::MIN.into()),
+            );
+            let exponent = builder.binary("arith.subf", old, new);
+            let power = builder.op("math.exp").operands(&[exponent]).value(new.ty());
+            memory.set_all(builder, &[*factor, *maximum], vec![power, new]);
+        }
+        Operation::Divide(into, by) => {
+            let [dividend, divisor] = [*into, *by].map(|own| memory.get(builder, own));
+            memory.set(
+                builder,
+                *into,
+                builder.binary("arith.divf", dividend, divisor),
+            );
+        }
         Operation::Swap(one, other) => {
             memory.set_all(builder, &[*one, *other], get(&[*other, *one]))
         }

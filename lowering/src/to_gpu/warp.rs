@@ -14,11 +14,13 @@ fn intrinsic<'c>(
     ty: Type<'c>,
     count: usize,
 ) -> Vec<Value<'c>> {
+    fields(builder, call(builder, name, operands), ty, count)
+}
+
+fn call<'c>(builder: Builder<'c>, name: &str, operands: &[Value<'c>]) -> OpBuilder<'c, 'static> {
     let call = builder.op("llvm.call_intrinsic").segments(&[operands, &[]]);
-    let call = call
-        .string("intrin", &format!("llvm.nvvm.{name}"))
-        .attr("op_bundle_sizes", builder.i32_array_attr(&[]));
-    fields(builder, call, ty, count)
+    call.string("intrin", &format!("llvm.nvvm.{name}"))
+        .attr("op_bundle_sizes", builder.i32_array_attr(&[]))
 }
 
 /// Builds `op`, whose result is a struct of `count` values of type `ty`, and returns those.
@@ -52,6 +54,7 @@ pub(super) fn mma<'c>(
     } = shape;
     let types = match precision {
         Precision::Double => "f64",
+        Precision::Single => "tf32",
         Precision::Half => "f32.f32",
         Precision::Brain => "bf16",
         Precision::Byte => "s8",
@@ -73,10 +76,14 @@ pub(super) fn mma<'c>(
     )
 }
 
-/// One register with all of `values`, the first in its lowest bits.
+/// One register with all of `values`, the first in its lowest bits. An f32 is rounded to TF32.
 pub(super) fn pack<'c>(builder: Builder<'c>, values: &[Value<'c>]) -> Value<'c> {
-    if let [only] = values {
-        return *only;
+    match *values {
+        [only] if only.ty().is_f32() => {
+            return call(builder, "f2tf32.rna", values).value(builder.int_type(32));
+        }
+        [only] => return only,
+        _ => {}
     }
     let vector = builder.op("vector.from_elements").operands(values);
     let vector = vector.value(Type::vector(&[values.len() as u64], values[0].ty()));

@@ -137,7 +137,7 @@ impl<'a> FlatSchedule<'a> {
         Ok(flat)
     }
 
-    fn scheduled(&self, edge: Edge) -> Result<ScheduledEdge> {
+    pub fn scheduled(&self, edge: Edge) -> Result<ScheduledEdge> {
         let [source, sink] = [edge.source, edge.sink].map(|id| &self.statements[&id].time);
         ScheduledEdge::new(edge, source, sink)
     }
@@ -208,8 +208,19 @@ impl<'a> FlatSchedule<'a> {
 
     /// Only the instances whose times are in `part`.
     pub fn restricted(&self, part: &Set) -> Result<Self> {
+        Ok(Self {
+            is_restricted: true,
+            ..self.within(part)?
+        })
+    }
+
+    /// All of it for some values of the parameters, and nothing for the others.
+    pub fn for_parameters(&self, values: &Set) -> Result<Self> {
+        self.within(&self.constrained(&[], &[])?.intersect_params(values)?)
+    }
+
+    fn within(&self, part: &Set) -> Result<Self> {
         let mut restricted = self.clone();
-        restricted.is_restricted = true;
         for scheduled in restricted.statements.values_mut() {
             scheduled.times = scheduled.times.intersect(part)?;
             scheduled.time = scheduled.time.intersect_range(part)?;

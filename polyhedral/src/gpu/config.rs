@@ -119,6 +119,10 @@ config! {
     pass_vectors: i64 = 2,
     /// The most neighbouring columns of one of those.
     pass_run: i64 = 4,
+    /// The rows of a block that holds whole rows, one after the other.
+    whole_rows: i64 = 8,
+    /// The most vectors that a thread then holds of one.
+    whole_row_vectors: i64 = 8,
 
     /// A thread is about as quick as a block on a scan of this many iterations.
     short_scan: i64 = 64,

@@ -76,6 +76,7 @@ impl MmaShape {
 const HOPPER_MMA: &[MmaShape] = &[
     mma(Precision::Double, 16, 4),
     mma(Precision::Double, 8, 4),
+    mma(Precision::Single, 16, 8),
     mma(Precision::Half, 16, 16),
     mma(Precision::Brain, 16, 16),
     mma(Precision::Byte, 16, 32),

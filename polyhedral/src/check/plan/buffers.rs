@@ -196,7 +196,10 @@ impl<'p> Reader<'p> {
     /// Whether earlier iterations have filled each part of a ring that this one reads.
     fn ring_is_filled(&self, buffer: usize, path: &Path) -> Cond {
         // One that only statements write is a matter for `require_known`.
-        let Some(ring) = self.plan.buffers[buffer].ring().filter(|_| self.is_ever_filled(buffer)) else {
+        let Some(ring) = self.plan.buffers[buffer]
+            .ring()
+            .filter(|_| self.is_ever_filled(buffer))
+        else {
             return Cond::TRUE;
         };
         let fills = || {
@@ -273,7 +276,9 @@ impl<'p> Reader<'p> {
             SharedBuffer::Boxes(boxes) => boxes
                 .iter()
                 .any(|each| each.elements.contains(&write.element)),
-            SharedBuffer::Operand { tile, .. } => tile.element == write.element && !self.is_ever_filled(buffer),
+            SharedBuffer::Operand { tile, .. } => {
+                tile.element == write.element && !self.is_ever_filled(buffer)
+            }
             SharedBuffer::Partials { .. } => false,
         };
         let references = self

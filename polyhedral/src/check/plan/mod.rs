@@ -350,6 +350,7 @@ impl<'p> Reader<'p> {
                 });
                 placement.accesses = Some(others);
             }
+            carried::leave_out_provisional(self.plan, compute, &mut placement)?;
             self.placements.push(placement);
         }
         Ok(())

@@ -202,6 +202,7 @@ impl<'p> Run<'p> {
                 }
             }
             (Step::Reset(..) | Step::Gather(_) | Step::ReduceLanes(..), Some(_)) => {}
+            (Step::Rescale { .. } | Step::Multiply(..) | Step::Divide(..), Some(_)) => {}
             _ => require(false, || {
                 Rejection::Malformed("a step is in the wrong place")
             })?,

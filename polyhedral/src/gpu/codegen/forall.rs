@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::merge::with_one_guard;
+use super::reduce::combine;
 use super::resources::{Resources, allocated, global};
 use super::{Contents, Operation, control, leaf};
 use crate::analysis::flat::{FlatSchedule, pin};
@@ -14,6 +15,7 @@ use crate::code::{
 use crate::gpu::plan::{Compute, Forall, Method, Nest, Partial, Source, Step, each_step};
 use crate::gpu::target::vector_width;
 use crate::isl::{Dim, Result, Set, UnionMap};
+use crate::reduction::Operator;
 use crate::scop::{Precision, StmtId};
 
 /// Writes the code of one [`Forall`].
@@ -90,15 +92,22 @@ impl Generator<'_, '_> {
         visit(self.forall, &|result| result == index);
         each_step(&self.resources.plan.steps, &mut |step| {
             if let (Step::Forall(other), Some(_)) = (step, own.carried) {
-                visit(other, &|result| other.registers[result].carried == own.carried);
+                visit(other, &|result| {
+                    other.registers[result].carried == own.carried
+                });
             }
         });
         found
     }
 
     fn allocate(&mut self, index: usize) -> Registers {
-        let (tile, count) = (&self.forall.registers[index], self.forall.registers_of(index) as usize);
-        let known = tile.carried.and_then(|number| self.resources.carried.get(&number).cloned());
+        let (tile, count) = (
+            &self.forall.registers[index],
+            self.forall.registers_of(index) as usize,
+        );
+        let known = tile
+            .carried
+            .and_then(|number| self.resources.carried.get(&number).cloned());
         let registers = known.unwrap_or_else(|| match self.is_widened(index) {
             true => self.resources.registers(Contents::Single, count),
             false => self.resources.fresh(tile.element.array, count),
@@ -143,7 +152,10 @@ impl Generator<'_, '_> {
                     .flat_map(|step| step(self, first..first + unroll))
                     .collect();
                 let is_first = Cond::Equal(self.forall.layout.lane(), 0.into());
-                all.extend(guarded(Cond::all((!self.forall.is_replicated).then_some(is_first)), own));
+                all.extend(guarded(
+                    Cond::all((!self.forall.is_replicated).then_some(is_first)),
+                    own,
+                ));
             }
             // No other block hides the time of a warpgroup's first loads and last stores.
             code.extend(match self.resources.plan.bulk_ring() {
@@ -227,6 +239,18 @@ impl Generator<'_, '_> {
             Step::Gather(ref gather) => self.gather(gather),
             Step::ReduceLanes(tile, operator, lanes) => {
                 Ok(self.reduce_lanes(tile, operator, lanes))
+            }
+            Step::Rescale {
+                maximum,
+                partial,
+                factor,
+                operator,
+            } => Ok(self.rescale([maximum, partial, factor], operator)),
+            Step::Multiply(tile, by) => {
+                Ok(self.pairwise([tile, by], |into, by| combine(Operator::Multiply, into, by)))
+            }
+            Step::Divide(tile, by) => {
+                Ok(self.pairwise([tile, by], |into, by| leaf(Operation::Divide(into, by))))
             }
             Step::Publish { tile, buffer } => Ok(self.publish(tile, buffer)),
             Step::ReduceWarps {

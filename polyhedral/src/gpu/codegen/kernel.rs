@@ -101,7 +101,7 @@ pub enum Contents {
     Element(ArrayId),
     /// An f32. Narrower floats are converted on their way in and out.
     Single,
-    /// 32 bits of a tensor core's narrow operands.
+    /// 32 bits of a tensor core's operands, other than f64.
     Packed,
 }
 
@@ -156,6 +156,16 @@ pub enum Operation {
     Await(u32),
     /// Copies the second register to the first.
     Move(Register, Register),
+    /// Makes an f32 maximum no less than the least finite number, so that `x - maximum` is no NaN for an `x`
+    /// of minus infinity. Then `factor = exp(factor - maximum)`.
+    Rescale {
+        /// Holds the maximum as it was.
+        factor: Register,
+        /// As it is.
+        maximum: Register,
+    },
+    /// Divides the first register by the second.
+    Divide(Register, Register),
     /// Exchanges the contents of two registers.
     Swap(Register, Register),
     /// Reads consecutive elements at once. The address is aligned to their total size.

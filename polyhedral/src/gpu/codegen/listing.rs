@@ -194,6 +194,10 @@ impl Writer<'_> {
             Operation::Commit => "commit_copies()".into(),
             Operation::Await(pending) => format!("await_copies({pending})"),
             Operation::Move(into, from) => format!("{} = {}", one(into), one(from)),
+            Operation::Rescale { factor, maximum } => {
+                format!("rescale({}, {})", one(factor), one(maximum))
+            }
+            Operation::Divide(into, by) => format!("{} /= {}", one(into), one(by)),
             Operation::Swap(first, second) => format!("swap({}, {})", one(first), one(second)),
             Operation::Load(into, address) => {
                 format!("{} = {}", registers(into), self.address(address))

@@ -303,10 +303,13 @@ impl Generator<'_, '_> {
                 .then_some((buffer, tile))
         });
         let matrix = buffers.find(|(_, tile)| side.stored.as_ref() == Some(&tile.element));
-        let half = mma.shape.steps / 2;
+        let (half, is_double) = (
+            mma.shape.steps / 2,
+            mma.shape.precision == Precision::Double,
+        );
         for (offset, into) in (0..)
             .step_by(2 * SQUARE as usize)
-            .zip(into.chunks(if packed == 1 { 2 } else { 4 }))
+            .zip(into.chunks(if is_double { 2 } else { 4 }))
         {
             let corner = corner.moved(offset, 0);
             code.extend(match matrix {
@@ -319,7 +322,7 @@ impl Generator<'_, '_> {
                     ),
                     transposed: tile.fastest() != tiles.step.dim,
                 }),
-                None if packed == 1 => [
+                None if is_double => [
                     compute(&corner, into[0]),
                     compute(&corner.moved(SQUARE, 0), into[1]),
                 ]

@@ -180,7 +180,9 @@ impl Generator<'_, '_> {
         let (thread, mut code) = (Expr::from(Var::Thread), Vec::new());
         if self.forall.is_replicated {
             let values = self.tiles[tile].values.clone().into_iter();
-            return values.flat_map(|(_, own)| self.butterfly(own, operator, 1, lanes)).collect();
+            return values
+                .flat_map(|(_, own)| self.butterfly(own, operator, 1, lanes))
+                .collect();
         }
         let values = std::mem::take(&mut self.tiles[tile].values);
         let (mut kept, (mut at, total)) = (&values[..], values[0].clone());
@@ -212,6 +214,33 @@ impl Generator<'_, '_> {
         self.tiles[tile].values = vec![(at, total)];
         self.tiles[tile].is_owner = Cond::Equal(thread.modulo(lanes), 0.into());
         code
+    }
+
+    /// A row's lanes are the threads of the first axis.
+    pub fn rescale(&mut self, tiles: [usize; 3], operator: Operator) -> Code<Operation> {
+        let (lanes, mut code) = (self.forall.layout.axes[0].threads, Vec::new());
+        for row in 0..self.tiles[tiles[0]].values.len() {
+            let [maximum, partial, factor] = tiles.map(|tile| self.tiles[tile].values[row].1);
+            code.extend(self.butterfly(partial, operator, 1, lanes));
+            code.extend(leaf(Operation::Move(factor, maximum)));
+            code.extend(combine(operator, maximum, partial));
+            code.extend(leaf(Operation::Rescale { factor, maximum }));
+        }
+        code
+    }
+
+    /// An operation on each register of one tile, and the other's for the same point.
+    pub fn pairwise(
+        &self,
+        tiles: [usize; 2],
+        operation: fn(Register, Register) -> Code<Operation>,
+    ) -> Code<Operation> {
+        let [own, other] = tiles.map(|tile| &self.tiles[tile].of_point);
+        let is_new = |&point: &usize| !own[..point].contains(&own[point]);
+        (0..own.len())
+            .filter(is_new)
+            .flat_map(|point| operation(own[point], other[point]))
+            .collect()
     }
 
     fn warps(&self) -> i64 {

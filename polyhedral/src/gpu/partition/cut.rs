@@ -84,16 +84,18 @@ impl Partitioner<'_, '_> {
         edges: &[ScheduledEdge],
         host: &[u32],
     ) -> Result<Vec<Item>> {
-        let mut items = Vec::new();
+        let (mut items, mut edges) = (Vec::new(), edges.to_vec());
         for cycle in cycles(statements, edges.iter().map(|each| &each.edge), |id| {
             self.schedule.statements[&id].iterators.len()
         }) {
             let inner = Vec::from_iter(edges.iter().filter(|edge| edge.is_among(&cycle)).cloned());
-            let item = self.place(cycle, &inner, host)?;
+            let (item, budget) = (self.place(cycle, &inner, host)?, self.budget);
             if let (Some(Item::Kernel(previous)), Item::Kernel(next)) = (items.last_mut(), &item)
-                && let Some(fused) = self
-                    .budget
-                    .spend("fusion", || self.fuse(previous, next, edges))?
+                && let Some(fused) =
+                    budget.spend("fusion", || match self.fuse(previous, next, &edges)? {
+                        None => self.align_and_fuse(previous, next, &mut edges),
+                        fused => Ok(fused),
+                    })?
             {
                 *previous = fused;
             } else {
@@ -274,6 +276,84 @@ impl Partitioner<'_, '_> {
             Pattern::Contraction => !between.is_empty() && pattern(&fused)? == Pattern::Contraction,
         };
         Ok(pays.then_some(fused))
+    }
+
+    /// The same for a statement that starts a contraction's sums, but that isl has not lined up with it. It then
+    /// takes the times of the points that it starts.
+    fn align_and_fuse(
+        &mut self,
+        first: &Region,
+        second: &Region,
+        edges: &mut Vec<ScheduledEdge>,
+    ) -> Result<Option<Region>> {
+        let ([id], Some((_, sum))) = (
+            &Vec::from_iter(first.statements())[..],
+            second.lone_looped_statement(),
+        ) else {
+            return Ok(None);
+        };
+        let is_apart = first.parallel != second.parallel
+            && first.depth() == second.parallel.len()
+            && first.parallel.len() == first.depth();
+        let is_outermost = matches!(self.level, Level::Host(_))
+            && first.host.is_empty()
+            && !self.schedule.is_restricted;
+        let starts = |edge: &&ScheduledEdge| (edge.source, edge.sink) == (*id, sum);
+        let Some(edge) = edges
+            .iter()
+            .find(starts)
+            .filter(|_| is_apart && is_outermost)
+        else {
+            return Ok(None);
+        };
+        let kept = |dim| match second.parallel.contains(&dim) {
+            true => format!("x{dim}"),
+            false => "0".to_owned(),
+        };
+        let point = self
+            .schedule
+            .function(&Vec::from_iter((0..self.schedule.dims).map(kept)))?;
+        let instances = self.schedule.statements[id].time.domain()?;
+        let time = edge
+            .pairs
+            .apply_range(&self.schedule.statements[&sum].time)?
+            .apply_range(&point)?;
+        let time = time.extended()?.intersect_domain(&instances)?;
+        if !time.is_single_valued()?
+            || !time.is_injective()?
+            || !instances.is_subset(&time.domain()?)?
+        {
+            return Ok(None);
+        }
+        let mut aligned = self.schedule.clone();
+        aligned.statements.insert(
+            *id,
+            ScheduledStmt::new(&aligned.scop.statements[id.0], time)?,
+        );
+        let retimed = |edges: &[ScheduledEdge]| {
+            let each = edges
+                .iter()
+                .map(|own| match own.source == *id || own.sink == *id {
+                    true => aligned.scheduled(own.edge.clone()),
+                    false => Ok(own.clone()),
+                });
+            each.collect::<Result<Vec<_>>>()
+        };
+        let own_edges;
+        (own_edges, aligned.edges) = (retimed(edges)?, retimed(&aligned.edges)?);
+        let first = Region {
+            parallel: second.parallel.clone(),
+            ..first.clone()
+        };
+        let fused = Partitioner {
+            schedule: &mut aligned,
+            ..*self
+        }
+        .fuse(&first, second, &own_edges)?;
+        if fused.is_some() {
+            (*self.schedule, *edges) = (aligned, own_edges);
+        }
+        Ok(fused)
     }
 
     fn pattern(&self, region: &Region) -> Result<Pattern> {

@@ -114,7 +114,11 @@ fn live_range(schedule: &FlatSchedule, region: &Region, element: &Element) -> Re
     let is_dead = |array: &Array| array.storage == Storage::DeadAfter;
     let dies_here = region.host.is_empty()
         && !schedule.is_restricted
-        && schedule.scop.arrays.get(element.array.0).is_some_and(is_dead)
+        && schedule
+            .scop
+            .arrays
+            .get(element.array.0)
+            .is_some_and(is_dead)
         && everywhere.count() == earlier.len();
     Ok(Promoted {
         element: element.clone(),

@@ -2,7 +2,7 @@
 //!
 //! In every `mma.sync`, lane `4g + t` has the results of row `g` (and `g + 8`) in columns `2t` and
 //! `2t + 1`. Each register of an operand is for one of those rows, or for column `g`, and has the `t`-th
-//! quarter of some steps: one step of f64, or four bytes of narrower elements. Where those are in shared
+//! quarter of some steps: one step of f64 or TF32, or four bytes of narrower elements. Where those are in shared
 //! memory as they stand, `ldmatrix` fetches four registers at once.
 
 use super::{OperandTile, ThreadLayout};
@@ -42,7 +42,7 @@ impl Mma {
         let is_held = |term: &[Side; 2]| term[axis].stored.as_ref() == Some(&tile.element);
         self.terms.iter().any(is_held)
             && match self.shape.precision {
-                Precision::Double => false,
+                Precision::Double | Precision::Single => false,
                 Precision::Half | Precision::Brain => true,
                 Precision::Byte => tile.fastest() == step,
             }

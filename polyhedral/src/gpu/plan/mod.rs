@@ -150,11 +150,22 @@ impl<'a> KernelPlan<'a> {
     }
 
     /// The first and last tile that `times` meet. Its context then has those of them that are constants.
-    pub fn assume_tiles(&mut self, Tiling { dim, size }: Tiling, times: &Set) -> Result<(Expr, Expr)> {
+    pub fn assume_tiles(
+        &mut self,
+        Tiling { dim, size }: Tiling,
+        times: &Set,
+    ) -> Result<(Expr, Expr)> {
         let (low, high) = range(times, &self.host, dim)?;
-        let (var, time, first, last) = (Var::Tile(dim), Var::Time(dim), low.floor_div(size), high.floor_div(size));
-        let from = (first.as_constant()).map(|first| format!("{var} >= {first} and {time} >= {size} * {first}"));
-        let to = (last.as_constant()).map(|last| format!("{var} <= {last} and {time} < {size} * ({last} + 1)"));
+        let (var, time, first, last) = (
+            Var::Tile(dim),
+            Var::Time(dim),
+            low.floor_div(size),
+            high.floor_div(size),
+        );
+        let from = (first.as_constant())
+            .map(|first| format!("{var} >= {first} and {time} >= {size} * {first}"));
+        let to = (last.as_constant())
+            .map(|last| format!("{var} <= {last} and {time} < {size} * ({last} + 1)"));
         for known in from.into_iter().chain(to) {
             let known = Set::parse(&format!("[{var}, {time}] -> {{ : {known} }}"))?;
             self.context = self.context.intersect(&known)?;

@@ -49,6 +49,18 @@ pub enum Step {
     },
     /// Combines a tile of totals into the accumulator of a reduction, at each point that has a term.
     Update(StmtId, usize),
+    /// A step of the online softmax: combines the tile `partial` over a row's lanes into `maximum`, and leaves in
+    /// `factor` what that does to `exp(x - maximum)`.
+    Rescale {
+        maximum: usize,
+        partial: usize,
+        factor: usize,
+        operator: Operator,
+    },
+    /// Multiplies the first tile by the second, which may have fewer dimensions.
+    Multiply(usize, usize),
+    /// Likewise.
+    Divide(usize, usize),
     /// Replaces each value of a tile by the combination of those before it in its warp, along the last
     /// axis of the layout, and puts each warp's total in a buffer.
     ScanLanes {
@@ -149,6 +161,8 @@ pub struct Compute {
     pub halo: Option<Cond>,
     /// Whether an earlier step has run the same instances, whose results were only in registers.
     pub is_repeat: bool,
+    /// The arrays of which it reads a stand-in, for the online softmax: later steps make up for the difference.
+    pub provisional: Vec<ArrayId>,
 }
 
 /// Statements that share their loops.
@@ -284,6 +298,7 @@ impl Compute {
             operands: Vec::new(),
             halo: None,
             is_repeat: false,
+            provisional: Vec::new(),
         }
     }
 }

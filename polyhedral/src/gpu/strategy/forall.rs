@@ -224,7 +224,11 @@ impl Mapping {
 }
 
 /// The loads before a stage, and the stores after it. The tiles are numbered as `promoted` is, from `first`.
-pub fn transfers(promoted: &[Promoted], first: usize, stage: usize) -> Result<(Code<Step>, Code<Step>)> {
+pub fn transfers(
+    promoted: &[Promoted],
+    first: usize,
+    stage: usize,
+) -> Result<(Code<Step>, Code<Step>)> {
     let (mut loads, mut stores) = (Vec::new(), Vec::new());
     for (tile, own) in (first..).zip(promoted) {
         if own.loaded && own.born == stage {
@@ -310,14 +314,29 @@ pub fn accumulate(
             chunks,
         })),
     };
-    let (lanes, mut steps) = (
+    let steps = [Step::Reset(tile, Some(operator)), add].into_iter();
+    Ok((
+        tile,
+        sequence(steps.chain(over_lanes(plan, forall, statement, tile)?)),
+    ))
+}
+
+/// The steps that combine a tile of partial results over a point's lanes, into the first.
+pub fn over_lanes(
+    plan: &mut KernelPlan,
+    forall: &Forall,
+    statement: StmtId,
+    tile: usize,
+) -> Result<Vec<Step>> {
+    let (lanes, (_, operator)) = (
         forall.layout.lanes,
-        vec![Step::Reset(tile, Some(operator)), add],
+        plan.schedule.statements[&statement].update()?,
     );
-    steps.extend((lanes > 1).then(|| Step::ReduceLanes(tile, operator, lanes.min(WARP))));
+    let mut steps =
+        Vec::from_iter((lanes > 1).then(|| Step::ReduceLanes(tile, operator, lanes.min(WARP))));
     if lanes > WARP {
         let buffer = plan.add_buffer(SharedBuffer::Partials {
-            like: accumulator.array,
+            like: forall.registers[tile].element.array,
             len: lanes / WARP,
         });
         steps.extend([
@@ -329,7 +348,7 @@ pub fn accumulate(
             },
         ]);
     }
-    Ok((tile, sequence(steps)))
+    Ok(steps)
 }
 
 /// `32x8`

@@ -118,6 +118,7 @@ macro_rules! strategies {
 strategies! {
     /// Two products with work along the rows between them, in one kernel.
     "attention" as Attention => contraction::Attention;
+    "matrix-pass" => matrix_pass::WholeRows;
     /// Row and column sums from one pass over a matrix.
     "matrix-pass" as MatrixPass => matrix_pass::MatrixPass;
     /// One block for all that happens to a row.

@@ -14,7 +14,7 @@ use crate::analysis::reference::Element;
 use crate::code::{Expr, Var, from_isl};
 use crate::gpu::partition::{Region, Site, ThreadGroup};
 use crate::gpu::plan::{Cyclic, Forall, GridAxis, KernelPlan, Step, sequence};
-use crate::gpu::target::{Target, WARP};
+use crate::gpu::target::{SECTOR_BYTES, Target, WARP};
 use crate::isl::Result;
 
 pub struct Reduction;
@@ -86,14 +86,29 @@ impl Strategy for Gathering {
             return Ok(Vec::new());
         };
         site.schedule.budget.spend("planning", || {
-            let group = ThreadGroup {
-                lanes: target.config.threads,
-                lane_dims: [].into(),
-                block_dim: None,
-            };
-            let promoted = worth_promoting(site, region)?;
-            let mapping = one_point_each(site, region, promoted, Some(group), target)?;
-            Ok(launch(Some(kernel(&mapping, site, target)?)))
+            // With the fewer lanes, a warp still reads whole sectors of neighbouring results.
+            let written = site
+                .schedule
+                .references(region.statements())
+                .filter(|own| own.reduction.is_some());
+            let bytes = written
+                .map(|own| site.schedule.arrays.element_bytes(own.element.array))
+                .max();
+            let mut candidates = Vec::new();
+            for lanes in [
+                WARP * bytes.unwrap_or(1).max(4) / SECTOR_BYTES,
+                target.config.threads,
+            ] {
+                let group = ThreadGroup {
+                    lanes,
+                    lane_dims: [].into(),
+                    block_dim: None,
+                };
+                let promoted = worth_promoting(site, region)?;
+                let mapping = one_point_each(site, region, promoted, Some(group), target)?;
+                candidates.extend(launch(Some(kernel(&mapping, site, target)?)));
+            }
+            Ok(candidates)
         })
     }
 }

@@ -11,7 +11,7 @@ use crate::gpu::cost::warp::Warp;
 use crate::gpu::plan::{Compute, Forall, Method, Nest, Product, SharedBuffer, Source};
 use crate::gpu::target::WARP;
 use crate::mix::Mix;
-use crate::scop::{Precision, StmtId};
+use crate::scop::StmtId;
 
 /// The instructions of one instance, without its accesses, and its flops. The figures for divisions and
 /// functions are those of libdevice's code.
@@ -281,7 +281,7 @@ impl Counter<'_> {
                 let fragment = |axis: usize| {
                     let operands = compute.operands.iter().map(|&own| &self.plan.buffers[own]);
                     let mut tiles = operands.filter_map(SharedBuffer::operand);
-                    let is_fetched = mma.shape.precision == Precision::Double
+                    let is_fetched = !mma.shape.precision.is_packed()
                         || tiles.any(|tile| mma.loads_matrices(axis, step, tile));
                     let each = match is_fetched {
                         true => (mma.shape.precision.bytes() as f64 / 2.0).min(1.0),

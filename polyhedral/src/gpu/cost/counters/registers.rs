@@ -93,6 +93,19 @@ impl Counter<'_> {
                     path,
                 );
             }
+            Step::Rescale { partial, .. } => {
+                let rounds = (layout.axes[0].threads as f64).log2();
+                self.combine(
+                    forall,
+                    partial,
+                    registers(partial) * (rounds + 3.0),
+                    rounds,
+                    path,
+                );
+            }
+            Step::Multiply(tile, _) | Step::Divide(tile, _) => {
+                self.combine(forall, tile, registers(tile), 0.0, path)
+            }
             Step::Update(statement, tile) => self.update(forall, statement, tile, path),
             _ => {}
         }

@@ -10,6 +10,7 @@ pub enum Unit {
     Single,
     Double,
     DoubleMma,
+    SingleMma,
     HalfMma,
     ByteMma,
     Wgmma,
@@ -27,6 +28,7 @@ impl Unit {
     pub fn of_mma(precision: Precision) -> Self {
         match precision {
             Precision::Double => Self::DoubleMma,
+            Precision::Single => Self::SingleMma,
             Precision::Half | Precision::Brain => Self::HalfMma,
             Precision::Byte => Self::ByteMma,
         }
@@ -40,7 +42,8 @@ impl Unit {
             Self::DoubleMma => Rate::DoubleMmaFlops.into(),
             Self::HalfMma => Rate::HalfMmaFlops.into(),
             Self::Wgmma => Rate::WgmmaFlops.into(),
-            // NVIDIA's data sheets give at least twice the rate of f16.
+            // NVIDIA's data sheets give half the rate of f16 for TF32, and at least twice for i8.
+            Self::SingleMma => Formula::from(Rate::HalfMmaFlops) * 0.5,
             Self::ByteMma => Formula::from(Rate::HalfMmaFlops) * 2,
         }
     }

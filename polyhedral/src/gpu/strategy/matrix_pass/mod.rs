@@ -6,6 +6,7 @@
 //! a vector that goes with the rows is read once for many of them.
 
 mod kernel;
+mod whole_rows;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -19,6 +20,7 @@ use crate::gpu::target::{Target, WARP};
 use crate::isl::{Dim, Result};
 use crate::scop::{ArrayId, StmtId};
 use kernel::Kernel;
+pub use whole_rows::WholeRows;
 
 pub struct MatrixPass;
 

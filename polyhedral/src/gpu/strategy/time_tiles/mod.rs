@@ -7,14 +7,14 @@
 
 mod plan;
 mod planes;
+mod sweeps;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{Candidate, Strategy, launch};
 use crate::analysis::all;
 use crate::analysis::flat::{FlatSchedule, Tiling, first_inner};
-use crate::analysis::reference::Reference;
 use crate::code::Expr;
 use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Site};
@@ -22,6 +22,7 @@ use crate::gpu::plan::{Axis, ThreadLayout};
 use crate::gpu::target::{Target, WARP, vector_width};
 use crate::isl::{Dim, Result, Set};
 use crate::scop::{ArrayId, StmtId};
+use sweeps::{Sweeps, in_space, layers_of, reach};
 
 pub struct TimeTiles;
 
@@ -58,6 +59,8 @@ struct Stencil<'a> {
     sweeps: Vec<(StmtId, Margins)>,
     /// The arrays that the sweeps write.
     fields: BTreeSet<ArrayId>,
+    /// For each, the first value and the extent of the subscripts before those of space, as in `A[t mod 2][i]`.
+    layers: BTreeMap<ArrayId, Vec<(i64, i64)>>,
     /// The steps of one launch.
     steps: i64,
     /// The part of space that a block is responsible for.
@@ -75,24 +78,11 @@ impl<'a> Stencil<'a> {
         body: &[Item],
         target: Target,
     ) -> Result<Option<Self>> {
-        let mut statements = Vec::new();
-        for item in body {
-            match item {
-                Item::Kernel(region)
-                    if region
-                        .stages
-                        .iter()
-                        .all(|s| s.loops.is_empty() && s.statements.len() == 1) =>
-                {
-                    statements.extend(region.statements());
-                }
-                _ => return Ok(None),
-            }
-        }
-        if statements.len() > target.config.max_sweeps {
+        let Some(Sweeps { order, numbers }) = Sweeps::of(schedule, body, target)? else {
             return Ok(None);
-        }
-        let Some((schedule, rank)) = in_space(schedule, host, dim, &statements)? else {
+        };
+        let statements = Vec::from_iter(numbers.keys().copied());
+        let Some((schedule, rank)) = in_space(schedule, host, dim, &numbers)? else {
             return Ok(None);
         };
         let time = first_inner(host);
@@ -101,8 +91,15 @@ impl<'a> Stencil<'a> {
             .references(statements.iter().copied())
             .filter(|r| r.kind.writes());
         let arrays = BTreeSet::from_iter(writes.map(|r| r.element.array));
-        let mut sweeps = Vec::new();
-        for &id in &statements {
+        let (mut sweeps, mut layers) = (Vec::new(), BTreeMap::new());
+        for &array in &arrays {
+            // A ring of planes has no room for another subscript.
+            match layers_of(&schedule, array, rank)?.filter(|own| rank < 3 || own.is_empty()) {
+                Some(own) => layers.insert(array, own),
+                None => return Ok(None),
+            };
+        }
+        for id in order {
             let Some(reach) = reach(&schedule, id, &arrays, &space, target.config.max_reach)?
             else {
                 return Ok(None);
@@ -114,6 +111,7 @@ impl<'a> Stencil<'a> {
             host: host.to_vec(),
             sweeps,
             fields: arrays,
+            layers,
             steps: 0,
             core: Vec::new(),
             layout: ThreadLayout::new(Vec::new()),
@@ -259,77 +257,4 @@ impl<'a> Stencil<'a> {
         }
         Ok(false)
     }
-}
-
-/// The statements in the coordinates of a [`Stencil`], and the number of dimensions of space.
-fn in_space<'a>(
-    schedule: &FlatSchedule<'a>,
-    host: &[u32],
-    dim: u32,
-    statements: &[StmtId],
-) -> Result<Option<(FlatSchedule<'a>, u32)>> {
-    let start = schedule
-        .times(statements.iter().copied())?
-        .dim_min_val(dim.cast_signed())?
-        .to_integer()?;
-    let Some(start) = start else {
-        return Ok(None);
-    };
-    let (mut times, mut ranks) = (Vec::new(), BTreeSet::new());
-    for (sweep, id) in statements.iter().enumerate() {
-        let scheduled = &schedule.statements[id];
-        let writes = Vec::from_iter(scheduled.references.iter().filter(|r| r.kind.writes()));
-        let is_plain = |write: &&Reference| {
-            let element = &write.element;
-            element.subscripts == writes[0].element.subscripts
-                && !element.depends_on(dim)
-                && !schedule.is_contended(write)
-                && !schedule.may_write_back_too_much([*write])
-        };
-        let Some(write) = writes.first().filter(|_| writes.iter().all(is_plain)) else {
-            return Ok(None);
-        };
-        ranks.insert(write.element.subscripts.len() as u32);
-        let order = schedule.function(&[format!("x{dim} - ({start})"), sweep.to_string()])?;
-        let time = order.flat_range_product(&write.touches.reset_tuple_id(Dim::Out)?)?;
-        times.push((*id, scheduled.time.apply_range(&time)?));
-    }
-    match Vec::from_iter(ranks)[..] {
-        [rank @ 1..=3] => Ok(schedule
-            .rebased(host, times)?
-            .map(|rebased| (rebased, rank))),
-        _ => Ok(None),
-    }
-}
-
-/// How far a statement's accesses to `arrays` are from the element that it writes, if that is near.
-fn reach(
-    schedule: &FlatSchedule,
-    id: StmtId,
-    arrays: &BTreeSet<ArrayId>,
-    space: &[u32],
-    most: i64,
-) -> Result<Option<Margins>> {
-    let mut reach = vec![[0; 2]; space.len()];
-    let times = schedule.projection(space)?.reverse()?;
-    for reference in schedule
-        .references([id])
-        .filter(|r| arrays.contains(&r.element.array))
-    {
-        let offsets = times
-            .apply_range(&reference.touches)?
-            .reset_tuple_id(Dim::Out)?
-            .deltas()?;
-        for (axis, [below, above]) in (0..).zip(&mut reach) {
-            match offsets.static_range(axis)? {
-                Some((low, high))
-                    if -low <= most && high <= most && !reference.element.is_indirect() =>
-                {
-                    (*below, *above) = ((-low).max(*below), high.max(*above));
-                }
-                _ => return Ok(None),
-            }
-        }
-    }
-    Ok(Some(reach))
 }

@@ -141,7 +141,10 @@ impl<'a> Stencil<'a> {
             let touched = schedule.touched(&ids, array, &self.host, select)?;
             touched.ok_or_else(|| Error::Failed("a field is not written".into()))
         };
-        let sweeps = Vec::from_iter(self.sweeps.iter().map(|&(id, _)| vec![id]));
+        let sweeps = match self.has_colours() {
+            true => vec![ids.clone()],
+            false => Vec::from_iter(self.sweeps.iter().map(|&(id, _)| vec![id])),
+        };
         let (exposed, written) = (
             schedule.exposed(&sweeps, array, &self.host)?,
             touched(AccessKind::writes)?,
@@ -162,7 +165,8 @@ impl<'a> Stencil<'a> {
                 .clone()
                 .widened(schedule.arrays.element_bytes(array));
         }
-        let extents = (0..self.core.len() as u32).map(|dim| Var::Extent(array, dim).into());
+        let rank = self.layers[&array].len() + self.core.len();
+        let extents = (0..rank as u32).map(|dim| Var::Extent(array, dim).into());
         let other = schedule.arrays.allocate(Scratch {
             like: array,
             extents: extents.collect(),
@@ -190,8 +194,16 @@ impl<'a> Stencil<'a> {
                 core.size + halo(axis, 0) + halo(axis, 1),
             )
         });
-        let (origin, sizes) = sides.unzip();
+        let layers = self.layers[&array]
+            .iter()
+            .map(|&(first, count)| (first.into(), count));
+        let (origin, sizes) = layers.chain(sides).unzip();
         BoxTile::new(array, origin, sizes)
+    }
+
+    /// Whether a statement has several sweeps.
+    fn has_colours(&self) -> bool {
+        self.sweeps.len() > self.schedule.statements.len()
     }
 
     /// The sweeps of one step, after which the launch has `left` more.
@@ -202,33 +214,50 @@ impl<'a> Stencil<'a> {
             axis.start = Some(self.core[position].origin() + -self.widest_margin(position, 0));
         }
         let space = self.core.iter().map(|tiling| tiling.dim);
-        let dims = Vec::from_iter(self.host.iter().copied().chain([self.time()]).chain(space));
-        sequence(self.sweeps.iter().enumerate().map(|(sweep, &(id, _))| {
-            let needed = self.core.iter().enumerate().map(|(axis, core)| {
-                let [below, above] =
-                    [0, 1].map(|side| self.margin(sweep, axis, side, left.clone()));
-                Cond::between(
-                    &core.origin() - &below,
-                    &Var::Time(core.dim).into(),
-                    core.end() + above,
-                )
-            });
-            let compute = Compute {
-                halo: Some(Cond::all(needed)),
-                ..Compute::of([Nest::new(&[id], &[])])
-            };
-            let (unroll, steps) = (layout.points().len(), sequence([compute.into()]));
-            let mut layout = layout.clone();
-            if let Some(planes) = layout.axes.get_mut(2) {
-                planes.start = Some(self.plane(&(self.steps - 1).into() - left, sweep));
-            }
-            Forall {
-                unroll,
-                steps,
-                ..Forall::new(layout, dims.clone(), context)
-            }
-            .into()
-        }))
+        let colour = self.has_colours().then_some(self.time() + 1);
+        let dims = Vec::from_iter(
+            self.host
+                .iter()
+                .copied()
+                .chain([self.time()])
+                .chain(colour)
+                .chain(space),
+        );
+        Code::from_iter(
+            self.sweeps
+                .iter()
+                .enumerate()
+                .flat_map(|(sweep, &(id, _))| {
+                    let needed = self.core.iter().enumerate().map(|(axis, core)| {
+                        let [below, above] =
+                            [0, 1].map(|side| self.margin(sweep, axis, side, left.clone()));
+                        Cond::between(
+                            &core.origin() - &below,
+                            &Var::Time(core.dim).into(),
+                            core.end() + above,
+                        )
+                    });
+                    let compute = Compute {
+                        halo: Some(Cond::all(needed)),
+                        ..Compute::of([Nest::new(&[id], &[])])
+                    };
+                    let (unroll, steps) = (layout.points().len(), sequence([compute.into()]));
+                    let mut layout = layout.clone();
+                    if let Some(planes) = layout.axes.get_mut(2) {
+                        planes.start = Some(self.plane(&(self.steps - 1).into() - left, sweep));
+                    }
+                    let forall = Forall {
+                        unroll,
+                        steps,
+                        ..Forall::new(layout, dims.clone(), context)
+                    };
+                    let (code, number) = (sequence([forall.into()]), Expr::from(sweep as i64));
+                    match colour {
+                        Some(dim) => for_loop(Var::Time(dim), (number.clone(), number), code),
+                        None => code,
+                    }
+                }),
+        )
     }
 
     /// The box around every element of a field that is read or written. All of those must reach the double buffer.
@@ -236,7 +265,12 @@ impl<'a> Stencil<'a> {
         let references = self.schedule.references(self.schedule.ids());
         let of_fields = references.filter(|r| self.fields.contains(&r.element.array));
         let touched = of_fields.map(|r| {
-            pin(&r.touches.domain()?, &self.host)?.apply(&r.touches.reset_tuple_id(Dim::Out)?)
+            let layers = self.layers[&r.element.array].len() as u32;
+            let position = r
+                .touches
+                .reset_tuple_id(Dim::Out)?
+                .project_out(Dim::Out, 0, layers)?;
+            pin(&r.touches.domain()?, &self.host)?.apply(&position)
         });
         let touched = Set::union_of(touched)?
             .ok_or_else(|| Error::Failed("a stencil has no field".into()))?;

@@ -92,9 +92,15 @@ impl<'a> Chain<'a> {
         let row_of_point = point.reverse()?.apply_range(&rows)?.extended()?;
         let moves_scores = |dim| {
             let mut references = schedule.references([second.statement]);
-            references.any(|own| placer.elements.contains_key(&own.element.array) && own.element.depends_on(dim))
+            references.any(|own| {
+                placer.elements.contains_key(&own.element.array) && own.element.depends_on(dim)
+            })
         };
-        let column = if moves_scores(second.column) { second.row } else { second.column };
+        let column = if moves_scores(second.column) {
+            second.row
+        } else {
+            second.column
+        };
 
         let order = Vec::from_iter(regions.iter().flat_map(|region| region.statements()));
         let mut times = Vec::new();
@@ -113,22 +119,32 @@ impl<'a> Chain<'a> {
                     [last, zero(), format!("x{}", rank + 1)],
                 ),
                 None => {
-                    let rows = placer.along(id, &tail.parallel)?.apply_range(&row_of_point)?;
-                    (rows.flat_range_product(&placer.along(id, &[column])?)?, [zero(), zero(), last])
+                    let rows = placer
+                        .along(id, &tail.parallel)?
+                        .apply_range(&row_of_point)?;
+                    (
+                        rows.flat_range_product(&placer.along(id, &[column])?)?,
+                        [zero(), zero(), last],
+                    )
                 }
             };
             if !placer.is_total(id, &place)? {
                 return Ok(None);
             }
             let (inputs, tail) = (numbered("x", place.dim(Dim::Out)?), tuple(tail));
-            let spread = Map::parse(&format!("{{ [{inputs}] -> [{leading}, {position}, {tail}] }}"))?;
+            let spread = Map::parse(&format!(
+                "{{ [{inputs}] -> [{leading}, {position}, {tail}] }}"
+            ))?;
             times.push((id, place.apply_range(&spread)?));
         }
         let Some(rebased) = schedule.rebased(&head.host, times)? else {
             return Ok(None);
         };
         let row = first_inner(&head.host) + rank - 1;
-        let (batch, [key, step, column]) = (Vec::from_iter(row + 1 - rank..row), [2, 3, 4].map(|own| row + own));
+        let (batch, [key, step, column]) = (
+            Vec::from_iter(row + 1 - rank..row),
+            [2, 3, 4].map(|own| row + own),
+        );
         let moved = |region: &Region, column, step| Region {
             host: region.host.clone(),
             parallel: [&batch[..], &[row, column]].concat(),
@@ -139,12 +155,20 @@ impl<'a> Chain<'a> {
         };
         let element = |array| {
             let mut references = rebased.references(order.iter().copied());
-            references.find(|own| own.element.array == array).map(|own| own.element.clone())
+            references
+                .find(|own| own.element.array == array)
+                .map(|own| own.element.clone())
         };
-        let temporaries = placer.elements.iter().filter_map(|(&array, &(space, _))| Some((element(array)?, space)));
+        let temporaries = placer
+            .elements
+            .iter()
+            .filter_map(|(&array, &(space, _))| Some((element(array)?, space)));
         let chain = Self {
             ends: [moved(head, key, step), moved(tail, column, key)],
-            statements: (order.iter().filter_map(|id| Some((*id, placer.instances.get(id)?.0)))).collect(),
+            statements: (order
+                .iter()
+                .filter_map(|id| Some((*id, placer.instances.get(id)?.0))))
+            .collect(),
             temporaries: temporaries.collect(),
             schedule: rebased,
             batch,
@@ -153,7 +177,9 @@ impl<'a> Chain<'a> {
             step,
             column,
         };
-        Ok(chain.can_keep_in_registers([first, second])?.then_some(chain))
+        Ok(chain
+            .can_keep_in_registers([first, second])?
+            .then_some(chain))
     }
 
     pub fn space_of(&self, array: ArrayId) -> Option<Space> {
@@ -170,29 +196,60 @@ impl<'a> Chain<'a> {
     /// Whether the temporaries need no memory, and the scores come out the same however often they are computed.
     fn can_keep_in_registers(&self, products: [&Contraction; 2]) -> Result<bool> {
         let (schedule, host) = (&self.schedule, &self.ends[0].host);
-        let order = Vec::from_iter(self.statements.iter().map(|&(id, _)| id).chain(self.ends[1].statements()));
+        let order = Vec::from_iter(
+            self.statements
+                .iter()
+                .map(|&(id, _)| id)
+                .chain(self.ends[1].statements()),
+        );
         let is_local = |(element, _): &(Element, Space)| {
-            let own = Vec::from_iter(schedule.references(order.iter().copied()).filter(|own| own.element.array == element.array));
-            let everywhere = schedule.scop.accesses().filter(|(_, own)| own.array == element.array);
+            let own = Vec::from_iter(
+                schedule
+                    .references(order.iter().copied())
+                    .filter(|own| own.element.array == element.array),
+            );
+            let everywhere = schedule
+                .scop
+                .accesses()
+                .filter(|(_, own)| own.array == element.array);
             let phases = Vec::from_iter(order.iter().map(|&id| vec![id]));
-            Ok(schedule.scop.arrays[element.array.0].storage != Storage::Live
-                && everywhere.count() == own.len()
-                && own.iter().all(|own| own.element == *element && !element.is_indirect() && !schedule.is_contended(own))
-                && (schedule.exposed(&phases, element.array, host)?).map_or(Ok(true), |set| set.is_empty())?)
+            Ok(
+                schedule.scop.arrays[element.array.0].storage != Storage::Live
+                    && everywhere.count() == own.len()
+                    && own.iter().all(|own| {
+                        own.element == *element
+                            && !element.is_indirect()
+                            && !schedule.is_contended(own)
+                    })
+                    && (schedule.exposed(&phases, element.array, host)?)
+                        .map_or(Ok(true), |set| set.is_empty())?,
+            )
         };
         let is_in_place = |(position, &id): (usize, &StmtId)| {
-            let space = self.statements.get(position).map_or(Space::Output, |&(_, space)| space);
+            let space = self
+                .statements
+                .get(position)
+                .map_or(Space::Output, |&(_, space)| space);
             let is_repeated = space == Space::Score && self.total_of(id).is_none();
             let later = || order[position + 1..].iter().copied();
-            schedule.references([id]).all(|own| match self.space_of(own.element.array) {
-                // A fragment has other rows and columns than its lane's results.
-                Some(_) if id == products[0].statement => own.reduction.is_some(),
-                Some(theirs) if id == products[1].statement => theirs == Space::Score && own.element.array != products[0].result.array,
-                Some(Space::Row) if is_repeated => !own.kind.writes() && !schedule.writes(later(), own.element.array),
-                Some(Space::Row) => space != Space::Output || !own.kind.writes(),
-                Some(_) => space == Space::Score,
-                None => space == Space::Output || !schedule.writes(order.iter().copied(), own.element.array),
-            })
+            schedule
+                .references([id])
+                .all(|own| match self.space_of(own.element.array) {
+                    // A fragment has other rows and columns than its lane's results.
+                    Some(_) if id == products[0].statement => own.reduction.is_some(),
+                    Some(theirs) if id == products[1].statement => {
+                        theirs == Space::Score && own.element.array != products[0].result.array
+                    }
+                    Some(Space::Row) if is_repeated => {
+                        !own.kind.writes() && !schedule.writes(later(), own.element.array)
+                    }
+                    Some(Space::Row) => space != Space::Output || !own.kind.writes(),
+                    Some(_) => space == Space::Score,
+                    None => {
+                        space == Space::Output
+                            || !schedule.writes(order.iter().copied(), own.element.array)
+                    }
+                })
         };
         Ok(order.iter().enumerate().all(is_in_place) && all(&self.temporaries, is_local)?)
     }
@@ -207,13 +264,18 @@ impl Placer<'_, '_> {
     /// `{ Stmt[i] -> Array[a] }` for its reads or its writes.
     fn accesses(&self, id: StmtId, writes: bool) -> impl Iterator<Item = (ArrayId, Result<Map>)> {
         let own = &self.schedule.statements[&id];
-        let references = own.references.iter().filter(move |each| each.kind.writes() == writes);
+        let references = own
+            .references
+            .iter()
+            .filter(move |each| each.kind.writes() == writes);
         references.map(|each| (each.element.array, own.time.apply_range(&each.touches)))
     }
 
     /// The place of the scores that a statement accesses, or else of the rows.
     fn locate(&self, id: StmtId, by_writes: bool) -> Result<Option<(Space, Map)>> {
-        let known = self.accesses(id, by_writes).filter_map(|(array, touches)| Some((self.elements.get(&array)?, touches)));
+        let known = self
+            .accesses(id, by_writes)
+            .filter_map(|(array, touches)| Some((self.elements.get(&array)?, touches)));
         let Some(((space, place), touches)) = known.max_by_key(|((space, _), _)| *space) else {
             return Ok(None);
         };
@@ -227,7 +289,11 @@ impl Placer<'_, '_> {
 
     /// Places a statement, and what it writes. That fails if an element would be in two places.
     fn place(&mut self, id: StmtId, space: Space, place: Map) -> Result<bool> {
-        let rows = place.project_out(Dim::Out, place.dim(Dim::Out)? - 1, u32::from(space == Space::Score))?;
+        let rows = place.project_out(
+            Dim::Out,
+            place.dim(Dim::Out)? - 1,
+            u32::from(space == Space::Score),
+        )?;
         let is_sum = self.schedule.statements[&id].accumulator().is_some();
         for (array, touches) in Vec::from_iter(self.accesses(id, true)) {
             let writers = touches?.reverse()?;
@@ -235,7 +301,9 @@ impl Placer<'_, '_> {
             if is_sum && !own.1.is_single_valued()? {
                 own = (Space::Row, writers.apply_range(&rows)?);
             }
-            if !own.1.is_single_valued()? || self.elements.entry(array).or_insert(own.clone()).0 != own.0 {
+            if !own.1.is_single_valued()?
+                || self.elements.entry(array).or_insert(own.clone()).0 != own.0
+            {
                 return Ok(false);
             }
         }
