@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use polyacc_bench::{EMULATOR, MANIFEST};
+use polyacc_bench::{EMULATOR, MANIFEST, RUNNER};
 use polyacc_cost::{Rate, calibration};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -250,6 +250,21 @@ fn a_card_gets_every_rate_measured_and_each_kernel_an_estimate() {
     assert!(measured.iter().map(|(rate, _)| rate).eq(all), "{said}");
     assert_says(&said, "kernel ms: 0 of 1 estimates");
     assert_says(&said, "stencil_0, bound by ");
+}
+
+#[test]
+fn a_card_without_wgmma_gets_its_other_rates() {
+    let workshop = Workshop::with_small_bundle();
+    let bundle = workshop.path("bundle");
+    let mut child = Command::new(bundle.join(RUNNER));
+    child.env("POLYACC_DRIVER", bundle.join(EMULATOR));
+    let said = expect(
+        0,
+        child.env("POLYACC_EMULATOR_ARCH", "sm_80").arg("--rates"),
+    );
+    let measured = calibration::parse(&said).expect(&said);
+    let has = |wanted| measured.iter().any(|&(rate, _)| rate == wanted);
+    assert!(has(Rate::HalfMmaFlops) && !has(Rate::WgmmaFlops), "{said}");
 }
 
 #[test]

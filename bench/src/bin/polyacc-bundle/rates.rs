@@ -80,13 +80,18 @@ pub fn main() -> Result<()> {
     for (rate, flops, instruction) in arithmetic(probe.arch) {
         // Only f32 is issued in every cycle, so only there would the loop's own instructions show.
         let copies = if rate == Rate::SingleFlops { 24 } else { 1 };
-        let body = each_chain(instruction).repeat(copies);
-        let seconds = probe.round(&body, grid, LINE)? / copies as f64;
+        let body = numbered(instruction, CHAINS).repeat(copies);
+        let seconds = probe.round(probe.kernel(&body)?, grid, LINE)? / copies as f64;
         measured.push((rate, Specification::ATTAINED * flops * per_round / seconds));
+    }
+    // No other architecture has `wgmma`, and the module loads on no other.
+    if probe.arch == 90 {
+        let peak = probe.wgmma_flops(multiprocessors as u32)?;
+        measured.push((Rate::WgmmaFlops, Specification::ATTAINED * peak));
     }
     let read = "add.u64 %at, %at, %stride; and.b64 %at, %at, %mask; add.u64 %address, %base, %at;
         ld.global.cg.v2.f64 {%a#, %b#}, [%address]; xor.b64 %c#, %c#, %a#; xor.b64 %c#, %c#, %b#;";
-    let seconds = probe.round(&each_chain(read), grid, cache / 4)?;
+    let seconds = probe.round(probe.kernel(&numbered(read, CHAINS))?, grid, cache / 4)?;
     measured.push((Rate::CacheBandwidth, 16.0 * per_round / seconds));
     // The buffer holds zeros, which only make each load wait for the last.
     let chase = "and.b64 %at, %at, %mask; add.u64 %address, %base, %at;
@@ -95,7 +100,7 @@ pub fn main() -> Result<()> {
         (Rate::CacheLatency, cache / 64),
         (Rate::MemoryLatency, 4 * cache),
     ] {
-        measured.push((rate, probe.round(chase, [1, 1], bytes)?));
+        measured.push((rate, probe.round(probe.kernel(chase)?, [1, 1], bytes)?));
     }
     measured.push((Rate::Launch, probe.launch_seconds()?));
     print!("{}", calibration::to_text(&measured));
@@ -122,14 +127,20 @@ fn arithmetic(arch: u32) -> Vec<(Rate, f64, &'static str)> {
     all
 }
 
-/// `text` for each chain, whose number replaces `#`.
-fn each_chain(text: &str) -> String {
-    (0..CHAINS)
-        .map(|chain| text.replace('#', &chain.to_string()) + "\n")
+/// So many `copies` of `text`, each with its number in place of `#`.
+fn numbered(text: &str, copies: u32) -> String {
+    (0..copies)
+        .map(|copy| text.replace('#', &copy.to_string()) + "\n")
         .collect()
 }
 
-/// Runs `rates.ptx` with different bodies of its loop.
+/// `template` with so many `copies` of each line that has a `#`.
+fn expand(template: &str, copies: u32) -> String {
+    let expand_line = |line: &str| numbered(line, if line.contains('#') { copies } else { 1 });
+    template.lines().map(expand_line).collect()
+}
+
+/// Runs `rates.ptx` with different bodies of its loop, and `wgmma.ptx`.
 struct Probe<'a> {
     gpu: &'a Gpu,
     arch: u32,
@@ -153,15 +164,13 @@ impl<'a> Probe<'a> {
             .into_iter()
             .find(|&arch| arch <= self.arch)
             .unwrap_or(75);
-        let lines = include_str!("rates.ptx").lines();
-        let ptx = String::from_iter(lines.map(|line| match line.contains('#') {
-            true => each_chain(line),
-            false => format!("{line}\n"),
-        }));
-        let ptx = CString::new(
-            ptx.replace("TARGET", &format!("sm_{target}"))
-                .replace("BODY", body),
-        )?;
+        let ptx = expand(include_str!("rates.ptx"), CHAINS);
+        let ptx = ptx.replace("TARGET", &format!("sm_{target}"));
+        self.load(ptx.replace("BODY", body))
+    }
+
+    fn load(&self, ptx: String) -> Result<usize> {
+        let ptx = CString::new(ptx)?;
         let (driver, mut module, mut kernel) = (&self.gpu.driver, 0, 0);
         cuda!(driver.cuModuleLoadData(&mut module => *mut usize, ptx.as_ptr().cast() => *const u8));
         cuda!(driver.cuModuleGetFunction(&mut kernel => *mut usize, module => usize, c"probe".as_ptr().cast() => *const u8));
@@ -187,9 +196,9 @@ impl<'a> Probe<'a> {
         Ok(())
     }
 
-    /// The seconds of one round of `body`, which stays within so many `bytes` of the buffer.
-    fn round(&self, body: &str, grid: [u32; 2], bytes: u64) -> Result<f64> {
-        let (kernel, mut rounds, mut start) = (self.kernel(body)?, 1, 0);
+    /// The seconds of one round of `kernel`, which stays within so many `bytes` of the buffer.
+    fn round(&self, kernel: usize, grid: [u32; 2], bytes: u64) -> Result<f64> {
+        let (mut rounds, mut start) = (1, 0);
         loop {
             let seconds = rates::seconds(|| {
                 // Or a launch would find its lines in the cache.
@@ -201,6 +210,21 @@ impl<'a> Probe<'a> {
             }
             rounds *= 4;
         }
+    }
+
+    /// The peak, in flops a second. The accumulators leave room for one block on each multiprocessor.
+    fn wgmma_flops(&self, multiprocessors: u32) -> Result<f64> {
+        const WARPGROUP: u32 = 128;
+        const ROWS: u32 = 64;
+        const COLUMNS: u32 = 256;
+        const DEPTH: u32 = 64;
+        let count = ROWS * COLUMNS / WARPGROUP;
+        let accumulators = Vec::from_iter((0..count).map(|number| format!("%e{number}")));
+        let ptx = expand(include_str!("wgmma.ptx"), count);
+        let kernel = self.load(ptx.replace("ACCUMULATORS", &accumulators.join(", ")))?;
+        let seconds = self.round(kernel, [multiprocessors, THREADS], LINE)?;
+        let warpgroups = multiprocessors * THREADS / WARPGROUP;
+        Ok(f64::from(warpgroups) * f64::from(2 * ROWS * COLUMNS * DEPTH) / seconds)
     }
 
     fn launch_seconds(&self) -> Result<f64> {
