@@ -122,7 +122,10 @@ pub struct Floors {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Target {
     /// Close to the library's.
-    Library,
+    Library {
+        /// The part of that speed that is needed.
+        share: f64,
+    },
     /// Close to the copy bandwidth.
     Bandwidth {
         /// What the call is held to move.

@@ -8,13 +8,14 @@ use serde::Serialize;
 use crate::card::Card;
 use crate::results::Row;
 
-const SHARE: f64 = 0.85;
+/// Of the copy bandwidth.
+const STREAMING_SHARE: f64 = 0.9;
 
 #[derive(Serialize)]
 pub struct Judgement {
     pub case: String,
     /// What polyacc's speed is divided by.
-    pub against: &'static str,
+    pub against: String,
     pub needed: f64,
     /// `None` if a time is missing.
     pub reached: Option<f64>,
@@ -30,14 +31,17 @@ impl Judgement {
             Some(speed / card.copy_gigabytes_per_second?)
         };
         let over_library = || Some(row.library_time()?.median / row.kernels()?.median);
+        let library = (row.library.as_ref()).map_or("the library", |library| &library.name);
         let (against, needed, reached) = match row.target? {
-            Target::Library => ("cuBLAS", SHARE, over_library()),
-            Target::Bandwidth { bytes } => ("the copy bandwidth", SHARE, over_copy(bytes)),
+            Target::Library { share } => (library, share, over_library()),
+            Target::Bandwidth { bytes } => {
+                ("the copy bandwidth", STREAMING_SHARE, over_copy(bytes))
+            }
             Target::CopyPerSweep { bytes } => ("a copy per sweep", 1.0, over_copy(bytes)),
         };
         Some(Self {
             case: row.label(),
-            against,
+            against: against.into(),
             needed,
             reached,
             met: reached.map(|reached| reached >= needed),
@@ -97,12 +101,16 @@ mod tests {
 
     #[test]
     fn each_kind_of_target_is_met_or_missed() {
-        assert_eq!(judge(Target::Library, Some(1.8)), (Some(0.9), Some(true)));
-        assert_eq!(judge(Target::Library, Some(1.6)), (Some(0.8), Some(false)));
-        assert_eq!(judge(Target::Library, None), (None, None));
+        let [most, half] = [0.95, 0.5].map(|share| Target::Library { share });
+        assert_eq!(judge(most, Some(2.0)), (Some(1.0), Some(true)));
+        assert_eq!(judge(most, Some(1.8)), (Some(0.9), Some(false)));
+        assert_eq!(judge(half, Some(1.8)), (Some(0.9), Some(true)));
+        assert_eq!(judge(most, None), (None, None));
         let bytes = 1_800_000_000;
         let [bandwidth, sweep] = [Target::Bandwidth { bytes }, Target::CopyPerSweep { bytes }];
         assert_eq!(judge(bandwidth, None), (Some(0.9), Some(true)));
         assert_eq!(judge(sweep, None), (Some(0.9), Some(false)));
+        let bytes = 1_750_000_000;
+        assert_eq!(judge(Target::Bandwidth { bytes }, None).1, Some(false));
     }
 }

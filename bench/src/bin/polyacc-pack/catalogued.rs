@@ -23,6 +23,7 @@ pub fn pack(entry: &Entry, source: &Source, settings: &Settings, linker: &Linker
     let build = |tile: Option<TileSize>, version: &str| {
         let mut options = settings.compiler();
         (options.only, options.tile) = (Some(function.clone()), tile);
+        options.fp = entry.fp;
         options.formulas = tile.is_none();
         let symbol = format!("{function}_{version}");
         let built = Trampolined::compiled(&Compiler::new(options), source, function, &symbol)?;

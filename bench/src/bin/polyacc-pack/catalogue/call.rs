@@ -6,6 +6,8 @@ use polyacc_bench::{Argument, Float, Floors, Input, Sample, Scalar, Size, Target
 
 pub const I8: Scalar = Scalar::Integer { bits: 8 };
 pub const I32: Scalar = Scalar::Integer { bits: 32 };
+pub const I64: Scalar = Scalar::Integer { bits: 64 };
+pub const BF16: Scalar = Scalar::Float(Float::BF16);
 pub const F16: Scalar = Scalar::Float(Float::F16);
 pub const F32: Scalar = Scalar::Float(Float::F32);
 pub const F64: Scalar = Scalar::Float(Float::F64);
@@ -27,8 +29,8 @@ pub enum Parameter {
     Array {
         element: Scalar,
         sizes: Vec<i64>,
-        /// Whether the sizes are part of the type.
-        is_static: bool,
+        /// The dimensions whose sizes are part of the type.
+        static_dimensions: Range<usize>,
         values: Values,
     },
 }
@@ -44,16 +46,17 @@ impl Parameter {
         let Self::Array {
             element,
             sizes,
-            is_static,
+            static_dimensions,
             ..
         } = self
         else {
             return self.element().to_string();
         };
-        let shape = String::from_iter(sizes.iter().map(|size| match is_static {
+        let spell = |(dimension, size)| match static_dimensions.contains(&dimension) {
             true => format!("{size}x"),
             false => "?x".into(),
-        }));
+        };
+        let shape = String::from_iter(sizes.iter().enumerate().map(spell));
         format!("memref<{shape}{element}>")
     }
 
@@ -109,25 +112,31 @@ impl Call {
         self
     }
 
-    pub fn arrays(mut self, element: Scalar, values: Values, shapes: &[&[i64]]) -> Self {
+    /// Arrays whose sizes are all dynamic.
+    pub fn arrays(self, element: Scalar, values: Values, shapes: &[&[i64]]) -> Self {
+        self.static_arrays(0..0, element, values, shapes)
+    }
+
+    /// Arrays whose sizes in `dimensions` are part of the type.
+    pub fn static_arrays(
+        mut self,
+        dimensions: Range<usize>,
+        element: Scalar,
+        values: Values,
+        shapes: &[&[i64]],
+    ) -> Self {
         let arrays = shapes.iter().map(|sizes| Parameter::Array {
             element,
             sizes: sizes.to_vec(),
-            is_static: false,
+            static_dimensions: dimensions.clone(),
             values: values.clone(),
         });
         self.parameters.extend(arrays);
         self
     }
 
-    pub fn static_array(mut self, element: Scalar, values: Values, sizes: &[i64]) -> Self {
-        self.parameters.push(Parameter::Array {
-            element,
-            sizes: sizes.to_vec(),
-            is_static: true,
-            values,
-        });
-        self
+    pub fn static_array(self, element: Scalar, values: Values, sizes: &[i64]) -> Self {
+        self.static_arrays(0..sizes.len(), element, values, &[sizes])
     }
 
     pub fn floors(mut self, bytes: i64, flops: i64) -> Self {
@@ -138,6 +147,11 @@ impl Call {
     pub fn target(mut self, target: Target) -> Self {
         self.target = Some(target);
         self
+    }
+
+    /// It should reach this `share` of the speed of PyTorch's version.
+    pub fn beside_library(self, share: f64) -> Self {
+        self.target(Target::Library { share })
     }
 
     /// It should move its floor, and the `reread` bytes of a second pass, nearly as fast as a copy.
@@ -153,6 +167,9 @@ impl Call {
             (F64, _) => 1e-9,
             (F32, Size::Small) => 1e-4,
             (F32, _) => 4e-4,
+            // Four units in the last place. Sums are in f32, so one unit is the result's rounding.
+            // The rest is for operands that two versions round at different points, as in attention.
+            (F16, _) => 4.0 / 1024.0,
             // The catalogue's other arrays are integers, or are only read.
             _ => 0.0,
         };

@@ -4,6 +4,7 @@ mod call;
 mod own;
 mod polybench;
 
+use polyacc::FloatMode;
 use polyacc_bench::Size;
 
 pub use self::call::{Call, Parameter};
@@ -15,6 +16,8 @@ pub struct Entry {
     pub function: String,
     /// Whether `--tile` bears on it.
     pub is_contraction: bool,
+    /// The `--fp` that it is compiled with.
+    pub fp: FloatMode,
     pub calls: Vec<(Size, Call)>,
 }
 
@@ -30,12 +33,18 @@ impl Entry {
             name,
             function: name.replace('-', "_"),
             is_contraction: false,
+            fp: FloatMode::default(),
             calls: Size::ALL.into_iter().zip(calls).collect(),
         }
     }
 
     fn contraction(mut self) -> Self {
         self.is_contraction = true;
+        self
+    }
+
+    fn with_fp(mut self, fp: FloatMode) -> Self {
+        self.fp = fp;
         self
     }
 
