@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from registry import Outputs, version
 from torch import Tensor
+from vendor import widening_product
 
 COMPILE = "torch.compile"
 
@@ -57,6 +58,28 @@ def total(n: int, x: Tensor, out: Tensor) -> Outputs:
 @fused
 def store_sum(x: Tensor, out: Tensor) -> None:
     out.copy_(x.sum())
+
+
+@version(COMPILE)
+def sums_of_few_rows(m: int, n: int, x: Tensor, sums: Tensor) -> Outputs:
+    store_row_sums(x, sums)
+    return (sums,)
+
+
+@fused
+def store_row_sums(x: Tensor, sums: Tensor) -> None:
+    sums.copy_(x.sum(1))
+
+
+@version("torch.compile and cuBLAS gemm")
+def product_dequantised(n: int, k: int, *arrays: Tensor) -> Outputs:
+    a, weights, scales, c = arrays
+    return widening_product(len(a), n, k, a, dequantise(weights, scales), c)
+
+
+@fused
+def dequantise(weights: Tensor, scales: Tensor) -> Tensor:
+    return weights.to(scales.dtype) * scales
 
 
 @version(COMPILE)
@@ -118,6 +141,31 @@ def stencil(m: int, n: int, a: Tensor, b: Tensor) -> Outputs:
 @fused
 def laplace_sweep(old: Tensor, new: Tensor) -> None:
     new[1:-1, 1:-1] = 0.25 * neighbours(old)
+
+
+@version(COMPILE)
+def horizontal_diffusion(levels: int, n: int, *arrays: Tensor) -> Outputs:
+    field, coefficients, out = arrays
+    diffuse(field, coefficients, out)
+    return (out,)
+
+
+@fused
+def diffuse(field: Tensor, coefficients: Tensor, out: Tensor) -> None:
+    inner = field[:, 1:-1, 1:-1]
+    beside = field[:, 1:-1, 2:] + field[:, 1:-1, :-2]
+    laplacian = 4 * inner - (beside + field[:, 2:, 1:-1] + field[:, :-2, 1:-1])
+    east = limited_flux(laplacian[:, 1:-1], inner[:, 1:-1])
+    south = limited_flux(laplacian.mT[:, 1:-1], inner.mT[:, 1:-1]).mT
+    divergence = east[..., 1:] - east[..., :-1] + south[:, 1:] - south[:, :-1]
+    change = coefficients[:, 2:-2, 2:-2] * divergence
+    out[:, 2:-2, 2:-2] = field[:, 2:-2, 2:-2] - change
+
+
+def limited_flux(laplacian: Tensor, field: Tensor) -> Tensor:
+    """Along the last dimension."""
+    flux = laplacian[..., 1:] - laplacian[..., :-1]
+    return torch.where(flux * (field[..., 1:] - field[..., :-1]) > 0, 0, flux)
 
 
 @version(COMPILE)

@@ -1,4 +1,4 @@
-"""The nests that cuBLAS or cuSOLVER has routines for, as PyTorch calls them.
+"""The nests that a vendor's library has routines for, as PyTorch calls them.
 
 PyTorch has no triangular or symmetric product, so those nests take a full one.
 """
@@ -13,12 +13,44 @@ def product(m: int, n: int, k: int, a: Tensor, b: Tensor, c: Tensor) -> Outputs:
     return (c.addmm_(a, b),)
 
 
-@version("cuBLAS gemm")
-def product_f16(m: int, n: int, k: int, a: Tensor, b: Tensor, c: Tensor) -> Outputs:
+@version("cuBLAS gemm", "product-f16", "product-bf16")
+def widening_product(
+    m: int, n: int, k: int, a: Tensor, b: Tensor, c: Tensor
+) -> Outputs:
     if not c.is_cuda:  # Only the GPU has a product with a wider result.
         return (c.addmm_(a.float(), b.float()),)
     torch.addmm(c, a, b, out_dtype=torch.float32, out=c)
     return (c,)
+
+
+@version("cuBLAS gemm")
+def product_i8(m: int, n: int, k: int, a: Tensor, b: Tensor, c: Tensor) -> Outputs:
+    return (torch._int_mm(a, b.T, out=c),)
+
+
+@version("cuBLAS gemm")
+def linear_layer(b: int, m: int, n: int, x: Tensor, w: Tensor, y: Tensor) -> Outputs:
+    torch.mm(x.view(-1, n), w.T, out=y.view(-1, n))
+    return (y,)
+
+
+@version("cuDNN", "convolution-padded-nchw", "convolution-small-image")
+def convolution_layer(b: int, images: Tensor, filters: Tensor, out: Tensor) -> Outputs:
+    padding = (out.shape[-1] + filters.shape[-1] - 1 - images.shape[-1]) // 2
+    return (adopt(out, torch.nn.functional.conv2d(images, filters, padding=padding)),)
+
+
+@version("PyTorch's fused attention")
+def attention(heads: int, n: int, *arrays: Tensor) -> Outputs:
+    q, k, v, out = arrays
+    # The fused kernels take only arrays with a batch dimension.
+    result = torch.nn.functional.scaled_dot_product_attention(q[None], k[None], v[None])
+    return (adopt(out, result[0]),)
+
+
+def adopt(out: Tensor, result: Tensor) -> Tensor:
+    """Gives `out` the memory of a routine's own result, so that no copy is timed."""
+    return out.set_(result)
 
 
 @version("cuBLAS gemm")
@@ -133,7 +165,12 @@ def trisolv(n: int, a: Tensor, x: Tensor, b: Tensor) -> Outputs:
     return (x.copy_(solve(a, b, upper=False)),)
 
 
-@version("cuSOLVER potrf", fits_a_graph=False)
+@version("cuBLAS trsm", fits_a_graph=False)
+def triangular_solve(n: int, sides: int, a: Tensor, b: Tensor) -> Outputs:
+    return (torch.linalg.solve_triangular(a, b, upper=False, out=b),)
+
+
+@version("cuSOLVER potrf", "cholesky", "cholesky-right-looking", fits_a_graph=False)
 def cholesky(n: int, a: Tensor) -> Outputs:
     return (set_lower(a, torch.linalg.cholesky_ex(a).L),)
 
@@ -172,3 +209,9 @@ def solve(triangle: Tensor, vector: Tensor, **shape: bool) -> Tensor:
 @version("CUB scan")
 def scan(n: int, x: Tensor, y: Tensor) -> Outputs:
     return (torch.cumsum(x, 0, out=y),)
+
+
+@version("torch.argmax")
+def argmax_of_few_rows(m: int, n: int, x: Tensor, positions: Tensor) -> Outputs:
+    # torch.compile does not split the rows of an argmax among blocks.
+    return (torch.argmax(x, 1, out=positions),)

@@ -21,6 +21,8 @@ Message = dict[str, Any]
 TYPES = {
     "i8": "int8",
     "i32": "int32",
+    "i64": "int64",
+    "bf16": "bfloat16",
     "f16": "float16",
     "f32": "float32",
     "f64": "float64",
@@ -62,6 +64,8 @@ class Session:
             if not torch.cuda.is_available():
                 raise RuntimeError(f"PyTorch {torch.__version__} sees no GPU")
             torch.backends.cuda.preferred_linalg_library("cusolver")
+            # cuDNN then times its algorithms in the first call, and keeps the fastest.
+            torch.backends.cudnn.benchmark = True
         for module in ("vendor", "compiled"):
             importlib.import_module(module)
         self.versions = importlib.import_module("registry").VERSIONS
