@@ -9,7 +9,9 @@ use polyacc_lowering::Strategy;
 use tempfile::TempDir;
 
 /// What must be reached besides the strategies that can be disabled.
-const OTHERS: [&str; 9] = [
+const OTHERS: [&str; 11] = [
+    "argmax",
+    "time tiles of planes",
     "fission",
     "beside a part for the host",
     "host-loop",
@@ -39,8 +41,27 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
     let out = TempDir::new().unwrap();
     // The slowest program needs most of the default limit, and this machine may be a slow one.
-    let (has_passed, said) = fuzz(["--count", "300", "--shrink", "0", "--limit", "60"], &out);
+    let (has_passed, mut said) = fuzz(["--count", "300", "--shrink", "0", "--limit", "60"], &out);
     assert!(has_passed, "{said}");
+    // These have strategies that nothing else reaches.
+    for family in [
+        "attention",
+        "narrow-product",
+        "blocked-solver",
+        "position",
+        "volume",
+        "normal-equations",
+        "red-black",
+    ] {
+        let (has_passed, more) = fuzz(
+            [
+                "--family", family, "--count", "12", "--shrink", "0", "--limit", "60",
+            ],
+            &out,
+        );
+        assert!(has_passed, "{more}");
+        said += &more;
+    }
     for strategy in Strategy::NAMES.iter().map(|&(_, name)| name).chain(OTHERS) {
         assert!(
             said.contains(&format!("strategy {strategy}:")),

@@ -189,7 +189,7 @@ pub enum Precision {
 
 impl Precision {
     /// Whether a register holds several.
-    pub fn is_packed(self) -> bool {
+    pub(crate) fn is_packed(self) -> bool {
         self.bytes() < 4
     }
 

@@ -167,6 +167,13 @@ impl Builder {
         self.perhaps_local(array)
     }
 
+    /// An array that lives to the end of the current block.
+    pub fn local(&mut self, rank: usize, element: Element) -> usize {
+        let array = self.array_of(rank, element);
+        self.program.body.insert(0, Node::Birth(array));
+        array
+    }
+
     fn perhaps_local(&mut self, array: usize) -> usize {
         if self.random.percent(80) {
             let is_outermost = self.random.percent(40);

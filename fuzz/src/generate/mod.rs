@@ -35,7 +35,7 @@ const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> F
     }
 }
 
-pub static FAMILIES: [Family; 29] = [
+pub static FAMILIES: [Family; 30] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -62,6 +62,7 @@ pub static FAMILIES: [Family; 29] = [
     family("normal-equations", 2, passes::normal_equations),
     family("producers", 7, producers::folded),
     family("position", 3, producers::position),
+    family("red-black", 2, stencils::red_black),
     family("volume", 2, stencils::volume),
     family("blocked-solver", 3, solvers::blocked),
     // It mostly ends on the host, and so would hide the faults of a family that it shared a program with.

@@ -238,8 +238,8 @@ pub fn attention(b: &mut Builder) {
     let (rounds, is_masked) = (b.random.below(3), b.random.percent(35));
     let [queries, of_keys, values] = [(); 3].map(|()| b.array_of(3, narrow));
     let (scores, weights, mask, result) = (
-        b.temporary(3),
-        b.temporary_of(3, narrow),
+        b.local(3, Element::F32),
+        b.local(3, narrow),
         b.array(2),
         b.array(3),
     );
@@ -264,7 +264,7 @@ pub fn attention(b: &mut Builder) {
     }
     for _ in 0..rounds {
         let (totals, operator) = (
-            b.temporary(2),
+            b.local(2, Element::F32),
             b.random.pick(&[Binary::Max, Binary::Min, Binary::Add]),
         );
         b.grid(&[heads, rows], |b, at| b.assign(totals, at, 1));
@@ -279,6 +279,8 @@ pub fn attention(b: &mut Builder) {
     }
     b.grid(&[heads, rows, keys], |b, at| {
         let value = b.load(scores, at).apply(Unary::Wrap);
+        b.assign(scores, at, value);
+        let value = b.load(scores, at);
         b.assign(weights, at, value);
     });
     product(b, result, [width, keys], &|b, at| {

@@ -116,6 +116,37 @@ pub fn time_loop(b: &mut Builder) {
     sweeps(b, steps, &sizes, radius);
 }
 
+/// Red-black sweeps of one array: two nests, or a loop over the colours.
+pub fn red_black(b: &mut Builder) {
+    let element = b.random.pick(&[Element::I32, Element::I64, Element::F32]);
+    b.favour(element);
+    let (steps, sizes, array) = (b.size(2..=12), b.shape(2), b.array(2));
+    let sweep = |b: &mut Builder, colour: Affine| {
+        interior(b, &sizes, [1; 2], |b, point| {
+            let update = |b: &mut Builder| {
+                let around = [(-1, 0), (1, 0), (0, -1), (0, 1)]
+                    .map(|(down, right)| b.load(array, &[point[0] + down, point[1] + right]));
+                let sum = around
+                    .into_iter()
+                    .reduce(|sum, term| sum + term)
+                    .expect("there are four");
+                b.assign(array, point, sum.apply(Unary::Wrap));
+            };
+            b.branch(
+                Condition::Multiple(point[0] + point[1] + colour, 2),
+                update,
+                |_| {},
+            );
+        });
+    };
+    b.each(0, steps, |b, _| match b.random.percent(40) {
+        true => b.each(0, 2, sweep),
+        false => [0, 1]
+            .into_iter()
+            .for_each(|colour| sweep(b, colour.into())),
+    });
+}
+
 /// In three dimensions, with more than one tile along some.
 pub fn volume(b: &mut Builder) {
     let element = b

@@ -335,6 +335,13 @@ fn emit<'c>(
             let power = builder.op("math.exp").operands(&[exponent]).value(new.ty());
             memory.set_all(builder, &[*factor, *maximum], vec![power, new]);
         }
+        Operation::Mask(register, bits) => {
+            let kept = builder.andi(
+                memory.get(builder, *register),
+                builder.const_i32(bits.cast_signed()),
+            );
+            memory.set(builder, *register, kept);
+        }
         Operation::Divide(into, by) => {
             let [dividend, divisor] = [*into, *by].map(|own| memory.get(builder, own));
             memory.set(

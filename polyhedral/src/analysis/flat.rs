@@ -7,7 +7,7 @@ use super::arrays::Arrays;
 use super::distance::ScheduledEdge;
 use super::graph::Edge;
 use super::reference::{Element, Reference};
-use crate::code::{Cond, Expr, Var, from_isl};
+use crate::code::{Bindings, Cond, Expr, Var, from_isl};
 use crate::declared::is_trusted;
 use crate::isl::{Budget, Dim, Error, Map, Result, Schedule, Set, tuple};
 use crate::reduction::Operator;
@@ -46,6 +46,26 @@ impl ScheduledStmt {
             times: time.range()?.coalesce()?,
             iterators: from_isl::outputs(&instance)?,
             references: Self::references(statement, &instance)?,
+            time,
+        })
+    }
+
+    /// The same in other coordinates. `change` is `{ [t] -> [new t] }`, and `inverse` has the old values of those that
+    /// it changes, which isl is slow to find where there are several divisions.
+    pub fn retimed(&self, change: &Map, inverse: &Bindings) -> Result<Self> {
+        let (time, mut references) = (self.time.apply_range(change)?, self.references.clone());
+        for reference in &mut references {
+            reference.element.subscripts = reference.element.at(inverse);
+            reference.touches = reference.touches.apply_domain(change)?;
+        }
+        Ok(Self {
+            times: time.range()?.coalesce()?,
+            iterators: self
+                .iterators
+                .iter()
+                .map(|own| own.substitute(inverse))
+                .collect(),
+            references,
             time,
         })
     }

@@ -67,7 +67,9 @@ impl Attention {
             _ => keys,
         };
         let masked = match self.mask {
-            Mask::Bias => format!("%bias = affine.load %B[%i, %j] : {bias}\n%x = arith.addf %y, %bias : f32"),
+            Mask::Bias => {
+                format!("%bias = affine.load %B[%i, %j] : {bias}\n%x = arith.addf %y, %bias : f32")
+            }
             Mask::Window => "%gap = arith.subi %i, %j : index
                  %far = arith.constant 40 : index
                  %near = arith.cmpi ult, %gap, %far : index
@@ -79,13 +81,19 @@ impl Attention {
             true => "%inverse = arith.divf %one, %l : f32\n%p = arith.mulf %e, %inverse : f32",
             false => "%p = arith.divf %e, %l : f32",
         };
-        let [widen, narrow] = [("extf", element, "f32"), ("truncf", "f32", element)].map(|(op, from, to)| {
-            move |value: &str| match from == to {
-                true => format!("arith.bitcast {value} : f32 to f32"),
-                false => format!("arith.{op} {value} : {from} to {to}"),
-            }
-        });
-        let [q, k, p, v] = ["%q", "%k", "%p", "%v"].map(widen);
+        let product = |left: &str, right: &str| match element {
+            "f32" => format!("%term = arith.mulf {left}, {right} : f32"),
+            _ => format!(
+                "%left = arith.extf {left} : {element} to f32
+                 %right = arith.extf {right} : {element} to f32
+                 %term = arith.mulf %left, %right : f32"
+            ),
+        };
+        let narrow = |value: &str| match element {
+            "f32" => format!("arith.bitcast {value} : f32 to f32"),
+            _ => format!("arith.truncf {value} : f32 to {element}"),
+        };
+        let (first, second) = (product("%q", "%k"), product("%p", "%v"));
         let [weight, output] = ["%p", "%o"].map(narrow);
         let each_row = format!("affine.for %b = 0 to {heads} {{ affine.for %i = 0 to {rows} {{");
         format!(
@@ -106,9 +114,7 @@ impl Attention {
                    %q = affine.load %Q[%b, %i, %d] : {of_rows}
                    %k = affine.load %K[%b, %j, %d] : {of_keys}
                    %s = affine.load %S[%b, %i, %j] : {scores}
-                   %left = {q}
-                   %right = {k}
-                   %term = arith.mulf %left, %right : f32
+                   {first}
                    %sum = arith.addf %s, %term : f32
                    affine.store %sum, %S[%b, %i, %j] : {scores}
                  }}
@@ -150,9 +156,7 @@ impl Attention {
                    %p = affine.load %P[%b, %i, %j] : {weights}
                    %v = affine.load %V[%b, %j, %d] : {of_keys}
                    %o = affine.load %O[%b, %i, %d] : {sums}
-                   %left = {p}
-                   %right = {v}
-                   %term = arith.mulf %left, %right : f32
+                   {second}
                    %sum = arith.addf %o, %term : f32
                    affine.store %sum, %O[%b, %i, %d] : {sums}
                  }}
@@ -175,12 +179,19 @@ impl Attention {
         let (folder, [heads, rows, keys], fp) = (Folder::new(), self.sizes, self.fp);
         folder.write("input.mlir", self.source());
         let options = format!("input.mlir --fp {fp} --arg 0={heads} --arg 1={rows} --arg 2={keys}");
-        folder.polyacc(&format!("verify {options} --device emulator --report report.json")).succeeds();
+        folder
+            .polyacc(&format!(
+                "verify {options} --device emulator --report report.json"
+            ))
+            .succeeds();
         let method = match fp {
             "fast" => "with the online softmax",
             _ => "computing the scores 3 times",
         };
-        folder.polyacc(&format!("explain {options}")).succeeds().prints(method);
+        folder
+            .polyacc(&format!("explain {options}"))
+            .succeeds()
+            .prints(method);
         assert_eq!(folder.report().total("launches"), 1);
         folder
     }
@@ -189,7 +200,13 @@ impl Attention {
 #[test]
 fn the_scores_stay_out_of_global_memory() {
     for (fp, products, most) in [("reorder", 4, 6.0), ("fast", 2, 3.0)] {
-        let report = Attention { sizes: [2, 512, 512], fp, ..PLAIN }.run().report();
+        let report = Attention {
+            sizes: [2, 512, 512],
+            fp,
+            ..PLAIN
+        }
+        .run()
+        .report();
         let passes = (32 * report.total("global_sectors")) as f64 / f64::from(4 * 2 * 512 * 64 * 2);
         assert!(passes <= most, "{fp}: {passes}");
         assert_eq!(report.total("mma_flops"), products * 2 * 2 * 512 * 512 * 64);
@@ -198,14 +215,42 @@ fn the_scores_stay_out_of_global_memory() {
 
 #[test]
 fn masks_and_ragged_sizes_are_right() {
-    let ragged = Attention { sizes: [2, 150, 171], depth: 40, ..PLAIN };
+    let ragged = Attention {
+        sizes: [2, 150, 171],
+        depth: 40,
+        ..PLAIN
+    };
     let forms = [
-        Attention { mask: Mask::Bias, has_reciprocal: true, ..PLAIN },
-        Attention { mask: Mask::Triangle, element: "bf16", ..PLAIN },
-        Attention { mask: Mask::Window, ..ragged },
-        Attention { has_static_shape: false, ..ragged },
+        Attention {
+            mask: Mask::Bias,
+            has_reciprocal: true,
+            ..PLAIN
+        },
+        Attention {
+            mask: Mask::Triangle,
+            element: "bf16",
+            ..PLAIN
+        },
+        Attention {
+            mask: Mask::Window,
+            ..ragged
+        },
+        Attention {
+            has_static_shape: false,
+            ..ragged
+        },
     ];
-    let all = ["reorder", "fast"].into_iter().flat_map(|fp| forms.map(|form| Attention { fp, ..form }));
-    let single = Attention { element: "f32", fp: "fast", depth: 32, ..PLAIN };
-    for_each(all.chain([single]).map(|form| (format!("{form:?}"), form)), |form| drop(form.run()));
+    let all = ["reorder", "fast"]
+        .into_iter()
+        .flat_map(|fp| forms.map(|form| Attention { fp, ..form }));
+    let single = Attention {
+        element: "f32",
+        fp: "fast",
+        depth: 32,
+        ..PLAIN
+    };
+    for_each(
+        all.chain([single]).map(|form| (format!("{form:?}"), form)),
+        |form| drop(form.run()),
+    );
 }

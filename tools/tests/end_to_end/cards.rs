@@ -1,6 +1,6 @@
 //! A kernel that uses all of one card's shared memory does not keep a program off the other cards.
 
-use crate::support::{Folder, for_each};
+use crate::support::{Folder, for_each, project};
 
 const PRODUCT: &str = "
 func.func @product(%n: index, %A: memref<?x?xf64>, %B: memref<?x?xf64>, %C: memref<?x?xf64>) {
@@ -46,6 +46,48 @@ fn shared_memory_is_sized_for_the_card() {
         let sizes = text.split(" bytes shared");
         let bytes = sizes.filter_map(|before| before.rsplit(' ').next()?.parse::<u64>().ok());
         assert!(limits.contains(&(bytes.max().unwrap() / 1024)), "{text}");
+    }
+}
+
+#[test]
+fn wgmma_runs_only_on_its_own_card() {
+    let folder = Folder::with_input(project("bench/nests/product-f16.mlir"));
+    let ptx = |options: &str| {
+        folder
+            .polyacc(&format!(
+                "compile input.mlir --arch sm_90 {options} -o out.ptx"
+            ))
+            .succeeds();
+        folder.read("out.ptx")
+    };
+    assert!(ptx("").contains(".target sm_90a"));
+    for portable in ["--disable wgmma", "--shared-bytes 101376"] {
+        assert!(!ptx(portable).contains("sm_90a"), "{portable}");
+    }
+    let caller = CALLER.replace(
+        "double A[N * N], B[N * N],",
+        "_Float16 A[N * N], B[N * N]; static float",
+    );
+    let caller = caller.replace(
+        "product_plain(N, A, N, N, B,",
+        "product_f16_plain(N, N, N, (void *)A, N, N, (void *)B,",
+    );
+    folder.write(
+        "main.c",
+        caller.replace("N * A[i] * B[i]", "N * (float)A[i] * (float)B[i]"),
+    );
+    folder
+        .polyacc("compile input.mlir --min-compute 0 --arch sm_90 -o libproduct.so")
+        .succeeds();
+    folder.polyacc("compile input.mlir -o product.h").succeeds();
+    folder
+        .command("cc", "main.c ./libproduct.so -o main")
+        .succeeds();
+    for card in ["sm_90", "sm_100", "sm_120"] {
+        let run = folder.polyacc(&format!("emulate --arch {card} -- ./main"));
+        run.env("POLYACC_REQUIRE_GPU", "1")
+            .succeeds()
+            .prints("right");
     }
 }
 

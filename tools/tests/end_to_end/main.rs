@@ -1,5 +1,7 @@
 //! The `polyacc` command, used as a user would. No GPU is needed.
 
+mod argmax;
+mod attention;
 mod capture;
 mod cards;
 mod cases;
@@ -15,6 +17,7 @@ mod failing_devices;
 mod formats;
 mod header;
 mod inputs;
+mod kernels;
 mod leaks;
 mod linking;
 mod names;

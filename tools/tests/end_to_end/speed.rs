@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::support::{Folder, Report, corpus, for_each, project};
 
 /// Verifies `input.mlir` with the first arguments set to `sizes`.
-fn measure(folder: &Folder, sizes: &[u64]) -> Report {
+pub fn measure(folder: &Folder, sizes: &[u64]) -> Report {
     let sizes = sizes
         .iter()
         .enumerate()
@@ -22,9 +22,9 @@ fn polybench(name: &str) -> PathBuf {
 }
 
 /// A figure with the most that it may be.
-type Limit = (&'static str, f64, f64);
+pub type Limit = (&'static str, f64, f64);
 
-fn assert_within(name: &str, limits: &[Limit]) {
+pub fn assert_within(name: &str, limits: &[Limit]) {
     let figures = limits
         .iter()
         .map(|(what, found, most)| format!("{what} {found:.3} (at most {most})"));
@@ -37,11 +37,11 @@ fn assert_within(name: &str, limits: &[Limit]) {
 }
 
 impl Report {
-    fn per(&self, counter: &str, unit: u64) -> f64 {
+    pub fn per(&self, counter: &str, unit: u64) -> f64 {
         self.total(counter) as f64 / unit as f64
     }
 
-    fn bytes_per(&self, unit: u64) -> f64 {
+    pub fn bytes_per(&self, unit: u64) -> f64 {
         32.0 * self.per("global_sectors", unit)
     }
 }
@@ -104,7 +104,7 @@ fn matrix_vector_kernels_read_their_matrices_as_seldom_as_they_can() {
             ("Bicg", &[N, N], (1, 1.3, 1500.0)),
             ("Mvt", &[N], (1, 1.3, 1500.0)),
             ("Gesummv", &[N], (2, 1.3, 1500.0)),
-            ("Atax", &[N, N], (1, 2.3, 1500.0)),
+            ("Atax", &[N, N], (1, 1.5, 2500.0)),
             ("Gemver", &[N], (1, 3.5, 2000.0)),
         ],
         bandwidth_limits,
@@ -158,11 +158,11 @@ fn stencils_reuse_what_they_load() {
             ("flops", report.per("flops", 5 * updates), 1.5),
         ]
     });
-    check_polybench(&[("Heat3D", &[2, 66], ())], |report, ()| {
+    check_polybench(&[("Heat3D", &[2, 130], ())], |report, ()| {
         vec![(
             "bytes per update",
-            report.bytes_per(2 * 2 * 64u64.pow(3)),
-            24.0,
+            report.bytes_per(2 * 2 * 128u64.pow(3)),
+            14.0,
         )]
     });
 }

@@ -164,6 +164,8 @@ pub enum Operation {
         /// As it is.
         maximum: Register,
     },
+    /// Keeps only these bits of a [`Contents::Packed`].
+    Mask(Register, u32),
     /// Divides the first register by the second.
     Divide(Register, Register),
     /// Exchanges the contents of two registers.

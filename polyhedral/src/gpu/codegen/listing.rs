@@ -197,6 +197,7 @@ impl Writer<'_> {
             Operation::Rescale { factor, maximum } => {
                 format!("rescale({}, {})", one(factor), one(maximum))
             }
+            Operation::Mask(register, bits) => format!("{} &= {bits:#x}", one(register)),
             Operation::Divide(into, by) => format!("{} /= {}", one(into), one(by)),
             Operation::Swap(first, second) => format!("swap({}, {})", one(first), one(second)),
             Operation::Load(into, address) => {

@@ -22,8 +22,8 @@ struct Tiles<'a> {
 }
 
 impl Generator<'_, '_> {
-    /// A tile of steps that all points take runs unrolled and unguarded. Any other runs a step at a
-    /// time, on ordinary cores: a zero in place of a missing term would turn an infinity into a NaN.
+    /// A tile of steps that all points take runs unrolled and unguarded. Where only some points take a step, it
+    /// runs on ordinary cores: a zero in place of one operand would turn an infinity in the other into a NaN.
     pub fn product(&mut self, compute: &Compute, product: &Product) -> Result<Code<Operation>> {
         if let Some((ring, mma)) = self.resources.plan.bulk_ring().zip(product.mma.as_ref()) {
             return Ok(self.on_warpgroups(product, ring, mma.shape.precision));
@@ -80,7 +80,7 @@ impl Generator<'_, '_> {
         let (partial, whole) = match &product.mma {
             Some(mma) => (
                 self.in_strips(&tiles, mma, steps, &takes_step),
-                self.on_tensor_cores(&tiles, mma, &all),
+                self.on_tensor_cores(&tiles, mma, &all, &Cond::TRUE),
             ),
             None => {
                 let partial = self.step_by_step(&tiles, &all, steps, &takes_step);
@@ -176,6 +176,10 @@ impl Generator<'_, '_> {
                 .iter()
                 .any(|side| side.mentions(dims[axis]))
         });
+        if slanted.is_none() {
+            let in_range = Cond::between(steps.0.clone(), &dims[2].into(), steps.1.clone());
+            return self.on_tensor_cores(tiles, mma, &all, &Cond::all([in_range, guard.clone()]));
+        }
         let Some(axis) = slanted.filter(|_| bounds.iter().all(is_linear)) else {
             return self.step_by_step(tiles, &all, steps, guard);
         };
@@ -225,14 +229,21 @@ impl Generator<'_, '_> {
             let edge = guarded(may_meet, self.step_by_step(tiles, &part, steps, guard));
             code.extend(branch(
                 is_inside,
-                self.on_tensor_cores(tiles, mma, &part),
+                self.on_tensor_cores(tiles, mma, &part, &Cond::TRUE),
                 edge,
             ));
         }
         code
     }
 
-    fn on_tensor_cores(&mut self, tiles: &Tiles, mma: &Mma, part: &Part) -> Code<Operation> {
+    /// Both operands are zero at the steps that are not `taken`.
+    fn on_tensor_cores(
+        &mut self,
+        tiles: &Tiles,
+        mma: &Mma,
+        part: &Part,
+        taken: &Cond,
+    ) -> Code<Operation> {
         let (mut code, shape, points) = (Vec::new(), mma.shape, self.points_in(part));
         let squares = (shape.rows / SQUARE) as usize;
         for first in (0..tiles.step.size).step_by(shape.steps as usize) {
@@ -248,6 +259,7 @@ impl Generator<'_, '_> {
                         part[axis].end - part[axis].start,
                     );
                     code.extend(loads);
+                    code.extend(self.masks(tiles, mma, (axis, &corner), &registers, taken));
                     registers
                 });
                 let per_square = left.len() / points.len();
@@ -266,6 +278,42 @@ impl Generator<'_, '_> {
                         }));
                     }
                 }
+            }
+        }
+        code
+    }
+
+    /// Clears the elements of a lane's fragments at the steps that are not `taken`.
+    fn masks(
+        &self,
+        tiles: &Tiles,
+        mma: &Mma,
+        (axis, corner): (usize, &Corner),
+        registers: &[Register],
+        taken: &Cond,
+    ) -> Code<Operation> {
+        let (packed, var, mut code) = (mma.packed(), Var::Time(tiles.step.dim), Vec::new());
+        let corners = match mma.shape.precision {
+            Precision::Double => vec![corner.clone()],
+            _ => corner.quarters(axis, mma.shape.steps / 2).into(),
+        };
+        for (number, corner) in corners.iter().enumerate() {
+            for element in 0..packed {
+                let mut at = self.points[0].clone();
+                at.insert(var, corner.moved(0, element).of_lane(packed)[&var].clone());
+                let own = registers.iter().skip(number).step_by(corners.len());
+                let clear = |&register: &Register| match packed {
+                    1 => leaf(Operation::Clear(vec![register])),
+                    _ => leaf(Operation::Mask(
+                        register,
+                        !((u32::MAX >> (32 - 32 / packed)) << (32 / packed * element)),
+                    )),
+                };
+                code.extend(branch(
+                    taken.substitute(&at),
+                    Vec::new(),
+                    own.flat_map(clear).collect(),
+                ));
             }
         }
         code

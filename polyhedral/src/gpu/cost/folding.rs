@@ -165,7 +165,7 @@ impl<'s> Loops<'s> {
             each.operands().filter(is_contiguous).count() == each.operands().count()
         };
         let is_gathered = copies_whole_vectors(plain) && !copies_whole_vectors(self);
-        if is_gathered || extra > 0.0 && precision.is_some_and(Precision::is_packed) {
+        if is_gathered || extra > 0.0 && precision.is_some_and(|own| own != Precision::Double) {
             extra += PACKING;
         }
         if extra == 0.0 && unit == Unit::HalfMma && target.has_wgmma() {

@@ -152,8 +152,9 @@ strategies! {
     "reduction" as Reduction => reduction::Reduction;
     /// Overlapping reads of one sweep from shared memory.
     "stencil" as Stencil => stencil::Stencil;
+    "reduction" => reduction::Gathering::OfFewResults;
     "parallel" => parallel::Parallel;
-    "reduction" => reduction::Gathering;
+    "reduction" => reduction::Gathering::Any;
     "plain" => parallel::Plain;
     "fission" => fission::Fission;
 

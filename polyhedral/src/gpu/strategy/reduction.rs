@@ -76,12 +76,23 @@ impl Strategy for Reduction {
     }
 }
 
-/// For the second kernel of a sum that has few results and many chunks: a group of threads adds up each.
-pub struct Gathering;
+/// For the second kernel of a sum that has many chunks: a group of threads adds up each result.
+pub enum Gathering {
+    /// A block does, where the sum was split because it has few results.
+    OfFewResults,
+    Any,
+}
 
 impl Strategy for Gathering {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
-        let gathers = |own: &&Region| own.has_partials() && own.depth() == own.parallel.len();
+        let is_wide = matches!(self, Self::OfFewResults);
+        let gathers = |own: &&Region| {
+            let mut partials = own
+                .stages
+                .iter()
+                .filter_map(|stage| stage.partials.as_ref());
+            partials.any(|own| own.has_few_results == is_wide) && own.depth() == own.parallel.len()
+        };
         let Some(region) = site.region().filter(gathers) else {
             return Ok(Vec::new());
         };
@@ -95,10 +106,8 @@ impl Strategy for Gathering {
                 .map(|own| site.schedule.arrays.element_bytes(own.element.array))
                 .max();
             let mut candidates = Vec::new();
-            for lanes in [
-                WARP * bytes.unwrap_or(1).max(4) / SECTOR_BYTES,
-                target.config.threads,
-            ] {
+            let fewer = (!is_wide).then(|| WARP * bytes.unwrap_or(1).max(4) / SECTOR_BYTES);
+            for lanes in fewer.into_iter().chain([target.config.threads]) {
                 let group = ThreadGroup {
                     lanes,
                     lane_dims: [].into(),

@@ -75,6 +75,7 @@ struct Split {
     parallel: Vec<u32>,
     /// The loops of one chunk, in isl's notation.
     loops: Vec<String>,
+    is_of_rows: bool,
 }
 
 fn of_contraction(
@@ -103,6 +104,7 @@ fn of_contraction(
             chunks: Tiling { dim: step, size },
             parallel: vec![row, column],
             loops: coordinates_of(&[step]),
+            is_of_rows: false,
         }),
     )
 }
@@ -149,6 +151,7 @@ fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<S
         chunks: Tiling { dim, size },
         parallel: region.parallel.clone(),
         loops: within.into_iter().chain(coordinates_of(inner)).collect(),
+        is_of_rows: reads_rows,
     }))
 }
 
@@ -169,7 +172,9 @@ impl Split {
         let Some(mut chunked) = schedule.rebased(&[], vec![(statement, time)])? else {
             return Ok(None);
         };
-        let partials = Partials::new(schedule, statement, &[], self.chunks.dim, self.chunks.size)?;
+        let mut partials =
+            Partials::new(schedule, statement, &[], self.chunks.dim, self.chunks.size)?;
+        partials.has_few_results = self.is_of_rows;
         let references = chunked
             .statements
             .values_mut()

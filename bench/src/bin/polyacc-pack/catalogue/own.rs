@@ -68,7 +68,7 @@ pub fn entries() -> Vec<Entry> {
                 .floors(8 * heads * n * FEATURES, 4 * heads * n * n * FEATURES)
                 .beside_library(0.6)
         })
-        .with_fp(FloatMode::Reorder),
+        .with_fp(FloatMode::Fast),
         Entry::new("convolution", &[[256], [8192]], |[n]| {
             Call::with_indices(&[n, n])
                 .arrays(F32, Signed, &[&[n + 4, n + 4]])

@@ -5,17 +5,18 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::all;
-use crate::analysis::flat::{FlatSchedule, first_inner};
+use crate::analysis::flat::FlatSchedule;
 use crate::analysis::reference::{Element, by_coalescing};
-use crate::code::{Expr, Var};
+use crate::code::{Bindings, Expr, Var};
 use crate::gpu::partition::{Item, Region, Site};
 use crate::gpu::strategy::{Candidate, Part, Strategy};
 use crate::gpu::target::{Target, vector_width};
 use crate::isl::{Dim, Result};
 use crate::scop::StmtId;
 
-/// The new value of some dimensions of time, in isl's notation. `None` for one that another has absorbed.
-type Counters = BTreeMap<u32, Option<String>>;
+/// For some dimensions of time: the new value in isl's notation, which is `None` if another has absorbed it, and
+/// the old value in the new coordinates.
+type Counters = BTreeMap<u32, (Option<String>, Expr)>;
 
 pub struct Coalescing;
 
@@ -85,20 +86,22 @@ fn coalesced<'a>(
     }
     tried.push(of_all.clone());
 
-    let mut times = Vec::new();
-    for id in statements {
-        let mut outputs = schedule.all_coordinates();
-        for (&dim, counter) in if id == statement { &of_all } else { &of_points } {
-            outputs[dim as usize] = counter.as_deref().unwrap_or("0").into();
-        }
-        let inner = schedule.function(&outputs[first_inner(&region.host) as usize..])?;
-        times.push((id, schedule.statements[&id].time.apply_range(&inner)?));
-    }
-    let Some(rebased) = schedule.rebased(&region.host, times)? else {
-        return Ok(None);
+    let mut rebased = FlatSchedule {
+        statements: BTreeMap::new(),
+        edges: Vec::new(),
+        ..*schedule
     };
+    for id in statements {
+        let (mut outputs, mut inverse) = (schedule.all_coordinates(), Bindings::new());
+        for (&dim, (new, old)) in if id == statement { &of_all } else { &of_points } {
+            outputs[dim as usize] = new.as_deref().unwrap_or("0").into();
+            inverse.insert(Var::Time(dim), old.clone());
+        }
+        let own = schedule.statements[&id].retimed(&schedule.function(&outputs)?, &inverse)?;
+        rebased.statements.insert(id, own);
+    }
     let (rebased, mut region) = (rebased.with_edges(schedule, &region.host)?, region.clone());
-    let remains = |dim: &u32| of_all.get(dim) != Some(&None);
+    let remains = |dim: &u32| of_all.get(dim).is_none_or(|(new, _)| new.is_some());
     region.parallel.retain(remains);
     region.stages[stage].loops.retain(remains);
     let site = Site::new(rebased, &region.host.clone(), vec![Item::Kernel(region)]);
@@ -126,27 +129,45 @@ fn count(
     dims: &[u32],
     wants_more: impl Fn(i64) -> bool,
 ) -> Result<Counters> {
-    let (mut counters, mut weight) = (Counters::new(), None);
+    let (mut counters, mut merged) = (Counters::new(), None::<(String, i64, u32, Progression)>);
     for &dim in dims {
         let found = Progression::of(schedule, statements, dim)?;
         let digit = found.map_or(format!("x{dim}"), |found| found.counter());
-        let length = found.and_then(|found| found.length);
-        let total = match weight {
-            Some((lower, weight)) => {
-                let number = format!("{lower} + {weight} * {digit}");
-                counters.extend([(dims[0], Some(number.clone())), (dim, None)]);
-                length.map(|length| (number, length.saturating_mul(weight)))
+        let value = |count: Expr| found.map_or(count.clone(), |own| count * own.stride + own.first);
+        let (number, weight) = match merged.take() {
+            Some((lower, weight, below, highest)) => {
+                let (number, whole) = (
+                    format!("{lower} + {weight} * {digit}"),
+                    Expr::from(Var::Time(dims[0])),
+                );
+                let length = highest.length.unwrap_or(1);
+                let old = whole.floor_div(weight / length).modulo(length) * highest.stride
+                    + highest.first;
+                counters.entry(below).or_default().1 = old;
+                counters.entry(dims[0]).or_default().0 = Some(number.clone());
+                counters.insert(dim, (None, value(whole.floor_div(weight))));
+                (Some(number), weight)
             }
             None => {
                 if found.is_some_and(|found| found.tiles_better(schedule, statements)) {
-                    counters.insert(dim, Some(digit.clone()));
+                    counters.insert(dim, (Some(digit.clone()), value(Var::Time(dim).into())));
                 }
-                length
-                    .filter(|_| dim == dims[0])
-                    .map(|length| (digit, length))
+                ((dim == dims[0]).then_some(digit), 1)
             }
         };
-        weight = total.filter(|&(_, length)| wants_more(length));
+        if let (
+            Some(number),
+            Some(
+                own @ Progression {
+                    length: Some(length),
+                    ..
+                },
+            ),
+        ) = (number, found)
+        {
+            let total = length.saturating_mul(weight);
+            merged = wants_more(total).then_some((number, total, dim, own));
+        }
     }
     Ok(counters)
 }

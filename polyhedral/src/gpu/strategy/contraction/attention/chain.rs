@@ -297,9 +297,9 @@ impl Placer<'_, '_> {
         let is_sum = self.schedule.statements[&id].accumulator().is_some();
         for (array, touches) in Vec::from_iter(self.accesses(id, true)) {
             let writers = touches?.reverse()?;
-            let mut own = (space, writers.apply_range(&place)?);
+            let mut own = (space, writers.apply_range(&place)?.extended()?);
             if is_sum && !own.1.is_single_valued()? {
-                own = (Space::Row, writers.apply_range(&rows)?);
+                own = (Space::Row, writers.apply_range(&rows)?.extended()?);
             }
             if !own.1.is_single_valued()?
                 || self.elements.entry(array).or_insert(own.clone()).0 != own.0

@@ -553,7 +553,8 @@ impl Planner<'_, '_> {
             compute.is_repeat = position < repeated;
             steps.push(compute.into());
         }
-        forall.steps = sequence(steps);
+        // So that a mask's loads are in flight together.
+        (forall.unroll, forall.steps) = (forall.layout.owned() as usize, sequence(steps));
         Ok(forall)
     }
 
