@@ -12,6 +12,7 @@ mod build;
 mod glue;
 pub mod gpu;
 pub mod ir;
+pub mod jit;
 pub mod pass;
 
 pub use build::{Builder, Compare, FloatCompare, HostBox, OpBuilder, ValueMap};

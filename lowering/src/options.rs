@@ -208,7 +208,7 @@ mod tests {
         let mut options = Options::default();
         for (name, text, message) in [
             ("arch", "sm_75,", "not a supported architecture"),
-            ("fp", "fast", "expected `reorder` or `strict`"),
+            ("fp", "loose", "expected `reorder` or `strict` or `fast`"),
             ("block-size", "100", "not a power of two from 32 to 1024"),
             ("time-tile", "65", "not a number from 2 to 64"),
             ("shared-bytes", "4294967296", "from 0 to 4294967295"),

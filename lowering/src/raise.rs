@@ -6,6 +6,7 @@
 mod calls;
 mod carried;
 mod cell;
+mod constants;
 mod counters;
 mod invariants;
 mod plain;
@@ -21,8 +22,10 @@ pub(crate) fn run<'c>(
     module: Op<'c>,
     options: &Options,
 ) -> Result<(), Failed> {
+    let mut room = constants::MAX_BYTES;
     for function in functions::selected(module, options)? {
         calls::inline(context, function, options.only.is_some());
+        constants::evaluate(context, function, &mut room);
         plain::simplify(context, function)?;
         invariants::hoist_loads(function);
         stores::join(context, function);

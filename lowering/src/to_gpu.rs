@@ -9,6 +9,7 @@ mod host;
 pub(crate) mod images;
 mod kernel;
 mod memory;
+mod pivots;
 mod placement;
 mod shared;
 mod warp;

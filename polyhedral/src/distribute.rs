@@ -98,6 +98,24 @@ impl<'s> InnermostLoop<'s> {
         (self.later()?).is_subset(&function.apply_range(&function.reverse()?)?)
     }
 
+    /// The parameters for which a counter reaches `limit`, if none is ever negative and there are others.
+    pub fn reaching(&self, limit: i64) -> Result<Option<Set>> {
+        let depth = self.iterations.dim(Dim::Set)?;
+        let with = |bound: String| {
+            Set::parse(&format!(
+                "{{ [{}] : i{} {bound} }}",
+                numbered("i", depth),
+                depth - 1
+            ))?
+            .intersect(&self.iterations)
+        };
+        let far = with(format!(">= {limit}"))?.params()?;
+        Ok(
+            (with("< 0".into())?.is_empty()? && !self.iterations.params()?.is_subset(&far)?)
+                .then_some(far),
+        )
+    }
+
     /// The domain of a new statement: all iterations, or else only the first of each run of the loop.
     pub fn domain(&self, name: &str, runs_once: bool) -> Result<Set> {
         let iterations = match runs_once {

@@ -5,14 +5,17 @@
 use std::collections::BTreeMap;
 
 use crate::analysis::dataflow::reaching;
-use crate::code::{Expr, from_isl};
+use crate::analysis::flat::pin;
+use crate::code::{Cond, Expr, from_isl};
 use crate::declared::is_trusted;
-use crate::isl::{Budget, Map, Result, UnionFlow, UnionMap};
+use crate::isl::{Budget, Map, Result, Set, UnionFlow, UnionMap};
 use crate::mix::Mix;
 use crate::scop::{Access, AccessKind, ArrayId, Scop, Statement, StmtId, Storage};
 
 /// A consumer's code and its analysis grow with each instance that it computes.
 const MAX_PARTS: usize = 24;
+/// Those that test whether a read of a pad is inside, and pick its subscripts and its value.
+const GUARD_OPERATIONS: f64 = 8.0;
 
 /// What is folded in a SCoP.
 #[derive(Default)]
@@ -32,6 +35,8 @@ pub struct Part {
     instance: Map,
     /// One for each of the statement's accesses.
     pub origins: Vec<Origin>,
+    /// What gives the value outside the domain of `instance`, as the fill of a pad does. It has no inputs.
+    pub otherwise: Option<StmtId>,
 }
 
 /// What becomes of an access.
@@ -48,6 +53,14 @@ impl Part {
     pub fn iterators(&self) -> Result<Vec<Expr>> {
         from_isl::outputs(&self.instance)
     }
+
+    /// Where a consumer has this part, likewise.
+    pub fn condition(&self, consumer: &Statement) -> Result<Cond> {
+        let dims = Vec::from_iter(0..consumer.depth()?);
+        let [own, all] =
+            [&self.instance.domain()?, &consumer.domain].map(|set| pin(set, &dims)?.params());
+        from_isl::condition(&own?, &all?.rough_hull()?)
+    }
 }
 
 /// A producer that could be folded. Each statement has the reads and the arithmetic of all its parts.
@@ -56,6 +69,8 @@ pub(crate) struct Proposal {
     /// Whether it only finishes what an earlier statement has computed, in whose kernel it could run.
     pub is_epilogue: bool,
     pub consumers: Vec<Consumer>,
+    /// A fill of the same array that would go with it.
+    pub fill: Option<StmtId>,
 }
 
 pub(crate) struct Consumer {
@@ -66,12 +81,13 @@ pub(crate) struct Consumer {
     pub reads_once: bool,
 }
 
-/// A read whose values all come from one statement.
+/// A read whose values all come from one statement, or else from a fill.
 struct Use {
     consumer: StmtId,
     access: usize,
     /// `{ Consumer[i] -> Producer[j] }`
     instance: Map,
+    is_partial: bool,
 }
 
 /// Folds each producer that it may, and that `pays`. One that takes isl too long stays.
@@ -89,10 +105,10 @@ pub(crate) fn fold(
             let Some((proposal, bodies)) = folder.propose(id)? else {
                 return Ok(None);
             };
-            Ok(pays(&proposal)?.then_some(bodies))
+            Ok(pays(&proposal)?.then_some((proposal.fill, bodies)))
         });
-        if let Ok(Some(bodies)) = found {
-            folder.folded.producers.push(id);
+        if let Ok(Some((fill, bodies))) = found {
+            folder.folded.producers.extend(fill.into_iter().chain([id]));
             folder.folded.consumers.remove(&id);
             folder.folded.consumers.extend(bodies);
         }
@@ -121,10 +137,21 @@ impl Folder<'_> {
         {
             return Ok(None);
         }
-        let Some(uses) = self.uses(id, write.array)?.filter(|all| !all.is_empty()) else {
+        let parts = self.parts(id)?;
+        let fill = self
+            .fill_before(id, write.array)
+            .filter(|_| parts.len() == 1);
+        let Some(uses) = self
+            .uses(id, fill, write.array)?
+            .filter(|all| !all.is_empty())
+        else {
             return Ok(None);
         };
-        let parts = self.parts(id)?;
+        let fill = fill.filter(|_| uses.iter().any(|own| own.is_partial));
+        // A part has only one condition.
+        if parts.iter().any(|part| part.otherwise.is_some()) {
+            return Ok(None);
+        }
         let (producer, mut bodies) = (self.whole(&parts), Bodies::new());
         for own in &uses {
             if !self.keeps_its_inputs(id, &producer, own)? {
@@ -132,7 +159,11 @@ impl Folder<'_> {
             }
             let known = bodies.remove(&own.consumer);
             let mut body = known.map_or_else(|| self.parts(own.consumer), Ok)?;
-            substitute(&mut body, own, &parts)?;
+            let domain = &scop.statements[own.consumer.0].domain;
+            substitute(&mut body, own, &parts, fill.filter(|_| own.is_partial))?;
+            if own.is_partial && !complete_reads(&mut body, domain)? {
+                return Ok(None);
+            }
             if body.len() > MAX_PARTS {
                 return Ok(None);
             }
@@ -157,12 +188,36 @@ impl Folder<'_> {
             is_epilogue: self.is_epilogue(id, &producer)?,
             producer,
             consumers,
+            fill,
         };
         Ok(Some((proposal, bodies)))
     }
 
-    /// The reads that see a value of `producer`, unless one of them may see any other.
-    fn uses(&self, producer: StmtId, array: ArrayId) -> Result<Option<Vec<Use>>> {
+    /// The only other statement that writes to `array`, if it writes a constant.
+    fn fill_before(&self, producer: StmtId, array: ArrayId) -> Option<StmtId> {
+        let writes = |own: &&Statement| {
+            own.accesses
+                .iter()
+                .any(|own| own.array == array && own.kind.writes())
+        };
+        let all = (0..).map(StmtId).zip(&self.scop.statements);
+        let [(id, fill)] =
+            Vec::from_iter(all.filter(|(id, own)| *id != producer && writes(own)))[..]
+        else {
+            return None;
+        };
+        let is_constant =
+            fill.accesses.len() == 1 && fill.speculatable && !fill.mix.uses_counters_or_branches;
+        (is_constant && id < producer && !self.folded.producers.contains(&id)).then_some(id)
+    }
+
+    /// The reads that see a value of `producer`, unless one of them may see any other than the `fill`'s.
+    fn uses(
+        &self,
+        producer: StmtId,
+        fill: Option<StmtId>,
+        array: ArrayId,
+    ) -> Result<Option<Vec<Use>>> {
         let (scop, mut uses) = (self.scop, Vec::new());
         let writes = scop.relation(|own| own.array == array && own.kind.writes())?;
         let kills = scop.relation(|own| own.array == array && own.kind == AccessKind::MustWrite)?;
@@ -175,17 +230,25 @@ impl Folder<'_> {
                 let flow = reaching(scop, &sink, &writes, &kills)?;
                 let all = flow.get(UnionFlow::get_may_dependence)?;
                 let pairs = all.between(&scop.statements[producer.0].domain, &statement.domain)?;
-                if pairs.is_empty()? {
+                let filled =
+                    fill.map(|id| all.between(&scop.statements[id.0].domain, &statement.domain));
+                let filled = filled.transpose()?.filter(|own| own.is_empty() != Ok(true));
+                if pairs.is_empty()? && filled.is_none() {
                     continue;
                 }
                 let instance = pairs.reverse()?.coalesce()?;
-                let others = all.subtract(&UnionMap::union_of([Ok(pairs)])?)?;
+                let covered = filled
+                    .iter()
+                    .try_fold(instance.domain()?, |set, own| set.union(&own.range()?))?;
+                let known = [pairs].into_iter().chain(filled.clone()).map(Ok);
+                let others = all.subtract(&UnionMap::union_of(known)?)?;
                 if consumer == producer
                     || self.folded.producers.contains(&consumer)
                     || read.reduction.is_some()
                     || !read.indirect.is_empty()
                     || !others.domain()?.is_empty()?
-                    || !statement.domain.is_subset(&instance.domain()?)?
+                    || !statement.domain.is_subset(&covered)?
+                    || instance.is_empty()?
                     || may_see_own_write(statement, access)?
                 {
                     return Ok(None);
@@ -194,7 +257,8 @@ impl Folder<'_> {
                 uses.push(Use {
                     consumer,
                     access,
-                    instance: match simple.is_single_valued()? {
+                    is_partial: filled.is_some(),
+                    instance: match filled.is_none() && simple.is_single_valued()? {
                         true => simple,
                         false => instance,
                     },
@@ -271,6 +335,7 @@ impl Folder<'_> {
             statement: id,
             instance: statement.domain.universe()?.identity()?,
             origins: (origins.map(|own| Origin::Memory(own.function.clone()))).collect(),
+            otherwise: None,
         }])
     }
 
@@ -301,6 +366,9 @@ impl Folder<'_> {
                 }
             }
         }
+        let guarded = parts.iter().filter(|own| own.otherwise.is_some()).count();
+        mix.uses_counters_or_branches |= guarded > 0;
+        mix.operations.simple += guarded as f64 * GUARD_OPERATIONS;
         Statement {
             accesses,
             mix,
@@ -325,7 +393,12 @@ fn may_see_own_write(statement: &Statement, position: usize) -> Result<bool> {
 }
 
 /// Makes a consumer's `body` compute what `own` reads, with the parts of its `producer` that it lacks.
-fn substitute(body: &mut Vec<Part>, own: &Use, producer: &[Part]) -> Result<()> {
+fn substitute(
+    body: &mut Vec<Part>,
+    own: &Use,
+    producer: &[Part],
+    otherwise: Option<StmtId>,
+) -> Result<()> {
     let mut consumer = body.pop().expect("a body ends with its own statement");
     let mut positions = Vec::new();
     for part in producer {
@@ -347,12 +420,32 @@ fn substitute(body: &mut Vec<Part>, own: &Use, producer: &[Part]) -> Result<()> 
             statement: part.statement,
             origins: origins.collect::<Result<_>>()?,
             instance,
+            otherwise,
         });
         positions.push(body.len() - 1);
     }
     consumer.origins[own.access] = Origin::Part(positions[producer.len() - 1]);
     body.push(consumer);
     Ok(())
+}
+
+/// Where a part gives way to a fill, its reads go to the first element that they reach elsewhere, so the consumer
+/// needs no branch. That fails if there may be none.
+fn complete_reads(body: &mut [Part], domain: &Set) -> Result<bool> {
+    let guarded = body.iter_mut().filter(|part| part.otherwise.is_some());
+    for origin in guarded.flat_map(|part| &mut part.origins) {
+        if let Origin::Memory(function) = origin {
+            let inside = function.intersect_domain(domain)?;
+            let outside = domain
+                .subtract(&inside.domain()?)?
+                .cross(&inside.range()?.lexmin()?)?;
+            *function = inside.union(&outside)?.coalesce()?;
+            if !domain.is_subset(&function.domain()?)? {
+                return Ok(false);
+            }
+        }
+    }
+    Ok(true)
 }
 
 #[cfg(test)]
@@ -389,6 +482,21 @@ mod tests {
             "Y[i] = dead_b[i]; dead_b[i + 1]",
         ];
         assert_eq!(folded(&stages), (vec![0, 1], vec![6]));
+    }
+
+    #[test]
+    fn a_pad_goes_with_its_fill() {
+        let scop = scop(&[
+            ("S0[i] : 0 <= i <= p0 + 1", "0, i", "dead[i] ="),
+            ("S1[i] : 0 <= i < p0", "1, i", "dead[i + 1] = X[i]"),
+            ("S2[i] : 0 <= i < p0", "2, i", "Y[i] = dead[i]; dead[i + 1]"),
+        ]);
+        let found = fold(&scop, Budget(u64::MAX), |_| Ok(true));
+        assert_eq!(found.producers, [StmtId(0), StmtId(1)]);
+        let fills = found.consumers[&StmtId(2)]
+            .iter()
+            .map(|part| part.otherwise);
+        assert_eq!(Vec::from_iter(fills), [Some(StmtId(0)), None, None]);
     }
 
     #[test]

@@ -22,6 +22,7 @@ mod loops;
 mod mix;
 pub mod offload;
 mod optimise;
+mod pivots;
 mod reduction;
 mod scalar;
 mod schedule;
@@ -39,7 +40,8 @@ pub use distribute::InnermostLoop;
 pub use example::Example;
 pub use fold::{Folded, Origin, Part};
 pub use mix::{Mix, Operations};
-pub use optimise::{Optimised, optimise, reschedule};
+pub use optimise::{Optimised, is_usual_schedule, optimise, reschedule};
+pub use pivots::{PivotSnapshots, PivotStatement};
 pub use reduction::{Operator, Order};
 pub use scalar::{Function, Input, Scalar};
 pub use scop::{

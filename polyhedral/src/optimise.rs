@@ -54,6 +54,20 @@ pub fn reschedule(scop: &Scop, budget: Budget) -> Option<Schedule> {
     schedule::find(scop, budget, &mut Vec::new()).ok()
 }
 
+/// Whether `schedule` gives each instance the time that it would have anyway.
+pub fn is_usual_schedule(scop: &Scop, schedule: &Schedule, budget: Budget) -> bool {
+    let usual = reschedule(scop, budget).unwrap_or_else(|| scop.source_order.clone());
+    let compare = || {
+        let pairs = scop
+            .times(&usual)?
+            .into_iter()
+            .flatten()
+            .zip(scop.times(schedule)?.into_iter().flatten());
+        crate::analysis::all(pairs, |(usual, own)| usual.is_equal(&own))
+    };
+    budget.for_all_of(scop).spend("times", compare) == Ok(true)
+}
+
 /// A statement that updates each element once reduces nothing, and is simpler as a plain write.
 fn drop_idle_reductions(scop: &Scop) -> Result<Scop> {
     let mut rewritten = scop.clone();

@@ -83,6 +83,7 @@ impl Builder {
                 .retain(|option| option.starts_with("scramble="));
             (settings.arch, settings.fp) = (Settings::default().arch, Settings::default().fp);
             (settings.isl_budget, self.program.element) = (None, element);
+            self.quirkiness /= 4;
         }
     }
 

@@ -234,7 +234,11 @@ pub fn attention(b: &mut Builder) {
     b.favour(Element::F32);
     let narrow = b.random.pick(&[Element::F16, Element::F16, Element::Bf16]);
     let [depth, width] = [(); 2].map(|()| Affine::from(b.random.pick(&[16, 16, 24, 32, 40])));
-    let (heads, rows, keys) = (b.size(1..=2), b.size(17..=140), b.size(17..=140));
+    let (heads, rows, keys) = (
+        Affine::from(b.random.pick(&[1, 1, 2])),
+        b.size(17..=140),
+        b.size(17..=140),
+    );
     let (rounds, is_masked) = (b.random.below(3), b.random.percent(35));
     let [queries, of_keys, values] = [(); 3].map(|()| b.array_of(3, narrow));
     let (scores, weights, mask, result) = (

@@ -44,6 +44,18 @@ fn produce(b: &mut Builder, sizes: [Affine; 2], margin: i64, element: Element) -
     source
 }
 
+/// `source` inside a border of a constant, in a temporary that reaches one past `sizes`.
+fn pad(b: &mut Builder, source: usize, sizes: [Affine; 2]) -> usize {
+    let (padded, before) = (b.temporary(2), [(); 2].map(|()| b.random.within(0..=1)));
+    b.grid(&sizes.map(|size| size + 1), |b, at| b.assign(padded, at, 2));
+    let margin = b.random.within(0..=2);
+    b.grid(&sizes.map(|size| size - margin), |b, at| {
+        let value = b.load(source, at);
+        b.assign(padded, &[at[0] + before[0], at[1] + before[1]], value);
+    });
+    padded
+}
+
 pub fn folded(b: &mut Builder) {
     let sizes = [b.size(8..=70), b.size(8..=70)];
     let element = b.element();
@@ -60,7 +72,13 @@ pub fn folded(b: &mut Builder) {
             b.update(&target, Binary::Add, term);
         });
     }
-    let made = produce(b, sizes, 1, element);
+    let made = match b.random.percent(35) {
+        true => {
+            let source = b.array(2);
+            pad(b, source, sizes)
+        }
+        false => produce(b, sizes, 1, element),
+    };
     for _ in 0..b.random.pick(&[1, 1, 2]) {
         let (matrix, vector, kind) = (b.operand(2), b.array(1), b.random.below(3));
         b.grid(&sizes, |b, at| {

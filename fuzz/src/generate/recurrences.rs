@@ -88,7 +88,13 @@ fn intervals(b: &mut Builder) {
 /// Like Floyd-Warshall: each step rewrites a matrix from one of its own rows and columns.
 pub fn pivot(b: &mut Builder) {
     use Binary::*;
-    let (n, matrix) = (b.size(5..=66), b.operand(2));
+    // The longer has more than one panel.
+    let range = if b.random.percent(40) {
+        65..=78
+    } else {
+        5..=66
+    };
+    let (n, matrix) = (b.size(range), b.operand(2));
     let (outer, inner) = b.random.pick(&[
         (Min, Add),
         (SelectLess, Add),

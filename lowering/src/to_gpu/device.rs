@@ -1,14 +1,14 @@
-//! The SCoP as the device runs it: a copy in which argmax is a reduction, and producers are folded.
+//! The SCoP as the device runs it: a copy in which argmax is a reduction, pivots are saved, and producers are folded.
 //!
 //! The source's statements and arrays keep their numbers, so a program for the copy is explained in their terms.
 
-use super::{argmax, folding};
+use super::{argmax, folding, pivots};
 use crate::options::Options;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use polyacc_polyhedral::isl::{self, Budget};
-use polyacc_polyhedral::{StmtId, reschedule};
+use polyacc_polyhedral::{StmtId, is_usual_schedule, reschedule};
 
 /// On a statement of the copy, the name of the rewrite that has made it.
 pub(super) const REWRITTEN_BY: &str = "rewritten_by";
@@ -20,8 +20,9 @@ pub(super) fn rewritten<'c>(
     card: Card,
     options: &Options,
 ) -> Result<Option<Model<'c>>, Failed> {
-    // A user's tree has a place for each statement.
-    if source.op.has_attr("user_schedule") {
+    // A user's tree has a place for each statement, unless it is just the one that they were shown.
+    let is_usual = |tree| is_usual_schedule(&source.scop, tree, Budget(options.isl_budget));
+    if source.op.has_attr("user_schedule") && !source.schedule.as_ref().is_some_and(is_usual) {
         return Ok(None);
     }
     let replace = |latest: &mut Option<Model<'c>>, copy| {
@@ -39,6 +40,12 @@ pub(super) fn rewritten<'c>(
     {
         replace(&mut latest, copy)?;
     }
+    // Folding would undo some of these.
+    while let Some(copy) =
+        pivots::with_snapshots(context, latest.as_ref().unwrap_or(source), options)
+    {
+        replace(&mut latest, copy)?;
+    }
     if let Some(model) = latest.as_mut().filter(|_| source.schedule.is_some()) {
         model.schedule = reschedule(&model.scop, Budget(options.isl_budget));
     }
@@ -50,6 +57,7 @@ pub(super) fn copy_of<'c>(context: &'c Context, model: &Model<'c>) -> Op<'c> {
     let builder = Builder::before(context, model.op);
     let copy = builder.clone_shell(model.op, &[]);
     copy.remove_attr("schedule");
+    copy.remove_attr("user_schedule");
     let inside = builder.in_block(copy.append_block(0, &[]));
     copy.append_block(1, &[]);
     for op in model.op.body().ops() {

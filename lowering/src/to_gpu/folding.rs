@@ -5,7 +5,7 @@ use crate::emit::integers::Scope;
 use crate::options::Options;
 use crate::scop::{Model, accessed_type, accesses};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::code::Var;
+use polyacc_polyhedral::code::{Cond, Var};
 use polyacc_polyhedral::gpu::{Card, fold_producers};
 use polyacc_polyhedral::isl::{self, Budget};
 use polyacc_polyhedral::{Origin, Part};
@@ -62,41 +62,48 @@ fn inline<'c>(
     let (mut written, mut reads) = (Vec::<Value>::new(), HashMap::new());
     let (own, producers) = parts.split_last().expect("a consumer is a part");
     for part in producers {
-        let (statement, mut values) = (source.statements[part.statement.0], ValueMap::default());
-        let arguments = statement.body().arguments();
-        if arguments.iter().any(|argument| argument.is_used()) {
-            let iterators = part.iterators()?;
-            let counters = (0..).map(Var::Time).zip(consumer.body().arguments());
-            let parameters = (0..).map(Var::Param).zip(source.parameters.iter().copied());
-            for (var, value) in counters.chain(parameters) {
-                if iterators.iter().any(|iterator| iterator.mentions(var)) {
-                    scope.bind(var, builder.int_cast(value, scope.ty));
-                }
+        let statement = source.statements[part.statement.0];
+        let uses_counters = statement.body().arguments().iter().any(|own| own.is_used());
+        let iterators = if uses_counters {
+            part.iterators()?
+        } else {
+            Vec::new()
+        };
+        let condition = part
+            .otherwise
+            .map(|_| part.condition(&source.scop.statements[own.statement.0]));
+        let condition = condition.transpose()?;
+        let counters = (0..).map(Var::Time).zip(consumer.body().arguments());
+        let parameters = (0..).map(Var::Param).zip(source.parameters.iter().copied());
+        for (var, value) in counters.chain(parameters) {
+            let mut expressions = iterators
+                .iter()
+                .chain(condition.iter().flat_map(Cond::operands));
+            if expressions.any(|own| own.mentions(var)) {
+                scope.bind(var, builder.int_cast(value, scope.ty));
             }
-            for (argument, iterator) in arguments.into_iter().zip(scope.values(&iterators)) {
-                values.insert(argument, builder.int_cast(iterator, argument.ty()));
-            }
         }
-        let (all, mut stored) = (accesses(statement), None);
-        for (&access, origin) in all.iter().zip(&part.origins) {
-            let value = match origin {
-                _ if access.is("polyacc.write") => {
-                    stored = Some(access.operand(0));
-                    continue;
-                }
-                Origin::Part(earlier) => written[*earlier],
-                Origin::Memory(function) => {
-                    let (text, there) = (function.to_text()?, builder.at(access.location()));
-                    let read = |text: &String| there.read(text, accessed_type(access));
-                    *reads.entry(text).or_insert_with_key(read)
-                }
-            };
-            values.insert(access.result(0), value);
+        let iterators = scope.values(&iterators);
+        let mut value = compute(
+            builder,
+            statement,
+            &iterators,
+            &part.origins,
+            &written,
+            &mut reads,
+        )?;
+        if let Some((fill, condition)) = part.otherwise.zip(condition) {
+            let constant = compute(
+                builder,
+                source.statements[fill.0],
+                &[],
+                &[],
+                &[],
+                &mut reads,
+            )?;
+            value = builder.select(scope.condition(&condition), value, constant);
         }
-        for op in statement.body().ops() {
-            builder.clone_with(op, &mut values, &mut |_, op, _| all.contains(&op));
-        }
-        written.push(values.lookup(stored.expect("a producer writes")));
+        written.push(value);
     }
     for (access, origin) in own_accesses.into_iter().zip(&own.origins) {
         if let Origin::Part(producer) = origin {
@@ -104,4 +111,39 @@ fn inline<'c>(
         }
     }
     Ok(())
+}
+
+/// What `statement` would write. `written` has the values of earlier parts, and `reads` those that are at hand.
+fn compute<'c>(
+    builder: Builder<'c>,
+    statement: Op<'c>,
+    iterators: &[Value<'c>],
+    origins: &[Origin],
+    written: &[Value<'c>],
+    reads: &mut HashMap<String, Value<'c>>,
+) -> isl::Result<Value<'c>> {
+    let (all, mut values) = (accesses(statement), ValueMap::default());
+    for (argument, &iterator) in statement.body().arguments().into_iter().zip(iterators) {
+        values.insert(argument, builder.int_cast(iterator, argument.ty()));
+    }
+    for (&access, origin) in all
+        .iter()
+        .zip(origins)
+        .filter(|(own, _)| own.is("polyacc.read"))
+    {
+        let value = match origin {
+            Origin::Part(earlier) => written[*earlier],
+            Origin::Memory(function) => {
+                let (text, there) = (function.to_text()?, builder.at(access.location()));
+                let read = |text: &String| there.read(text, accessed_type(access));
+                *reads.entry(text).or_insert_with_key(read)
+            }
+        };
+        values.insert(access.result(0), value);
+    }
+    for op in statement.body().ops() {
+        builder.clone_with(op, &mut values, &mut |_, op, _| all.contains(&op));
+    }
+    let write = all.iter().find(|own| own.is("polyacc.write"));
+    Ok(values.lookup(write.expect("a producer writes").operand(0)))
 }

@@ -115,7 +115,7 @@ impl Cond {
     }
 
     /// The expressions that it compares.
-    pub(crate) fn operands(&self) -> Vec<&Expr> {
+    pub fn operands(&self) -> Vec<&Expr> {
         match self {
             Self::AtMost(one, other) | Self::Equal(one, other) | Self::Within(one, other) => {
                 vec![one, other]

@@ -90,7 +90,7 @@ impl Attention {
             ),
         };
         let narrow = |value: &str| match element {
-            "f32" => format!("arith.bitcast {value} : f32 to f32"),
+            "f32" => format!("arith.mulf {value}, %one : f32"),
             _ => format!("arith.truncf {value} : f32 to {element}"),
         };
         let (first, second) = (product("%q", "%k"), product("%p", "%v"));
@@ -201,15 +201,15 @@ impl Attention {
 fn the_scores_stay_out_of_global_memory() {
     for (fp, products, most) in [("reorder", 4, 6.0), ("fast", 2, 3.0)] {
         let report = Attention {
-            sizes: [2, 512, 512],
+            sizes: [8, 512, 512],
             fp,
             ..PLAIN
         }
         .run()
         .report();
-        let passes = (32 * report.total("global_sectors")) as f64 / f64::from(4 * 2 * 512 * 64 * 2);
+        let passes = (32 * report.total("global_sectors")) as f64 / f64::from(4 * 8 * 512 * 64 * 2);
         assert!(passes <= most, "{fp}: {passes}");
-        assert_eq!(report.total("mma_flops"), products * 2 * 2 * 512 * 512 * 64);
+        assert_eq!(report.total("mma_flops"), products * 2 * 8 * 512 * 512 * 64);
     }
 }
 

@@ -237,7 +237,7 @@ fn bad_usage_exits_with_two() {
         "compile input.mlir",
         "compile input.mlir -o out.exe",
         "compile input.mlir -o out.so --arch sm_70",
-        "compile input.mlir -o out.so --fp fast",
+        "compile input.mlir -o out.so --fp loose",
         "compile input.mlir -o out.so --min-compute many",
         "run input.mlir --device tpu",
         "verify input.mlir --arg 512",

@@ -152,13 +152,13 @@ fn a_softmax_of_unknown_length_takes_one_pass() {
 #[test]
 fn few_long_rows_fill_the_card() {
     let nests = [
-        ("sums-of-few-rows", [16, 1 << 18], 100),
-        ("argmax-of-few-rows", [8, 1 << 16], 4),
+        ("bench/nests/sums-of-few-rows", &[16, 1 << 18][..], 100),
+        ("test/speed/argmax-of-few-rows", &[], 8),
     ];
     for_each(
         nests.map(|own| (own.0.to_owned(), own)),
         |(name, sizes, blocks)| {
-            check(&format!("bench/nests/{name}"), &sizes, |report| {
+            check(name, sizes, |report| {
                 let most = |field| {
                     let kernels = report.0["kernels"].as_array().unwrap().iter();
                     kernels.filter_map(|own| own[field].as_u64()).max().unwrap()
@@ -204,7 +204,9 @@ fn buffers_that_go_round_are_right_for_any_number_of_steps() {
              }
              scf.yield %now, %new, %old : !Line, !Line, !Line
            }
-           affine.store %end, %last#1[3] : !Line
+           affine.for %i = 0 to %n {
+             affine.store %end, %last#1[%i] : !Line
+           }
            return
          }",
     );
@@ -212,4 +214,19 @@ fn buffers_that_go_round_are_right_for_any_number_of_steps() {
         let report = measure(&folder, &[end, 500]);
         assert!(report.0["bytes_to_device"].as_u64().unwrap() <= 3 * 4 * 501);
     }
+}
+
+#[test]
+fn shortest_paths_are_found_in_panels_even_with_negative_cycles() {
+    // Sums of integers that `verify` draws soon wrap, and no step is idle.
+    check("test/speed/shortest-paths", &[200], |report| {
+        vec![launches(report, 50.0)]
+    });
+}
+
+#[test]
+fn a_pad_folds_into_a_window() {
+    check("test/speed/padded-pooling", &[], |report| {
+        vec![launches(report, 1.0)]
+    });
 }

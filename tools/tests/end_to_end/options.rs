@@ -59,7 +59,7 @@ fn the_docs_list_the_options() {
 fn the_help_has_ranges_defaults_and_choices() {
     let help = (Folder::new().polyacc("compile -h").succeeds())
         .prints("[a power of two from 32 to 1024] [default: chosen]")
-        .prints("[default: reorder] [possible values: reorder, strict]");
+        .prints("[default: reorder] [possible values: reorder, strict, fast]");
     for key in KEYS {
         let is_listed = help.stdout.contains(&format!("  --{}", key.name));
         assert_eq!(is_listed, key.command_line, "{}", key.name);

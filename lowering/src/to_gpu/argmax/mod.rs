@@ -4,6 +4,7 @@
 //! NaN. Plain reductions find those, and the source's own body then runs on them, so that its ties, its NaNs
 //! and its starting values all count as they did.
 
+mod keys;
 mod recognise;
 
 use super::device::{REWRITTEN_BY, copy_of, retire};
@@ -85,6 +86,35 @@ type Result<T> = std::result::Result<T, TreeError>;
 
 impl<'c> Writer<'_, 'c> {
     fn write(&mut self, copy: Op<'c>) -> Result<()> {
+        match self
+            .found
+            .reaching(keys::POSITIONS)?
+            .filter(|_| self.search.has_keys())
+        {
+            Some(too_far) => {
+                self.builder
+                    .forbid(&too_far.to_text()?, "a position takes more than 32 bits");
+                self.by_keys()?;
+            }
+            None => self.in_passes()?,
+        }
+        // One kernel then starts all the totals.
+        self.names.sort_by_key(|name| !name.contains("_start"));
+        let order = self.found.replaced_by(&self.names)?.to_text()?;
+        copy.set_attr("source_order", self.builder.string_attr(&order));
+        (self.found.statements.iter()).try_for_each(|&id| {
+            Ok(retire(
+                self.builder,
+                copy,
+                self.model,
+                id,
+                "done by reductions",
+            )?)
+        })
+    }
+
+    /// A reduction for the first NaN, one for the best term, and one for its position.
+    fn in_passes(&mut self) -> Result<()> {
         let Search {
             term,
             better,
@@ -138,23 +168,23 @@ impl<'c> Writer<'_, 'c> {
         })?;
 
         let inside = self.statement("decide", true)?;
-        self.replay(inside, &at, self.read(inside, &best)?)?;
+        let replay = |position: &Total<'c>, term| {
+            let (counter, none) = (
+                self.read(inside, position)?,
+                reduce::identity(inside, position.operator, index),
+            );
+            self.replay(
+                inside,
+                inside.cmpi(Compare::Ne, counter, none),
+                counter,
+                term,
+            )
+        };
+        replay(&at, self.read(inside, &best)?)?;
         if let Some(nan) = &nan {
-            self.replay(inside, nan, inside.const_float(ty, f64::NAN))?;
+            replay(nan, inside.const_float(ty, f64::NAN))?;
         }
-        // One kernel then starts all the totals.
-        self.names.sort_by_key(|name| !name.contains("_start"));
-        let order = self.found.replaced_by(&self.names)?.to_text()?;
-        copy.set_attr("source_order", self.builder.string_attr(&order));
-        (self.found.statements.iter()).try_for_each(|&id| {
-            Ok(retire(
-                self.builder,
-                copy,
-                self.model,
-                id,
-                "done by reductions",
-            )?)
-        })
+        Ok(())
     }
 
     fn name(&self, suffix: &str) -> String {
@@ -248,13 +278,18 @@ impl<'c> Writer<'_, 'c> {
             .to_text()?)
     }
 
-    /// Runs the source's body on `term`, in the iteration that `position` has found, if there is one.
-    fn replay(&self, outside: Builder<'c>, position: &Total<'c>, term: Value<'c>) -> Result<()> {
-        let (counter, mut counters) = (self.read(outside, position)?, outside.block().arguments());
-        let none = reduce::identity(outside, position.operator, position.ty);
+    /// Runs the source's body on `term`, in the iteration `counter`, if one `is_found`.
+    fn replay(
+        &self,
+        outside: Builder<'c>,
+        is_found: Value<'c>,
+        counter: Value<'c>,
+        term: Value<'c>,
+    ) -> Result<()> {
+        let mut counters = outside.block().arguments();
         counters.pop();
         counters.push(outside.int_cast(counter, outside.index_type()));
-        outside.if_then(outside.cmpi(Compare::Ne, counter, none), |inside| {
+        outside.if_then(is_found, |inside| {
             let (mut values, mut outcome) = (ValueMap::default(), Ok(()));
             let mut rewrite = |here: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>| {
                 let results = op.results();

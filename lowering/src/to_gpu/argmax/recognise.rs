@@ -13,6 +13,7 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 /// What decides the result of a loop.
+#[derive(Clone, Copy)]
 pub(super) struct Search<'c> {
     /// In the first statement.
     pub term: Value<'c>,

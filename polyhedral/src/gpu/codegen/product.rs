@@ -80,7 +80,7 @@ impl Generator<'_, '_> {
         let (partial, whole) = match &product.mma {
             Some(mma) => (
                 self.in_strips(&tiles, mma, steps, &takes_step),
-                self.on_tensor_cores(&tiles, mma, &all, &Cond::TRUE),
+                self.on_tensor_cores(&tiles, mma, &all),
             ),
             None => {
                 let partial = self.step_by_step(&tiles, &all, steps, &takes_step);
@@ -178,7 +178,17 @@ impl Generator<'_, '_> {
         });
         if slanted.is_none() {
             let in_range = Cond::between(steps.0.clone(), &dims[2].into(), steps.1.clone());
-            return self.on_tensor_cores(tiles, mma, &all, &Cond::all([in_range, guard.clone()]));
+            let ((low, high), var) = (step.clip(steps.clone()), Var::Step(0));
+            let [low, high] =
+                [low, high].map(|end| (&end - &step.origin()).floor_div(mma.shape.steps));
+            let first = Expr::from(var) * mma.shape.steps;
+            let body = self.one_mma_deep(
+                tiles,
+                mma,
+                (&all, first),
+                &Cond::all([in_range, guard.clone()]),
+            );
+            return counted(var, (low, high), 1, body);
         }
         let Some(axis) = slanted.filter(|_| bounds.iter().all(is_linear)) else {
             return self.step_by_step(tiles, &all, steps, guard);
@@ -229,54 +239,59 @@ impl Generator<'_, '_> {
             let edge = guarded(may_meet, self.step_by_step(tiles, &part, steps, guard));
             code.extend(branch(
                 is_inside,
-                self.on_tensor_cores(tiles, mma, &part, &Cond::TRUE),
+                self.on_tensor_cores(tiles, mma, &part),
                 edge,
             ));
         }
         code
     }
 
-    /// Both operands are zero at the steps that are not `taken`.
-    fn on_tensor_cores(
+    fn on_tensor_cores(&mut self, tiles: &Tiles, mma: &Mma, part: &Part) -> Code<Operation> {
+        let firsts = (0..tiles.step.size).step_by(mma.shape.steps as usize);
+        firsts
+            .flat_map(|first| self.one_mma_deep(tiles, mma, (part, first.into()), &Cond::TRUE))
+            .collect()
+    }
+
+    /// The steps of one `mma`, from the tile's `first` on. Both operands are zero at those that are not `taken`.
+    fn one_mma_deep(
         &mut self,
         tiles: &Tiles,
         mma: &Mma,
-        part: &Part,
+        (part, first): (&Part, Expr),
         taken: &Cond,
     ) -> Code<Operation> {
         let (mut code, shape, points) = (Vec::new(), mma.shape, self.points_in(part));
         let squares = (shape.rows / SQUARE) as usize;
-        for first in (0..tiles.step.size).step_by(shape.steps as usize) {
-            for term in 0..mma.terms.len() {
-                let [right, left] = [0, 1].map(|axis| {
-                    let corner = Corner::of_warp(&self.forall.layout, axis, tiles.step)
-                        .moved(part[axis].start, first);
-                    let (loads, registers) = self.fragments(
-                        tiles,
-                        mma,
-                        (term, axis),
-                        &corner,
-                        part[axis].end - part[axis].start,
-                    );
-                    code.extend(loads);
-                    code.extend(self.masks(tiles, mma, (axis, &corner), &registers, taken));
-                    registers
-                });
-                let per_square = left.len() / points.len();
-                for (rows, left) in points
-                    .chunks(squares)
-                    .zip(left.chunks(per_square * squares))
-                {
-                    for (column, right) in right.chunks(per_square).enumerate() {
-                        let sums = rows.iter().flat_map(|row| &row[2 * column..2 * column + 2]);
-                        let sums = sums.map(|&point| tiles.sums[point]).collect();
-                        code.extend(leaf(Operation::Mma {
-                            shape,
-                            left: left.to_vec(),
-                            right: right.to_vec(),
-                            sums,
-                        }));
-                    }
+        for term in 0..mma.terms.len() {
+            let [right, left] = [0, 1].map(|axis| {
+                let corner = Corner::of_warp(&self.forall.layout, axis, tiles.step)
+                    .moved(part[axis].start, first.clone());
+                let (loads, registers) = self.fragments(
+                    tiles,
+                    mma,
+                    (term, axis),
+                    &corner,
+                    part[axis].end - part[axis].start,
+                );
+                code.extend(loads);
+                code.extend(self.masks(tiles, mma, (axis, &corner), &registers, taken));
+                registers
+            });
+            let per_square = left.len() / points.len();
+            for (rows, left) in points
+                .chunks(squares)
+                .zip(left.chunks(per_square * squares))
+            {
+                for (column, right) in right.chunks(per_square).enumerate() {
+                    let sums = rows.iter().flat_map(|row| &row[2 * column..2 * column + 2]);
+                    let sums = sums.map(|&point| tiles.sums[point]).collect();
+                    code.extend(leaf(Operation::Mma {
+                        shape,
+                        left: left.to_vec(),
+                        right: right.to_vec(),
+                        sums,
+                    }));
                 }
             }
         }

@@ -20,8 +20,8 @@ pub struct Partials {
     /// `{ Stmt[i] -> [c] }`: the coordinate that is cut into chunks. It is not negative.
     along: Map,
     size: i64,
-    /// Whether it is only for sums that are too few to keep a card busy.
-    pub has_few_results: bool,
+    /// How many threads should add up each result, where the chunks are known to be many.
+    pub lanes: Option<i64>,
 }
 
 impl PartialEq for Partials {
@@ -62,7 +62,7 @@ impl Partials {
             kept,
             along,
             size,
-            has_few_results: false,
+            lanes: None,
         })
     }
 

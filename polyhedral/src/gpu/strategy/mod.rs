@@ -152,7 +152,7 @@ strategies! {
     "reduction" as Reduction => reduction::Reduction;
     /// Overlapping reads of one sweep from shared memory.
     "stencil" as Stencil => stencil::Stencil;
-    "reduction" => reduction::Gathering::OfFewResults;
+    "reduction" => reduction::Gathering::AsAsked;
     "parallel" => parallel::Parallel;
     "reduction" => reduction::Gathering::Any;
     "plain" => parallel::Plain;

@@ -1,7 +1,8 @@
 //! The strategy for factorisations and triangular solves: the blocked, right-looking algorithm.
 //!
 //! The sequential loop is cut into panels. Along each loop that starts at the pivot, an instance is
-//! level with its panel or past it. Those that are past it along all of them update the trailing
+//! level with its panel or past it, and in Floyd–Warshall it may be before it. Those that are not level along any
+//! of them update the trailing
 //! matrix, which is nearly all the work, and a contraction. The others get a block for each tile.
 
 use super::band::Band;
@@ -10,9 +11,11 @@ use super::{Candidate, Part, Strategy};
 use crate::analysis::all;
 use crate::analysis::distance::within_iterations;
 use crate::analysis::flat::{FlatSchedule, Tiling, first_inner};
+use crate::analysis::graph::Edge;
 use crate::gpu::partition::{Item, Level, Site, partition};
 use crate::gpu::target::Target;
 use crate::isl::{Dim, Map, Result, Set, tuple};
+use crate::pivots::KEPT_PIVOTS;
 use crate::schedule::with_budget;
 use crate::scop::{StmtId, numbered};
 
@@ -23,14 +26,19 @@ impl Strategy for Panels {
         let (schedule, statements) = (&site.schedule, site.statements());
         if site.items.len() != 1
             || schedule.is_restricted
-            || statements.len() > target.config.max_wavefront_statements
             || !statements.iter().any(|&id| eliminates(site, id))
         {
             return Ok(Vec::new());
         }
         let budget = schedule.budget;
-        let band = with_budget(budget, || Band::find(schedule, &site.host, &statements))?;
-        let Some(solver) = budget.spend("panels", || Solver::of(band, &statements))? else {
+        let mut solver = budget
+            .for_all_of(schedule.scop)
+            .spend("panels", || Solver::around_the_pivot(site))?;
+        if solver.is_none() && statements.len() <= target.config.max_wavefront_statements {
+            let band = with_budget(budget, || Band::find(schedule, &site.host, &statements))?;
+            solver = budget.spend("panels", || Solver::of(band, &statements))?;
+        }
+        let Some(solver) = solver else {
             return Ok(Vec::new());
         };
         let widths = target.config.panel_widths.into_iter();
@@ -57,11 +65,52 @@ fn eliminates(site: &Site, id: StmtId) -> bool {
 struct Solver {
     /// `{ Stmt[i] -> [pivot, two loops that are parallel beside it, rest] }`
     times: Vec<(StmtId, Map)>,
-    /// Those of the two that never come before the pivot.
-    split: Vec<u32>,
+    /// The sides of the panel that each of the two has instances on.
+    sides: [&'static [Side]; 2],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    /// The loop does not follow the pivot, as that over right-hand sides.
+    Any,
+    Level,
+    Before,
+    Past,
 }
 
 impl Solver {
+    /// For statements whose own counters are the three loops, where values leave a row or a column only if it is
+    /// the pivot's.
+    fn around_the_pivot(site: &Site) -> Result<Option<Self>> {
+        let (schedule, statements, mut times) = (&site.schedule, site.statements(), Vec::new());
+        for &id in &statements {
+            let instances = schedule.statements[&id].time.domain()?;
+            let time = instances.identity()?.reset_tuple_id(Dim::Out)?;
+            if time.dim(Dim::Out)? != 3 || !site.host.is_empty() {
+                return Ok(None);
+            }
+            times.push((id, time));
+        }
+        let is_never_before = |(_, time): &(StmtId, Map)| {
+            time.range()?
+                .intersect(&Set::parse("{ [k, i, j] : i < k and j < k }")?)?
+                .is_empty()
+        };
+        let allowed = Map::parse(&format!(
+            "{{ [k, i, j] -> [l, m, n] : l >= k + {KEPT_PIVOTS} or l >= k and (i = m or i = k) and (j = n or j = k) }}"
+        ))?;
+        let is_allowed = |edge: &Edge| {
+            edge.pairs
+                .reset_tuple_id(Dim::In)?
+                .reset_tuple_id(Dim::Out)?
+                .is_subset(&allowed)
+        };
+        let suits = !all(&times, is_never_before)?
+            && all(&schedule.edges_within(&statements, &[])?, is_allowed)?;
+        let sides = [&[Side::Level, Side::Before, Side::Past][..]; 2];
+        Ok(suits.then_some(Self { times, sides }))
+    }
+
     fn of(band: Option<Band>, statements: &[StmtId]) -> Result<Option<Self>> {
         let Some(band) = band.filter(|band| band.members.len() == 3) else {
             return Ok(None);
@@ -69,16 +118,21 @@ impl Solver {
         let Some(pivot) = band.sequential(statements)?.filter(|own| own.len() == 1) else {
             return Ok(None);
         };
-        let (times, mut split) = (band.ordered(&pivot)?, Vec::new());
-        for dim in [1, 2] {
+        let (times, mut sides) = (band.ordered(&pivot)?, [&[Side::Any][..]; 2]);
+        for (dim, own) in (1..).zip(&mut sides) {
             let follows_the_pivot = |(_, time): &(StmtId, Map)| {
                 let inputs = numbered("x", time.dim(Dim::Out)?);
                 let after = Set::parse(&format!("{{ [{inputs}] : x{dim} >= x0 }}"))?;
                 time.range()?.is_subset(&after)
             };
-            split.extend(all(&times, follows_the_pivot)?.then_some(dim));
+            if all(&times, follows_the_pivot)? {
+                *own = &[Side::Level, Side::Past];
+            }
         }
-        Ok((!split.is_empty()).then_some(Self { times, split }))
+        Ok(sides
+            .iter()
+            .any(|own| own.len() > 1)
+            .then_some(Self { times, sides }))
     }
 
     fn candidate<'a>(
@@ -90,14 +144,19 @@ impl Solver {
         let (budget, panel) = (site.schedule.budget, first_inner(&site.host));
         let (host, mut parts) = ([&site.host[..], &[panel]].concat(), Vec::new());
         // Dependences lead only from the diagonal block outwards.
-        for past in [&[][..], &[1], &[2], &[1, 2]] {
-            if past.iter().any(|dim| !self.split.contains(dim)) {
-                continue;
-            }
-            let Some(schedule) = budget.spend("panels", || self.part(site, past, width))? else {
+        let each = self.sides[1]
+            .iter()
+            .flat_map(|&column| self.sides[0].iter().map(move |&row| [row, column]));
+        let mut each = Vec::from_iter(each);
+        each.sort_by_key(|sides| sides.iter().filter(|&&own| own != Side::Level).count());
+        for sides in each {
+            let Some(schedule) = budget
+                .for_all_of(site.schedule.scop)
+                .spend("panels", || self.part(site, sides, width))?
+            else {
                 continue;
             };
-            let own = match past == self.split {
+            let own = match !sides.contains(&Side::Level) {
                 true => trailing(schedule, &host, target)?,
                 false => in_tiles(schedule, &host, width, target)?,
             };
@@ -110,12 +169,12 @@ impl Solver {
         Ok(has_trailing.then(|| vec![Part::Loop(panel, parts)]))
     }
 
-    /// The instances that are past their panel along just these loops, if there are any. Their times are the
+    /// The instances on these sides of their panel, if there are any. Their times are the
     /// panel's number, and then the three loops, counted from where the part starts.
     fn part<'a>(
         &self,
         site: &Site<'a>,
-        past: &[u32],
+        [row, column]: [Side; 2],
         width: i64,
     ) -> Result<Option<FlatSchedule<'a>>> {
         let mut times = Vec::new();
@@ -124,15 +183,14 @@ impl Solver {
             let (mut outputs, mut bounds) = (vec!["panel".to_owned()], Vec::new());
             for dim in 0..dims {
                 let own = format!("x{dim} - {width} * panel");
-                if past.contains(&dim) {
-                    bounds.push(format!("{own} >= {width}"));
-                    outputs.push(format!("{own} - {width}"));
-                } else if dim == 0 || self.split.contains(&dim) {
-                    bounds.push(format!("0 <= {own} < {width}"));
-                    outputs.push(own);
-                } else {
-                    outputs.push(format!("x{dim}"));
-                }
+                let (bound, output) = match [Side::Level, row, column].get(dim as usize) {
+                    Some(Side::Past) => (format!("{own} >= {width}"), format!("{own} - {width}")),
+                    Some(Side::Level) => (format!("0 <= {own} < {width}"), own),
+                    Some(Side::Before) => (format!("{own} < 0"), format!("x{dim}")),
+                    Some(Side::Any) | None => ("true".to_owned(), format!("x{dim}")),
+                };
+                bounds.push(bound);
+                outputs.push(output);
             }
             let (inputs, outputs) = (numbered("x", dims), tuple(outputs));
             let local = format!("{{ [{inputs}] -> [{outputs}] : {} }}", bounds.join(" and "));

@@ -78,36 +78,39 @@ impl Strategy for Reduction {
 
 /// For the second kernel of a sum that has many chunks: a group of threads adds up each result.
 pub enum Gathering {
-    /// A block does, where the sum was split because it has few results.
-    OfFewResults,
+    /// The group that the first kernel asks for.
+    AsAsked,
+    /// Any other sum's.
     Any,
+}
+
+/// The most lanes for a result with which a warp still reads whole sectors of neighbouring results.
+pub fn lanes_for_sectors(bytes: i64) -> i64 {
+    WARP * bytes.max(4) / SECTOR_BYTES
 }
 
 impl Strategy for Gathering {
     fn candidates<'a>(&self, site: &Site<'a>, target: Target) -> Result<Vec<Candidate<'a>>> {
-        let is_wide = matches!(self, Self::OfFewResults);
-        let gathers = |own: &&Region| {
-            let mut partials = own
-                .stages
-                .iter()
-                .filter_map(|stage| stage.partials.as_ref());
-            partials.any(|own| own.has_few_results == is_wide) && own.depth() == own.parallel.len()
-        };
-        let Some(region) = site.region().filter(gathers) else {
+        let region = site
+            .region()
+            .filter(|own| own.depth() == own.parallel.len());
+        let stages = region.iter().flat_map(|own| &own.stages);
+        let Some((region, partials)) =
+            region.zip(stages.filter_map(|own| own.partials.as_ref()).next())
+        else {
             return Ok(Vec::new());
         };
+        let groups = match (self, partials.lanes) {
+            (Self::AsAsked, Some(lanes)) => vec![lanes],
+            (Self::Any, None) => vec![
+                lanes_for_sectors(site.schedule.arrays.element_bytes(partials.array)),
+                target.config.threads,
+            ],
+            _ => Vec::new(),
+        };
         site.schedule.budget.spend("planning", || {
-            // With the fewer lanes, a warp still reads whole sectors of neighbouring results.
-            let written = site
-                .schedule
-                .references(region.statements())
-                .filter(|own| own.reduction.is_some());
-            let bytes = written
-                .map(|own| site.schedule.arrays.element_bytes(own.element.array))
-                .max();
             let mut candidates = Vec::new();
-            let fewer = (!is_wide).then(|| WARP * bytes.unwrap_or(1).max(4) / SECTOR_BYTES);
-            for lanes in fewer.into_iter().chain([target.config.threads]) {
+            for lanes in groups {
                 let group = ThreadGroup {
                     lanes,
                     lane_dims: [].into(),

@@ -75,7 +75,7 @@ struct Split {
     parallel: Vec<u32>,
     /// The loops of one chunk, in isl's notation.
     loops: Vec<String>,
-    is_of_rows: bool,
+    lanes: Option<i64>,
 }
 
 fn of_contraction(
@@ -104,7 +104,7 @@ fn of_contraction(
             chunks: Tiling { dim: step, size },
             parallel: vec![row, column],
             loops: coordinates_of(&[step]),
-            is_of_rows: false,
+            lanes: None,
         }),
     )
 }
@@ -151,7 +151,7 @@ fn of_reduction(site: &Site, region: &Region, target: Target) -> Result<Option<S
         chunks: Tiling { dim, size },
         parallel: region.parallel.clone(),
         loops: within.into_iter().chain(coordinates_of(inner)).collect(),
-        is_of_rows: reads_rows,
+        lanes: reads_rows.then_some(config.threads),
     }))
 }
 
@@ -174,7 +174,7 @@ impl Split {
         };
         let mut partials =
             Partials::new(schedule, statement, &[], self.chunks.dim, self.chunks.size)?;
-        partials.has_few_results = self.is_of_rows;
+        partials.lanes = self.lanes;
         let references = chunked
             .statements
             .values_mut()

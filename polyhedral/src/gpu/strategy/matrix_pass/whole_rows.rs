@@ -15,6 +15,7 @@ use crate::gpu::plan::{
     Axis, Compute, Forall, KernelPlan, Nest, Partial, Step, ThreadLayout, for_loop, sequence,
 };
 use crate::gpu::strategy::forall::{listed, over_lanes, transfers};
+use crate::gpu::strategy::reduction::lanes_for_sectors;
 use crate::gpu::strategy::{Candidate, Part, Strategy};
 use crate::gpu::target::{Target, WARP, power_of_two, vector_width};
 use crate::isl::Result;
@@ -182,13 +183,16 @@ impl<'a> Pair<'a> {
         if self.schedule.statements[&statement].times.is_empty()? {
             return Ok(None);
         }
-        let partials = Partials::new(
+        let mut partials = Partials::new(
             &self.schedule,
             statement,
             host,
             first_inner(host),
             target.config.whole_rows,
         )?;
+        partials.lanes = Some(lanes_for_sectors(
+            self.schedule.arrays.element_bytes(partials.array),
+        ));
         let plan = self.plan(columns, &partials, target)?;
         let (mut left, mut items) = (
             site.schedule.for_parameters(&narrow)?,
