@@ -9,8 +9,9 @@ use polyacc_lowering::Strategy;
 use tempfile::TempDir;
 
 /// What must be reached besides the strategies that can be disabled.
-const OTHERS: [&str; 11] = [
+const OTHERS: [&str; 12] = [
     "argmax",
+    "pivot snapshots",
     "time tiles of planes",
     "fission",
     "beside a part for the host",
@@ -51,6 +52,8 @@ fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
         "position",
         "volume",
         "normal-equations",
+        "pivot",
+        "producers",
         "red-black",
     ] {
         let (has_passed, more) = fuzz(

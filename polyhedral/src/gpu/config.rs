@@ -109,7 +109,9 @@ config! {
     /// The fewest terms for each thread, where a reduction takes two kernels.
     min_terms: i64 = 32,
 
-    /// The warps of a matrix pass, which lie one above the other.
+    /// The threads of a matrix pass along a row.
+    pass_lanes: i64 = 32,
+    /// How many such groups lie one above the other.
     pass_warps: i64 = 4,
     /// The rows of its tile.
     pass_rows: i64 = 64,

@@ -230,3 +230,15 @@ fn a_pad_folds_into_a_window() {
         vec![launches(report, 1.0)]
     });
 }
+
+#[test]
+fn the_sums_of_a_few_long_columns_get_a_narrow_tile() {
+    // A warp along each row would take over 30.
+    check("test/speed/column-sums", &[3, 1_000_000], |report| {
+        vec![(
+            "instructions per row",
+            report.per("instructions", 1_000_000),
+            8.0,
+        )]
+    });
+}

@@ -243,15 +243,26 @@ impl Generator<'_, '_> {
             .collect()
     }
 
+    /// The threads that share a row of a buffer of partial results: a warp, or those along a narrower tile.
+    fn warp(&self) -> i64 {
+        match &self.forall.layout.axes[..] {
+            [first, ..] if self.forall.layout.lanes == 1 => first.threads,
+            _ => WARP,
+        }
+    }
+
     fn warps(&self) -> i64 {
-        self.forall.layout.threads() / WARP
+        self.forall.layout.threads() / self.warp()
     }
 
     /// The buffer has a row for each warp, with a value for each point of the first axis, or else one.
     pub fn publish(&mut self, tile: usize, buffer: usize) -> Code<Operation> {
         let (layout, own) = (&self.forall.layout, &self.tiles[tile]);
         let columns = self.resources.plan.length(buffer) / self.warps();
-        let row = Address::Shared(buffer, Expr::from(Var::Thread).floor_div(WARP) * columns);
+        let row = Address::Shared(
+            buffer,
+            Expr::from(Var::Thread).floor_div(self.warp()) * columns,
+        );
         let width = layout
             .run()
             .min(vector_width(self.resources.bytes_at(&row)) as usize);

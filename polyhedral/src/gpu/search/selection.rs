@@ -18,7 +18,7 @@ const TIE: f64 = 1.1;
 const FLOOR: f64 = 1e-4;
 /// How many times faster a further version must make a site, on the geometric average of the sizes.
 const WORTH_A_VERSION: f64 = 1.2;
-/// Or else at one of them.
+/// Or else at one of them, where it must also save [`FLOOR`].
 const WORTH_A_VERSION_ALONE: f64 = 5.0;
 const MAX_VERSIONS: usize = 3;
 /// How many ways of mapping a SCoP are listed for tuning.
@@ -76,9 +76,9 @@ pub fn select(offers: &[Rc<Offer>], sizes: &Sizes, config: &Config) -> Selection
     };
     let mut versions = best_with(&[], &[sizes.usual]);
     let is_worth = |more: &[usize], shipped: &[usize]| {
-        let at_one = |&size: &usize| {
-            score_at(more, &[size]) * WORTH_A_VERSION_ALONE < score_at(shipped, &[size])
-        };
+        let (new, old) = (times_of(more), times_of(shipped));
+        let at_one =
+            |&size: &usize| (new[size] * WORTH_A_VERSION_ALONE).max(new[size] + FLOOR) < old[size];
         score(more) * WORTH_A_VERSION < score(shipped) || distinct.iter().any(at_one)
     };
     while versions.len() < MAX_VERSIONS {

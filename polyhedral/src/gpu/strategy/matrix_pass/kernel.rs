@@ -30,7 +30,7 @@ pub struct Kernel<'a> {
 impl<'a> Kernel<'a> {
     /// The most that its warps need to exchange one column sum, whose elements have up to 8 bytes.
     pub fn shared_bytes(Target { config, .. }: Target) -> i64 {
-        config.pass_warps * WARP * config.pass_run * config.pass_vectors * 8
+        config.pass_warps * config.pass_lanes * config.pass_run * config.pass_vectors * 8
     }
 
     /// With no statement yet.
@@ -50,7 +50,7 @@ impl<'a> Kernel<'a> {
             },
             column: Tiling {
                 dim: first_inner(host) + 1,
-                size: WARP * run * config.pass_vectors,
+                size: config.pass_lanes * run * config.pass_vectors,
             },
             statements: Vec::new(),
         }
@@ -110,9 +110,9 @@ impl<'a> Kernel<'a> {
         let rows_at_once = warps * config.pass_rows_in_flight;
         let layout = ThreadLayout::new(vec![
             Axis {
-                run: column.size / WARP / config.pass_vectors,
+                run: column.size / config.pass_lanes / config.pass_vectors,
                 repeats: config.pass_vectors,
-                ..Axis::one_point_each(column.dim, WARP)
+                ..Axis::one_point_each(column.dim, config.pass_lanes)
             },
             Axis {
                 run: config.pass_rows_in_flight,

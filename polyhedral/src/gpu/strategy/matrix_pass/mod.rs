@@ -15,6 +15,7 @@ use super::{Candidate, Part, Strategy};
 use crate::analysis::flat::{FlatSchedule, first_inner};
 use crate::analysis::reference::Element;
 use crate::code::{Expr, Var};
+use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Region, Site, terms};
 use crate::gpu::target::{Target, WARP};
 use crate::isl::{Dim, Result};
@@ -49,7 +50,14 @@ impl Strategy for MatrixPass {
                             .then_some(pass.matrix),
                     );
                 }
-                if matrices.is_empty() || target.shared_bytes() < Kernel::shared_bytes(target) {
+                // A row's sum needs a whole warp.
+                let lacks_lanes = |(_, _, along): &(_, _, u32)| {
+                    target.config.pass_lanes < WARP && *along != first_inner(host)
+                };
+                if matrices.is_empty()
+                    || sums.iter().flatten().any(lacks_lanes)
+                    || target.shared_bytes() < Kernel::shared_bytes(target)
+                {
                     return Ok(Vec::new());
                 }
                 let (mut pieces, mut left) = (Vec::new(), FlatSchedule::clone(schedule));
@@ -78,6 +86,15 @@ impl Strategy for MatrixPass {
                 }
                 Ok(vec![parts])
             })
+    }
+
+    /// For a matrix that proves to have few columns.
+    fn variations(&self, _: &Site, _: &Candidate, config: &Config) -> Vec<Config> {
+        config.varied(&[2], 1, |own, lanes| {
+            let factor = own.pass_lanes / lanes;
+            (own.pass_lanes, own.pass_vectors) = (lanes, 1);
+            (own.pass_warps, own.pass_rows) = (own.pass_warps * factor, own.pass_rows * factor * 2);
+        })
     }
 }
 
