@@ -60,6 +60,7 @@ pub struct KernelPlan<'a> {
 
 /// A buffer in shared memory.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a plan has few")]
 pub enum SharedBuffer {
     /// One operand. With a `pipeline`, that many tiles of a loop are held at once.
     Operand {

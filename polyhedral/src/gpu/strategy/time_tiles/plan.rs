@@ -14,6 +14,9 @@ use crate::isl::{Dim, Error, Map, Result, Set, tuple};
 use crate::offload::{Window, bounding_box};
 use crate::scop::{AccessKind, ArrayId};
 
+/// A fill, after how many planes it is ahead.
+pub type FillAhead = (i64, Code<Step>);
+
 impl<'a> Stencil<'a> {
     pub(super) fn plan(&self) -> Result<KernelPlan<'a>> {
         let (schedule, duration, steps) = (&self.schedule, self.duration()?, self.steps);
@@ -98,13 +101,13 @@ impl<'a> Stencil<'a> {
         held
     }
 
-    /// Gives a field its buffer. Returns its fill, with how far that is ahead, and its write-back.
+    /// Gives a field its buffer. Returns its fill and its write-back.
     fn hold(
         &self,
         plan: &mut KernelPlan,
         array: ArrayId,
         has_last_step: &Cond,
-    ) -> Result<((i64, Code<Step>), Code<Step>)> {
+    ) -> Result<(FillAhead, Code<Step>)> {
         let (schedule, ids) = (&self.schedule, self.schedule.ids());
         let mut held = self.box_with_halo(array);
         let ahead = held.ring().map_or(0, |ring| ring.window);

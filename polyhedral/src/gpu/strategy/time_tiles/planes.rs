@@ -3,6 +3,7 @@
 //! Each sweep runs a few planes behind the one before, so that all of a launch's sweeps work in place.
 
 use super::Stencil;
+use super::plan::FillAhead;
 use crate::code::{Code, Cond, Expr, Var, guarded};
 use crate::gpu::plan::{BoxTile, Step, for_loop};
 use crate::scop::ArrayId;
@@ -63,13 +64,8 @@ impl Stencil<'_> {
         Cond::between(self.core[0].origin(), &core.origin[0], self.core[0].end())
     }
 
-    /// The loop over the planes up to `top`. Each of `fills` comes with how many iterations it is ahead.
-    pub(super) fn stream(
-        &self,
-        fills: Vec<(i64, Code<Step>)>,
-        work: Code<Step>,
-        top: Expr,
-    ) -> Code<Step> {
+    /// The loop over the planes up to `top`.
+    pub(super) fn stream(&self, fills: Vec<FillAhead>, work: Code<Step>, top: Expr) -> Code<Step> {
         let (front, core) = (self.front(), self.core[0]);
         let first = core.origin() + -self.widest_margin(0, 0);
         let last = Expr::least([core.end(), top])

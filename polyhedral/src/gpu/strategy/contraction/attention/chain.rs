@@ -182,6 +182,14 @@ impl<'a> Chain<'a> {
             .then_some(chain))
     }
 
+    /// Those of [`Self::statements`] that have an instance for each point of `space`.
+    pub fn of(&self, space: Space) -> impl Iterator<Item = StmtId> {
+        self.statements
+            .iter()
+            .filter(move |(_, own)| *own == space)
+            .map(|&(id, _)| id)
+    }
+
     pub fn space_of(&self, array: ArrayId) -> Option<Space> {
         let found = self.temporaries.iter().find(|(own, _)| own.array == array);
         found.map(|&(_, space)| space)

@@ -8,6 +8,7 @@
 mod chain;
 mod kernel;
 mod softmax;
+mod sweeps;
 
 use crate::gpu::config::Config;
 use crate::gpu::partition::{Item, Region, Site};

@@ -56,16 +56,11 @@ impl Softmax {
 
     fn by_values(chain: &Chain) -> Option<Self> {
         let (schedule, tail) = (&chain.schedule, &chain.ends[1]);
-        let of = |wanted| {
+        let [maximum, sum] = Vec::from_iter(
             chain
-                .statements
-                .iter()
-                .filter(move |(_, space)| *space == wanted)
-                .map(|&(id, _)| id)
-        };
-        let [maximum, sum] =
-            Vec::from_iter(of(Space::Score).filter(|&id| chain.total_of(id).is_some()))[..]
-        else {
+                .of(Space::Score)
+                .filter(|&id| chain.total_of(id).is_some()),
+        )[..] else {
             return None;
         };
         let [(m, of_m), (l, of_l)] = [
