@@ -289,6 +289,18 @@ impl Folder<'_> {
             let then = time(name)?;
             from.lex_lt_map(&then)?.intersect(&until.lex_gt_map(&then)?)
         };
+        // A copy may be there so that a nest which overwrites the original can run in any order.
+        let orders = |writer: &Statement, pairs: &Map| {
+            if writer.name == consumer.name {
+                return Ok(!pairs.is_subset(&consumer.domain.identity()?)?);
+            }
+            let precedes = |other: &Statement| {
+                let [own, theirs] =
+                    [writer, other].map(|each| time(&each.name)?.intersect_domain(&each.domain));
+                Result::Ok(!own?.lex_lt_map(&theirs?)?.is_empty()?)
+            };
+            Result::Ok(!pairs.is_empty()? && precedes(consumer)? && !precedes(producer)?)
+        };
         for read in producer.accesses.iter().filter(|own| !own.kind.writes()) {
             if is_trusted(scop, read.array) {
                 return Ok(false);
@@ -304,7 +316,7 @@ impl Folder<'_> {
                 let writes = writer.accesses.iter();
                 for write in writes.filter(|own| own.array == read.array && own.kind.writes()) {
                     let same = element.apply_range(&writer.touches(write)?.reverse()?)?;
-                    if !same.is_disjoint(&between(&writer.name)?)? {
+                    if !same.is_disjoint(&between(&writer.name)?)? || orders(writer, &same)? {
                         return Ok(false);
                     }
                 }
@@ -510,6 +522,10 @@ mod tests {
             (
                 "in place",
                 ["dead[i] = X[i]", "Z[i] =", "X[i] = dead[i - 1]"],
+            ),
+            (
+                "a snapshot",
+                ["dead[i] = X[i]", "Z[i] =", "X[i] = dead[i + 1]"],
             ),
             (
                 "two sources",

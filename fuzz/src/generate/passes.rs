@@ -199,8 +199,12 @@ pub fn row_pipeline(b: &mut Builder) {
 pub fn normal_equations(b: &mut Builder) {
     let element = b.random.pick(&[Element::F32, Element::F64, Element::I32]);
     b.favour(element);
-    let longest = b.random.pick(&[300, 300, 300, 9000]);
-    let (rows, columns) = (b.size(32..=70), b.size(64..=longest));
+    let lengths = if b.random.percent(50) {
+        64..=300
+    } else {
+        1000..=5000
+    };
+    let (rows, columns) = (b.size(32..=45), b.size(lengths));
     let (matrix, weights, sums, result) = (b.operand(2), b.array(1), b.temporary(1), b.array(1));
     let (is_fused, has_function) = (b.random.percent(50), b.random.percent(70));
     let add_row = |b: &mut Builder, i, j| {

@@ -104,7 +104,7 @@ fn matrix_vector_kernels_read_their_matrices_as_seldom_as_they_can() {
             ("Bicg", &[N, N], (1, 1.3, 1500.0)),
             ("Mvt", &[N], (1, 1.3, 1500.0)),
             ("Gesummv", &[N], (2, 1.3, 1500.0)),
-            ("Atax", &[N, N], (1, 1.5, 2500.0)),
+            ("Atax", &[2 * N, 2 * N], (4, 1.5, 2500.0)),
             ("Gemver", &[N], (1, 3.5, 2000.0)),
         ],
         bandwidth_limits,

@@ -158,7 +158,7 @@ impl<'a> Pair<'a> {
         }))
     }
 
-    /// Rows that prove too long for a block's registers are left to the other strategies.
+    /// Rows that prove too long for a block's registers, or too short for its threads, are left to the other strategies.
     fn candidate(
         mut self,
         site: &Site<'a>,
@@ -174,12 +174,19 @@ impl<'a> Pair<'a> {
             columns.tiling().size,
         );
         let outside = [format!("(x{0} < 0 or x{0} >= {width})", columns.dim)];
-        let wide = times
-            .intersect(&self.schedule.constrained(&[], &outside)?)?
+        let when = |bounds: &[String]| {
+            times
+                .intersect(&self.schedule.constrained(&[], bounds)?)?
+                .params()
+        };
+        let long = when(&[format!("x{} >= {}", columns.dim, width / 4)])?;
+        let short = self.schedule.statements[&statement]
+            .times
             .params()?
-            .coalesce()?;
-        let narrow = wide.universe()?.subtract(&wide)?.coalesce()?;
-        self.schedule = self.schedule.for_parameters(&narrow)?;
+            .subtract(&long)?;
+        let others = short.union(&when(&outside)?)?.coalesce()?;
+        let fitting = others.universe()?.subtract(&others)?.coalesce()?;
+        self.schedule = self.schedule.for_parameters(&fitting)?;
         if self.schedule.statements[&statement].times.is_empty()? {
             return Ok(None);
         }
@@ -195,7 +202,7 @@ impl<'a> Pair<'a> {
         ));
         let plan = self.plan(columns, &partials, target)?;
         let (mut left, mut items) = (
-            site.schedule.for_parameters(&narrow)?,
+            site.schedule.for_parameters(&fitting)?,
             site.items[first + 1..=last].to_vec(),
         );
         if let Some(Item::Kernel(region)) = items.last_mut() {
@@ -204,10 +211,10 @@ impl<'a> Pair<'a> {
         let some = |items: &[Item]| (!items.is_empty()).then(|| Box::new(site.with(items)));
         let mut parts = Vec::from_iter(some(&site.items[..first]).map(Part::Rest));
         parts.extend([plan.into(), Part::Rest(Site::new(left, host, items).into())]);
-        if !wide.is_empty()? {
+        if !others.is_empty()? {
             let items = site.items[first..=last].to_vec();
             parts.push(Part::Rest(
-                Site::new(site.schedule.for_parameters(&wide)?, host, items).into(),
+                Site::new(site.schedule.for_parameters(&others)?, host, items).into(),
             ));
         }
         parts.extend(some(&site.items[last + 1..]).map(Part::Site));
