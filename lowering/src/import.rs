@@ -117,7 +117,11 @@ impl<'c> Search<'c> {
         let mut reader = Reader::default();
         reader.top_level(ops[0])?;
         let mut length = 1;
-        let shallow = ops.iter().take_while(|&&op| !is_deeper_than(op, MAX_DEPTH));
+        // A buffer that is picked from others would overlap one of them.
+        let picks_a_buffer = |op: Op| op.is("arith.select") && op.result(0).ty().is_mem_ref();
+        let shallow = ops
+            .iter()
+            .take_while(|&&op| !is_deeper_than(op, MAX_DEPTH) && !picks_a_buffer(op));
         for (position, &op) in shallow.enumerate().skip(1) {
             match reader.top_level(op) {
                 Ok(()) if is_nest(op) => length = position + 1,

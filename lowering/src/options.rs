@@ -36,7 +36,7 @@ key::options! {
     /// Whether sums and products may be reassociated, and multiply-adds fused.
     ///
     /// `strict` keeps the sequential bits of `+ - * /` and `sqrt`, if every pass that reads it is told so.
-    /// `fast` also allows TF32 in f32 matrix products, and the online softmax in attention.
+    /// `fast` also allows TF32 in f32 matrix products, the online softmax in attention, and CUDA's `__expf` for `exp`.
     fp: FloatMode = FloatMode::Reorder => {
         name: "fp", value: "MODE", passes: &["import", "schedule", "to-gpu", "to-cpu"],
     }

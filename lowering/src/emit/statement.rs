@@ -184,6 +184,9 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
             (true, _) if fusable && self.fp != FloatMode::Strict => {
                 ("fastmath", "#arith.fastmath<contract>")
             }
+            (true, _) if op.is("math.exp") && self.fp == FloatMode::Fast => {
+                ("fastmath", "#arith.fastmath<afn>")
+            }
             (true, _) => ("fastmath", "#arith.fastmath<none>"),
             (_, true) => ("overflowFlags", "#arith.overflow<none>"),
             _ => return false,

@@ -102,13 +102,6 @@ impl<'c> Swap<'c> {
         let trips = builder.binary("arith.ceildivsi", span, step);
         let [periods, left] =
             ["arith.divsi", "arith.remsi"].map(|name| builder.binary(name, trips, period));
-        let mut results = self.rounds[0].clone();
-        for (number, round) in (0..).zip(&self.rounds).skip(1) {
-            let is_last = builder.cmpi(Compare::Eq, left, builder.const_index(number));
-            for (result, &own) in results.iter_mut().zip(round) {
-                *result = builder.select(is_last, own, *result);
-            }
-        }
         let ends = (1..self.rounds.len() as i64).map(|end| {
             let [start, end] = [end - 1, end].map(|own| builder.const_index(own));
             (start, builder.binary("arith.minsi", left, end))
@@ -137,6 +130,13 @@ impl<'c> Swap<'c> {
             builder.for_loop(start, end, one, |inside, _| {
                 iteration(inside, periods, round)
             });
+        }
+        let mut results = self.rounds[0].clone();
+        for (number, round) in (0..).zip(&self.rounds).skip(1) {
+            let is_last = builder.cmpi(Compare::Eq, left, builder.const_index(number));
+            for (result, &own) in results.iter_mut().zip(round) {
+                *result = builder.select(is_last, own, *result);
+            }
         }
         (main, results)
     }

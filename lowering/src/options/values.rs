@@ -56,7 +56,8 @@ choices! {
         Reorder = "reorder",
         /// `+ - * /` and `sqrt` give the bits that the sequential program gives.
         Strict = "strict",
-        /// Also, f32 products may round their operands to TF32, and attention may use the online softmax.
+        /// Also, f32 products may round their operands to TF32, attention may use the online softmax, and
+        /// an f32 `exp` may be CUDA's `__expf`.
         Fast = "fast",
     }
 

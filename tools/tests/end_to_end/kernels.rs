@@ -212,15 +212,16 @@ fn buffers_that_go_round_are_right_for_any_number_of_steps() {
     );
     for end in [4, 6, 9, 11, 12, 20] {
         let report = measure(&folder, &[end, 500]);
+        assert!(report.fallbacks().is_empty());
         assert!(report.0["bytes_to_device"].as_u64().unwrap() <= 3 * 4 * 501);
     }
 }
 
 #[test]
 fn shortest_paths_are_found_in_panels_even_with_negative_cycles() {
-    // Sums of integers that `verify` draws soon wrap, and no step is idle.
+    // The integers that `verify` draws include negative ones.
     check("test/speed/shortest-paths", &[200], |report| {
-        vec![launches(report, 50.0)]
+        vec![launches(report, 9.0 * 4.0)]
     });
 }
 

@@ -191,7 +191,7 @@ fn recurrences_take_few_launches_and_short_chains() {
             ("Trisolv", &[256], (256, 64.0, 100.0)),
             ("Seidel2D", &[4, 256], (256, 64.0, 400.0)),
             ("Nussinov", &[256], (256, 64.0, 800.0)),
-            ("FloydWarshall", &[128], (128, 6.0 * 128.0, 3000.0)),
+            ("FloydWarshall", &[128], (128, 9.0 * 2.0, 3000.0)),
         ],
         |report, (rows, launches, span)| {
             vec![
@@ -239,7 +239,14 @@ fn no_polybench_kernel_has_quadratic_launches_or_one_busy_thread() {
             });
             let growth = large.per("launches", small.total("launches") + 2);
             let name = file.file_stem().unwrap().to_string_lossy();
-            assert_within(&name, &[("growth of launches", growth, 2.2)]);
+            // Its nine launches for each 64 pivots are only one at the smaller size, which has a lone panel.
+            assert_within(
+                &name,
+                &[match name.ends_with("FloydWarshall") {
+                    true => ("launches", large.per("launches", 1), 9.0 * 2.0),
+                    false => ("growth of launches", growth, 2.2),
+                }],
+            );
             assert!(large.0["kernels"].as_array().unwrap().iter().all(|kernel| {
                 kernel["max_threads"].as_u64().unwrap() >= 32
                     || 10 * kernel["instructions"].as_u64().unwrap() < large.total("instructions")
