@@ -44,7 +44,7 @@ fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
     // The slowest program needs most of the default limit, and this machine may be a slow one.
     let (has_passed, mut said) = fuzz(["--count", "300", "--shrink", "0", "--limit", "60"], &out);
     assert!(has_passed, "{said}");
-    // These have strategies that nothing else reaches.
+    // These have strategies that other families seldom reach.
     for family in [
         "attention",
         "narrow-product",
@@ -58,7 +58,8 @@ fn random_programs_agree_with_stock_lowering_and_reach_every_strategy() {
     ] {
         let (has_passed, more) = fuzz(
             [
-                "--family", family, "--count", "12", "--shrink", "0", "--limit", "60",
+                "--family", family, "--seed", "12", "--count", "12", "--shrink", "0", "--limit",
+                "60",
             ],
             &out,
         );

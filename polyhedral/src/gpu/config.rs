@@ -79,6 +79,8 @@ config! {
     warp_tile: [i64; 2] = [32, 64],
     /// The most stages of its pipeline.
     max_stages: i64 = 4,
+    /// How many more there may be for f64, where a multiprocessor has no room for a second block anyway.
+    lone_stages: i64 = 2,
     /// A stage that would take more bytes gets the fewest steps.
     stage_bytes: i64 = 48 << 10,
     /// More operands of a contraction, or statements of a matrix pass, would spill.

@@ -113,7 +113,17 @@ fn plan<'a>(
         let step = Tiling { dim: step, size };
         let tiles = tiles(schedule, &contraction, &layout, step, mma.as_ref());
         let bytes = tiles.iter().map(OperandTile::bytes).sum::<i64>().max(1);
-        let stages = (target.shared_bytes() / bytes).min(config.max_stages);
+        let is_double = mma
+            .as_ref()
+            .is_some_and(|own| own.shape.precision == Precision::Double);
+        let is_alone = 2 * config.max_stages * bytes > target.shared_bytes();
+        let most = config.max_stages
+            + if is_double && is_alone {
+                config.lone_stages
+            } else {
+                0
+            };
+        let stages = (target.shared_bytes() / bytes).min(most);
         (stages >= 2 && (bytes <= config.stage_bytes || size == fewest))
             .then_some((tiles, (step, stages)))
     };
