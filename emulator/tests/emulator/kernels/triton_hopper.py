@@ -78,7 +78,8 @@ def main() -> None:
     aligned = [3] if "descriptors" in options else range(4)
     source = triton.compiler.ASTSource(
         kernel,
-        signature=dict(zip("abck", [*types, "i32"])) | dict.fromkeys(constants, "constexpr"),
+        signature=dict(zip("abck", [*types, "i32"]))
+        | dict.fromkeys(constants, "constexpr"),
         constexprs=constants,
         attrs={(position,): [["tt.divisibility", 16]] for position in aligned},
     )
