@@ -161,7 +161,7 @@ impl Folder<'_> {
             let mut body = known.map_or_else(|| self.parts(own.consumer), Ok)?;
             let domain = &scop.statements[own.consumer.0].domain;
             substitute(&mut body, own, &parts, fill.filter(|_| own.is_partial))?;
-            if own.is_partial && !complete_reads(&mut body, domain)? {
+            if own.is_partial && !complete_reads(scop, &mut body, domain)? {
                 return Ok(None);
             }
             if body.len() > MAX_PARTS {
@@ -441,19 +441,23 @@ fn substitute(
     Ok(())
 }
 
-/// Where a part gives way to a fill, its reads go to the first element that they reach elsewhere, so the consumer
+/// Where a part gives way to a fill, its reads go to the first element that its producer reads, so the consumer
 /// needs no branch. That fails if there may be none.
-fn complete_reads(body: &mut [Part], domain: &Set) -> Result<bool> {
-    let guarded = body.iter_mut().filter(|part| part.otherwise.is_some());
-    for origin in guarded.flat_map(|part| &mut part.origins) {
-        if let Origin::Memory(function) = origin {
-            let inside = function.intersect_domain(domain)?;
-            let outside = domain
-                .subtract(&inside.domain()?)?
-                .cross(&inside.range()?.lexmin()?)?;
-            *function = inside.union(&outside)?.coalesce()?;
-            if !domain.is_subset(&function.domain()?)? {
-                return Ok(false);
+fn complete_reads(scop: &Scop, body: &mut [Part], domain: &Set) -> Result<bool> {
+    for part in body.iter_mut().filter(|part| part.otherwise.is_some()) {
+        let producer = &scop.statements[part.statement.0];
+        for (access, origin) in producer.accesses.iter().zip(&mut part.origins) {
+            if let (Origin::Memory(function), false) = (origin, access.kind.writes()) {
+                let (inside, first) = (
+                    function.intersect_domain(domain)?,
+                    producer.touches(access)?.range()?.lexmin()?,
+                );
+                *function = inside
+                    .union(&domain.subtract(&inside.domain()?)?.cross(&first)?)?
+                    .coalesce()?;
+                if !domain.is_subset(&function.domain()?)? {
+                    return Ok(false);
+                }
             }
         }
     }
