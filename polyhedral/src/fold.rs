@@ -138,9 +138,11 @@ impl Folder<'_> {
             return Ok(None);
         }
         let parts = self.parts(id)?;
+        // A scalar with a first value is handed from one iteration to the next, which a register does for free.
+        let array = &scop.arrays[write.array.0];
         let fill = self
             .fill_before(id, write.array)
-            .filter(|_| parts.len() == 1);
+            .filter(|_| parts.len() == 1 && array.rank > array.cells);
         let Some(uses) = self
             .uses(id, fill, write.array)?
             .filter(|all| !all.is_empty())
