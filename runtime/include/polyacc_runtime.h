@@ -110,6 +110,28 @@ uint64_t polyacc_place(polyacc_session *session, const void *host, int64_t eleme
                        int64_t rank, polyacc_axis *axes, int64_t limit, int64_t alignment,
                        int32_t written, int32_t argument);
 
+/* The same for a vector. Only its start need be a multiple of `alignment`. */
+uint64_t polyacc_place_vector(polyacc_session *session, const void *host, int64_t element_bytes,
+                              polyacc_axis *axis, int64_t limit, int64_t alignment, int32_t written,
+                              int32_t argument);
+
+/* A global that never changes. */
+typedef struct polyacc_constant {
+  const void *address;
+  int64_t bytes;
+} polyacc_constant;
+
+/* Follows polyacc_open. Each of these that the session reads is uploaded whole, and stays in its
+ * context for later sessions. The list lives as long as the program. */
+void polyacc_constants(polyacc_session *session, int64_t count, const polyacc_constant *constants);
+
+/* The condition of a loop around a nest's launches, and around the allocations and copies of those
+ * arrays whose first subscript is the nest's outer loop. Sets the first row of a piece and its end, and
+ * returns 0 after the last. The first piece is all `rows`. If that runs out of memory before it has
+ * launched anything, it is skipped, and shorter ones follow, in multiples of `unit`. Arrays that are
+ * allocated in one of those have only its rows, copies are cut to them, and polyacc_choose gives 0. */
+int32_t polyacc_next_piece(polyacc_session *session, int64_t rows, int64_t unit, int64_t piece[2]);
+
 #define POLYACC_MIRROR_CONSTANT 0 /* a global that never changes: copied once for each context */
 #define POLYACC_MIRROR_INPUT 1    /* a global that the function only reads */
 #define POLYACC_MIRROR_LOCAL 2    /* the function's own buffer, which only its kernels access */
@@ -118,12 +140,25 @@ uint64_t polyacc_place(polyacc_session *session, const void *host, int64_t eleme
  * a session with a `call`, that may be a copy on the device, so that the call need not wait. */
 uint64_t polyacc_mirror(polyacc_session *session, const void *host, int64_t bytes, int32_t kind);
 
-/* Follows the last session of a call that has used polyacc_mirror. */
+/* Makes `device`, which is the caller's, the mirror of a local buffer that the call will return. */
+void polyacc_bind(polyacc_call *call, const void *host, int64_t bytes, uint64_t device);
+
+/* Copies a whole array to the dense buffer at `device`, unless it is there. Declines the session if
+ * the `size` of an axis is not its `extent`. The array is a view of the host buffer `owner`, which may
+ * have a mirror, or of an argument if that is null. */
+void polyacc_return(polyacc_session *session, const void *host, uint64_t device,
+                    int64_t element_bytes, int64_t rank, const polyacc_axis *axes, const void *owner,
+                    int64_t owner_bytes);
+
+/* Follows the last session of a call that has used polyacc_mirror or polyacc_bind. */
 void polyacc_end_call(polyacc_call *call);
 
-/* Returns the element of an argument of rank 0, in the low bytes of a word. If it is in device
- * memory, waits for the stream. */
+/* Returns one element of an argument, in the low bytes of a word. If it is in device memory, waits
+ * for the stream. */
 uint64_t polyacc_fetch(polyacc_session *session, const void *host, int64_t element_bytes);
+
+/* Queues the write of one element of an argument, in a session with a `call`. */
+void polyacc_store(polyacc_session *session, uint64_t address, int64_t element_bytes, uint64_t value);
 
 /* Copies the box from the host array to the same indices of the device array. Both kinds of copy do
  * nothing if those are one array, and stay on the device if polyacc_place has found both there. */
@@ -176,6 +211,32 @@ void polyacc_give_back(polyacc_session *session);
  * host version, none of whose inputs has changed. If one has, a failure is an error (see below), and
  * the result is 1. */
 int32_t polyacc_close(polyacc_session *session);
+
+/* Between these two, a thread is in a span. Its sessions without a `call` then leave what they place on
+ * the device: a copy in moves only what is not there yet, and a copy out only notes what the host
+ * lacks. In return, host code announces each access to memory that a session may have touched, and
+ * frees such memory by polyacc_release. Spans nest, and the outermost brings everything home at its
+ * end. A failure that costs the only copy of some data is an error. None of these five functions is
+ * called while a session is open, and outside a span they cost a few nanoseconds. */
+void polyacc_begin_span(void);
+void polyacc_end_span(void);
+
+#define POLYACC_ACCESS_READ 1         /* the values are needed, also if some may be left unwritten */
+#define POLYACC_ACCESS_WRITE 2        /* alone, it also suits a buffer that is about to die */
+#define POLYACC_ACCESS_HOST_VERSION 4 /* the code runs in place of a session that was declined */
+
+/* Precedes the host's access to a box, which may be larger than what is accessed. A negative `extent`
+ * stands for any memory. */
+void polyacc_access(const void *host, int64_t element_bytes, int64_t rank, const polyacc_axis *axes,
+                    int32_t how);
+
+/* Around code that announces nothing. The first brings everything home, and the thread is in no span
+ * until the second is given its result. */
+uint64_t polyacc_suspend(void);
+void polyacc_resume(uint64_t state);
+
+/* free, which also drops what the span has of that memory. */
+void polyacc_release(void *address);
 
 /* An error is a failure that the host version cannot make up for, or under POLYACC_REQUIRE_GPU any
  * failure of the device. The handler is called on the thread that met it. When it returns, the

@@ -7,16 +7,17 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::AtomicU64;
 
 pub use crate::errors::Handler;
 use crate::layout::HostBox;
-use crate::mirrors::{self, Buffer, Kind};
 use crate::resident::Candidate;
 pub use crate::session::Session;
-use crate::{errors, managed, results};
+use crate::span::{self, Access};
+use crate::{errors, locals, managed, results};
 
 /// The newest layout of [`Program`] that this runtime knows.
 pub const VERSION: i64 = 1;
@@ -32,6 +33,33 @@ pub const MIRROR_CONSTANT: i32 = 0;
 pub const MIRROR_INPUT: i32 = 1;
 /// For [`polyacc_mirror`]: a buffer of the function's own, which only its kernels access.
 pub const MIRROR_LOCAL: i32 = 2;
+
+/// For [`polyacc_access`]: the host needs the values, as it does if it may leave some as they are.
+pub const ACCESS_READ: i32 = 1;
+/// For [`polyacc_access`]: it may write them.
+pub const ACCESS_WRITE: i32 = 2;
+/// For [`polyacc_access`]: it runs in place of a session.
+pub const ACCESS_HOST_VERSION: i32 = 4;
+
+/// A global that never changes.
+#[repr(C)]
+pub struct Constant {
+    /// Its first byte.
+    pub address: *const c_void,
+    /// Its size.
+    pub bytes: i64,
+}
+
+impl Constant {
+    pub(crate) fn range(&self) -> Range<u64> {
+        range(self.address, self.bytes)
+    }
+}
+
+fn range(address: *const c_void, bytes: i64) -> Range<u64> {
+    let start = address.expose_provenance() as u64;
+    start..start.saturating_add_signed(bytes.max(0))
+}
 
 /// One call of a `NAME_device`.
 #[repr(C)]
@@ -253,9 +281,62 @@ pub unsafe extern "C" fn polyacc_place(
         axes: unsafe { list_mut(axes, rank) },
         limit,
         alignment,
+        may_end_anywhere: false,
         is_written: written != 0,
     };
     session.place(array, argument != 0)
+}
+
+/// The same for a vector, whose length need not be a multiple of `alignment`.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_place_vector(
+    session: &mut Session,
+    host: *const c_void,
+    element_bytes: i64,
+    axis: &mut Axis,
+    limit: i64,
+    alignment: i64,
+    written: i32,
+    argument: i32,
+) -> u64 {
+    let array = Candidate {
+        address: host.addr() as u64,
+        element_bytes,
+        axes: slice::from_mut(axis),
+        limit,
+        alignment,
+        may_end_anywhere: true,
+        is_written: written != 0,
+    };
+    session.place(array, argument != 0)
+}
+
+/// Tells a session the program's constant globals.
+///
+/// # Safety
+/// See [the module](self). They and their list are readable for as long as the program is loaded.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_constants(
+    session: &mut Session,
+    count: i64,
+    constants: *const Constant,
+) {
+    // SAFETY: the caller's promise.
+    session.set_constants(unsafe { list(constants, count) });
+}
+
+/// Sets `piece` to the first and the end of the rows to run next, and returns 0 if there are none.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_next_piece(
+    session: &mut Session,
+    rows: i64,
+    unit: i64,
+    piece: &mut [i64; 2],
+) -> i32 {
+    let next = session.next_piece(rows, unit);
+    next.map(|rows| *piece = [rows.start, rows.end])
+        .is_some()
+        .into()
 }
 
 /// Returns the address that the session is to be given for a whole host buffer.
@@ -269,21 +350,67 @@ pub unsafe extern "C" fn polyacc_mirror(
     bytes: i64,
     kind: i32,
 ) -> u64 {
-    let buffer = Buffer {
-        address: host.expose_provenance(),
-        bytes: usize::try_from(bytes).unwrap_or(0),
-    };
     // SAFETY: the caller's promise.
-    unsafe { session.mirror(buffer, Kind::with_code(kind)) }
+    unsafe { session.mirror(range(host, bytes), kind) }
+}
+
+/// Makes the caller's buffer for a result the mirror of a local buffer of the same size.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_bind(call: &Call, host: *const c_void, bytes: i64, device: u64) {
+    locals::bind(call, &range(host, bytes), device);
+}
+
+/// Copies a result of a `NAME_device` to the caller's buffer.
+///
+/// # Safety
+/// See [the module](self). An array that is on the host is readable until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_return(
+    session: &mut Session,
+    host: *const c_void,
+    device: u64,
+    element_bytes: i64,
+    rank: i64,
+    axes: *const Axis,
+    owner: *const c_void,
+    owner_bytes: i64,
+) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let array = HostBox {
+            host: host.cast_mut().cast(),
+            element_bytes,
+            axes: list(axes, rank),
+        };
+        session.give_result(
+            array,
+            (!owner.is_null()).then(|| range(owner, owner_bytes)),
+            device,
+        );
+    }
 }
 
 /// Frees the mirrors of a call's local buffers.
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_end_call(call: &Call) {
-    mirrors::end_call(call);
+    locals::end_call(call);
 }
 
-/// Reads an argument of rank 0, wherever it is.
+/// Writes one element of an argument of a `NAME_device`, from the low bytes of `value`.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_store(
+    session: &mut Session,
+    address: u64,
+    element_bytes: i64,
+    value: u64,
+) {
+    session.store(
+        address,
+        &value.to_le_bytes()[..element_bytes.clamp(0, 8) as usize],
+    );
+}
+
+/// Reads one element of an argument, wherever it is.
 ///
 /// # Safety
 /// See [the module](self). The element is readable.
@@ -464,6 +591,68 @@ pub extern "C" fn polyacc_give_back(session: &mut Session) {
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_close(mut session: Box<Session>) -> i32 {
     session.close().into()
+}
+
+/// From here to [`polyacc_end_span`], this thread's sessions leave their arrays on the device.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_begin_span() {
+    span::begin();
+}
+
+/// Brings everything home, unless the span is nested in another.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_end_span() {
+    span::end();
+}
+
+/// Brings everything home for code that announces nothing, and returns what [`polyacc_resume`] takes.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_suspend() -> u64 {
+    span::suspend()
+}
+
+/// Follows that code.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_resume(state: u64) {
+    span::resume(state);
+}
+
+/// Precedes the host's access to a box.
+///
+/// # Safety
+/// See [the module](self). No session is open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_access(
+    host: *const c_void,
+    element_bytes: i64,
+    rank: i64,
+    axes: *const Axis,
+    how: i32,
+) {
+    let access = Access {
+        reads: how & ACCESS_READ != 0,
+        writes: how & ACCESS_WRITE != 0,
+        is_host_version: how & ACCESS_HOST_VERSION != 0,
+    };
+    // SAFETY: the caller's promise.
+    unsafe {
+        let region = HostBox {
+            host: host.cast_mut().cast(),
+            element_bytes,
+            axes: list(axes, rank),
+        };
+        span::announce(region, access);
+    }
+}
+
+/// `free`, for memory that a span may have on the device.
+///
+/// # Safety
+/// As for `free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_release(address: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe { managed::release_in_span(address) }
 }
 
 /// Raises the error of loops for the CPU that have met a subscript out of bounds.

@@ -1,4 +1,4 @@
-//! What the runtime keeps for each CUDA context: modules, graphs, idle memory and idle streams.
+//! What the runtime keeps for each CUDA context: modules, constants, graphs, idle memory and idle streams.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -7,15 +7,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use polyacc_cost::Specification;
 
-use crate::driver::{self, Attribute, Device, Driver, Function, MemoryPool, Module, Stream};
+use crate::constants::Constants;
+use crate::driver::{
+    self, Attribute, ContextHandle, Device, Driver, Function, MemoryPool, Module, Stream,
+};
 use crate::graphs::Graphs;
 use crate::kernels::{self, Kernel};
 use crate::lock;
-use crate::mirrors::Constants;
 use crate::pool::{Block, Pool};
 use crate::problem::{Problem, Result};
 use crate::program::{Code, Program};
 use crate::settings::SETTINGS;
+use crate::staging::Stages;
 
 /// The facts about a device that the runtime acts on.
 pub(crate) struct Card {
@@ -25,6 +28,7 @@ pub(crate) struct Card {
     pub max_blocks: i64,
     pub max_pitch: usize,
     pub has_memory_pools: bool,
+    pub can_prefetch: bool,
     pub speeds: Specification,
     max_shared_bytes: u32,
 }
@@ -39,6 +43,7 @@ impl Card {
             device,
             speeds: speeds(arch.unsigned_abs(), attribute)?,
             has_memory_pools: attribute(Attribute::MemoryPoolsSupported)? != 0,
+            can_prefetch: attribute(Attribute::ConcurrentManagedAccess)? != 0,
             name: driver.device_name(device)?,
             arch,
             max_blocks: attribute(Attribute::MaxGridDimX)?.into(),
@@ -79,7 +84,6 @@ fn speeds(arch: u32, attribute: impl Fn(Attribute) -> Result<i32>) -> Result<Spe
 /// A program as one context has loaded it.
 pub(crate) struct LoadedProgram {
     pub arch: i32,
-    pub constants: Constants,
     module: Module,
     kernels: Box<[LoadedKernel]>,
 }
@@ -97,9 +101,12 @@ struct LoadedKernel {
 /// The runtime's share of one context. Reached only through [`crate::current::Current`].
 pub(crate) struct Context {
     pub driver: &'static Driver,
+    pub handle: ContextHandle,
     pub id: u64,
     pub card: Card,
     pub graphs: Graphs,
+    pub constants: Constants,
+    pub stages: Stages,
     programs: Mutex<BTreeMap<u64, Result<Arc<LoadedProgram>>>>,
     own_kernels: Mutex<BTreeMap<Kernel, Function>>,
     pool: Mutex<Pool>,
@@ -107,13 +114,16 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    /// For the current context, whose id is `id`.
-    pub fn new(driver: &'static Driver, id: u64) -> Result<Self> {
+    /// For the current context.
+    pub fn new(driver: &'static Driver, handle: ContextHandle, id: u64) -> Result<Self> {
         let card = Card::of_current_context(driver)?;
         tracing::info!(device = card.name, arch = card.arch, "new context");
         Ok(Self {
             driver,
+            handle,
             id,
+            constants: Constants::default(),
+            stages: Stages::default(),
             own_kernels: Mutex::default(),
             card,
             graphs: Graphs::new(driver),
@@ -152,7 +162,6 @@ impl Context {
                         .collect();
                     return Ok(LoadedProgram {
                         arch: code.arch,
-                        constants: Constants::default(),
                         module,
                         kernels,
                     });
@@ -239,19 +248,21 @@ impl Context {
         Ok(())
     }
 
-    /// Runs `call`. If the device is out of memory, frees the pool and the graphs, and tries again.
+    /// Runs `call`. If the device is out of memory, frees the pool and the graphs and tries again, and
+    /// then likewise each constant.
     pub fn making_room<T>(&self, mut call: impl FnMut() -> Result<T>) -> Result<T> {
-        match call() {
-            Err(problem) if problem.is_out_of_memory() => {
-                let idle = lock(&self.pool).drain();
-                if !self.graphs.release() && idle.is_empty() {
-                    return Err(problem);
-                }
-                self.free(idle);
-                call()
-            }
-            result => result,
+        let is_full = |outcome: &Result<T>| outcome.as_ref().is_err_and(Problem::is_out_of_memory);
+        let mut outcome = call();
+        if is_full(&outcome) {
+            let idle = lock(&self.pool).drain();
+            self.graphs.release();
+            self.free(idle);
+            outcome = call();
         }
+        while is_full(&outcome) && self.constants.evict(self) {
+            outcome = call();
+        }
+        outcome
     }
 
     pub fn take_memory(&self, bytes: usize) -> Result<Block> {

@@ -40,13 +40,30 @@ impl Drop for Relaxed {
     }
 }
 
-/// A primary context, on top of this thread's stack.
+/// A context on top of this thread's stack.
 struct Pushed(&'static Driver, PhantomData<*const ()>);
 
 impl Drop for Pushed {
     fn drop(&mut self) {
         // The driver module has logged a failure, and there is nothing else to try.
         let _ = self.0.pop_context();
+    }
+}
+
+/// Makes another thread's context current on a helper.
+pub(crate) struct Entered {
+    _relaxed: Relaxed,
+    _pushed: Pushed,
+}
+
+impl Entered {
+    pub fn new(context: &Context) -> Result<Self> {
+        context.driver.push_context(context.handle)?;
+        let pushed = Pushed(context.driver, PhantomData);
+        Ok(Self {
+            _relaxed: Relaxed::enter(context.driver)?,
+            _pushed: pushed,
+        })
     }
 }
 
@@ -104,7 +121,7 @@ fn context(driver: &'static Driver, handle: ContextHandle) -> Result<Arc<Context
     if let Some(known) = contexts.get(&handle).filter(|known| known.id == id) {
         return Ok(known.clone());
     }
-    let context = Arc::new(Context::new(driver, id)?);
+    let context = Arc::new(Context::new(driver, handle, id)?);
     contexts.insert(handle, context.clone());
     Ok(context)
 }

@@ -12,12 +12,16 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use polyacc_cost::calibration::{self, Measured};
 use polyacc_cost::{Rate, Rates, Specification, evaluate, saving};
 
+use crate::credit::{Credits, Ledger, Need};
 use crate::driver::{Presence, presence};
 use crate::problem::{self, Problem, Result};
 use crate::report;
 
 /// The savings between two looks for a driver that someone else has started. A look takes microseconds.
 const LOOK_SECONDS: f64 = 2e-3;
+
+/// Enough for the nests of a solver at each level of its grids.
+const MAX_WEIGHINGS: usize = 64;
 
 static MEASURED: LazyLock<Measured> = LazyLock::new(|| {
     calibration::load().unwrap_or_else(|error| {
@@ -40,16 +44,56 @@ struct Account {
     has_connected: bool,
     saved: f64,
     next_look: f64,
-    last: Weighing,
+    /// The thread's latest calls, which are likely to come again. The newest is last.
+    latest: Vec<Weighing>,
+    /// Towards uploading constants, each of which is paid for once.
+    constants: Credits,
 }
 
-/// The thread's latest call, which is likely to come again.
-#[derive(Default)]
+/// One call of a SCoP, with the formulas for the seconds of the host, of the copies, and of all that
+/// the device does.
+#[derive(Clone, Copy)]
+pub(crate) struct Call<'a> {
+    pub formulas: &'a [i64],
+    pub parameters: &'a [i64],
+    /// The card that is assumed until one is known.
+    pub arch: u32,
+    pub data: Data,
+}
+
+/// Where a call's arrays may be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Data {
+    /// On the host, before and after.
+    OnHost,
+    /// On the device too.
+    OnBoth,
+    /// On the device alone.
+    OnDevice,
+}
+
+/// Each may be too low, if the device is sure to lose.
+#[derive(Clone, Copy)]
+pub(crate) struct Seconds {
+    pub host: f64,
+    pub copies: f64,
+    pub kernels: f64,
+}
+
+/// Why a call is worth offloading.
+#[derive(Clone, Copy)]
+pub(crate) struct Verdict {
+    /// The card that was assumed.
+    pub card: Specification,
+    /// How many more launches with a copy it could take.
+    pub spare_offloads: f64,
+}
+
 struct Weighing {
-    /// Their address.
-    formulas: usize,
+    /// The address of the formulas.
+    key: (usize, Data),
     parameters: Vec<i64>,
-    seconds: [f64; 2],
+    seconds: Seconds,
 }
 
 thread_local! {
@@ -60,7 +104,44 @@ impl Account {
     fn set_card(&mut self, card: Specification) {
         if self.card.is_none_or(|(known, _)| known != card) {
             self.card = Some((card, card.rates().with(&MEASURED)));
-            self.last = Weighing::default();
+            self.latest.clear();
+        }
+    }
+
+    /// Makes sure of a card, and works out the times on it.
+    fn seconds(&mut self, call: Call<'_>) -> Seconds {
+        if !self.has_connected && self.card.is_none_or(|(card, _)| card.arch != call.arch) {
+            self.set_card(Specification::of_arch(call.arch));
+        }
+        let key = (call.formulas.as_ptr().addr(), call.data);
+        let is_same = |own: &&Weighing| own.key == key && own.parameters == call.parameters;
+        if let Some(known) = self.latest.iter().rev().find(is_same) {
+            return known.seconds;
+        }
+        let seconds = seconds(call, &self.card.as_ref().expect("it has just been set").1);
+        // A call that is sure to lose is quick to weigh, and takes only the newest place.
+        let is_quick = |own: &mut Weighing| own.seconds.copies == 0.0;
+        let oldest = (self.latest.len() == MAX_WEIGHINGS).then(|| self.latest.remove(0));
+        let old = oldest.or_else(|| self.latest.pop_if(|own| own.key == key && is_quick(own)));
+        let mut parameters = old.map_or(Vec::new(), |old| old.parameters);
+        call.parameters.clone_into(&mut parameters);
+        self.latest.push(Weighing {
+            key,
+            parameters,
+            seconds,
+        });
+        seconds
+    }
+
+    fn verdict(&mut self, host: f64, device: f64) -> Result<Verdict> {
+        let (card, rates) = self.card.as_ref().expect("the call has been weighed");
+        let (card, start_up, offload) = (*card, rates[Rate::StartUp], rates.shortest_offload());
+        match saving(host, device) {
+            saved if saved > 0.0 && self.earns(saved, start_up) => Ok(Verdict {
+                card,
+                spare_offloads: saved / -saving(0.0, offload),
+            }),
+            saved => Err(declined(host, device, saved > 0.0)),
         }
     }
 
@@ -99,41 +180,68 @@ pub(crate) fn connected(card: Specification) {
     });
 }
 
-/// Declines a call unless the device is expected to win. Returns the card that was assumed.
-///
-/// `formulas` give the seconds of the host, of the copies, and of all that the device does.
-pub(crate) fn weigh(formulas: &[i64], parameters: &[i64], arch: u32) -> Result<Specification> {
+/// Declines a call unless the device is expected to win, with all its copies.
+pub(crate) fn weigh(call: Call<'_>) -> Result<Verdict> {
     ACCOUNT.with_borrow_mut(|account| {
-        if !account.has_connected && account.card.is_none_or(|(card, _)| card.arch != arch) {
-            account.set_card(Specification::of_arch(arch));
-        }
-        let (card, rates) = account.card.expect("it has just been set");
-        let call = (formulas.as_ptr().addr(), parameters);
-        if (account.last.formulas, &account.last.parameters[..]) != call {
-            (account.last.formulas, account.last.seconds) =
-                (call.0, seconds(formulas, parameters, &rates));
-            parameters.clone_into(&mut account.last.parameters);
-        }
-        let [host, device] = account.last.seconds;
-        match saving(host, device) {
-            saved if saved > 0.0 && account.earns(saved, rates[Rate::StartUp]) => Ok(card),
-            saved => Err(declined(host, device, saved > 0.0)),
-        }
+        let seconds = account.seconds(call);
+        account.verdict(seconds.host, seconds.copies + seconds.kernels)
     })
 }
 
-/// Those of the host and of the device, or less for a device that is sure to lose.
-fn seconds(formulas: &[i64], parameters: &[i64], rates: &Rates) -> [f64; 2] {
-    let mut results = evaluate(formulas, parameters, rates);
+/// Declines a call whose kernels alone would lose, unless the host would first have to fetch.
+pub(crate) fn weigh_kernels(call: Call<'_>) -> Result<()> {
+    let Seconds { host, kernels, .. } = ACCOUNT.with_borrow_mut(|account| account.seconds(call));
+    match call.data == Data::OnDevice || saving(host, kernels) > 0.0 {
+        true => Ok(()),
+        false => Err(declined(host, kernels, false)),
+    }
+}
+
+/// Declines a call unless the device is expected to win, given where its arrays are and what earlier
+/// calls have paid towards moving them. A span has `credits`.
+pub(crate) fn weigh_needs(
+    call: Call<'_>,
+    needs: &[Need],
+    credits: Option<&mut Credits>,
+) -> Result<Verdict> {
+    ACCOUNT.with_borrow_mut(|account| {
+        let seconds = account.seconds(call);
+        let (_, rates) = account.card.expect("the call has been weighed");
+        let mut constants = std::mem::take(&mut account.constants);
+        let mut ledger = Ledger {
+            arrays: credits,
+            constants: &mut constants,
+        };
+        let balance = ledger.balance(needs, seconds, &rates);
+        let verdict = account.verdict(balance.host, balance.device);
+        ledger.book(needs, &balance, verdict.is_ok(), &rates);
+        account.constants = constants;
+        verdict
+    })
+}
+
+fn seconds(call: Call<'_>, rates: &Rates) -> Seconds {
+    let mut results = evaluate(call.formulas, call.parameters, rates);
     let host = results.next().unwrap_or(0.0);
-    // Each of these is at most the next, and takes far less time to work out.
-    let mut device = rates.shortest_offload();
-    for _ in 0..2 {
-        if saving(host, device) > 0.0 {
+    let (least, is_open) = match call.data {
+        Data::OnHost => (rates.shortest_offload(), false),
+        data => (rates[Rate::Launch], data == Data::OnDevice),
+    };
+    let mut seconds = Seconds {
+        host,
+        copies: 0.0,
+        kernels: least,
+    };
+    // Each result takes far longer to work out than the one before.
+    if is_open || saving(host, least) > 0.0 {
+        seconds.copies = results.next().unwrap_or(f64::INFINITY);
+        let mut device = seconds.copies.max(least);
+        if call.data != Data::OnHost || saving(host, device) > 0.0 {
             device = results.next().unwrap_or(f64::INFINITY).max(device);
         }
+        seconds.kernels = (device - seconds.copies).max(0.0);
     }
-    [host, device]
+    seconds
 }
 
 fn declined(host: f64, device: f64, would_pay: bool) -> Problem {

@@ -9,6 +9,7 @@ use polyacc_cost::staging::{CALL_COST, ROW_COST, STAGING_BYTES};
 
 use crate::layout::{Walk, for_each_offset};
 use crate::output::{Output, Slice, Strided, steps, volume};
+use crate::permuted;
 use crate::problem::Result;
 use crate::queue::Queue;
 use crate::transfer::{Direction, Transfer};
@@ -38,14 +39,31 @@ pub(crate) struct Download {
     staged_bytes: usize,
     /// Whether the host version has lost the values that it would start from.
     pub has_overwritten_input: bool,
+    /// Whether no queued work has anything to do with the outputs.
+    pub is_quiet: bool,
 }
 
 impl Download {
-    /// Starts to copy `output`. [`Self::finish`] does the rest.
+    /// Copies `outputs`, and waits for that.
     ///
     /// # Safety
-    /// Its boxes are writable until the queue is finished or dropped.
-    pub unsafe fn add(&mut self, queue: &mut Queue, output: &Output) -> Result<()> {
+    /// Their boxes are writable until the queue is finished or dropped.
+    pub unsafe fn all(&mut self, queue: &mut Queue, outputs: &[Output]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            for output in outputs {
+                match permuted::reorder(queue, output)? {
+                    Some(all) => all.iter().try_for_each(|own| self.add(queue, own, false))?,
+                    None => self.add(queue, output, self.is_quiet)?,
+                }
+            }
+            self.finish(queue)
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::all`].
+    unsafe fn add(&mut self, queue: &mut Queue, output: &Output, is_quiet: bool) -> Result<()> {
         for group in groups(output) {
             let bytes = volume(&group.cover) * output.element_bytes;
             // A copy that fails may have written a part, so a small input waits until all is here.
@@ -53,9 +71,10 @@ impl Download {
             if is_direct {
                 self.has_overwritten_input |= output.is_input;
                 let ends = [&output.host, &output.device].map(|array| array.start(&group.cover));
-                let transfer = Transfer::to_host(ends, output.walk(&group.cover));
+                let transfer =
+                    Transfer::between(Direction::ToHost, ends, output.walk(&group.cover));
                 // SAFETY: the caller's promise.
-                unsafe { queue.copy(Direction::ToHost, &transfer)? };
+                unsafe { queue.copy(&transfer, is_quiet)? };
                 continue;
             }
             if self.staged_bytes + bytes > STAGING_BYTES {
@@ -91,9 +110,9 @@ impl Download {
             let buffer = dense(buffer, &cover, bytes);
             let steps = steps([(&buffer, &whole), (device, &cover)]);
             let ends = [buffer.address, device.start(&cover)];
-            let transfer = Transfer::to_host(ends, Walk::new(steps.into_iter(), bytes));
+            let walk = Walk::new(steps.into_iter(), bytes);
             // SAFETY: the buffer is kept until the queue is done with it.
-            unsafe { queue.copy(Direction::ToHost, &transfer)? };
+            unsafe { queue.copy(&Transfer::between(Direction::ToHost, ends, walk), false)? };
         }
         Ok(())
     }
@@ -101,9 +120,9 @@ impl Download {
     /// Waits for the copies, and moves what is in the buffers to the host's arrays.
     ///
     /// # Safety
-    /// As for [`Self::add`].
-    pub unsafe fn finish(&mut self, queue: &mut Queue) -> Result<()> {
-        queue.finish()?;
+    /// As for [`Self::all`].
+    unsafe fn finish(&mut self, queue: &mut Queue) -> Result<()> {
+        queue.finish_copies()?;
         self.staged_bytes = 0;
         for mut staged in mem::take(&mut self.staged) {
             self.has_overwritten_input |= staged.is_input;

@@ -122,6 +122,7 @@ pub(crate) enum Attribute {
     ComputeCapabilityMajor = 75,
     ComputeCapabilityMinor = 76,
     SingleToDoublePrecisionPerfRatio = 87,
+    ConcurrentManagedAccess = 89,
     MaxSharedMemoryPerBlockOptIn = 97,
     MemoryPoolsSupported = 115,
 }
@@ -214,6 +215,8 @@ entry_points! {
     cuFuncSetAttribute(Function, c_uint, c_int);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemAllocManaged(*mut u64, usize, c_uint);
+    cuMemHostAlloc(*mut u64, usize, c_uint);
+    cuMemPrefetchAsync(u64, usize, Device, Stream);
     cuMemFree_v2(u64);
     cuMemPoolCreate(*mut MemoryPool, *const PoolProperties);
     cuMemPoolSetAttribute(MemoryPool, c_uint, *const u64);
@@ -281,6 +284,8 @@ plain_calls! {
     fn allow_shared_bytes(function: Function, bytes: i32) -> () { cuFuncSetAttribute(function, FUNCTION_MAX_DYNAMIC_SHARED_BYTES, bytes) }
     fn allocate(bytes: usize) -> u64 { cuMemAlloc_v2(bytes) -> 0 }
     fn allocate_managed(bytes: usize) -> u64 { cuMemAllocManaged(bytes, MEMORY_ATTACH_GLOBAL) -> 0 }
+    fn allocate_pinned(bytes: usize) -> u64 { cuMemHostAlloc(bytes, 0) -> 0 }
+    fn prefetch(address: u64, bytes: usize, device: Device, stream: Stream) -> () { cuMemPrefetchAsync(address, bytes, device, stream) }
     fn allocate_in_order(bytes: usize, pool: MemoryPool, stream: Stream) -> u64 { cuMemAllocFromPoolAsync(bytes, pool, stream) -> 0 }
     fn free_in_order(address: u64, stream: Stream) -> () { cuMemFreeAsync(address, stream) }
     fn free(address: u64) -> () { cuMemFree_v2(address) }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use libloading::os::unix::Library;
 
-use crate::{lock, problem};
+use crate::{lock, problem, span};
 
 /// What a C caller has registered, with the address of its `user` data.
 pub type Handler = unsafe extern "C" fn(message: *const c_char, user: *mut c_void);
@@ -63,10 +63,12 @@ pub(crate) fn raise(message: &str) {
     if CATCHER.try_with(keep) == Ok(true) {
         return;
     }
+    let depth = span::suspend();
     if !handle(&text) && !handle_elsewhere(&text) {
         problem::print(format_args!("polyacc: error: {message}"));
         std::process::exit(1)
     }
+    span::resume(depth);
 }
 
 /// Calls the handler, if there is one.

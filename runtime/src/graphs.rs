@@ -72,15 +72,10 @@ impl Graphs {
         Ok(launched.is_ok())
     }
 
-    /// Frees the memory of every graph, and says whether there were any.
-    pub fn release(&self) -> bool {
-        let recordings = lock(&self.repeats)
-            .as_mut()
-            .map(Repeats::drain)
-            .unwrap_or_default();
-        let had_any = !recordings.is_empty();
-        self.destroy(recordings);
-        had_any
+    /// Frees the memory of every graph.
+    pub fn release(&self) {
+        let recordings = lock(&self.repeats).as_mut().map(Repeats::drain);
+        self.destroy(recordings.unwrap_or_default());
     }
 
     /// # Safety

@@ -4,7 +4,7 @@ use std::mem;
 
 use crate::context::Context;
 use crate::driver::Stream;
-use crate::pool::Block;
+use crate::pool::{Block, best_fit};
 use crate::problem::{Problem, Result};
 
 pub(crate) struct Lane {
@@ -15,6 +15,10 @@ pub(crate) struct Lane {
     pub is_captured: bool,
     /// From the context's pool, to which they return once the stream is idle.
     blocks: Vec<Block>,
+    /// Those of them that only work which is queued already uses. Later work may take them.
+    released: Vec<Block>,
+    /// The addresses of those that it has taken, since the stream was last idle.
+    reused: Vec<u64>,
     /// Allocated and freed in the order of the caller's stream, so that nobody waits.
     ordered: Vec<u64>,
 }
@@ -26,13 +30,15 @@ impl Lane {
             stream: callers.map_or_else(|| context.take_stream(), Ok)?,
             is_callers: callers.is_some(),
             blocks: Vec::new(),
+            released: Vec::new(),
+            reused: Vec::new(),
             ordered: Vec::new(),
         })
     }
 
     /// Whether the stream must be idle before [`Self::release`].
     pub fn must_drain(&self) -> bool {
-        !self.is_callers || !self.blocks.is_empty()
+        !self.is_callers || !self.blocks.is_empty() || self.has_released()
     }
 
     /// The driver aligns every allocation to 256 bytes, and refuses an empty one.
@@ -49,9 +55,43 @@ impl Lane {
             let reason = "its temporaries cannot be captured on a card with no memory pools";
             return Err(Problem::Declined(reason.into()));
         }
-        let block = context.take_memory(bytes)?;
+        let block = match best_fit(self.released.iter(), bytes) {
+            Some(position) => {
+                self.reused.push(self.released[position].address);
+                self.released.remove(position)
+            }
+            None => context.take_memory(bytes)?,
+        };
         self.blocks.push(block);
         Ok(block.address)
+    }
+
+    /// Whether no work from before its allocation may be using the block at `address`.
+    pub fn is_quiet(&self, address: u64) -> bool {
+        !self.is_callers && !self.reused.contains(&address)
+    }
+
+    pub fn release_block(&mut self, address: u64) {
+        let position = self.blocks.iter().rposition(|own| own.address == address);
+        (self.released).extend(position.map(|position| self.blocks.remove(position)));
+    }
+
+    pub fn has_released(&self) -> bool {
+        !self.released.is_empty()
+    }
+
+    /// Gives back blocks that no queued work uses.
+    pub fn recycle_blocks(&mut self, context: &Context, addresses: &[u64]) {
+        let idle = (self.blocks).extract_if(.., |own| addresses.contains(&own.address));
+        context.recycle(None, idle.collect());
+    }
+
+    /// Follows a wait for all that is queued.
+    pub fn recycle(&mut self, context: &Context) {
+        self.reused.clear();
+        if self.has_released() {
+            context.recycle(None, mem::take(&mut self.released));
+        }
     }
 
     /// What has been through a failed wait is not used again.
@@ -60,7 +100,8 @@ impl Lane {
         for address in self.ordered.drain(..).rev() {
             let _ = context.driver.free_in_order(address, self.stream);
         }
-        let blocks = mem::take(&mut self.blocks);
+        let mut blocks = mem::take(&mut self.blocks);
+        blocks.append(&mut self.released);
         let own = (!self.is_callers).then_some(self.stream);
         if has_failed {
             context.discard(own, blocks);

@@ -1,6 +1,7 @@
 //! Boxes of array elements, and walks over two strided layouts of the same box.
 
 use std::convert::Infallible;
+use std::ops::Range;
 use std::ptr;
 
 use crate::abi::Axis;
@@ -21,6 +22,32 @@ impl HostBox<'_> {
 
     pub fn is_empty(&self) -> bool {
         self.axes.iter().any(|axis| axis.size <= 0)
+    }
+
+    /// The same box in an array that lies `shift` bytes further on.
+    pub fn moved(self, shift: u64) -> Self {
+        Self {
+            host: self.host.wrapping_add(shift as usize),
+            ..self
+        }
+    }
+
+    /// From the lowest byte to the highest of a box that is not empty, whose indices are `steps` apart.
+    /// `None` if it cannot lie in the address space.
+    pub fn hull(&self, steps: &[i64]) -> Option<Range<u64>> {
+        let (mut lowest, mut bytes) = (self.host.expose_provenance() as i64, self.element_bytes);
+        for (dimension, axis) in self.axes.iter().enumerate() {
+            if (axis.origin, axis.size) != (0, 1) {
+                let stride = axis.stride.checked_mul(self.element_bytes)?;
+                let step = steps.get(dimension).copied().unwrap_or(1);
+                let reach = stride.checked_mul((axis.size - 1).checked_mul(step)?)?;
+                let first = stride.checked_mul(axis.origin)?;
+                lowest = lowest.checked_add(first)?.checked_add(reach.min(0))?;
+                bytes = bytes.checked_add(reach.checked_abs()?)?;
+            }
+        }
+        let end = lowest.checked_add(bytes).filter(|_| bytes > 0)?;
+        Some(u64::try_from(lowest).ok()?..end as u64)
     }
 
     /// The first dimension in which the box passes its extent.

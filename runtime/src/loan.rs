@@ -54,7 +54,7 @@ impl Loan {
         match size {
             0 => Ok(()),
             // SAFETY: the caller's promise.
-            _ => unsafe { queue.copy(direction, &Transfer::new(direction, whole, self.device)) },
+            _ => unsafe { queue.copy(&Transfer::new(direction, whole, self.device), false) },
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `malloc` and `free` for code that is compiled with `--memory managed`.
+//! `malloc` and `free` for code that is compiled with `--memory managed`, and `free` for code that has spans.
 
 use std::collections::BTreeSet;
 use std::ffi::c_void;
@@ -7,16 +7,19 @@ use std::sync::Mutex;
 
 use crate::current::Current;
 use crate::driver::Driver;
+use crate::layout::HostBox;
 use crate::lock;
 use crate::problem::{Result, without_unwinding};
+use crate::span::{self, Access};
 
 /// The addresses that came from the driver. Any other came from `malloc`.
 static LIVE: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 
-// SAFETY: the signatures are those of stdlib.h.
+// SAFETY: the signatures are those of stdlib.h and malloc.h.
 unsafe extern "C" {
     safe fn malloc(bytes: usize) -> *mut c_void;
     fn free(address: *mut c_void);
+    fn malloc_usable_size(address: *mut c_void) -> usize;
 }
 
 /// Managed memory if there is any to be had. A session copies the other kind, or says why it cannot.
@@ -53,5 +56,24 @@ pub(crate) unsafe fn release(address: *mut c_void) {
         // SAFETY: the caller's promise.
         Some(false) => unsafe { free(address) },
         None => {}
+    }
+}
+
+/// Frees memory that the thread's span may have on the device.
+///
+/// # Safety
+/// As for `free`.
+pub(crate) unsafe fn release_in_span(address: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if span::is_in_use() && !address.is_null() {
+            let whole = HostBox {
+                host: address.cast(),
+                element_bytes: malloc_usable_size(address) as i64,
+                axes: &[],
+            };
+            span::announce(whole, Access::OVERWRITE);
+        }
+        free(address);
     }
 }

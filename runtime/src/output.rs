@@ -1,6 +1,8 @@
 //! The elements of one array that are to be copied back: strided boxes, and perhaps a mask.
 
 use crate::layout::{HostBox, Step, Walk};
+use crate::mirror::Mask;
+use crate::section::Section;
 
 /// Indices along one dimension: `count` of them, `step` apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +82,7 @@ pub(crate) fn steps(sides: [(&Strided, &[Slice]); 2]) -> Vec<Step> {
     (0..sides[0].1.len()).map(step).collect()
 }
 
+#[derive(Clone)]
 pub(crate) struct Output {
     pub host: Strided,
     pub device: Strided,
@@ -111,9 +114,85 @@ impl Output {
         }
     }
 
-    pub fn has_arrays_of(&self, other: &Self) -> bool {
-        (&self.host, &self.device, self.element_bytes)
-            == (&other.host, &other.device, other.element_bytes)
+    /// For sections that lie alike on the device, `shift` bytes further on.
+    pub fn of_sections(mut sections: Vec<Section>, shift: u64, mask: Option<&Mask>) -> Vec<Self> {
+        sections.sort_unstable();
+        let lengths = sections.iter().flat_map(|section| {
+            let strides = section.dims().iter().rev().skip(1).map(|dim| dim.stride);
+            strides.chain([section.run_bytes(), section.address - sections[0].address])
+        });
+        let widest = 1 << lengths.fold(8, |bits, more| bits | more).trailing_zeros();
+        let unit = mask.map_or(widest, |mask| mask.element_bytes);
+        let array = |address: u64, strides: &[u64]| {
+            let in_units =
+                |unit: u64| Vec::from_iter(strides.iter().map(|own| (own / unit) as i64));
+            Self {
+                host: Strided {
+                    address,
+                    strides: in_units(1),
+                },
+                device: Strided {
+                    address: address.wrapping_add(shift),
+                    strides: in_units(1),
+                },
+                element_bytes: unit as usize,
+                mask: mask.map(|mask| Strided {
+                    address: mask.device + (address - mask.array.start) / unit,
+                    strides: in_units(unit),
+                }),
+                is_input: false,
+                boxes: Vec::new(),
+            }
+        };
+        // Runs are boxes of one vector, so that neighbours can share a copy.
+        let (mut outputs, mut runs) = (Vec::new(), None);
+        for section in &sections {
+            let (outer, run) = (section.dims().split_last(), section.run_bytes() / unit);
+            let outer = outer.map_or(&[][..], |(_, outer)| outer);
+            if outer.is_empty() {
+                let runs: &mut Self = runs.get_or_insert_with(|| array(section.address, &[unit]));
+                let first = (section.address - runs.host.address) / unit;
+                (runs.boxes).push(vec![Slice::new(first as i64, run as i64, 1)]);
+                continue;
+            }
+            let mut slices =
+                Vec::from_iter(outer.iter().map(|dim| Slice::new(0, dim.count as i64, 1)));
+            let mut strides = Vec::from_iter(outer.iter().map(|dim| dim.stride));
+            match (run, strides.last_mut().zip(slices.last_mut())) {
+                // Single elements are a slice with steps, whose small gaps may come along.
+                (1, Some((stride, slice))) => {
+                    (*stride, slice.step) = (unit, (*stride / unit) as i64)
+                }
+                _ => {
+                    slices.push(Slice::new(0, run as i64, 1));
+                    strides.push(unit);
+                }
+            }
+            outputs.push(Self {
+                boxes: vec![slices],
+                ..array(section.address, &strides)
+            });
+        }
+        outputs.extend(runs);
+        outputs
+    }
+
+    /// Adds a box of its arrays to the last of `outputs`, or else itself with that box.
+    pub fn add_to(mut self, outputs: &mut Vec<Self>, slices: Vec<Slice>) {
+        let has_same_arrays = |last: &&mut Self| {
+            (&last.host, &last.device, last.element_bytes)
+                == (&self.host, &self.device, self.element_bytes)
+        };
+        match outputs.last_mut().filter(has_same_arrays) {
+            Some(last) => {
+                last.is_input |= self.is_input;
+                last.boxes.push(slices);
+            }
+            None => {
+                self.boxes.push(slices);
+                outputs.push(self);
+            }
+        }
     }
 
     pub fn bytes(&self) -> usize {

@@ -12,6 +12,17 @@ pub(crate) struct Block {
     pub bytes: usize,
 }
 
+/// The position of the smallest block that holds `bytes`, unless more than half of it would be wasted.
+/// Of equal blocks it is the last.
+pub(crate) fn best_fit<'a>(
+    blocks: impl DoubleEndedIterator<Item = &'a Block> + ExactSizeIterator,
+    bytes: usize,
+) -> Option<usize> {
+    let fitting = bytes..=bytes.saturating_mul(2);
+    let found = (blocks.enumerate().rev()).filter(|(_, block)| fitting.contains(&block.bytes));
+    Some(found.min_by_key(|(_, block)| block.bytes)?.0)
+}
+
 /// Idle blocks, least recently used first.
 ///
 /// Sizes are not rounded up to classes, so that memory checkers see the true end of a new array.
@@ -30,14 +41,8 @@ impl Pool {
         }
     }
 
-    /// Takes the smallest block that holds `bytes`, unless more than half of it would be wasted.
-    /// Of equal blocks it takes the newest.
     pub fn take(&mut self, bytes: usize) -> Option<Block> {
-        let fitting = bytes..=bytes.saturating_mul(2);
-        let blocks = self.idle.iter().enumerate().rev();
-        let (position, _) = blocks
-            .filter(|(_, block)| fitting.contains(&block.bytes))
-            .min_by_key(|(_, block)| block.bytes)?;
+        let position = best_fit(self.idle.iter(), bytes)?;
         self.idle
             .remove(position)
             .inspect(|block| self.bytes -= block.bytes)

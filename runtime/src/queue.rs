@@ -1,21 +1,24 @@
-//! The device side of a session: one stream, and the memory that its work uses.
+//! The device side of a session or a span: one stream, and the memory that its work uses.
 
-use std::slice;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{mem, slice};
 
 use polyacc_cost::Specification;
 
-use crate::abi::Call;
 use crate::batch::{self, Batch};
-use crate::context::LoadedProgram;
+use crate::constants::Constant;
+use crate::context::{Context, LoadedProgram};
 use crate::current::Current;
 use crate::driver::{Driver, Launch, Stream};
 use crate::kernels::Kernel;
 use crate::lane::Lane;
-use crate::mirrors::{self, Buffer, Kind};
 use crate::problem::{Problem, Result};
 use crate::program::Program;
 use crate::report::{self, Usage};
+use crate::section::{Section, contains};
+use crate::staging;
 use crate::stopwatch::{Activity, Stopwatch};
 use crate::tensor::Tensor;
 use crate::transfer::{Channel, Direction, Rows, Transfer};
@@ -24,8 +27,10 @@ pub(crate) struct Queue {
     program: Program,
     loaded: Arc<LoadedProgram>,
     lane: Lane,
-    /// The address and the bytes of each array.
+    /// The address and the bytes of each of the session's arrays.
     allocations: Vec<(u64, usize)>,
+    /// Those that the session uses.
+    constants: Vec<Arc<Constant>>,
     /// Launches that the driver has not seen yet.
     batch: Batch,
     /// Kept between launches so that they do not allocate.
@@ -38,8 +43,11 @@ pub(crate) struct Queue {
     idle: bool,
     /// Whether a copy from or to host memory was queued since then.
     is_copying: bool,
-    /// Whether the driver has taken any of the program's kernels.
+    /// Whether the driver has taken any of the session's kernels.
     has_launched: bool,
+    own_launches: u64,
+    /// Otherwise its span is between two sessions.
+    is_in_session: bool,
     /// Last, so that the context is current while the other fields are dropped.
     context: Current,
 }
@@ -58,6 +66,7 @@ impl Queue {
             loaded,
             lane,
             allocations: Vec::new(),
+            constants: Vec::new(),
             batch: Batch::default(),
             argument_pointers: Vec::new(),
             usage,
@@ -65,6 +74,8 @@ impl Queue {
             idle: true,
             is_copying: false,
             has_launched: false,
+            own_launches: 0,
+            is_in_session: true,
             context,
         })
     }
@@ -81,8 +92,53 @@ impl Queue {
         self.context.driver
     }
 
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn is_for(&self, program: Program) -> bool {
+        self.program.id() == program.id()
+    }
+
     pub fn has_launched(&self) -> bool {
         self.has_launched
+    }
+
+    pub fn has_queued_kernels(&self) -> bool {
+        self.has_launched || self.batch.len() > 0
+    }
+
+    /// How many of the runtime's own kernels the driver has taken.
+    pub fn own_launches(&self) -> u64 {
+        self.own_launches
+    }
+
+    pub fn is_copying(&self) -> bool {
+        self.is_copying
+    }
+
+    pub fn begin_session(&mut self) {
+        (self.has_launched, self.is_in_session) = (false, true);
+    }
+
+    /// Lets go of what the session has used, for the next of its span. Launches that the driver has
+    /// not seen are dropped.
+    pub fn end_session(&mut self) {
+        self.batch.clear();
+        self.stopwatch.iter_mut().for_each(Stopwatch::release);
+        for (address, _) in mem::take(&mut self.allocations).into_iter().rev() {
+            self.lane.release_block(address);
+        }
+        self.constants.clear();
+        self.report();
+        self.is_in_session = false;
+    }
+
+    fn report(&mut self) {
+        if let Some(usage) = self.usage.as_mut().map(mem::take) {
+            let device = &self.context.card.name;
+            report::add_usage(device, self.program, &usage, self.is_in_session);
+        }
     }
 
     /// Waits for what the driver has been given. After a fault, managed memory cannot be relied on.
@@ -103,43 +159,90 @@ impl Queue {
         }
     }
 
-    /// The device's copy of a whole buffer, if it gets one in this call.
+    /// What turns an address in the constant `host` into one in the device's copy of it.
     ///
     /// # Safety
-    /// The buffer is readable: a constant or an input for as long as the program is loaded.
-    pub unsafe fn mirror(
-        &mut self,
-        call: &Call,
-        buffer: Buffer,
-        kind: Kind,
-    ) -> Result<Option<u64>> {
-        let (device, is_copied) = match kind {
-            // SAFETY: the caller's promise.
-            Kind::Constant => unsafe { self.loaded.constants.get(&self.context, buffer)? },
-            // Each launch of the graph reads the global anew.
-            Kind::Input if self.is_capturing() => {
-                let device = self.allocate(buffer.bytes)?;
-                self.start_other_work()?;
-                let rows = buffer.rows(device);
-                // SAFETY: the caller's promise.
-                unsafe { (self.driver()).copy(Direction::ToDevice, rows, self.lane.stream)? };
-                (device, true)
-            }
-            Kind::Local if self.context.card.has_memory_pools => {
-                (mirrors::local(&self.context, call, buffer)?, false)
-            }
-            Kind::Input | Kind::Local => return Ok(None),
-        };
-        if let Some(usage) = self.usage.as_mut().filter(|_| is_copied) {
-            usage.add_copy(Direction::ToDevice, buffer.bytes);
+    /// The constant is readable for as long as the program is loaded.
+    pub unsafe fn constant(&mut self, host: &Range<u64>) -> Result<u64> {
+        if let Some(shift) = self.held_constant(host) {
+            return Ok(shift);
         }
-        Ok(Some(device))
+        let constants = &self.context.constants;
+        // SAFETY: the caller's promise.
+        let (constant, is_new) =
+            unsafe { constants.get(&self.context, self.program, host.clone())? };
+        constant.is_captured.fetch_or(self.is_capturing(), Relaxed);
+        if let Some(usage) = self.usage.as_mut().filter(|_| is_new) {
+            usage.add_copy(Direction::ToDevice, (host.end - host.start) as usize);
+        }
+        let shift = constant.device.wrapping_sub(host.start);
+        self.constants.push(constant);
+        Ok(shift)
     }
 
+    /// The same for `bytes` of a constant that the session has asked for.
+    pub fn held_constant(&self, bytes: &Range<u64>) -> Option<u64> {
+        let held = (self.constants.iter()).find(|own| contains(&own.host, bytes))?;
+        Some(held.device.wrapping_sub(held.host.start))
+    }
+
+    /// A copy of a global that each launch of the captured graph makes anew.
+    ///
+    /// # Safety
+    /// The global is readable for as long as the program is loaded.
+    pub unsafe fn capture_global(&mut self, host: &Range<u64>) -> Result<u64> {
+        let bytes = Section::run(host.clone()).bytes() as usize;
+        let device = self.allocate(bytes)?;
+        self.start_other_work()?;
+        let rows = Rows {
+            host: std::ptr::with_exposed_provenance_mut(host.start as usize),
+            host_pitch: 0,
+            device,
+            device_pitch: 0,
+            bytes,
+            count: 1,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { (self.driver()).copy(Direction::ToDevice, rows, self.lane.stream)? };
+        if let Some(usage) = &mut self.usage {
+            usage.add_copy(Direction::ToDevice, bytes);
+        }
+        Ok(device)
+    }
+
+    /// Memory that lasts until the session ends.
     pub fn allocate(&mut self, bytes: usize) -> Result<u64> {
-        let address = self.lane.allocate(&self.context, bytes)?;
+        let address = match self.lane.allocate(&self.context, bytes) {
+            Err(problem) if problem.is_out_of_memory() && self.lane.has_released() => {
+                self.finish()?;
+                self.lane.allocate(&self.context, bytes)?
+            }
+            outcome => outcome?,
+        };
         self.allocations.push((address, bytes));
         Ok(address)
+    }
+
+    /// Lets the allocation at `address` outlast the session.
+    pub fn keep(&mut self, address: u64) {
+        self.allocations.retain(|&(own, _)| own != address);
+    }
+
+    /// Frees an allocation, after the work that is queued.
+    pub fn release(&mut self, address: u64) {
+        self.keep(address);
+        self.lane.release_block(address);
+    }
+
+    /// Frees allocations that no queued work uses.
+    pub fn release_quiet(&mut self, addresses: &[u64]) {
+        addresses.iter().for_each(|&address| self.keep(address));
+        self.lane.recycle_blocks(&self.context, addresses);
+    }
+
+    /// The addresses of the session's arrays, in the order of their allocation.
+    pub fn allocations(&self) -> impl Iterator<Item = u64> {
+        self.allocations.iter().map(|&(address, _)| address)
     }
 
     /// The bytes of the array that it has allocated at `address`.
@@ -148,29 +251,55 @@ impl Queue {
         found.map(|&(_, bytes)| bytes)
     }
 
+    /// Whether no work from before its allocation may be using the array at `address`.
+    pub fn is_quiet(&self, address: u64) -> bool {
+        self.lane.is_quiet(address)
+    }
+
+    /// With `is_quiet`, no queued work has anything to do with the copy, so a large one runs beside it.
+    ///
     /// # Safety
     /// The host box stays valid until the queue is finished or dropped.
-    pub unsafe fn copy(&mut self, direction: Direction, transfer: &Transfer) -> Result<()> {
-        tracing::debug!(?direction, bytes = transfer.bytes(), "copy");
+    pub unsafe fn copy(&mut self, transfer: &Transfer, is_quiet: bool) -> Result<()> {
+        let (direction, bytes) = (transfer.direction, transfer.bytes());
+        tracing::debug!(?direction, bytes, "copy");
         if direction == Direction::ToHost {
             self.refuse_under_capture()?;
         }
-        self.start_other_work()?;
-        self.is_copying = !self.is_capturing();
+        self.submit_batch()?;
         if let Some(usage) = &mut self.usage {
-            usage.add_copy(direction, transfer.bytes());
+            usage.add_copy(direction, bytes);
         }
+        if bytes >= staging::LEAST_BYTES && !self.is_capturing() {
+            if !is_quiet {
+                self.settle()?;
+            }
+            // SAFETY: the caller's promise.
+            return unsafe { staging::copy(&self.context, transfer) };
+        }
+        (self.idle, self.is_copying) = (false, !self.is_capturing());
         // SAFETY: the caller's promise; both finishing and dropping wait.
         unsafe { transfer.run(self) }
     }
 
-    pub fn allocate_zeros(&mut self, bytes: usize) -> Result<u64> {
-        let address = self.allocate(bytes)?;
+    pub fn clear(&mut self, address: u64, bytes: usize) -> Result<()> {
         if bytes > 0 {
             self.start_other_work()?;
             (self.context.driver).set_bytes(address, 0, bytes, self.lane.stream)?;
         }
-        Ok(address)
+        Ok(())
+    }
+
+    /// Starts to move managed memory to the device, which saves the kernels a fault for each page.
+    pub fn prefetch(&mut self, bytes: &Range<u64>) -> Result<()> {
+        if self.context.card.can_prefetch {
+            self.start_other_work()?;
+            let (card, count) = (&self.context.card, (bytes.end - bytes.start) as usize);
+            // It is only a hint, and the driver module has logged a failure.
+            let _ = (self.driver()).prefetch(bytes.start, count, card.device, self.lane.stream);
+            tracing::debug!(bytes = count, "prefetch");
+        }
+        Ok(())
     }
 
     /// `arguments` are device addresses and numbers that the runtime has worked out for `kernel`.
@@ -185,7 +314,10 @@ impl Queue {
             arguments,
         };
         // SAFETY: the arguments come from the kernel's own module.
-        context.making_room(|| unsafe { context.driver.launch(launch, self.lane.stream, scratch) })
+        let launch = || unsafe { context.driver.launch(launch, self.lane.stream, scratch) };
+        context
+            .making_room(launch)
+            .inspect(|()| self.own_launches += 1)
     }
 
     /// Writes a scalar. Unlike a copy, it needs no host memory once the call has returned.
@@ -254,7 +386,7 @@ impl Queue {
         Ok(())
     }
 
-    fn submit_batch(&mut self) -> Result<()> {
+    pub fn submit_batch(&mut self) -> Result<()> {
         if self.batch.len() == 0 {
             return Ok(());
         }
@@ -312,6 +444,14 @@ impl Queue {
         self.settle()
     }
 
+    /// The same, if a copy from or to host memory may be under way.
+    pub fn finish_copies(&mut self) -> Result<()> {
+        match self.is_copying {
+            true => self.finish(),
+            false => Ok(()),
+        }
+    }
+
     /// The same, before the host runs a kernel's code itself.
     pub fn finish_for_the_host(&mut self) -> Result<()> {
         self.finish()?;
@@ -329,6 +469,14 @@ impl Queue {
         }
     }
 
+    /// The same for a session of a span, which waits only to read the stopwatch.
+    pub fn hand_over_in_span(&mut self) -> Result<()> {
+        match self.stopwatch {
+            Some(_) => self.finish(),
+            None => self.submit_batch(),
+        }
+    }
+
     fn must_wait(&self) -> bool {
         self.lane.must_drain() || self.is_copying || self.stopwatch.is_some()
     }
@@ -339,6 +487,7 @@ impl Queue {
             self.wait()?;
             (self.idle, self.is_copying) = (true, false);
         }
+        self.lane.recycle(&self.context);
         match self.stopwatch.as_mut().zip(self.usage.as_mut()) {
             Some((stopwatch, usage)) => {
                 stopwatch.read(|activity, time| usage.add_time(activity, time))
@@ -392,8 +541,6 @@ impl Drop for Queue {
         // Work in flight may still read host arrays and write our blocks.
         let has_failed = self.must_wait() && !self.idle && self.wait().is_err();
         self.lane.release(&self.context, has_failed);
-        if let Some(usage) = &self.usage {
-            report::add_session(&self.context.card.name, self.program, usage);
-        }
+        self.report();
     }
 }

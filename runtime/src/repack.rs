@@ -4,19 +4,17 @@
 //! has not chosen itself, and it has no negative or transposed strides.
 
 use crate::kernels::Kernel;
-use crate::layout::{Step, Walk, for_each_offset};
+use crate::layout::{HostBox, Step, Walk, for_each_offset};
 use crate::output::{Output, Slice, steps};
 use crate::problem::{Problem, Result};
+use crate::queue::Queue;
+use crate::transfer::{Direction, Transfer};
 
 const WIDEST_UNIT: u64 = 8;
 const ONCE: Step = Step {
     count: 1,
     strides: [0, 0],
 };
-
-/// Takes the blocks and the arguments of a launch of `polyacc_repack`.
-pub(crate) trait Launch: FnMut(u32, &[u64]) -> Result<()> {}
-impl<F: FnMut(u32, &[u64]) -> Result<()>> Launch for F {}
 
 /// What one launch copies.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,7 +33,7 @@ struct Grid {
 
 impl Grid {
     /// `from` is the side of the bases and the strides that is read.
-    fn launch(&self, from: usize, launch: &mut impl Launch) -> Result<()> {
+    fn launch(&self, from: usize, queue: &mut Queue) -> Result<()> {
         let Self {
             columns,
             rows,
@@ -53,7 +51,7 @@ impl Grid {
             arguments.push(self.bases[side]);
             arguments.extend([columns, rows, planes].map(|step| step.strides[side] as u64));
         }
-        launch(blocks as u32, &arguments)
+        queue.launch_own(Kernel::Repack, blocks as u32, &arguments)
     }
 
     /// Makes `next` one more plane, if it goes on as the others do: the rows of a triangle, say.
@@ -89,12 +87,7 @@ impl Grid {
 }
 
 /// The launches that copy one box. `from` is the side of `bases` and of the strides that is read.
-pub(crate) fn whole_box(
-    walk: &Walk,
-    bases: [u64; 2],
-    from: usize,
-    launch: &mut impl Launch,
-) -> Result<()> {
+fn whole_box(walk: &Walk, bases: [u64; 2], from: usize, queue: &mut Queue) -> Result<()> {
     let strides = walk.steps.iter().flat_map(|step| step.strides);
     let multiples = strides.map(|stride| stride as u64).chain(bases);
     let bits = multiples.fold(WIDEST_UNIT | walk.run_bytes as u64, |bits, more| {
@@ -105,7 +98,7 @@ pub(crate) fn whole_box(
         bases,
         (1 << bits.trailing_zeros(), [0; 2]),
         from,
-        launch,
+        queue,
     )
 }
 
@@ -114,7 +107,7 @@ fn in_units(
     bases: [u64; 2],
     (unit_bytes, mask): (u64, [u64; 2]),
     from: usize,
-    launch: &mut impl Launch,
+    queue: &mut Queue,
 ) -> Result<()> {
     let columns = Step {
         count: walk.run_bytes / unit_bytes as usize,
@@ -132,13 +125,27 @@ fn in_units(
             growth: 0,
             mask,
         };
-        grid.launch(from, launch)
+        grid.launch(from, queue)
     })
 }
 
-/// The launches that copy an output to a "host" array that is in device memory.
-pub(crate) fn output(output: &Output, launch: &mut impl Launch) -> Result<()> {
+/// Copies `bytes` from the first of two device addresses to the second.
+pub(crate) fn copy(queue: &mut Queue, ends: [u64; 2], bytes: u64) -> Result<()> {
+    whole_box(&Walk::new([].into_iter(), bytes as usize), ends, 0, queue)
+}
+
+/// Copies a box of a "host" array that is in device memory to the same indices of `device`.
+pub(crate) fn input(queue: &mut Queue, region: HostBox<'_>, device: u64) -> Result<()> {
+    let transfer = Transfer::new(Direction::ToDevice, region, device);
+    tracing::debug!(bytes = transfer.bytes(), "repack");
+    let (ends, walk) = transfer.walk();
+    whole_box(walk, ends, 0, queue)
+}
+
+/// Copies an output to a "host" array that is in device memory.
+pub(crate) fn output(queue: &mut Queue, output: &Output) -> Result<()> {
     const DEVICE: usize = 1;
+    tracing::debug!(bytes = output.bytes(), "repack");
     let bases = |slices: &[Slice]| [&output.host, &output.device].map(|array| array.start(slices));
     let unit_bytes = output.element_bytes as u64;
     let plane = |slices: &[Slice]| {
@@ -162,9 +169,9 @@ pub(crate) fn output(output: &Output, launch: &mut impl Launch) -> Result<()> {
         match (&output.mask, plane(slices)) {
             (Some(mask), _) => {
                 let mask = [mask.address, output.device.address];
-                in_units(&walk, bases, (unit_bytes, mask), DEVICE, launch)?;
+                in_units(&walk, bases, (unit_bytes, mask), DEVICE, queue)?;
             }
-            (None, None) => whole_box(&walk, bases, DEVICE, launch)?,
+            (None, None) => whole_box(&walk, bases, DEVICE, queue)?,
             (None, Some(plane)) => {
                 // No two threads of a launch may write one element.
                 let is_apart = previous.iter().zip(slices).any(|(a, b)| a.last() < b.first);
@@ -175,7 +182,5 @@ pub(crate) fn output(output: &Output, launch: &mut impl Launch) -> Result<()> {
             }
         }
     }
-    grids
-        .iter()
-        .try_for_each(|grid| grid.launch(DEVICE, launch))
+    grids.iter().try_for_each(|grid| grid.launch(DEVICE, queue))
 }

@@ -131,7 +131,8 @@ impl Report {
     }
 }
 
-pub(crate) fn add_session(device: &str, program: Program, usage: &Usage) {
+/// `usage` is that of a session, or else of the copies between two.
+pub(crate) fn add_usage(device: &str, program: Program, usage: &Usage, is_session: bool) {
     let mut report = report();
     report.device.get_or_insert_with(|| device.to_owned());
     report.bytes_to_device += usage.bytes_to_device;
@@ -140,7 +141,9 @@ pub(crate) fn add_session(device: &str, program: Program, usage: &Usage) {
         .kernels
         .values()
         .fold(0.0, |sum, kernel| sum + kernel.milliseconds);
-    report.session_milliseconds.push(total);
+    report
+        .session_milliseconds
+        .extend(is_session.then_some(total));
     for (&kernel, &more) in &usage.kernels {
         report.add_kernel(&program.kernel_name(kernel).to_string_lossy(), more);
     }

@@ -15,6 +15,8 @@ pub(crate) struct Candidate<'a> {
     pub limit: i64,
     /// Of the start and the length of each row, in bytes. 0 if kernels cannot use the array.
     pub alignment: i64,
+    /// Whether the length is free of that, as it is for a vector.
+    pub may_end_anywhere: bool,
     pub is_written: bool,
 }
 
@@ -44,7 +46,7 @@ impl Candidate<'_> {
     }
 
     /// The bytes that kernels might touch, if the layout is one that they can use.
-    fn bytes_in_place(&self) -> Option<Range<u64>> {
+    pub fn bytes_in_place(&self) -> Option<Range<u64>> {
         let mut elements: i64 = 1;
         for (dimension, axis) in self.axes.iter().enumerate().rev() {
             if axis.size > 1 && axis.stride != elements {
@@ -55,11 +57,8 @@ impl Candidate<'_> {
                 return None;
             }
             elements = elements.checked_mul(self.extent_in_place(dimension))?;
-            if elements
-                .checked_mul(self.element_bytes)?
-                .checked_rem(self.alignment)?
-                != 0
-            {
+            let bytes = elements.checked_mul(self.element_bytes)?;
+            if bytes.checked_rem(self.alignment)? != 0 && !self.may_end_anywhere {
                 return None;
             }
         }
@@ -88,6 +87,14 @@ impl Residents {
 
     pub fn contains(&self, address: u64) -> bool {
         self.addresses.contains(&address)
+    }
+
+    /// The bytes of the one that kernels use in place at `address`.
+    pub fn in_place_at(&self, address: u64) -> Option<Range<u64>> {
+        let arrays = self.in_place.iter().map(|(bytes, _)| bytes.clone());
+        arrays
+            .filter(|bytes| bytes.start == address)
+            .max_by_key(|bytes| bytes.end)
     }
 
     /// The addresses of those that kernels use in place, and whether they write each.
@@ -141,6 +148,7 @@ mod tests {
             axes: &mut axes,
             limit: 1000,
             alignment: 16,
+            may_end_anywhere: false,
             is_written,
         };
         residents

@@ -40,18 +40,8 @@ impl Results {
     }
 
     pub fn add_box(&mut self, region: HostBox<'_>, slices: Vec<Slice>, device: u64) {
-        let (mask, is_input) = (self.masks.get(&device), self.inputs.contains(&device));
-        let output = Output::new(region, device, mask.copied(), is_input);
-        if !self
-            .outputs
-            .last()
-            .is_some_and(|last| last.has_arrays_of(&output))
-        {
-            self.outputs.push(output);
-        }
-        if let Some(output) = self.outputs.last_mut() {
-            output.boxes.push(slices);
-        }
+        let output = Output::new(region, device, self.mask(device), self.is_input(device));
+        output.add_to(&mut self.outputs, slices);
     }
 
     pub fn has_outputs(&self) -> bool {
@@ -63,10 +53,34 @@ impl Results {
         self.download.has_overwritten_input
     }
 
+    pub fn is_input(&self, device: u64) -> bool {
+        self.inputs.contains(&device)
+    }
+
+    pub fn mask(&self, device: u64) -> Option<u64> {
+        self.masks.get(&device).copied()
+    }
+
     /// Whether the host version would put right what kernels have written to `device`. After a bad
     /// subscript they may have written elements that it does not.
     pub fn can_be_redone(&self, device: u64) -> bool {
-        self.flag.is_none() && !self.inputs.contains(&device)
+        self.flag.is_none() && !self.is_input(device)
+    }
+
+    /// The outputs so far. The addresses of their arrays may then be used for others.
+    pub fn take_outputs(&mut self) -> Vec<Output> {
+        self.masks.clear();
+        mem::take(&mut self.outputs)
+    }
+
+    /// Copies outputs whose kernels have succeeded, beside those that are still running.
+    ///
+    /// # Safety
+    /// As for [`Self::deliver`].
+    pub unsafe fn download(&mut self, queue: &mut Queue, outputs: &[Output]) -> Result<()> {
+        self.download.is_quiet = true;
+        // SAFETY: the caller's promise.
+        unsafe { self.download.all(queue, outputs) }
     }
 
     /// Checks the flag, and copies the outputs so far. The host's arrays are written only once every
@@ -79,26 +93,18 @@ impl Results {
         let mut outputs = mem::take(&mut self.outputs);
         // Inputs go last: until then, the host version can still take over.
         outputs.sort_by_key(|output| output.is_input);
-        let (on_device, on_host): (Vec<_>, Vec<_>) = outputs
-            .iter()
-            .partition(|output| residents.contains(output.host.address));
+        let (on_device, on_host): (Vec<_>, Vec<_>) =
+            (outputs.into_iter()).partition(|output| residents.contains(output.host.address));
         if !on_host.is_empty() {
             queue.finish()?;
             // SAFETY: the caller's promise.
-            unsafe {
-                on_host
-                    .into_iter()
-                    .try_for_each(|output| self.download.add(queue, output))?;
-                self.download.finish(queue)?;
-            }
+            unsafe { self.download(queue, &on_host)? };
         }
         for output in on_device {
-            tracing::debug!(bytes = output.bytes(), "repack");
-            repack::output(output, &mut |blocks, arguments| {
-                queue.launch_own(Kernel::Repack, blocks, arguments)?;
-                self.download.has_overwritten_input |= output.is_input;
-                Ok(())
-            })?;
+            let before = queue.own_launches();
+            let outcome = repack::output(queue, &output);
+            self.download.has_overwritten_input |= output.is_input && queue.own_launches() > before;
+            outcome?;
         }
         Ok(())
     }
@@ -115,9 +121,8 @@ impl Results {
             element_bytes: size_of::<u32>() as i64,
             axes: &[],
         };
-        let direction = Direction::ToHost;
         // SAFETY: the word outlives the queue's work.
-        unsafe { queue.copy(direction, &Transfer::new(direction, word, flag))? };
+        unsafe { queue.copy(&Transfer::new(Direction::ToHost, word, flag), false)? };
         queue.finish()?;
         if self.raised != 0 {
             return Err(Problem::Declined(OUT_OF_BOUNDS.into()));

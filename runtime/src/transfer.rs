@@ -9,7 +9,6 @@ use polyacc_cost::staging::{CALL_COST, ROW_COST, STAGING_BYTES};
 
 use crate::layout::{HostBox, Step, Walk, for_each_offset};
 use crate::problem::Result;
-use crate::repack;
 
 const HOST: usize = 0;
 const DEVICE: usize = 1;
@@ -44,12 +43,15 @@ pub(crate) trait Channel {
 
 /// The copy of one box between a host array and a dense device array.
 pub(crate) struct Transfer {
-    direction: Direction,
+    pub direction: Direction,
     /// The box's first element on each side.
     host: *mut u8,
     device: u64,
     walk: Walk,
 }
+
+// SAFETY: only its unsafe methods follow the pointer.
+unsafe impl Sync for Transfer {}
 
 impl Transfer {
     /// `region` is not empty, and lies within its extents, which are those of the device array.
@@ -60,7 +62,7 @@ impl Transfer {
         for axis in region.axes.iter().rev() {
             let host_stride = axis.stride.wrapping_mul(region.element_bytes);
             host = host.wrapping_offset((axis.origin * host_stride) as isize);
-            device += (axis.origin * device_stride) as u64;
+            device = device.wrapping_add((axis.origin * device_stride) as u64);
             steps.push(Step {
                 count: axis.size as usize,
                 strides: [host_stride as isize, device_stride as isize],
@@ -77,9 +79,9 @@ impl Transfer {
     }
 
     /// `ends` are the addresses of the first element on the host and on the device.
-    pub fn to_host(ends: [u64; 2], walk: Walk) -> Self {
+    pub fn between(direction: Direction, ends: [u64; 2], walk: Walk) -> Self {
         Self {
-            direction: Direction::ToHost,
+            direction,
             host: ptr::with_exposed_provenance_mut(ends[HOST] as usize),
             device: ends[DEVICE],
             walk,
@@ -88,6 +90,19 @@ impl Transfer {
 
     pub fn bytes(&self) -> usize {
         self.walk.bytes()
+    }
+
+    pub fn run_bytes(&self) -> usize {
+        self.walk.run_bytes
+    }
+
+    pub fn host_address(&self) -> u64 {
+        self.host.addr() as u64
+    }
+
+    /// The first element on each side, and the way through the box.
+    pub fn walk(&self) -> ([u64; 2], &Walk) {
+        ([self.host_address(), self.device], &self.walk)
     }
 
     /// # Safety
@@ -107,12 +122,6 @@ impl Transfer {
                     .inspect_err(|_| mem::forget(buffer))
             }
         }
-    }
-
-    /// Plans the same copy to the device, from a "host" array that is in device memory.
-    pub fn repack(&self, launch: &mut impl repack::Launch) -> Result<()> {
-        let bases = [self.host.addr() as u64, self.device];
-        repack::whole_box(&self.walk, bases, HOST, launch)
     }
 
     fn part(&self, offsets: [isize; 2], walk: Walk) -> Self {
@@ -149,52 +158,76 @@ impl Transfer {
         })
     }
 
-    /// Cuts the outermost dimension until the pieces fit `buffer`.
-    ///
-    /// # Safety
-    /// As for [`Self::run`].
-    unsafe fn staged(&self, channel: &impl Channel, buffer: &mut [u8]) -> Result<()> {
-        let Some(&outer) = self.walk.steps.first() else {
-            // SAFETY: the caller's promise.
-            return unsafe { self.in_place(channel) };
-        };
-        if self.bytes() <= buffer.len() {
-            // SAFETY: the caller's promise.
-            return unsafe { self.through(channel, buffer) };
-        }
-        let slices = (buffer.len() / (self.bytes() / outer.count)).max(1);
-        (0..outer.count).step_by(slices).try_for_each(|first| {
-            let mut steps = self.walk.steps.clone();
+    /// The same copy in parts of at most `limit` bytes, cut along the outermost dimensions.
+    pub fn parts(&self, limit: usize) -> Vec<Self> {
+        let mut steps = self.walk.steps.clone();
+        steps.push(Step {
+            count: self.walk.run_bytes,
+            strides: [1; 2],
+        });
+        let outer = steps[0];
+        let slices = (limit / (self.bytes() / outer.count)).max(1);
+        let mut parts = Vec::new();
+        for first in (0..outer.count).step_by(slices) {
             steps[0].count = slices.min(outer.count - first);
             let offsets = outer.strides.map(|stride| stride * first as isize);
-            let piece = self.part(offsets, Walk::new(steps.into_iter(), self.walk.run_bytes));
-            // SAFETY: the piece is part of the box.
-            unsafe { piece.staged(channel, buffer) }
-        })
+            match self.part(offsets, Walk::new(steps.iter().copied(), 1)) {
+                large if large.bytes() > limit => parts.extend(large.parts(limit)),
+                part => parts.push(part),
+            }
+        }
+        parts
     }
 
     /// # Safety
-    /// As for [`Self::run`], and the box fits `buffer`.
-    unsafe fn through(&self, channel: &impl Channel, buffer: &mut [u8]) -> Result<()> {
-        let buffer = buffer.as_mut_ptr();
-        let on_host = self.walk.with_dense(DEVICE);
+    /// As for [`Self::run`].
+    unsafe fn staged(&self, channel: &impl Channel, buffer: &mut [u8]) -> Result<()> {
+        for part in self.parts(buffer.len()) {
+            // SAFETY: the caller's promise. The buffer is out of use once `wait` has succeeded.
+            unsafe {
+                part.gather(buffer.as_mut_ptr());
+                let sent = part.send_dense(channel, buffer.as_mut_ptr());
+                sent.and(channel.wait())?;
+                part.scatter(buffer.as_mut_ptr());
+            }
+        }
+        Ok(())
+    }
+
+    /// For a copy to the device, packs the host's box into `buffer`.
+    ///
+    /// # Safety
+    /// The host box is valid, and fits `buffer`.
+    pub unsafe fn gather(&self, buffer: *mut u8) {
+        if self.direction == Direction::ToDevice {
+            // SAFETY: the caller's promise.
+            unsafe { self.walk.with_dense(DEVICE).copy([self.host, buffer], HOST) };
+        }
+    }
+
+    /// Starts the copy between `buffer` and the device.
+    ///
+    /// # Safety
+    /// The box fits `buffer`, which stays valid until the channel's next `wait` returns.
+    pub unsafe fn send_dense(&self, channel: &impl Channel, buffer: *mut u8) -> Result<()> {
         let dense = Self {
             host: buffer,
             walk: self.walk.with_dense(HOST),
             ..*self
         };
-        // SAFETY: the caller's promise. The buffer is out of use once `wait` has succeeded.
-        unsafe {
-            if self.direction == Direction::ToDevice {
-                on_host.copy([self.host, buffer], HOST);
-            }
-            let sent = dense.in_place(channel);
-            sent.and(channel.wait())?;
-            if self.direction == Direction::ToHost {
-                on_host.copy([self.host, buffer], DEVICE);
-            }
+        // SAFETY: the caller's promise.
+        unsafe { dense.in_place(channel) }
+    }
+
+    /// For a copy to the host, unpacks `buffer` into the host's box.
+    ///
+    /// # Safety
+    /// As for [`Self::gather`].
+    pub unsafe fn scatter(&self, buffer: *mut u8) {
+        if self.direction == Direction::ToHost {
+            // SAFETY: the caller's promise.
+            unsafe { (self.walk.with_dense(DEVICE)).copy([self.host, buffer], DEVICE) };
         }
-        Ok(())
     }
 }
 
