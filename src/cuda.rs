@@ -35,6 +35,7 @@ pub use rustacuda;
 pub struct DeviceFunction {
     function: Function,
     parameters: Vec<Parameter>,
+    results: Vec<Parameter>,
 }
 
 /// Why a call of a [`DeviceFunction`] has failed. Unless it is [`Self::Call`], the runtime has also
@@ -58,7 +59,8 @@ pub enum DeviceError {
 
 impl DeviceFunction {
     /// Checks the arguments, and queues the kernels on `stream`, which is of the current context.
-    /// Arrays come from [`view`] and [`view_mut`]. It waits if the function has results.
+    /// Arrays come from [`view`] and [`view_mut`]. After the function's own arguments comes a dense
+    /// buffer for each array that it returns. The other results are returned, and the call waits for those.
     ///
     /// # Safety
     ///
@@ -73,7 +75,19 @@ impl DeviceFunction {
         let enter = |trampoline: Trampoline, given: &[Vec<i64>], results: &mut [i64]| {
             let passed = self.parameters.iter().zip(given);
             let mut slots = Vec::from_iter(passed.flat_map(|(it, slots)| device_slots(it, slots)));
-            slots.extend(results.iter_mut().map(|slot| ptr::from_mut(slot) as i64));
+            let (mut buffers, mut scalars) =
+                (given[self.parameters.len()..].iter(), results.iter_mut());
+            for result in &self.results {
+                match result.shape {
+                    Some(_) => slots.extend(
+                        buffers
+                            .next()
+                            .into_iter()
+                            .flat_map(|own| device_slots(result, own)),
+                    ),
+                    None => slots.extend(scalars.next().map(|slot| ptr::from_mut(slot) as i64)),
+                }
+            }
             slots.push(handle(stream) as i64);
             // SAFETY: these are the parameters of `NAME_device`, which returns one scalar.
             unsafe { trampoline(slots.as_ptr(), &mut status) };

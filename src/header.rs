@@ -17,7 +17,8 @@ const PREAMBLE: &str = "\
 
    NAME_plain         takes each array as a pointer to its first element, then its dynamic sizes, then
                       the dynamic strides of a strided layout, in elements. Other arrays are row-major.
-   NAME_device        takes the same on device memory, host pointers for results, and a CUDA stream.
+   NAME_device        takes the same on device memory, then where its results go, and a CUDA stream. A scalar
+                      goes to the host, and an array to a row-major device buffer of the given sizes.
                       It returns 0, a CUresult, -1 for unsuitable arguments, or -2 for no usable GPU.
    _mlir_ciface_NAME  takes descriptors, in which element [i][j] lies at
                       aligned[offset + i * strides[0] + j * strides[1]].
@@ -148,8 +149,18 @@ fn plain(export: &Export) -> String {
 }
 
 fn device(export: &Export) -> String {
-    let results = (export.signature.results.iter().enumerate())
-        .map(|(position, result)| format!("{} *result{position}", c_type(result)));
+    let results = (export.signature.results.iter().enumerate()).flat_map(|(position, result)| {
+        let sizes = result
+            .shape
+            .iter()
+            .flat_map(|shape| shape.sizes.iter().enumerate());
+        let dynamic = sizes.filter(|(_, size)| size.is_none());
+        std::iter::once(format!(
+            "{} *result{position}",
+            element_type(result.element)
+        ))
+        .chain(dynamic.map(move |(axis, _)| format!("int64_t result{position}_size{axis}")))
+    });
     let parameters = plain_parameters(export)
         .into_iter()
         .chain(results)

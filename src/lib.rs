@@ -50,6 +50,7 @@
 //! assert_eq!((errors[0].position.line, errors[0].position.column), (2, 3));
 //! ```
 
+mod arguments;
 mod bindings;
 mod build_script;
 mod calibrate;

@@ -1,7 +1,12 @@
 //! A function, and what is known of a call of it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::rc::Rc;
 
+use polyacc_launcher::Value;
+
+use crate::arguments;
 use crate::error::{Error, Result};
 use crate::signature::Signature;
 
@@ -9,7 +14,7 @@ use crate::signature::Signature;
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub(crate) entry: Option<String>,
-    pub(crate) arguments: BTreeMap<usize, String>,
+    pub(crate) arguments: BTreeMap<usize, OsString>,
 }
 
 impl Request {
@@ -23,8 +28,13 @@ impl Request {
     /// Fixes the scalar argument at `position`, counted from zero. Arrays grow to suit.
     ///
     /// To tune or to estimate, `value` may also be an array's shape, such as `4096x4096`.
-    pub fn argument(mut self, position: usize, value: impl ToString) -> Self {
-        self.arguments.insert(position, value.to_string());
+    pub fn argument(self, position: usize, value: impl ToString) -> Self {
+        self.file(position, value.to_string())
+    }
+
+    /// Fixes the array at `position` to the contents of a `.npy` file, for a verification.
+    pub fn file(mut self, position: usize, path: impl Into<OsString>) -> Self {
+        self.arguments.insert(position, path.into());
         self
     }
 
@@ -39,27 +49,43 @@ impl Request {
             let count = parameters.len();
             let value = (parameters.get(position))
                 .ok_or_else(|| format!("the function takes {count} arguments, counted from 0"))
-                .and_then(|parameter| read(parameter, text))
+                .and_then(|parameter| read(parameter, &text.to_string_lossy()))
                 .map_err(|reason| Error::Argument { position, reason })?;
             values.extend(value.map(|value| (position, value)));
         }
         Ok(values)
     }
 
-    /// What it fixes of a call. Only where it `takes_shapes` may that be an array.
-    pub(crate) fn fixed_in(&self, signature: &Signature, takes_shapes: bool) -> Result<Fixed> {
+    /// What it fixes of a call. An array is a file if `has_files`, and else a shape.
+    pub(crate) fn fixed_in(&self, signature: &Signature, has_files: bool) -> Result<Fixed> {
         let parameters = &signature.arguments;
         let scalars = self.read(parameters, |own, text| match own.shape {
-            Some(_) if takes_shapes => Ok(None),
-            Some(_) => Err("it is a memref, not a scalar".into()),
+            Some(_) if has_files && text.parse::<f64>().is_ok() => {
+                Err("it is an array, so give a .npy file".into())
+            }
+            Some(_) => Ok(None),
             None => (own.element.parse(text).map(Some))
                 .ok_or_else(|| format!("'{text}' is not a value of type {}", own.element)),
         })?;
-        let shapes = self.read(parameters, |own, text| {
-            let sizes = own.shape.as_ref().map(|own| shape(&own.sizes, text));
-            sizes.transpose()
-        })?;
-        Ok(Fixed { scalars, shapes })
+        let mut fixed = Fixed {
+            scalars,
+            ..Fixed::default()
+        };
+        if has_files {
+            let values = arguments::read(signature, &self.arguments)?;
+            for (&position, value) in self.arguments.keys().zip(values) {
+                if let Value::Array(layout, _) = &value {
+                    fixed.shapes.insert(position, layout.sizes.clone());
+                    fixed.arrays.insert(position, Rc::new(value));
+                }
+            }
+        } else {
+            fixed.shapes = self.read(parameters, |own, text| {
+                let sizes = own.shape.as_ref().map(|own| shape(&own.sizes, text));
+                sizes.transpose()
+            })?;
+        }
+        Ok(fixed)
     }
 }
 
@@ -69,6 +95,8 @@ pub(crate) struct Fixed {
     /// As bits.
     pub scalars: BTreeMap<usize, u64>,
     pub shapes: BTreeMap<usize, Vec<i64>>,
+    /// Those of them whose elements are given too.
+    pub arrays: BTreeMap<usize, Rc<Value>>,
 }
 
 /// Reads the shape of an array whose type has the `known` sizes.

@@ -1,7 +1,5 @@
 //! Runs a source's entry function, or any program under the emulator.
 
-mod arguments;
-
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -113,7 +111,7 @@ impl Compiler {
         self.isolate(&mut unit, entry)?;
         let export = runnable(&unit, invocation)?;
         let call = Call {
-            arguments: arguments::read(&export.signature, &invocation.arguments)?,
+            arguments: crate::arguments::read(&export.signature, &invocation.arguments)?,
             returns: export.signature.returns(),
             ..Call::default()
         };

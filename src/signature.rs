@@ -36,12 +36,6 @@ impl Signature {
         self.arguments.iter().chain(&self.results)
     }
 
-    pub fn takes_array_of(&self, wanted: impl Fn(Scalar) -> bool) -> bool {
-        self.arguments
-            .iter()
-            .any(|argument| argument.shape.is_some() && wanted(argument.element))
-    }
-
     pub fn returns(&self) -> Vec<Returns> {
         let returns = |result: &Parameter| match &result.shape {
             None => Returns::Scalar,

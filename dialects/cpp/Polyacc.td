@@ -167,11 +167,12 @@ class OnePerDimension<string group> : PredOpTrait<
 def Polyacc_OpenOp : Polyacc_Op<"open"> {
   let summary = "Starts a session, without touching the driver";
   let description = [{
-    With `managed`, arrays in managed memory stay where they are. In a function
-    that has a `polyacc.device_entry`, the session is part of the call of
-    `NAME_device`, if there is one.
+    With `managed`, arrays in managed memory stay where they are. With
+    `constants`, an array may be part of a constant global, which then stays on
+    the device. In a function that has a `polyacc.device_entry`, the session is
+    part of the call of `NAME_device`, if there is one.
   }];
-  let arguments = (ins StrAttr:$name, UnitAttr:$managed);
+  let arguments = (ins StrAttr:$name, UnitAttr:$managed, UnitAttr:$constants);
   let results = (outs Session:$session);
   let assemblyFormat = "$name attr-dict `:` qualified(type($session))";
 }
@@ -255,18 +256,33 @@ def Polyacc_PlaceOp : Polyacc_Op<"place",
     If `usable` holds, and the device can reach `host`, and it is dense, and its
     rows start and end at multiples of `alignment` bytes, gives it and extents
     of its own. Copies between the two then do nothing. Otherwise this is
-    `polyacc.alloc`, and gives `extents` back.
+    `polyacc.alloc`, and gives `extents` back. The device also reaches its copy
+    of a constant, and in a span its copy of any array. A vector with
+    `any_length` may end anywhere.
   }];
   let arguments = (ins Session:$session, AnyMemRef:$host, I1:$usable,
                        Variadic<I64>:$extents, I64Attr:$limit,
                        ConfinedAttr<I64Attr, [IntPositive]>:$alignment,
-                       UnitAttr:$written);
+                       UnitAttr:$written, UnitAttr:$any_length);
   let results = (outs DevicePointer:$device, Variadic<I64>:$placed);
   let assemblyFormat = [{
     $session `,` $host `if` $usable `extents` ` ` `[` $extents `]`
     `limit` $limit `alignment` $alignment attr-dict `:` type($host)
     `->` qualified(type($device)) (`,` type($placed)^)?
   }];
+}
+
+def Polyacc_NextPieceOp : Polyacc_Op<"next_piece"> {
+  let summary = "The condition of a loop that runs a SCoP some rows at a time";
+  let description = [{
+    The first piece is all `rows`. If that does not fit on the device, shorter
+    ones follow, in multiples of `unit`. Arrays that are allocated in such a
+    piece have only the rows from `first` to below `end`.
+  }];
+  let arguments = (ins Session:$session, I64:$rows,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$unit);
+  let results = (outs I1:$exists, I64:$first, I64:$end);
+  let assemblyFormat = "$session `rows` $rows `unit` $unit attr-dict";
 }
 
 def Polyacc_FetchOp : Polyacc_Op<"fetch"> {
@@ -398,4 +414,48 @@ def Polyacc_CloseOp : Polyacc_Op<"close"> {
   let arguments = (ins Session:$session);
   let results = (outs I1:$done);
   let assemblyFormat = "$session attr-dict `:` type($done)";
+}
+
+//===----------------------------------------------------------------------===//
+// Host code between sessions.
+//===----------------------------------------------------------------------===//
+
+def Polyacc_BeginSpanOp : Polyacc_Op<"begin_span"> {
+  let summary = "From here on, sessions leave their arrays on the device";
+  let description = [{
+    Host code must then announce what it touches, in this function and in all
+    that it calls. Spans nest, and a call of `NAME_device` has none.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Polyacc_EndSpanOp : Polyacc_Op<"end_span"> {
+  let summary = "Brings everything home, unless another span is around it";
+  let assemblyFormat = "attr-dict";
+}
+
+def Polyacc_AnnounceOp : Polyacc_Op<"access", [AttrSizedOperandSegments,
+    OnePerDimension<"origin">, OnePerDimension<"sizes">]> {
+  let summary = "Announces the host's accesses to a box of an array";
+  let description = [{
+    `written` without `read` says that no value in the box is needed any more.
+    `host_version` marks code that runs in place of a session.
+  }];
+  let arguments = (ins AnyMemRef:$host, Variadic<I64>:$origin, Variadic<I64>:$sizes,
+                       UnitAttr:$read, UnitAttr:$written, UnitAttr:$host_version);
+  let assemblyFormat = [{
+    $host `from` ` ` `[` $origin `]` `sizes` ` ` `[` $sizes `]` attr-dict `:` type($host)
+  }];
+}
+
+def Polyacc_SuspendOp : Polyacc_Op<"suspend"> {
+  let summary = "Brings everything home, for code that announces nothing";
+  let results = (outs I64:$state);
+  let assemblyFormat = "attr-dict";
+}
+
+def Polyacc_ResumeOp : Polyacc_Op<"resume"> {
+  let summary = "Follows that code";
+  let arguments = (ins I64:$state);
+  let assemblyFormat = "$state attr-dict";
 }

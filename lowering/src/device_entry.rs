@@ -1,14 +1,37 @@
-//! Which functions also get `NAME_device`: those whose array arguments only kernels access.
+//! Which functions also get `NAME_device`: those whose host code leaves their arrays to kernels, but
+//! for a few elements.
 
-use crate::operations::scalar_bits;
+use crate::explain::advise;
+use crate::loops::is_loop;
+use crate::operations::{as_memory_op, scalar_bits};
+use crate::options::Options;
+use crate::scop::describe;
 use crate::{mirrors, views};
 use melior::ir::r#type::FunctionType;
-use polyacc_dialects::ir::strides;
+use polyacc_dialects::ir::{result_types, strides};
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
 
 /// The attribute of a function that has a `NAME_device`.
 pub(crate) const MARK: &str = "polyacc.device_entry";
+/// The attribute of its host code's loads and stores of an argument.
+pub(crate) const ELEMENT: &str = "polyacc.device_element";
+
+/// Why a function has none.
+struct Obstacle<'c> {
+    at: Op<'c>,
+    reason: String,
+    advice: &'static str,
+}
+
+fn obstacle<'c, T>(
+    at: Op<'c>,
+    reason: impl ToString,
+    advice: &'static str,
+) -> Result<T, Obstacle<'c>> {
+    let reason = reason.to_string();
+    Err(Obstacle { at, reason, advice })
+}
 
 /// The names of the functions that also have a `NAME_device`, in a module that has been through
 /// [`Stage::ToGpu`](crate::Stage::ToGpu).
@@ -35,52 +58,172 @@ pub(crate) fn is_argument(memref: Value) -> bool {
     parent.is_some_and(|parent| parent.is("func.func") && buffer.block() == parent.entry(0))
 }
 
+fn arrays(function: Op<'_>) -> Vec<Value<'_>> {
+    let arguments = function.entry(0).map(Block::arguments).unwrap_or_default();
+    Vec::from_iter(
+        arguments
+            .into_iter()
+            .filter(|value| value.ty().is_mem_ref()),
+    )
+}
+
+/// Whether a caller might look for one.
+fn is_wanted(function: Op) -> bool {
+    let returns_array = result_types(function).iter().any(|ty| ty.is_mem_ref());
+    is_public(function)
+        && function.entry(0).is_some()
+        && (returns_array || !arrays(function).is_empty())
+}
+
 /// Whether `function` will get one if all its SCoPs are offloaded. Asked before they are, since
 /// their kernels must then take the caller's arrays.
 pub(crate) fn is_candidate(function: Op) -> bool {
     let in_scop = |op: Op| op.ancestors().any(|outer| outer.is("polyacc.scop"));
-    qualifies(function, in_scop)
+    is_wanted(function) && elements(function, "polyacc.scop", in_scop).is_ok()
 }
 
 /// Marks those of the `candidates` whose SCoPs have become sessions.
-pub(crate) fn mark<'c>(context: &'c Context, module: Op<'c>, candidates: &HashSet<Op<'c>>) {
-    let symbols = module.body().ops().into_iter();
-    let taken: HashSet<_> = symbols.filter_map(|op| op.string("sym_name")).collect();
-    for &function in candidates {
+pub(crate) fn mark<'c>(
+    context: &'c Context,
+    module: Op<'c>,
+    candidates: &HashSet<Op<'c>>,
+    options: &Options,
+) {
+    let symbols = module.body().ops();
+    let taken: HashSet<_> = symbols
+        .iter()
+        .filter_map(|op| op.string("sym_name"))
+        .collect();
+    for function in module
+        .find_all("func.func")
+        .into_iter()
+        .filter(|&op| is_wanted(op))
+    {
         let name = function.string("sym_name").unwrap_or_default();
-        if !function.find_all("polyacc.open").is_empty()
-            && !taken.contains(&*symbol(name))
-            && qualifies(function, |op| op.ancestors().any(is_host_version))
-        {
-            function.set_attr(MARK, Attribute::unit(context));
-            mirrors::mark(context, function);
+        let outcome = if function.find_all("polyacc.open").is_empty() {
+            obstacle(
+                function,
+                "it has no offloaded loop of its own",
+                "see the other remarks, or inline its helpers",
+            )
+        } else if taken.contains(&*symbol(name)) {
+            obstacle(
+                function,
+                "the file has a symbol of that name",
+                "rename one of the two",
+            )
+        } else {
+            elements(function, "polyacc.open", |op| {
+                op.ancestors().any(is_host_version)
+            })
+        };
+        match outcome {
+            Ok(elements) if candidates.contains(&function) => {
+                function.set_attr(MARK, Attribute::unit(context));
+                elements
+                    .into_iter()
+                    .for_each(|op| op.set_attr(ELEMENT, Attribute::unit(context)));
+                mirrors::mark(context, function);
+            }
+            Err(Obstacle { at, reason, advice })
+                if options.explain && is_selected(name, options) =>
+            {
+                at.remark(advise(
+                    format_args!("there is no `{}`: {reason}", symbol(name)),
+                    advice,
+                ));
+            }
+            _ => {}
         }
     }
 }
 
-/// `never_runs` tells the operations that a call of `NAME_device` does not reach.
-fn qualifies(function: Op, never_runs: impl Fn(Op) -> bool) -> bool {
-    let arguments = function.entry(0).map(Block::arguments).unwrap_or_default();
-    let arrays = Vec::from_iter(
-        arguments
-            .into_iter()
-            .filter(|value| value.ty().is_mem_ref()),
-    );
-    is_public(function)
-        && plain_type(function).is_some()
-        && !arrays.is_empty()
-        && arrays
-            .iter()
-            .all(|&array| is_left_to_kernels(array, &never_runs))
+fn is_selected(function: &str, options: &Options) -> bool {
+    options.only.as_ref().is_none_or(|only| only == function)
 }
 
-pub(crate) fn is_left_to_kernels(array: Value, never_runs: &impl Fn(Op) -> bool) -> bool {
-    views::final_users(array).into_iter().all(|user| {
-        matches!(user.name(), "memref.dim" | "memref.rank")
-            || user.dialect() == "polyacc"
-            || never_runs(user)
-            || views::is_base(user) && is_left_to_kernels(user.result(0), never_runs)
-    })
+/// The loads and stores of arguments that a `NAME_device` would run on the host. `session` is the name of the
+/// operations that stand for one, and `never_runs` tells those that such a call does not reach.
+fn elements<'c>(
+    function: Op<'c>,
+    session: &str,
+    never_runs: impl Fn(Op) -> bool,
+) -> Result<Vec<Op<'c>>, Obstacle<'c>> {
+    if plain_type(function).is_none() {
+        let reason = "it takes or returns more than scalars and strided arrays of them";
+        return obstacle(
+            function,
+            reason,
+            "pass such values in arrays of integers or floats",
+        );
+    }
+    for exit in function.find_all("func.return") {
+        for result in exit
+            .operands()
+            .into_iter()
+            .filter(|value| value.ty().is_mem_ref())
+        {
+            let source = views::owner(result).defining_op();
+            let is_global = source.is_some_and(|op| op.is("memref.get_global"));
+            if !is_argument(result) && !is_global && allocation(result).is_none() {
+                let reason = "which buffer it returns is known only when it runs";
+                return obstacle(
+                    exit,
+                    reason,
+                    "allocate the result outside loops, branches and calls",
+                );
+            }
+        }
+    }
+    let mut elements = Vec::new();
+    for array in arrays(function) {
+        for user in host_users(array, &never_runs) {
+            let name = describe(array, "array");
+            let is_host_loop = |op: &Op| is_loop(*op) && op.find_all(session).is_empty();
+            let is_in_cycle = user.ancestor_in(function.body()).is_none();
+            match as_memory_op(user).filter(|it| it.stored.is_none_or(|it| !it.ty().is_mem_ref())) {
+                _ if user.is("func.return") => {}
+                Some(_) if is_in_cycle || user.ancestors().any(|op| is_host_loop(&op)) => {
+                    let reason = format!("a loop that stays on the host accesses {name}");
+                    return obstacle(user, reason, "see why that loop stays there");
+                }
+                Some(_) => elements.push(user),
+                None => {
+                    let reason = format!("host code hands {name} to `{}`", user.name());
+                    return obstacle(
+                        user,
+                        reason,
+                        "access it only by loads and stores of the function's own",
+                    );
+                }
+            }
+        }
+    }
+    Ok(elements)
+}
+
+/// The `memref.alloc` that a returned array shows, if the function runs it just once.
+pub(crate) fn allocation(result: Value<'_>) -> Option<Op<'_>> {
+    let op = views::owner(result)
+        .defining_op()
+        .filter(|op| op.is("memref.alloc"))?;
+    op.parent()
+        .filter(|parent| parent.is("func.func") && op.block() == parent.entry(0))?;
+    Some(op)
+}
+
+/// The host's operations that may touch the elements of `array`.
+pub(crate) fn host_users<'c>(array: Value<'c>, never_runs: &impl Fn(Op) -> bool) -> Vec<Op<'c>> {
+    let own = |user: Op<'c>| match user.name() {
+        "memref.dim" | "memref.rank" => Vec::new(),
+        _ if user.dialect() == "polyacc" || never_runs(user) => Vec::new(),
+        _ if views::is_base(user) => host_users(user.result(0), never_runs),
+        _ => vec![user],
+    };
+    views::final_users(array)
+        .into_iter()
+        .flat_map(own)
+        .collect()
 }
 
 /// Whether `op` holds the code that runs when a session has not done the work.
@@ -95,7 +238,7 @@ pub(crate) fn is_host_version(op: Op) -> bool {
     done.is_some_and(|op| op.is("polyacc.close"))
 }
 
-/// The type of a function that takes scalars and strided arrays of them, and returns only scalars.
+/// The type of a function that takes and returns only scalars and strided arrays of them.
 pub(crate) fn plain_type(function: Op<'_>) -> Option<FunctionType<'_>> {
     let ty = FunctionType::try_from(function.type_attr("function_type")?).ok()?;
     let is_scalar = |ty| scalar_bits(ty).is_some_and(|bits| (1..=64).contains(&bits));
@@ -104,7 +247,7 @@ pub(crate) fn plain_type(function: Op<'_>) -> Option<FunctionType<'_>> {
             is_scalar(array.element()) && array.memory_space().is_none() && strides(ty).is_some()
         })
     };
-    let mut inputs = (0..ty.input_count()).flat_map(|position| ty.input(position));
-    let mut results = (0..ty.result_count()).flat_map(|position| ty.result(position));
-    (inputs.all(|ty| is_scalar(ty) || is_array(ty)) && results.all(is_scalar)).then_some(ty)
+    let inputs = (0..ty.input_count()).flat_map(|position| ty.input(position));
+    let mut all = inputs.chain(result_types(function));
+    all.all(|ty| is_scalar(ty) || is_array(ty)).then_some(ty)
 }

@@ -29,6 +29,7 @@ mod reduce;
 mod schedule;
 mod scop;
 mod source_names;
+mod spans;
 mod symbols;
 mod to_cpu;
 mod to_cubin;

@@ -1,10 +1,11 @@
-//! The buffers besides its arguments that a `NAME_device` keeps on the device, whole.
+//! The buffers that stay on the device whole: constants, and in a `NAME_device` some others too.
 //!
 //! A copy from or to the host's buffer would make the call wait, and so break a stream capture.
 
-use crate::device_entry::{is_host_version, is_left_to_kernels};
-use crate::views;
-use polyacc_dialects::ir::is_identity;
+use crate::device_entry::{host_users, is_host_version};
+use crate::operations::as_memory_op;
+use crate::{functions, views};
+use polyacc_dialects::ir::{is_identity, shape};
 use polyacc_dialects::prelude::*;
 
 /// The attribute of a `polyacc.place` whose array is part of such a buffer. It holds the [`Kind`].
@@ -33,11 +34,13 @@ pub(crate) fn kind(memref: Value) -> Option<Kind> {
             let is_harmless = |op: Op| {
                 matches!(
                     op.name(),
-                    "memref.dealloc" | "memref.extract_aligned_pointer_as_index"
+                    "func.return" | "memref.dealloc" | "memref.extract_aligned_pointer_as_index"
                 ) && !is_dereferenced(op)
                     || never_runs(op)
             };
-            is_left_to_kernels(buffer, &is_harmless).then_some(Kind::Local)
+            host_users(buffer, &is_harmless)
+                .is_empty()
+                .then_some(Kind::Local)
         }
         _ => None,
     }
@@ -52,13 +55,7 @@ fn is_dereferenced(op: Op) -> bool {
 fn global_kind(source: Op, never_runs: impl Fn(Op) -> bool) -> Option<Kind> {
     let name = source.symbol("name")?;
     let function = source.ancestors().find(|op| op.is("func.func"))?;
-    let mut symbols = function
-        .ancestors()
-        .find(|op| op.is("builtin.module"))?
-        .body()
-        .ops();
-    symbols.retain(|op| op.string("sym_name") == name.last().copied());
-    if symbols.first()?.has_attr("constant") {
+    if is_constant(source.result(0)) {
         return Some(Kind::Constant);
     }
     // A graph reads it when it is launched, long after the function's host code has run.
@@ -81,6 +78,57 @@ pub(crate) fn mark<'c>(context: &'c Context, function: Op<'c>) {
     for place in function.find_all("polyacc.place") {
         if let Some(kind) = kind(place.operand(1)) {
             place.set_attr(MARK, Builder::before(context, place).i32_attr(kind as i32));
+        }
+    }
+}
+
+/// Whether `memref` shows a global that never changes.
+pub(crate) fn is_constant(memref: Value) -> bool {
+    let source = views::owner(memref)
+        .defining_op()
+        .filter(|op| op.is("memref.get_global"));
+    (source.and_then(|op| functions::resolve(op, "name"))).is_some_and(|op| op.has_attr("constant"))
+}
+
+/// The uses of constant arrays that a session may be given, and whether each is handed to other code.
+pub(crate) fn constants(module: Op<'_>) -> Vec<(Op<'_>, bool)> {
+    let of = |op: Op<'_>| {
+        let array = op.result(0);
+        let ty = MemRefType::try_from(array.ty()).ok();
+        ty.filter(|&ty| ty.rank() > 0 && is_identity(ty) && is_constant(array))?;
+        let is_handed_on = !host_users(array, &|user| as_memory_op(user).is_some()).is_empty();
+        let is_touched = |user: &Op| user.dialect() == "polyacc" || views::is_base(*user);
+        (is_handed_on || views::final_users(array).iter().any(is_touched)).then_some(is_handed_on)
+    };
+    let uses = module.find_all("memref.get_global").into_iter();
+    uses.filter_map(|op| Some((op, of(op)?))).collect()
+}
+
+/// Marks the sessions that may read a constant.
+pub(crate) fn mark_constants<'c>(context: &'c Context, module: Op<'c>) {
+    let is_any_handed_on = constants(module)
+        .iter()
+        .any(|&(_, is_handed_on)| is_handed_on);
+    for touch in module.find_all("polyacc.touch") {
+        let (array, source) = (
+            touch.operand(1),
+            views::owner(touch.operand(1)).defining_op(),
+        );
+        let is_known = source.is_some_and(|op| {
+            op.dialect() == "memref" && op.operands().iter().all(|own| own.ty().is_index())
+        });
+        let may_be_constant = if is_known {
+            is_constant(array)
+        } else {
+            is_any_handed_on
+        };
+        let is_array = shape(array.ty()).is_some_and(|sizes| !sizes.is_empty());
+        if let Some(open) = touch.operand(0).defining_op()
+            && may_be_constant
+            && is_array
+            && !touch.has_attr("written")
+        {
+            open.set_attr("constants", Attribute::unit(context));
         }
     }
 }

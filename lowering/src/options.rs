@@ -102,7 +102,7 @@ key::options! {
         name: "memory", value: "KIND", passes: &["to-gpu"], page: "device-memory.md",
     }
 
-    /// Kernels do without wide loads, and so take any dense device buffer in place.
+    /// Kernels do without wide loads, and so take a dense device buffer that starts anywhere.
     unaligned: bool = false => {
         name: "unaligned", passes: &["to-gpu"], page: "device-memory.md",
     }

@@ -14,6 +14,8 @@ mod reduction;
 mod stores;
 mod whiles;
 
+pub(crate) use calls::math_operation;
+
 use crate::{Options, functions};
 use polyacc_dialects::prelude::*;
 

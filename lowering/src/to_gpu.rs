@@ -8,6 +8,7 @@ mod hopper;
 mod host;
 pub(crate) mod images;
 mod kernel;
+pub(crate) mod launches;
 mod memory;
 mod pivots;
 mod placement;
@@ -15,12 +16,13 @@ mod shared;
 mod warp;
 
 use crate::explain::{self, Outcome};
-use crate::options::Options;
+use crate::options::{Memory, Options};
 use crate::schedule::{ScopId, schedule, scops};
 use crate::scop::{Model, function_of};
 use crate::tuning::{TuningFile, stale};
-use crate::{device_entry, estimates, import};
+use crate::{device_entry, estimates, import, mirrors, spans};
 use images::{Family, Versions};
+use placement::Callers;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use polyacc_polyhedral::offload::Refusal;
@@ -61,15 +63,31 @@ pub(crate) fn run<'c>(
     }
     let versions = Vec::from_iter(mapped.iter().flat_map(|each| &each.versions));
     let mut families = images::families(module, &cards, &versions, options);
+    // Managed memory stays where it is by itself.
+    let has_spans = options.memory != Memory::Managed;
+    let offloaded = mapped
+        .iter()
+        .filter(|each| has_spans && each.versions.is_ok());
+    let in_spans =
+        spans::Calls::new(&Vec::from_iter(offloaded.map(|each| each.model.op))).in_spans();
     for each in mapped {
-        let has_device_entry = each
-            .model
-            .op
-            .ancestors()
-            .any(|outer| candidates.contains(&outer));
-        replace(context, each, &mut families, has_device_entry, options);
+        let is_in = |functions: &HashSet<_>| {
+            each.model
+                .op
+                .ancestors()
+                .any(|outer| functions.contains(&outer))
+        };
+        let callers = Callers {
+            has_device_entry: is_in(&candidates),
+            is_in_span: is_in(&in_spans),
+        };
+        replace(context, each, &mut families, callers, options);
     }
-    device_entry::mark(context, module, &candidates);
+    device_entry::mark(context, module, &candidates, options);
+    mirrors::mark_constants(context, module);
+    if has_spans {
+        spans::insert(context, module);
+    }
     Ok(())
 }
 
@@ -136,7 +154,7 @@ fn replace<'c>(
         versions,
     }: Mapped<'c>,
     families: &mut [Family<'c>],
-    has_device_entry: bool,
+    callers: Callers,
     options: &Options,
 ) {
     let (op, builder, original) = (
@@ -177,7 +195,7 @@ fn replace<'c>(
                 rewritten.as_ref().unwrap_or(&model),
                 families,
                 programs,
-                has_device_entry,
+                callers,
                 options,
             );
             builder.if_then(builder.xori(done, builder.const_bool(true)), restore);

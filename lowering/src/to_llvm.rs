@@ -1,9 +1,10 @@
 //! `polyacc-to-llvm`: sessions become calls of the runtime, and then the whole host program
 //! becomes the LLVM dialect, by upstream's passes.
 
+mod allocations;
+mod constants;
 mod data;
 mod entries;
-mod managed;
 mod names;
 mod sessions;
 mod stock;
@@ -32,15 +33,16 @@ pub(crate) fn run<'c>(
     }
     let private = names::hide_private(context, module);
     let entries = entries::Entries::find(module)?;
-    let escaping = managed::Escaping::find(module);
+    let allocations = allocations::Allocations::find(module);
     let public = rename_definitions(context, module);
-    sessions::lower(context, module)?;
+    let constants = sessions::lower(context, module)?;
     crate::to_cubin::lower_is_normal(context, module);
     obstacles::lower(context, module, options.only.as_deref(), stock::lower)?;
-    names::restore(context, module, &public, &private)?;
-    if let Some(escaping) = escaping {
-        escaping.redirect(context, module);
+    if let Some(table) = constants {
+        table.define(context, module);
     }
+    names::restore(context, module, &public, &private)?;
+    allocations.redirect(context, module);
     entries.define(context, module);
     Ok(())
 }

@@ -14,7 +14,10 @@ mod search;
 mod strategy;
 mod target;
 
-pub use codegen::{Alternative, Contents, Hopper, IndexWidth, Kernel, Operation, Program};
+pub use codegen::{
+    Alternative, Contents, Hopper, IndexWidth, Kernel, Misalignment, Operation, Pieces, Program,
+    Unaligned,
+};
 pub use config::Config;
 pub use cost::{HostTime, operations};
 pub use plan::{GridAxis, SWIZZLE, TensorMap};

@@ -20,7 +20,7 @@ const TRAMPOLINE: &str = "polyacc.device_trampoline";
 
 impl Compiler {
     /// Compiles the function `name` of `source` for arrays in device memory, and loads it into this
-    /// process. It is an error if host code would have to touch those arrays, or if it returns one.
+    /// process. It is an error if the function has no `NAME_device`, and [`Compiler::explain`] then says why.
     pub fn load_on_device(&self, source: &Source, name: &str) -> Result<DeviceFunction> {
         let (export, object) =
             self.with_unit(source, |unit| self.compile_for_device(unit, name))?;
@@ -33,15 +33,23 @@ impl Compiler {
 
         let Signature {
             arguments: parameters,
-            results,
+            mut results,
         } = export.signature;
-        let arguments = parameters.iter().cloned().zip(export.written).collect();
+        (results.iter_mut().flat_map(|result| &mut result.shape))
+            .for_each(|shape| shape.strided = None);
+        let (buffers, scalars): (Vec<_>, _) =
+            results.iter().cloned().partition(|own| own.shape.is_some());
+        let arguments = parameters.iter().cloned().zip(export.written);
+        let arguments = arguments
+            .chain(buffers.into_iter().map(|own| (own, true)))
+            .collect();
         let support = library::support(&library, trampoline)?;
         // SAFETY: `DeviceFunction` adapts each call. No array is returned, so none is released.
-        let function = unsafe { Function::new(name, arguments, results, trampoline, support) };
+        let function = unsafe { Function::new(name, arguments, scalars, trampoline, support) };
         Ok(DeviceFunction {
             function,
             parameters,
+            results,
         })
     }
 
@@ -64,7 +72,7 @@ impl Compiler {
             .any(|entry| entry == unit.symbol(name))
         {
             return Err(refusal(
-                "it must take arrays, access them only in offloaded loops, and return none",
+                "it must take or return arrays and leave them to offloaded loops; `polyacc explain` says where it does not",
             ));
         }
         unit.begin(Step::HostCode);

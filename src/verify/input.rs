@@ -1,5 +1,8 @@
 //! Made-up arguments: a small description, and the seeded values that it stands for.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
 use polyacc_call::abi::{Float, Parameter, Scalar, Shape};
 use polyacc_launcher::{Call, Layout, Value};
 
@@ -45,6 +48,8 @@ pub(super) struct Input {
     pub arguments: Vec<Argument>,
     pub floats: Floats,
     pub integers: Integers,
+    /// The arrays that the user has given, by position.
+    pub given: BTreeMap<usize, Rc<Value>>,
 }
 
 impl Input {
@@ -71,6 +76,7 @@ impl Input {
         let arguments =
             arguments.map(
                 |(seed, (argument, parameter))| match (argument, &parameter.shape) {
+                    _ if self.given.contains_key(&seed) => (*self.given[&seed]).clone(),
                     (Argument::Array { sizes }, Some(shape)) => {
                         self.array(seed, parameter.element, lay_out(shape, sizes))
                     }
@@ -139,7 +145,13 @@ impl Input {
             }
         });
         let mut text = format!("({})", Vec::from_iter(arguments).join(", "));
-        if signature.takes_array_of(|element| element.as_float().is_some()) {
+        if !self.given.is_empty() {
+            let positions = Vec::from_iter(self.given.keys().map(usize::to_string));
+            text += &format!(", files for {}", positions.join(", "));
+        }
+        if makes_up(signature, &self.given, |element| {
+            element.as_float().is_some()
+        }) {
             text += match self.floats {
                 Floats::Signed => ", floats in [-1, 1]",
                 Floats::Positive => ", floats in [0.5, 1.5]",
@@ -147,11 +159,25 @@ impl Input {
                 Floats::Small => ", small floats",
             };
         }
-        if signature.takes_array_of(|element| element.as_float().is_none()) {
+        if makes_up(signature, &self.given, |element| {
+            element.as_float().is_none()
+        }) {
             text += &format!(", integers in [{}, {}]", self.integers.0, self.integers.1);
         }
         text
     }
+}
+
+/// Whether an array of `wanted` elements is not among those that are `given`.
+pub(super) fn makes_up(
+    signature: &Signature,
+    given: &BTreeMap<usize, Rc<Value>>,
+    wanted: impl Fn(Scalar) -> bool,
+) -> bool {
+    let mut arguments = signature.arguments.iter().enumerate();
+    arguments.any(|(position, own)| {
+        own.shape.is_some() && wanted(own.element) && !given.contains_key(&position)
+    })
 }
 
 /// A float for the scalar argument at `position`. It is positive, since it may be a count or a scale.

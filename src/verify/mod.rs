@@ -1,4 +1,4 @@
-//! Runs a function as written and as compiled, on the same made-up input, and compares the two.
+//! Runs a function as written and as compiled, on the same input, and compares the two.
 //!
 //! The oracle is MLIR's own lowering, after the same bufferization. [`search`] finds an input on
 //! which the function is defined, with the help of a bounds-checked copy ([`probe`]), and on which its
@@ -87,7 +87,7 @@ impl Compiler {
         self.isolate(&mut unit, &entry)?;
         outputs::return_them(&unit, &entry)?;
         let signature = entry::signature(&unit, &entry)?;
-        let fixed = request.fixed_in(&signature, false)?;
+        let fixed = request.fixed_in(&signature, true)?;
 
         let mut stock = unit.duplicate();
         stock.keep_reachable(&[&entry])?;

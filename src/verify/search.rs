@@ -94,10 +94,12 @@ impl<'a> Search<'a> {
 
     /// The first kind of input that is well conditioned, else the best, else why none will do.
     pub fn best_trial(&self, order: Order) -> Result<Result<Trial, String>> {
-        let has_floats = self
-            .sizer
-            .signature
-            .takes_array_of(|element| element.as_float().is_some());
+        let Sizer {
+            signature, fixed, ..
+        } = self.sizer;
+        let has_floats = input::makes_up(signature, &fixed.arrays, |element| {
+            element.as_float().is_some()
+        });
         let kinds = if has_floats {
             &Floats::ALL[..]
         } else {

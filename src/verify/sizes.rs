@@ -102,9 +102,9 @@ impl Sizer<'_> {
         } else {
             &[AMPLE]
         };
-        let has_integers = self
-            .signature
-            .takes_array_of(|element| element.as_float().is_none());
+        let has_integers = input::makes_up(self.signature, &self.fixed.arrays, |element| {
+            element.as_float().is_none()
+        });
         let ranges = if has_integers {
             &INTEGER_RANGES[..]
         } else {
@@ -232,6 +232,7 @@ impl Sizer<'_> {
             arguments: arguments.collect(),
             floats,
             integers,
+            given: self.fixed.arrays.clone(),
         }
     }
 
@@ -308,6 +309,16 @@ impl Sizer<'_> {
             };
             for demand in demands {
                 last_site = demand.site;
+                if input.given.contains_key(&demand.argument) {
+                    let what = format!(
+                        "an access leaves the file's array for argument {}",
+                        demand.argument
+                    );
+                    return Ok(Err(Misfit::Fault(format!(
+                        "{what} at {}",
+                        self.probe.position(demand.site)
+                    ))));
+                }
                 let parameter = &self.signature.arguments[demand.argument];
                 if let (Some(shape), Argument::Array { sizes }) =
                     (&parameter.shape, &mut input.arguments[demand.argument])

@@ -84,7 +84,7 @@ impl Compiler {
             let entry = entry::choose(&unit, request.entry.as_deref().or(options.only.as_deref()))?;
             self.isolate(&mut unit, &entry)?;
             let signature = entry::signature(&unit, &entry)?;
-            let (fixed, scratch) = (request.fixed_in(&signature, true)?, Scratch::new()?);
+            let (fixed, scratch) = (request.fixed_in(&signature, false)?, Scratch::new()?);
             unit.begin(Step::Comparing);
             let search = Search::new(
                 unit.duplicate(),

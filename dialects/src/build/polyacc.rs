@@ -224,6 +224,25 @@ impl<'c> Builder<'c> {
             .build()
     }
 
+    /// A loop on `polyacc.next_piece`. `body` gets the first row and the end.
+    pub fn for_each_piece(
+        self,
+        session: Value<'c>,
+        (rows, unit): (Value<'c>, i64),
+        body: impl FnOnce(Self, [Value<'c>; 2]),
+    ) {
+        let word = self.int_type(64);
+        let op = self.op("scf.while").results(&[word; 2]).regions(2).build();
+        let before = self.in_block(op.append_block(0, &[]));
+        let next = before.op("polyacc.next_piece").operands(&[session, rows]);
+        let next = next.attr("unit", self.i64_attr(unit));
+        let next = next.results(&[self.int_type(1), word, word]).build();
+        before.op("scf.condition").operands(&next.results()).build();
+        let inside = self.in_block(op.append_block(1, &[word; 2]));
+        body(inside, [0, 1].map(|end| inside.block().argument(end)));
+        inside.scf_yield(&[]);
+    }
+
     /// `polyacc.mask`
     pub fn mask(self, session: Value<'c>, device: Value<'c>, extents: &[Value<'c>]) -> Value<'c> {
         let op = self.op("polyacc.mask").operands(&[session, device]);

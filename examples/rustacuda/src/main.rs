@@ -22,6 +22,10 @@ func.func @sum(%n: index, %x: memref<?xf32>) -> f32 {
     affine.yield %next : f32
   }
   return %total : f32
+}
+func.func @negated(%x: tensor<64xf32>) -> tensor<64xf32> {
+  %y = arith.negf %x : tensor<64xf32>
+  return %y : tensor<64xf32>
 }";
 
 const N: usize = 64;
@@ -30,6 +34,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (compiler, source) = (Compiler::default(), Source::new("nests.mlir", NESTS));
     let matmul = compiler.load_on_device(&source, "matmul")?;
     let sum = compiler.load_on_device(&source, "sum")?;
+    let negated = compiler.load_on_device(&source, "negated")?;
 
     let _context = rustacuda::quick_init()?;
     let stream = Stream::new(StreamFlags::DEFAULT, None)?;
@@ -49,6 +54,14 @@ fn main() -> Result<(), Box<dyn Error>> {
     let total: f32 = results[0].scalar()?;
     assert_eq!(total, (N * (6 * N + 1)) as f32);
     println!("the last row sums to {total}");
+
+    // A returned array goes to a buffer that follows the arguments.
+    let (mut row, mut back) = (DeviceBuffer::from_slice(&[0.0_f32; N])?, [0.0_f32; N]);
+    // SAFETY: both have the function's shape, and the stream is waited for.
+    unsafe { negated.call(&stream, [view(&a[..N], [N])?, view_mut(&mut row, [N])?]) }?;
+    stream.synchronize()?;
+    row.copy_to(&mut back[..])?;
+    assert_eq!(back, [-2.0; N]);
 
     // SAFETY: host memory is refused before any kernel runs.
     let refused = unsafe { sum.call(&stream, [1_usize.into(), [0.0_f32].as_slice().into()]) };

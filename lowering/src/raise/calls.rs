@@ -56,7 +56,8 @@ enum Callee<'c> {
     Code(Op<'c>),
 }
 
-fn math_operation(name: &str, call: Op) -> Option<String> {
+/// The operation that does what `call` of the C library's function `name` does.
+pub(crate) fn math_operation(name: &str, call: Op) -> Option<String> {
     let [result] = call.results()[..] else {
         return None;
     };

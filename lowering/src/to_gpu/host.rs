@@ -1,20 +1,19 @@
-//! The host's side of an offloaded SCoP: the run condition, the copies and the launches.
+//! The host's side of an offloaded SCoP: the run condition, the arrays and their copies.
 
 use super::images::Family;
-use super::kernel::{self, tile_count, value_type};
-use super::placement::{self, Placements};
-use super::shared;
+use super::kernel::value_type;
+use super::launches::{Arrays, Launches};
+use super::placement::{self, Callers, Placements};
 use crate::emit::control;
 use crate::emit::integers::Scope;
 use crate::emit::run_condition::{Needs, open_checked, parameters, part};
 use crate::options::{FloatMode, Options};
-use crate::scop::{Model, function_of};
+use crate::scop::Model;
 use polyacc_cost::encode;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::Var;
-use polyacc_polyhedral::gpu::{Kernel, Program};
+use polyacc_polyhedral::gpu::Program;
 use polyacc_polyhedral::offload::{DeviceArray, Window};
-use std::collections::BTreeMap;
 
 /// Runs the program of the device's family, if the run condition holds. Returns whether it did.
 pub(super) fn offload<'c>(
@@ -22,7 +21,7 @@ pub(super) fn offload<'c>(
     model: &Model<'c>,
     families: &mut [Family<'c>],
     programs: Vec<Program>,
-    has_device_entry: bool,
+    callers: Callers,
     options: &Options,
 ) -> Value<'c> {
     // Work and host arrays are the same for every family, and their times differ little.
@@ -41,14 +40,14 @@ pub(super) fn offload<'c>(
     let (session, scope) = open_checked(builder, model, &needs);
     let host = Host {
         model,
-        function: function_of(model.op),
         session,
         fp: options.fp,
     };
 
     let arch = builder.connect(session);
     for (family, mut program) in families.iter_mut().zip(programs) {
-        let placements = placement::adapt(&mut program, model, has_device_entry, options);
+        let placements = placement::adapt(&mut program, model, callers, options);
+        program.limit_to_a_piece();
         let is_arch =
             |number: u32| builder.cmpi(Compare::Eq, arch, builder.const_i32(number.cast_signed()));
         let matches = family.archs.iter().map(|arch| is_arch(arch.number()));
@@ -64,7 +63,6 @@ pub(super) fn offload<'c>(
 
 struct Host<'a, 'c> {
     model: &'a Model<'c>,
-    function: &'a str,
     session: Value<'c>,
     fp: FloatMode,
 }
@@ -103,6 +101,9 @@ impl<'c> Host<'_, 'c> {
                     placement.alignment,
                     array.written,
                 );
+                if extents.len() == 1 {
+                    place.set_attr("any_length", builder.unit_attr());
+                }
                 let extents = place.results().split_off(1);
                 for (dim, &extent) in (0..).zip(&extents) {
                     scope.bind(Var::Extent(array.id, dim), extent);
@@ -122,23 +123,16 @@ impl<'c> Host<'_, 'c> {
         }
     }
 
-    fn run(
+    /// Gives `arrays` those of the program's that are `wanted`, with their values.
+    fn bring(
         &self,
         scope: &mut Scope<'c>,
-        family: &mut Family<'c>,
-        program: &Program,
-        placements: &Placements,
+        (program, placements): (&Program, &Placements),
+        wanted: impl Fn(&DeviceArray) -> bool,
+        arrays: &mut Arrays<'c>,
     ) {
         let (builder, session) = (scope.builder, self.session);
-        if !program.choices.is_empty() {
-            let (formulas, count) = (encode(&program.choices), program.choices.len());
-            let choices = builder.choose(session, &parameters(scope, self.model), &formulas, count);
-            (0..)
-                .zip(choices)
-                .for_each(|(number, choice)| scope.bind(Var::Choice(number), choice));
-        }
-        let (mut devices, mut masks) = (Vec::new(), BTreeMap::new());
-        for array in &program.arrays {
+        for array in program.arrays.iter().filter(|array| wanted(array)) {
             let (device, extents) = self.provide(scope, program, array, placements);
             if let Some(part) = array
                 .copy_in
@@ -148,136 +142,77 @@ impl<'c> Host<'_, 'c> {
                 builder.copy_in(session, &part, device, &extents);
             }
             if array.is_masked {
-                masks.insert(array.id, builder.mask(session, device, &extents));
+                arrays
+                    .masks
+                    .insert(array.id, builder.mask(session, device, &extents));
             }
-            devices.push((array, device, extents));
+            arrays.devices.insert(array.id, (device, extents));
         }
-        let flag = (!program.bounds.is_empty()).then(|| builder.flag(session));
+    }
 
-        let kernels = Vec::from_iter(program.kernels.iter().map(|kernel| {
-            let (name, inside) = family.next_kernel(builder, self.function);
-            let signature = kernel::define(
-                inside,
-                &name,
-                self.model,
-                (program, kernel),
-                placements,
-                (family.card, self.fp),
-            );
-            let on_host = kernel.on_host.map(|choice| {
-                let (name, inside) = family.host_function(builder, &name);
-                kernel::define_for_host(
-                    inside,
-                    &name,
-                    self.model,
-                    (program, kernel),
-                    (&signature, placements),
-                    self.fp,
-                );
-                (choice, name)
+    fn run(
+        &self,
+        scope: &mut Scope<'c>,
+        family: &mut Family<'c>,
+        program: &Program,
+        placements: &Placements,
+    ) {
+        let launches = Launches::define(
+            scope.builder,
+            family,
+            self.model,
+            (program, placements),
+            self.fp,
+        );
+        let mut arrays = Arrays::default();
+        let Some(pieces) = &program.pieces else {
+            return self.piece(scope, &launches, arrays);
+        };
+        let is_shared =
+            |array: &DeviceArray| array.id == array.like && !pieces.sliced.contains(&array.id);
+        self.bring(scope, (program, placements), is_shared, &mut arrays);
+        let rows = (scope.value(&pieces.rows), pieces.unit);
+        scope
+            .builder
+            .for_each_piece(self.session, rows, |inside, ends| {
+                let mut scope = scope.nested(inside);
+                (0..)
+                    .zip(ends)
+                    .for_each(|(number, end)| scope.bind(Var::Piece(number), end));
+                self.piece(&mut scope, &launches, arrays);
             });
-            (kernel, name, signature, on_host)
-        }));
+    }
+
+    /// Runs the program or a piece of it, given some of its `arrays`.
+    fn piece(&self, scope: &mut Scope<'c>, launches: &Launches<'_, 'c>, mut arrays: Arrays<'c>) {
+        let (builder, session, program) = (scope.builder, self.session, launches.program);
+        if !program.choices.is_empty() {
+            let (formulas, count) = (encode(&program.choices), program.choices.len());
+            let choices = builder.choose(session, &parameters(scope, self.model), &formulas, count);
+            (0..)
+                .zip(choices)
+                .for_each(|(number, choice)| scope.bind(Var::Choice(number), choice));
+        }
+        let given = Vec::from_iter(arrays.devices.keys().copied());
+        let is_missing = |array: &DeviceArray| !given.contains(&array.id);
+        self.bring(
+            scope,
+            (program, launches.placements),
+            is_missing,
+            &mut arrays,
+        );
+        arrays.flag = (!program.bounds.is_empty()).then(|| builder.flag(session));
         control::emit(scope, &program.host, &|scope, &position| {
-            let (builder, (kernel, name, signature, on_host)) = (scope.builder, &kernels[position]);
-            let passed = |id| {
-                devices
-                    .iter()
-                    .find(|(array, ..)| array.id == id)
-                    .map(|&(_, value, _)| value)
-                    .expect("a program lists the arrays that its kernels use")
-            };
-            let mut arguments = Vec::from_iter(kernel.arrays.iter().map(|&(id, _)| passed(id)));
-
-            arguments.extend(kernel.values.iter().copied().map(passed));
-            for integer in scope.values(&signature.integers) {
-                arguments.push(builder.int_cast(integer, signature.index_type));
-            }
-            arguments.extend(&signature.scalars);
-            arguments.extend(signature.masks.iter().map(|id| masks[id]));
-            arguments.extend(flag.filter(|_| signature.has_flag));
-            for map in &kernel.tensor_maps {
-                let found = devices.iter().find(|(array, ..)| array.id == map.array);
-                let (_, device, extents) =
-                    found.expect("a program lists the arrays that TMA copies");
-                let mut ends = extents.clone();
-                ends[map.end.0] = scope.value(&map.end.1);
-                arguments.extend(builder.tensor_map(
-                    session,
-                    *device,
-                    [extents, &ends],
-                    &map.sizes,
-                ));
-            }
-            let blocks = blocks(scope, kernel);
-            let launch = |builder: Builder<'c>| {
-                let launch = builder.launch(
-                    session,
-                    (&family.name, name),
-                    blocks,
-                    kernel.threads,
-                    &arguments,
-                );
-                if let Some(bytes) = shared::dynamic_bytes(kernel) {
-                    launch.set_attr("shared_bytes", builder.i32_attr(bytes as i32));
-                }
-                Vec::new()
-            };
-            let Some((choice, function)) = on_host else {
-                return drop(launch(builder));
-            };
-            let is_chosen = builder.cmpi(
-                Compare::Eq,
-                scope.value(&(*choice).into()),
-                scope.constant(1),
-            );
-            let call = |inside| {
-                self.call_on_copies(inside, function, kernel, &arguments);
-                Vec::new()
-            };
-            builder.if_else(is_chosen, &[], call, launch);
+            launches.emit(scope, session, position, &arrays);
         });
-
-        for (array, device, extents) in &devices {
+        for array in &program.arrays {
+            let (device, extents) = &arrays.devices[&array.id];
             control::emit(scope, &array.copy_out, &|scope, strided| {
                 if let Some(part) = part(self.model, scope, array, &strided.window) {
                     (scope.builder).copy_out(session, (&part, &strided.steps), *device, extents);
                 }
             });
         }
-    }
-
-    /// Calls the host's `function` for a kernel, with a copy of each device array among its `arguments`.
-    fn call_on_copies(
-        &self,
-        builder: Builder<'c>,
-        function: &str,
-        kernel: &Kernel,
-        arguments: &[Value<'c>],
-    ) {
-        let is_array = |argument: &Value| argument.ty() == builder.pointer_type(1);
-        // Scalars are only read. Masks and the flag come after them.
-        let is_written = |position: usize| match kernel.arrays.get(position) {
-            Some(&(_, is_written)) => is_written,
-            None => position >= kernel.arrays.len() + kernel.values.len(),
-        };
-        let arrays = arguments
-            .iter()
-            .enumerate()
-            .filter(|(_, argument)| is_array(argument));
-        let arrays = Vec::from_iter(arrays.map(|(position, &array)| (array, is_written(position))));
-        let results = builder.borrow(self.session, &arrays);
-        builder.if_then(results[0], |inside| {
-            let mut copies = results[1..].iter().copied();
-            let passed = |argument: &Value<'c>| {
-                is_array(argument)
-                    .then(|| copies.next())
-                    .flatten()
-                    .unwrap_or(*argument)
-            };
-            inside.call(function, &Vec::from_iter(arguments.iter().map(passed)), &[]);
-            inside.give_back(self.session);
-        });
     }
 
     /// A temporary has no dimensions to leave, but it too starts at 0.
@@ -295,16 +230,4 @@ impl<'c> Host<'_, 'c> {
             scope.builder.require(self.session, starts_well, reason);
         }
     }
-}
-
-/// The size of the grid. It saturates just past the largest grid, which the runtime declines.
-fn blocks<'c>(scope: &mut Scope<'c>, kernel: &Kernel) -> Value<'c> {
-    let (builder, too_many) = (scope.builder, scope.constant(1 << 31));
-    let counts = kernel
-        .grid
-        .iter()
-        .map(|axis| builder.minsi(scope.value(&tile_count(axis)), too_many));
-    let product =
-        counts.reduce(|product, count| builder.minsi(builder.muli(product, count), too_many));
-    product.unwrap_or_else(|| scope.constant(1))
 }

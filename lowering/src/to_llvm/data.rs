@@ -21,7 +21,7 @@ pub(super) struct Image {
 const CUBIN_ALIGNMENT: i64 = 16;
 
 /// A field of a record. All have 64 bits.
-enum Field {
+pub(super) enum Field {
     Integer(i64),
     Address(String),
 }
@@ -104,7 +104,8 @@ impl<'c> Globals<'c> {
         symbol
     }
 
-    fn record(&mut self, name: &str, fields: &[Field], constant: bool) -> String {
+    /// The symbol of a structure, which is `name` unless that is taken.
+    pub fn record(&mut self, name: &str, fields: &[Field], constant: bool) -> String {
         let types = fields.iter().map(|field| match field {
             Field::Integer(_) => "i64",
             Field::Address(_) => "ptr",

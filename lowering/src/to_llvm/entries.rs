@@ -17,8 +17,11 @@ use std::collections::HashMap;
 pub(super) const CALL: &str = "polyacc.current_call";
 /// The placeholder that leaves the function.
 pub(super) const LEAVE: &str = "polyacc.leave";
-/// The runtime's function whose results last until [`END_CALL`].
+/// The runtime's functions whose effects last until [`END_CALL`].
 pub(super) const MIRROR: &str = "polyacc_mirror";
+pub(super) const BIND: &str = "polyacc_bind";
+/// After the `polyacc_call` come the address and the dynamic sizes of the buffer for each returned array.
+pub(super) const FIRST_RESULT_WORD: usize = 2;
 const END_CALL: &str = "polyacc_end_call";
 
 /// The types of the marked functions, which upstream's lowering would lose.
@@ -45,7 +48,7 @@ impl<'c> Entries<'c> {
     /// Adds them to the module, which is now in the LLVM dialect.
     pub fn define(&self, context: &'c Context, module: Op<'c>) {
         let mut symbols = module.body().ops().into_iter();
-        let mirror = symbols.find(|op| op.string("sym_name") == Some(MIRROR));
+        let mirror = symbols.find(|op| matches!(op.string("sym_name"), Some(MIRROR | BIND)));
         if let Some(b) = mirror.map(|op| Builder::before(context, op)) {
             (b.op("llvm.func").string("sym_name", END_CALL))
                 .attr(
@@ -97,7 +100,7 @@ impl<'c> Body<'c> {
             inputs: Vec::from_iter(op.body().arguments().iter().map(|value| value.ty())),
             result: returned.map(Value::ty),
             has_mirrors: (op.find_all("llvm.call").iter())
-                .any(|call| call.symbol("callee").as_deref() == Some(&[MIRROR])),
+                .any(|call| matches!(call.symbol("callee").as_deref(), Some([MIRROR | BIND]))),
         };
         let call = op.body().add_argument(b.pointer_type(0), op.location());
         let inputs = [&body.inputs[..], &[call.ty()]].concat();
@@ -161,7 +164,22 @@ impl<'c> Body<'c> {
                 Err(_) => arguments.push(parameter(self.inputs[arguments.len()])),
             }
         }
-        let outputs = Vec::from_iter((0..source.result_count()).map(|_| parameter(pointer)));
+        let (mut outputs, mut buffers) = (Vec::new(), Vec::new());
+        for (position, ty) in
+            (0..source.result_count()).flat_map(|at| Some((at, source.result(at).ok()?)))
+        {
+            let Some(sizes) = shape(ty) else {
+                outputs.push((position, ty, parameter(pointer)));
+                continue;
+            };
+            buffers.push(parameter(pointer));
+            buffers.extend(
+                sizes
+                    .iter()
+                    .filter(|size| size.is_none())
+                    .map(|_| parameter(b.int_type(64))),
+            );
+        }
         let stream = parameter(pointer);
         let inputs = Vec::from_iter(b.block().arguments().iter().map(|value| value.ty()));
         entry.set_attr(
@@ -170,12 +188,16 @@ impl<'c> Body<'c> {
         );
 
         let call_type = b.parse_type("!llvm.struct<(ptr, i32)>");
-        let call = b.op("llvm.alloca").operands(&[constant(b, 1)]);
+        let calls = (FIRST_RESULT_WORD + buffers.len()).div_ceil(FIRST_RESULT_WORD);
+        let call = b.op("llvm.alloca").operands(&[constant(b, calls as i64)]);
         let call = call
             .attr("elem_type", b.type_attr(call_type))
             .value(pointer);
         store(b, b.op("llvm.mlir.zero").value(call_type), call);
         store(b, stream, call);
+        for (position, &word) in (FIRST_RESULT_WORD..).zip(&buffers) {
+            store(b, word, super::sessions::slot(b, call, position));
+        }
         let results = self.call(b, &arguments, call);
         if self.has_mirrors {
             super::call(b, END_CALL, &[call], &[]);
@@ -185,10 +207,10 @@ impl<'c> Body<'c> {
 
         let zero = b.op("llvm.mlir.zero").value(status_type);
         let has_succeeded = super::is_equal(b, status, zero);
-        for (position, &output) in outputs.iter().enumerate() {
-            let result = match source.result(position) {
-                Ok(ty) if outputs.len() > 1 => field(b, results[0], position, lowered(b, ty)),
-                _ => results[0],
+        for (position, ty, output) in outputs {
+            let result = match source.result_count() {
+                1 => results[0],
+                _ => field(b, results[0], position, lowered(b, ty)),
             };
             // After a failure it goes to the call, which is of no more use and has room.
             let target = b.op("llvm.select").operands(&[has_succeeded, output, call]);

@@ -1,11 +1,14 @@
 //! The host operations of the `polyacc` dialect become the calls that
 //! `runtime/include/polyacc_runtime.h` declares.
 
+mod device_calls;
 mod mirrors;
+mod spans;
 
+use super::HIDDEN;
+use super::constants::Table;
 use super::data::{Globals, Image, address_of};
-use super::{HIDDEN, entries, is_equal};
-use crate::device_entry::{MARK, is_argument};
+use crate::device_entry::is_argument;
 use crate::operations::scalar_bits;
 use crate::to_cubin::images_of;
 use polyacc_dialects::ir::{shape, strides};
@@ -13,8 +16,9 @@ use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-/// Lowers every session in the module, and takes the `gpu.binary`s into globals.
-pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Failed> {
+/// Lowers every session in the module, and takes the `gpu.binary`s into globals. Returns the table of
+/// constants, if a session needs one.
+pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<Option<Table>, Failed> {
     if let Some(gpu_module) = module.find_all("gpu.module").first() {
         return Err(gpu_module.error("polyacc-to-cubin must run before polyacc-to-llvm"));
     }
@@ -25,20 +29,23 @@ pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Fail
             .filter(|op| op.dialect() == "polyacc"),
     );
     if ops.is_empty() {
-        return Ok(());
+        return Ok(None);
     }
     let (images, kernels) = take_device_code(module)?;
     let mut globals = Globals::new(context, module);
     let mut lowering = Lowering {
         context,
         program: globals.program(&images, &kernels),
+        constants: Table::declare(module, &mut globals),
         globals,
         kernels,
         scratch: HashMap::new(),
         callees: BTreeMap::new(),
     };
+    lowering.adapt_host_code(module)?;
     ops.into_iter().try_for_each(|op| lowering.lower(op))?;
-    lowering.declare_callees(module)
+    lowering.declare_callees(module)?;
+    Ok(lowering.constants)
 }
 
 /// Erases the binaries. Returns their images, and the sorted names of the kernels that are launched.
@@ -96,6 +103,7 @@ struct Lowering<'c> {
     context: &'c Context,
     globals: Globals<'c>,
     program: String,
+    constants: Option<Table>,
     kernels: Vec<&'c str>,
     /// Each function's one buffer for the lists that calls take, and its length in words. It is
     /// allocated on entry, so that a launch in a loop does not grow the stack.
@@ -117,8 +125,20 @@ impl<'c> Lowering<'c> {
                     self.device_call(op).unwrap_or_else(|| null(b)),
                     b.const_i32(op.has_attr("managed").into()),
                 ];
-                Some(self.call(op, &arguments, &[b.pointer_type(0)]).result(0))
+                let session = self.call(op, &arguments, &[b.pointer_type(0)]).result(0);
+                if let Some(table) = self.constants.as_ref().filter(|_| op.has_attr("constants")) {
+                    let [count, list] = table.arguments(b);
+                    self.call_named(b, "polyacc_constants", &[session, count, list], &[]);
+                }
+                Some(session)
             }
+            "polyacc.begin_span" | "polyacc.end_span" => {
+                self.span_boundary(op);
+                None
+            }
+            "polyacc.access" => self.access(op).map(|()| None)?,
+            "polyacc.suspend" => Some(self.call(op, &[], &[i64]).result(0)),
+            "polyacc.next_piece" => return self.next_piece(op),
             "polyacc.require" => {
                 let waived = op
                     .has_attr("advisory")
@@ -144,7 +164,7 @@ impl<'c> Lowering<'c> {
             "polyacc.choose" => return self.choose(op),
             "polyacc.tensor_map" => return self.tensor_map(op),
             "polyacc.borrow" => return self.borrow(op),
-            "polyacc.give_back" => {
+            "polyacc.give_back" | "polyacc.resume" => {
                 self.call(op, &operands, &[]);
                 None
             }
@@ -244,14 +264,7 @@ impl<'c> Lowering<'c> {
                 );
                 None
             }
-            "polyacc.close" => {
-                let done = self.call(op, &operands, &[i32]).result(0);
-                if let Some(is_device_call) = self.is_device_call(op) {
-                    let has_failed = b.cmpi(Compare::Eq, done, b.const_i32(0));
-                    b.if_then(b.andi(is_device_call, has_failed), |b| self.leave(b, op));
-                }
-                Some(b.cmpi(Compare::Ne, done, b.const_i32(0)))
-            }
+            "polyacc.close" => Some(self.close(op, operands[0])),
             _ => return Err(op.error("polyacc-to-gpu must run before polyacc-to-llvm")),
         };
         op.replace_with(result.as_slice());
@@ -272,22 +285,40 @@ impl<'c> Lowering<'c> {
         let alignment = b.select(operands[2], alignment, b.const_i64(0));
         let flags = [op.has_attr("written"), is_argument(operands[1])];
         let [written, argument] = flags.map(|flag| b.const_i32(flag.into()));
-        let arguments = [
-            operands[0],
-            array.address,
-            array.element_bytes,
-            rank,
-            axes,
-            limit,
-            alignment,
-            written,
-            argument,
-        ];
-        let address = self.call(op, &arguments, &[word]).result(0);
+        let (first, rest) = (
+            [operands[0], array.address, array.element_bytes],
+            [axes, limit, alignment, written, argument],
+        );
+        let address = match op.has_attr("any_length") && extents.len() == 1 {
+            true => self.call_named(
+                b,
+                "polyacc_place_vector",
+                &[&first[..], &rest].concat(),
+                &[word],
+            ),
+            false => self.call(op, &[&first[..], &[rank], &rest].concat(), &[word]),
+        };
+        let address = address.result(0);
         let mut results = vec![convert(b, "llvm.inttoptr", address, op.result(0).ty())];
         let placed = (0..extents.len()).map(|dimension| slot(b, axes, 4 * dimension + EXTENT));
         results.extend(placed.map(|extent| convert(b, "llvm.load", extent, word)));
         op.replace_with(&results);
+        Ok(())
+    }
+
+    fn next_piece(&mut self, op: Op<'c>) -> Result<(), Failed> {
+        let b = Builder::before(self.context, op);
+        let [_, piece] = self.list(op, &[b.const_i64(0); 2])?;
+        let unit = b.const_i64(op.integer("unit").unwrap_or_default());
+        let exists = self.call(
+            op,
+            &[op.operand(0), op.operand(1), unit, piece],
+            &[b.int_type(32)],
+        );
+        let exists = b.cmpi(Compare::Ne, exists.result(0), b.const_i32(0));
+        let [first, end] =
+            [0, 1].map(|end| convert(b, "llvm.load", slot(b, piece, end), b.int_type(64)));
+        op.replace_with(&[exists, first, end]);
         Ok(())
     }
 
@@ -370,44 +401,6 @@ impl<'c> Lowering<'c> {
             b.const_i64(words.len() as i64),
             address_of(b, &self.globals.integers(&words)),
         ]
-    }
-
-    /// The `polyacc_call` or null, if the function around `op` has a `NAME_device`.
-    fn device_call(&mut self, op: Op<'c>) -> Option<Value<'c>> {
-        op.ancestors().find(|outer| outer.has_attr(MARK))?;
-        let b = Builder::before(self.context, op);
-        Some(
-            self.call_named(b, entries::CALL, &[], &[b.pointer_type(0)])
-                .result(0),
-        )
-    }
-
-    fn is_device_call(&mut self, op: Op<'c>) -> Option<Value<'c>> {
-        let (b, call) = (Builder::before(self.context, op), self.device_call(op)?);
-        Some(b.xori(is_equal(b, call, null(b)), b.const_bool(true)))
-    }
-
-    /// Ends a `NAME_device` that has failed at `close`, and frees the buffers that are live there.
-    /// Going on would compute with results that never came.
-    fn leave(&mut self, b: Builder<'c>, close: Op<'c>) {
-        let function = close.ancestors().find(|outer| outer.has_attr(MARK));
-        let is_before = |one: Op<'c>, other: Op<'c>| {
-            let beside = one.block().and_then(|block| other.ancestor_in(block));
-            beside.is_some_and(|beside| one.is_before(beside))
-        };
-        for allocation in function
-            .iter()
-            .flat_map(|function| function.find_all("memref.alloc"))
-        {
-            let mut frees = allocation.result(0).users();
-            frees.retain(|user| user.is("memref.dealloc") && user.block() == allocation.block());
-            if is_before(allocation, close) && frees.iter().any(|&free| !is_before(free, close)) {
-                b.op("memref.dealloc")
-                    .operands(&allocation.results())
-                    .build();
-            }
-        }
-        self.call_named(b, entries::LEAVE, &[], &[]);
     }
 
     /// Calls the runtime function that has the name of `op`.
@@ -565,6 +558,13 @@ impl<'c> HostArray<'c> {
             sizes,
         })
     }
+
+    /// The address and the size of an array that is dense.
+    fn bytes(&self, b: Builder<'c>) -> [Value<'c>; 2] {
+        let bytes =
+            (self.sizes.iter()).fold(self.element_bytes, |bytes, &size| b.muli(bytes, size));
+        [self.address, bytes]
+    }
 }
 
 fn null(b: Builder<'_>) -> Value<'_> {
@@ -572,7 +572,7 @@ fn null(b: Builder<'_>) -> Value<'_> {
 }
 
 /// The address of a word of a list.
-fn slot<'c>(b: Builder<'c>, list: Value<'c>, position: usize) -> Value<'c> {
+pub(super) fn slot<'c>(b: Builder<'c>, list: Value<'c>, position: usize) -> Value<'c> {
     (b.op("llvm.getelementptr").operands(&[list]))
         .attr("rawConstantIndices", b.i32_array_attr(&[position as i32]))
         .attr("elem_type", b.type_attr(b.int_type(64)))

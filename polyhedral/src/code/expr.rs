@@ -32,6 +32,8 @@ pub enum Var {
     Indirect(u32),
     /// Which of several versions runs, as the time model has it for this call.
     Choice(u32),
+    /// The first row of the piece that is on the device (0), or the end of its rows (1).
+    Piece(u32),
 }
 
 impl Var {
@@ -67,6 +69,7 @@ impl fmt::Display for Var {
             Self::Wave(number) => write!(formatter, "w{number}"),
             Self::Subscript(dim) => write!(formatter, "s{dim}"),
             Self::Choice(number) => write!(formatter, "version{number}"),
+            Self::Piece(end) => write!(formatter, "piece{end}"),
         }
     }
 }

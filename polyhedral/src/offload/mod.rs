@@ -87,6 +87,30 @@ pub struct Work {
     pub extents: Vec<Expr>,
 }
 
+impl DeviceArray {
+    /// Its extents, with no padding where that would add more than a quarter to a row. If it
+    /// `gains_from_padding`, it keeps that as long as it has few rows.
+    pub fn with_short_rows_unpadded(&self, gains_from_padding: bool) -> Vec<Expr> {
+        /// Their padding takes at most a MiB.
+        const FEW_ROWS: u32 = 1 << 15;
+        let mut extents = self.extents.clone();
+        let Window { origin, sizes } = &self.touched;
+        if let ([outer @ .., padded], Some(origin), Some(size)) =
+            (&mut extents[..], origin.last(), sizes.last())
+            && !outer.is_empty()
+        {
+            let end = origin.clone() + size.clone();
+            let is_modest = Cond::AtMost(padded.clone() * 4, end.clone() * 5);
+            let few = 1 << (FEW_ROWS.ilog2() / outer.len() as u32);
+            let is_small = (outer.iter()).map(|extent| Cond::AtMost(extent.clone(), few.into()));
+            let is_small = gains_from_padding.then(|| Cond::all(is_small));
+            let is_padded = Cond::any(is_small.into_iter().chain([is_modest]));
+            *padded = Expr::select(is_padded, padded.clone(), end);
+        }
+        extents
+    }
+}
+
 impl Window {
     /// `[first:size]` for each dimension, as in OpenMP.
     pub fn ranges(&self) -> String {

@@ -88,3 +88,27 @@ func.func @session(%A: memref<?x?xf64>, %z: memref<i1>, %o: i64, %n: i64, %ok: i
   %done = polyacc.close %s : i1
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @span
+// CHECK-SAME: (%[[A:.*]]: memref<?xf64>, %[[N:.*]]: i64)
+// CHECK-NEXT: polyacc.begin_span
+// CHECK-NEXT: %[[S:.*]] = polyacc.open "f" {constants} : !polyacc.session
+// CHECK-NEXT: polyacc.next_piece %[[S]] rows %[[N]] unit 64
+// CHECK-NEXT: polyacc.close
+// CHECK-NEXT: polyacc.access %[[A]] from [%[[N]]] sizes [%[[N]]] {read, written} : memref<?xf64>
+// CHECK-NEXT: %[[STATE:.*]] = polyacc.suspend
+// CHECK-NEXT: polyacc.resume %[[STATE]]
+// CHECK-NEXT: polyacc.end_span
+func.func @span(%A: memref<?xf64>, %n: i64) {
+  polyacc.begin_span
+  %s = polyacc.open "f" {constants} : !polyacc.session
+  %exists, %first, %end = polyacc.next_piece %s rows %n unit 64
+  %done = polyacc.close %s : i1
+  polyacc.access %A from [%n] sizes [%n] {read, written} : memref<?xf64>
+  %state = polyacc.suspend
+  polyacc.resume %state
+  polyacc.end_span
+  return
+}

@@ -3,12 +3,14 @@
 // RUN: %{map} --polyacc-to-gpu="memory=managed unaligned=true" | FileCheck %s --check-prefix=MANAGED
 
 // Arguments are placed, and the kernel takes the length of their rows from the placement. It claims
-// the alignment that its widest access needs, and no more.
+// the alignment that its widest access needs, and rows that may lack it get a second form.
 // CHECK-LABEL: func @copy({{.*}} attributes {polyacc.device_entry}
 // CHECK:       polyacc.weigh
 // CHECK:       polyacc.place %{{.*}}, %arg1 {{.*}} alignment 16
-// CHECK:       %{{.*}}, %[[EXTENTS:.*]]:2 = polyacc.place %{{.*}}, %arg2 {{.*}} alignment 16 {written}
+// CHECK:       %{{.*}}, %[[EXTENTS:.*]]:2 = polyacc.place %{{.*}}, %arg2 {{.*}} alignment 4 {written}
 // CHECK:       arith.trunci %[[EXTENTS]]#1
+// CHECK:       polyacc.launch {{.*}}@copy_0 blocks
+// CHECK:       polyacc.launch {{.*}}@copy_0_unaligned blocks
 // MANAGED-LABEL: func @copy(
 // MANAGED:       polyacc.open {{.*}} {managed}
 // MANAGED:       polyacc.place %{{.*}}, %arg1 {{.*}} alignment 4

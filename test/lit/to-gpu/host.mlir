@@ -10,9 +10,9 @@
 // CHECK: polyacc.require {{.*}} below --min-compute 1000
 // CHECK: polyacc.touch %[[SESSION]], %[[B]] {{.*}} written
 // CHECK: polyacc.connect
-// CHECK: polyacc.copy_in %[[SESSION]], %[[A]]
-// CHECK-NOT: polyacc.copy_in
 // CHECK: polyacc.copy_in %[[SESSION]], %[[FACTOR]]
+// CHECK: polyacc.next_piece
+// CHECK: polyacc.copy_in %[[SESSION]], %[[A]]
 // CHECK-NOT: polyacc.copy_in
 // CHECK: polyacc.launch %[[SESSION]] @kernels_sm_90::@scale_0
 // CHECK: polyacc.copy_out %[[SESSION]], %[[B]]

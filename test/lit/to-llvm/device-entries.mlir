@@ -49,6 +49,6 @@ func.func @returned() -> memref<8xf32> {
 // -----
 
 // expected-error @below {{this cannot have a `polyacc.device_entry`}}
-func.func @returns_an_array(%x: memref<8xf32>) -> memref<8xf32> attributes {polyacc.device_entry} {
-  return %x : memref<8xf32>
+func.func @returns_a_vector(%x: vector<8xf32>) -> vector<8xf32> attributes {polyacc.device_entry} {
+  return %x : vector<8xf32>
 }

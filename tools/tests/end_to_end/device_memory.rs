@@ -22,8 +22,32 @@ fn copies_and_repacks(client: &Client, scenario: &str) -> [usize; 2] {
 }
 
 #[test]
-fn aligned_buffers_are_used_in_place() {
+fn buffers_that_start_on_16_bytes_are_used_in_place_whatever_their_sizes() {
     assert_eq!(copies_and_repacks(&CLIENT, "aligned"), [0, 0]);
+    assert_eq!(copies_and_repacks(&CLIENT, "odd_sizes"), [0, 0]);
+}
+
+#[test]
+fn results_go_to_the_callers_buffers_and_host_code_reaches_single_elements() {
+    let client = Client::new("results", OPTIONS);
+    assert_eq!(copies_and_repacks(&client, "tensor"), [0, 0]);
+    // The element is fetched, and the argument that is returned is copied on the device.
+    assert_eq!(copies_and_repacks(&client, "several"), [1, 1]);
+    client.run("elements").succeeds();
+    (client.run("unfit_buffers").succeeds())
+        .says("a result is not in memory that the current context's device can reach")
+        .says("a result has the sizes [43], and its buffer [42]");
+}
+
+#[test]
+fn an_explanation_says_why_a_function_has_no_device_entry() {
+    let folder = Folder::with_input(project("test/lit/to-gpu/device-entries.mlir"));
+    (folder.polyacc("explain input.mlir").succeeds())
+        .prints("there is no `peeks_device`: host code hands argument 0 to `func.call`")
+        .prints(
+            "there is no `sequential_device`: a loop that stays on the host accesses argument 0",
+        )
+        .prints("there is no `fill_device`: the file has a symbol of that name");
 }
 
 #[test]

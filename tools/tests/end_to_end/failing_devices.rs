@@ -19,7 +19,7 @@ fn count(output: &Output, text: &str) -> usize {
 
 /// Makes each driver call of a scenario fail in turn, in each way. Besides what `judge` asks, no
 /// answer is wrong, no check of the emulator fails, and no device memory stays allocated.
-fn sweep(client: &Client, scenario: &str, mut judge: impl FnMut(&str, i32, &Output)) {
+pub fn sweep(client: &Client, scenario: &str, mut judge: impl FnMut(&str, i32, &Output)) {
     for code in [OUT_OF_MEMORY, ILLEGAL_ADDRESS, UNKNOWN] {
         for number in 1.. {
             let run = client.run(scenario).env("POLYACC_POOL_MIB", "0");

@@ -33,6 +33,7 @@ mod saved;
 mod scans;
 mod size;
 mod source_names;
+mod spans;
 mod sparse_writes;
 mod speed;
 mod subscripts;

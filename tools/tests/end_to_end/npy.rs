@@ -1,8 +1,8 @@
-//! `polyacc run` on numbers and `.npy` files. `examples/python` checks the format against NumPy.
+//! `polyacc run` and `verify` on numbers and `.npy` files. `examples/python` checks the format against NumPy.
 
 use std::fs;
 
-use crate::support::{Folder, Invocation};
+use crate::support::{Folder, Invocation, project};
 
 const SCALE: &str = "
 !in = memref<?x3xi16, strided<[?, 2], offset: 5>>
@@ -131,4 +131,36 @@ fn missing_and_surplus_arguments_are_named() {
         .exits(1)
         .says("f.mlir:3:1: error:")
         .says("--arg 1=FILE.npy");
+}
+
+#[test]
+fn a_sparse_solver_is_verified_on_files() {
+    let folder = Folder::with_input(project("test/verify/conjugate-gradients.mlir"));
+    let n = 200;
+    let save = |name: &str, descr: &str, count: i32, value: &dyn Fn(i32) -> Vec<u8>| {
+        let data = Vec::from_iter((0..count).flat_map(value));
+        folder.write(name, npy(descr, "False", &format!("({count},)"), &data));
+    };
+    // Each row has its diagonal, and its two neighbours on a ring.
+    save("starts.npy", "'<i4'", n + 1, &|row| {
+        (3 * row).to_le_bytes().into()
+    });
+    save("columns.npy", "'<i4'", 3 * n, &|at| {
+        ((at / 3 + at % 3 + n - 1) % n).to_le_bytes().into()
+    });
+    save("values.npy", "'<f8'", 3 * n, &|at| {
+        [-1.0_f64, 9.0, -1.0][at as usize % 3].to_le_bytes().into()
+    });
+    let verify = |rows: i32| {
+        folder.polyacc(&format!(
+            "verify input.mlir --device emulator --arg 0={rows} --arg 1=starts.npy --arg 2=columns.npy --arg 3=values.npy"
+        ))
+    };
+    verify(n)
+        .succeeds()
+        .prints("cg: passed")
+        .prints("files for 1, 2, 3");
+    verify(n + 1)
+        .exits(1)
+        .prints("an access leaves the file's array for argument");
 }

@@ -16,8 +16,7 @@ impl<'c> Lowering<'c> {
         let (b, host) = (Builder::before(self.context, place), place.operand(1));
         let (word, index) = (b.int_type(64), b.index_type());
         let whole = HostArray::of(b, place, views::owner(host))?;
-        let bytes =
-            (whole.sizes.iter()).fold(whole.element_bytes, |bytes, &size| b.muli(bytes, size));
+        let [_, bytes] = whole.bytes(b);
         let arguments = [
             place.operand(0),
             whole.address,

@@ -225,6 +225,7 @@ impl Generator<'_, '_> {
                 };
                 let loads = values.chunks(width).flat_map(|run| {
                     let from = global(element, &run[0].0);
+                    self.resources.round_up(&from, width as i64);
                     let is_there = allocated(element.array, from.indices());
                     guarded(
                         is_there,

@@ -1,6 +1,6 @@
 //! A kernel, as plain data.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Hopper;
 use crate::code::{Address, Code, Expr, Instance, Node, Place, Register, Var, walk};
@@ -25,9 +25,11 @@ pub struct Kernel {
     pub threads: u32,
     /// The device arrays that it addresses, in order, and whether it writes them.
     pub arrays: Vec<(ArrayId, bool)>,
+    /// Those of them whose rows it may access up to the end of a whole vector.
+    pub rounds_up: BTreeSet<ArrayId>,
     /// The read-only scalars that it takes, in order.
     pub values: Vec<ArrayId>,
-    /// The variables that it takes from the host.
+    /// The variables that it takes from the host, in order.
     pub arguments: Vec<Var>,
     /// Its buffers in shared memory: the array whose elements each holds, and how many.
     pub shared: Vec<(ArrayId, i64)>,

@@ -15,11 +15,13 @@ mod reduce;
 mod resources;
 mod scan;
 mod shared;
+mod unaligned;
 mod width;
 
 pub use hopper::Hopper;
 pub use kernel::{Contents, Kernel, Operation};
-pub use program::{Alternative, IndexWidth, Program};
+pub use program::{Alternative, IndexWidth, Pieces, Program};
+pub use unaligned::{Misalignment, Unaligned};
 pub use width::choose_width;
 
 use super::plan::{KernelPlan, Step};

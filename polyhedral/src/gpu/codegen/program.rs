@@ -3,7 +3,7 @@
 use polyacc_cost::{Figures, Formula};
 
 use super::Kernel;
-use crate::code::{Code, Cond};
+use crate::code::{Code, Cond, Expr, Var};
 use crate::gpu::target::Card;
 use crate::offload::{DeviceArray, Work};
 use crate::scop::ArrayId;
@@ -39,6 +39,21 @@ pub struct Program {
     pub setbacks: Vec<String>,
     /// What runs at once.
     pub placements: Placements,
+    /// How it can run where its arrays do not fit on the card.
+    pub pieces: Option<Pieces>,
+}
+
+/// How the first version of a program runs some iterations of its outer loop at a time.
+#[derive(Debug, Clone)]
+pub struct Pieces {
+    /// The end of those iterations.
+    pub rows: Expr,
+    /// A piece starts at a multiple of this.
+    pub unit: i64,
+    /// The arrays of which a piece needs only its own rows. The rest of the SCoP's are only read.
+    pub sliced: Vec<ArrayId>,
+    /// For each kernel of that version, the axis of its grid that counts rows, and the rows of a block.
+    pub(crate) axes: Vec<Option<(usize, i64)>>,
 }
 
 /// One way of mapping a SCoP.
@@ -51,6 +66,19 @@ pub struct Alternative {
 }
 
 impl Program {
+    /// Limits the grids to the rows between the two [`Var::Piece`]s, if it can run in pieces.
+    pub fn limit_to_a_piece(&mut self) {
+        let axes = self.pieces.iter().flat_map(|pieces| &pieces.axes);
+        for (kernel, &axis) in self.kernels.iter_mut().zip(axes) {
+            if let Some((position, rows)) = axis {
+                let [first, end] = [0, 1].map(|end| Expr::from(Var::Piece(end)));
+                let axis = &mut kernel.grid[position];
+                axis.first = Expr::greatest([axis.first.clone(), first.floor_div(rows)]);
+                axis.last = Expr::least([axis.last.clone(), (end + -1).floor_div(rows)]);
+            }
+        }
+    }
+
     /// The most elements that `array` may have. Beyond [`IndexWidth::NARROW_ELEMENTS`] its offsets are
     /// computed in 64 bits, also from narrow subscripts.
     pub fn element_limit(&self, array: ArrayId) -> i64 {

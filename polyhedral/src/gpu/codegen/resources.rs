@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Contents, Kernel, Operation, leaf};
+use super::unaligned::LEAST_COPY_BYTES;
+use super::{Contents, Kernel, Misalignment, Operation, Unaligned, leaf};
 use crate::analysis::reference::Element;
-use crate::code::{
-    Address, Bindings, Code, Cond, Expr, Node, Place, Register, Var, guarded, instantiate, walk,
-};
+use crate::code::{Address, Bindings, Code, Cond, Expr, Node, Place, Register, Var, walk};
 use crate::gpu::plan::{KernelPlan, SharedBuffer};
 use crate::gpu::target::{Target, WARPGROUP};
 use crate::scop::ArrayId;
@@ -22,6 +21,7 @@ pub struct Resources<'a> {
     pub carried: BTreeMap<usize, Vec<Register>>,
     pub locals: Vec<(ArrayId, i64)>,
     pub updates_shared: bool,
+    rounds_up: BTreeSet<ArrayId>,
 }
 
 pub fn global(element: &Element, at: &Bindings) -> Address {
@@ -47,6 +47,7 @@ impl<'a> Resources<'a> {
             carried: BTreeMap::new(),
             locals: Vec::new(),
             updates_shared: false,
+            rounds_up: BTreeSet::new(),
         }
     }
 
@@ -85,8 +86,18 @@ impl<'a> Resources<'a> {
             .element_bytes(self.element_at(address))
     }
 
+    /// Notes an access of which only the first element is known to be within its row.
+    pub fn round_up(&mut self, address: &Address, count: i64) {
+        if let (Address::Global(array, _), 2..) = (address, count) {
+            self.rounds_up.insert(*array);
+        }
+    }
+
     /// Moves consecutive elements through registers.
     pub fn transfer(&mut self, from: Address, to: Address, count: i64) -> Code<Operation> {
+        [&from, &to]
+            .into_iter()
+            .for_each(|end| self.round_up(end, count));
         let key = (self.element_at(&from), count);
         let known = self.in_transit.get(&key).cloned();
         let registers = known.unwrap_or_else(|| self.fresh(key.0, count as usize));
@@ -100,60 +111,17 @@ impl<'a> Resources<'a> {
 
     /// Starts to copy consecutive elements from global to shared memory.
     pub fn copy(&mut self, from: Address, to: Address, count: i64) -> Code<Operation> {
-        if self.target.card.has_async_copy && self.bytes_at(&from) * count >= 4 {
+        if self.target.card.has_async_copy && self.bytes_at(&from) * count >= LEAST_COPY_BYTES {
+            self.round_up(&from, count);
             return leaf(Operation::Copy { from, to, count });
         }
         self.transfer(from, to, count)
     }
 
-    /// `operation`, with a wide access to unaligned rows split into its elements. Only the first of
-    /// those was known to be within its row.
-    fn narrowed(&mut self, operation: &Operation) -> Code<Operation> {
-        let (address, count) = match operation {
-            Operation::Load(registers, address) | Operation::Store(registers, address) => {
-                (address, registers.len() as i64)
-            }
-            Operation::Copy { from, count, .. } => (from, *count),
-            _ => return leaf(operation.clone()),
-        };
-        let (&Address::Global(array, _), 2..) = (address, count) else {
-            return leaf(operation.clone());
-        };
-        if !self.target.config.unaligned && !self.plan.schedule.arrays.has_short_rows(array) {
-            return leaf(operation.clone());
-        }
-        let element = |offset: i64| {
-            let (there, index) = (address.after(offset), offset as usize);
-            let inside = allocated(array, there.indices())
-                .conjuncts()
-                .pop()
-                .filter(|_| offset > 0);
-            let access = match operation {
-                Operation::Load(registers, _) => {
-                    leaf(Operation::Load(vec![registers[index]], there))
-                }
-                Operation::Store(registers, _) => {
-                    leaf(Operation::Store(vec![registers[index]], there))
-                }
-                Operation::Copy { to, .. } => self.copy(there, to.after(offset), 1),
-                _ => Vec::new(),
-            };
-            guarded(inside.unwrap_or(Cond::TRUE), access)
-        };
-        (0..count).flat_map(element).collect()
-    }
-
     /// The kernel around `body`, which takes from the host what the body uses.
-    pub fn finish(mut self, mut body: Code<Operation>) -> Kernel {
+    pub fn finish(self, body: Code<Operation>) -> Kernel {
         let (plan, statements) = (self.plan, self.plan.statements.clone());
         let (schedule, grid) = (&plan.schedule, plan.grid.clone());
-        let has_short_rows = (schedule.references(statements.iter().copied()))
-            .any(|own| schedule.arrays.has_short_rows(own.element.array));
-        if self.target.config.unaligned || has_short_rows {
-            body = instantiate(&body, &Bindings::new(), &mut |operation| {
-                self.narrowed(operation)
-            });
-        }
         let (mut arrays, mut stored, mut values) =
             (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         let (mut used, mut bound) = (
@@ -206,7 +174,18 @@ impl<'a> Resources<'a> {
             )
         };
         let shared = Vec::from_iter(plan.buffers.iter().enumerate().map(buffer));
-        Kernel {
+        let unaligned = arrays.iter().filter_map(|&array| {
+            let own = Unaligned {
+                misalignment: Misalignment::Rows,
+                like: schedule.arrays.element_of(array),
+                element_bytes: schedule.arrays.element_bytes(array),
+            };
+            (self.target.config.unaligned || schedule.arrays.has_short_rows(array))
+                .then_some((array, own))
+        });
+        let unaligned = BTreeMap::from_iter(unaligned);
+        let mut kernel = Kernel {
+            rounds_up: self.rounds_up,
             strategy: plan.description.clone(),
             chosen_by: Vec::new(),
             grid,
@@ -225,6 +204,10 @@ impl<'a> Resources<'a> {
             locals: self.locals,
             registers: self.registers,
             body,
+        };
+        if !unaligned.is_empty() {
+            kernel.allow_for(&unaligned);
         }
+        kernel
     }
 }

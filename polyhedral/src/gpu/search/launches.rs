@@ -6,6 +6,7 @@ use polyacc_cost::{Formula, KernelFigures};
 
 use super::Result;
 use super::offers::{Offer, Offers, Piece};
+use super::pieces::row_axis;
 use super::selection::{beats, named};
 use crate::analysis::flat::coordinates_of;
 use crate::check::{self, Placement};
@@ -29,6 +30,8 @@ pub struct Launch {
     pub placements: Vec<Placement>,
     pub figures: KernelFigures<Formula>,
     pub suits_the_host: bool,
+    /// See [`row_axis`].
+    pub row_axis: Option<(usize, i64)>,
 }
 
 /// A place in the host's code.
@@ -178,6 +181,7 @@ impl Launch {
             placements,
             figures: KernelFigures::default(),
             suits_the_host: plan.suits_the_host(),
+            row_axis: row_axis(plan),
         })
     }
 

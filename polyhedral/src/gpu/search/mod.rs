@@ -5,6 +5,7 @@ mod folding;
 mod host;
 mod launches;
 mod offers;
+mod pieces;
 #[cfg(test)]
 mod planted_faults;
 mod program;

@@ -7,7 +7,7 @@ use polyacc_cost::{Bound, Figures, Formula, KernelFigures};
 use super::launches::{Generator, Launch, Position};
 use super::offers::Offers;
 use super::selection::alternatives;
-use super::{Result, host};
+use super::{Result, host, pieces};
 use crate::SubscriptBounds;
 use crate::analysis::flat::FlatSchedule;
 use crate::check::{self, Placements};
@@ -74,7 +74,14 @@ pub fn program<'a>(
     arrays
         .iter_mut()
         .for_each(|array| spare_if_unused(scop, array, &launches));
+    // A bad subscript in a later piece would come too late for the host version.
+    let pieces = (bounds.is_empty()).then(|| {
+        whole
+            .spend("pieces", || pieces::pieces(scop, &launches, &arrays))
+            .ok()?
+    });
     let mut program = Program {
+        pieces: pieces.flatten(),
         width: IndexWidth::Wide,
         parameter_limit: 0,
         requirements: offload::requirements(scop, budget)?,

@@ -58,14 +58,14 @@ pub enum Command {
         #[command(flatten)]
         execution: Execution,
     },
-    /// Compare a compiled function with MLIR's own lowering, on made-up arguments
+    /// Compare a compiled function with MLIR's own lowering, on given or made-up arguments
     Verify {
         #[command(flatten)]
         input: Input,
         /// The function to check [default: --only's, else the public one with the deepest nest]
         #[arg(long, value_name = "NAME")]
         entry: Option<String>,
-        /// Fix a scalar argument, counted from 0. Arrays grow to suit
+        /// Fix an argument, counted from 0: a number, or a .npy file for an array. Others grow to suit
         #[arg(long = "arg", value_name = "POSITION=VALUE", value_parser = positioned())]
         arguments: Vec<(usize, OsString)>,
         #[command(flatten)]

@@ -198,7 +198,7 @@ fn tune(
 fn request(entry: Option<String>, arguments: Vec<(usize, OsString)>) -> Request {
     let request = entry.into_iter().fold(Request::default(), Request::entry);
     (arguments.into_iter()).fold(request, |request, (position, value)| {
-        request.argument(position, value.display())
+        request.file(position, value)
     })
 }
 

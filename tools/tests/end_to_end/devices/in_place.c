@@ -59,9 +59,14 @@ static void aligned(void) {
   dense(76, 11, 0);
 }
 
-static void misaligned(void) {
+static void odd_sizes(void) {
   dense(67, 0, 0);
   dense(70, 3, 0);
+  dense(131, 0, 0);
+  dense(3, 0, 0);
+}
+
+static void misaligned(void) {
   dense(68, 0, 1);
   dense(3, 3, 3);
 }
@@ -115,6 +120,7 @@ static void never_waits(void) {
   OK(subtract_sum_device(1001, 5, x, 1001, stream));
   OK(stencil_device(4, 9, x + 1, 11, 11, x + 501, 11, 11, stream));
   OK(product_device(3, 3, 3, x, 3, 3, x, 3, 3, x + 9, 3, 3, stream));
+  OK(add_rows_device(2, 8, 11, x + 700, 22, x + 800, 48, stream));
   assert(x[1000] == 1);
   OK(cuStreamSynchronize(stream));
   assert(x[1000] == -1005);
@@ -146,6 +152,6 @@ int main(int count, char **arguments) {
   Handle context;
   OK(cuInit(0) || cuCtxCreate_v2(&context, 0, 0) || cuStreamCreate(&stream, NON_BLOCKING));
   SCENARIO(aligned); SCENARIO(misaligned); SCENARIO(strided); SCENARIO(never_waits); SCENARIO(bad_arguments);
-  SCENARIO(linearised); SCENARIO(linearised_with_gaps);
+  SCENARIO(odd_sizes); SCENARIO(linearised); SCENARIO(linearised_with_gaps);
   return 2;
 }

@@ -1,4 +1,4 @@
-//! `--memory managed`: the program's allocations go to the runtime.
+//! Where the program's allocations go to the runtime: all under `--memory managed`, and their ends if it has spans.
 
 use crate::device_entry::is_public;
 use melior::ir::r#type::FunctionType;
@@ -6,12 +6,15 @@ use polyacc_dialects::ir::result_types;
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
 
-/// The functions whose allocations may reach a caller, who would pass them to C's `free`.
-pub(super) struct Escaping<'c>(HashSet<&'c str>);
+pub(super) struct Allocations<'c> {
+    /// Functions of the C library, each with the runtime's that takes its place.
+    replaced: &'static [(&'static str, &'static str)],
+    /// The functions whose allocations may reach a caller, who would pass them to C's `free`.
+    escaping: HashSet<&'c str>,
+}
 
-impl<'c> Escaping<'c> {
-    /// `None` if the module's allocations stay as they are.
-    pub fn find(module: Op<'c>) -> Option<Self> {
+impl<'c> Allocations<'c> {
+    pub fn find(module: Op<'c>) -> Self {
         let sessions = module.find_all("polyacc.open");
         let names = |name| {
             module
@@ -22,24 +25,34 @@ impl<'c> Escaping<'c> {
         };
         // Neither kind of memory could then be told from the other.
         if !sessions.iter().any(|open| open.has_attr("managed")) || names("realloc") {
-            return None;
+            let has_spans = !module.find_all("polyacc.begin_span").is_empty();
+            return Self {
+                replaced: if has_spans {
+                    &[("free", "polyacc_release")]
+                } else {
+                    &[]
+                },
+                escaping: HashSet::new(),
+            };
         }
         let mut givers = module.find_all("func.func");
         givers.retain(|&function| gives_memory(function));
         if !givers.iter().any(|&function| is_public(function)) {
             givers.clear();
         }
-        Some(Self(HashSet::from_iter(
-            givers
+        Self {
+            replaced: &[("malloc", "polyacc_malloc"), ("free", "polyacc_free")],
+            escaping: givers
                 .iter()
-                .filter_map(|function| function.string("sym_name")),
-        )))
+                .filter_map(|function| function.string("sym_name"))
+                .collect(),
+        }
     }
 
     /// Redirects the calls of `malloc` and `free` in a module that is now in the LLVM dialect.
     pub fn redirect(&self, context: &'c Context, module: Op<'c>) {
         let functions = module.find_all("llvm.func");
-        for (plain, ours) in [("malloc", "polyacc_malloc"), ("free", "polyacc_free")] {
+        for &(plain, ours) in self.replaced {
             let is_declaration =
                 |op: &&Op| op.string("sym_name") == Some(plain) && op.entry(0).is_none();
             let Some(&declaration) = functions.iter().find(is_declaration) else {
@@ -50,7 +63,7 @@ impl<'c> Escaping<'c> {
             copy.set_attr("sym_name", b.string_attr(ours));
             copy.set_attr("visibility_", b.i64_attr(super::HIDDEN));
             let keeps_malloc = |function: &Op| {
-                self.0
+                self.escaping
                     .contains(function.string("sym_name").unwrap_or_default())
             };
             let callers = functions

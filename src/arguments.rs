@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::npy::{self, Npy};
 use crate::signature::Signature;
 
-/// `given` holds at least the positions of `signature`.
-pub(super) fn read(signature: &Signature, given: &BTreeMap<usize, OsString>) -> Result<Vec<Value>> {
+/// The value of each argument that is `given`, in order.
+pub(crate) fn read(signature: &Signature, given: &BTreeMap<usize, OsString>) -> Result<Vec<Value>> {
     let value = |(&position, text): (&usize, &OsString)| {
         let refuse = |reason| Error::Argument { position, reason };
         let count = signature.arguments.len();
