@@ -120,7 +120,9 @@ impl Campaign<'_> {
             mut case,
         } = generated;
         let mut notes = vec![family.to_owned()];
-        if seed == first {
+        if seed != first {
+            notes.push(format!("like {first}"));
+        } else if let Some(program) = program {
             let (start, signature) = (Instant::now(), finding.signature());
             case = shrink(program, case, |candidate| {
                 if start.elapsed() >= Duration::from_secs(self.arguments.shrink) {
@@ -130,8 +132,6 @@ impl Campaign<'_> {
                 let same = found.filter(|found| found.signature() == signature);
                 Some(same.map(|same| finding = same).is_some())
             });
-        } else {
-            notes.push(format!("like {first}"));
         }
         let path = self.arguments.out.join(format!("{seed}.mlir"));
         fs::create_dir_all(&self.arguments.out)?;

@@ -37,6 +37,8 @@ pub struct Settings {
     pub warps: Option<u64>,
     /// Whether ptxas must accept the PTX too. The emulator has no use for its output.
     pub assembles: bool,
+    /// The card's memory, if it is to run out.
+    pub memory_mib: Option<u64>,
 }
 
 impl Default for Settings {
@@ -48,6 +50,7 @@ impl Default for Settings {
             isl_budget: None,
             warps: None,
             assembles: false,
+            memory_mib: None,
         }
     }
 }
@@ -89,12 +92,14 @@ impl fmt::Display for Case {
             isl_budget,
             warps,
             assembles,
+            memory_mib,
         } = &self.settings;
         let optional = [
             (!options.is_empty()).then(|| format!(" {}", options.join(" "))),
             isl_budget.map(|budget| format!(" isl-budget={budget}")),
             warps.map(|seed| format!(" warps={seed}")),
             assembles.then(|| " ptxas=true".into()),
+            memory_mib.map(|mib| format!(" card-mib={mib}")),
         ];
         writeln!(
             f,
@@ -199,6 +204,7 @@ impl Settings {
 
             Some(("isl-budget", value)) => self.isl_budget = Some(value.parse()?),
             Some(("warps", value)) => self.warps = Some(value.parse()?),
+            Some(("card-mib", value)) => self.memory_mib = Some(value.parse()?),
             Some(("ptxas", value)) => self.assembles = value.parse()?,
             Some(_) => self.options.push(setting.into()),
             None => return Err(format!("`{setting}` is no setting").into()),

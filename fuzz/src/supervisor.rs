@@ -56,22 +56,22 @@ impl fmt::Display for Finding {
     }
 }
 
-/// The emulator plays one card in a process, so there is a worker for each architecture.
+/// The emulator plays one card in a process, so there is a worker for each architecture and memory.
 #[derive(Default)]
 pub struct Supervisor {
-    workers: BTreeMap<Arch, Worker>,
+    workers: BTreeMap<(Arch, Option<u64>), Worker>,
 }
 
 impl Supervisor {
     pub fn judge(&mut self, case: &Case) -> Result<Outcome> {
-        let arch = case.settings.arch;
-        let worker = match self.workers.entry(arch) {
+        let card = (case.settings.arch, case.settings.memory_mib);
+        let worker = match self.workers.entry(card) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Worker::start(arch)?),
+            Entry::Vacant(entry) => entry.insert(Worker::start(card)?),
         };
         let outcome = worker.judge(case)?;
         if worker.cases_left == 0 {
-            self.workers.remove(&arch);
+            self.workers.remove(&card);
         }
         Ok(outcome)
     }
@@ -86,7 +86,7 @@ struct Worker {
 }
 
 impl Worker {
-    fn start(arch: Arch) -> Result<Self> {
+    fn start((arch, memory_mib): (Arch, Option<u64>)) -> Result<Self> {
         let (folder, (reader, writer)) = (TempDir::with_prefix("polyacc-fuzz-")?, io::pipe()?);
         // Unlike the program's path, this still leads here after a rebuild.
         let process = Command::new("/proc/self/exe")
@@ -95,7 +95,11 @@ impl Worker {
             .arg(folder.path())
             .env("TMPDIR", folder.path())
             .env("POLYACC_EMULATOR_ARCH", arch.to_string())
-            .env("POLYACC_REQUIRE_GPU", "1")
+            .env(
+                "POLYACC_REQUIRE_GPU",
+                if memory_mib.is_some() { "0" } else { "1" },
+            )
+            .envs(memory_mib.map(|mib| ("POLYACC_EMULATOR_MEMORY_MIB", mib.to_string())))
             // Memory from the pool would hold the last call's data instead of poison.
             .env("POLYACC_POOL_MIB", "0")
             .env("OMP_NUM_THREADS", "3")

@@ -89,6 +89,19 @@ fn a_subscript_that_leaves_its_row_gets_the_hosts_answer() {
 }
 
 #[test]
+fn data_stays_right_across_host_code() {
+    for (family, count) in [("host-code", "40"), ("short-of-memory", "12")] {
+        let arguments = ["--family", family, "--count", count, "--limit", "60"];
+        let (has_passed, said) = fuzz(arguments, &TempDir::new().unwrap());
+        assert!(has_passed, "{said}");
+        assert!(
+            family != "host-code" || said.contains("strategy unaligned rows:"),
+            "{said}"
+        );
+    }
+}
+
+#[test]
 fn saved_cases_pass() {
     let cases = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions"));
     assert!(!cases.is_empty());
@@ -137,4 +150,19 @@ fn a_dropped_dependence_is_caught() {
 #[test]
 fn a_skipped_copy_in_is_caught() {
     is_caught("copy-in", "nest", "mismatch: ");
+}
+
+#[test]
+fn a_read_that_is_not_announced_is_caught() {
+    let search = [
+        "--sabotage",
+        "access",
+        "--family",
+        "host-code",
+        "--first",
+        "--count",
+        "40",
+    ];
+    let (has_passed, said) = fuzz(search, &TempDir::new().unwrap());
+    assert!(!has_passed && said.contains("mismatch: "), "{said}");
 }

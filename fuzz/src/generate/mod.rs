@@ -2,6 +2,7 @@
 
 mod builder;
 mod contractions;
+mod host_code;
 mod nests;
 mod passes;
 mod producers;
@@ -24,18 +25,41 @@ pub struct Family {
     pub name: &'static str,
     /// How often it is drawn.
     weight: usize,
-    build: fn(&mut Builder),
+    build: Build,
+}
+
+enum Build {
+    /// It adds to a tree.
+    Nests(fn(&mut Builder)),
+    /// It writes a whole case, and is drawn only by name.
+    Text(fn(Random) -> Case),
+}
+
+const fn text(name: &'static str, write: fn(Random) -> Case) -> Family {
+    Family {
+        name,
+        weight: 0,
+        build: Build::Text(write),
+    }
+}
+
+impl Family {
+    fn add_nests(&self, b: &mut Builder) {
+        if let Build::Nests(build) = self.build {
+            build(b);
+        }
+    }
 }
 
 const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> Family {
     Family {
         name,
         weight,
-        build,
+        build: Build::Nests(build),
     }
 }
 
-pub static FAMILIES: [Family; 30] = [
+pub static FAMILIES: [Family; 32] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -67,6 +91,8 @@ pub static FAMILIES: [Family; 30] = [
     family("blocked-solver", 3, solvers::blocked),
     // It mostly ends on the host, and so would hide the faults of a family that it shared a program with.
     family("stray-subscript", 0, nests::stray_subscripts),
+    text("host-code", host_code::between_nests),
+    text("short-of-memory", host_code::short_of_memory),
 ];
 
 fn batch(b: &mut Builder) {
@@ -84,7 +110,7 @@ fn batch(b: &mut Builder) {
 
 pub struct Generated {
     pub family: &'static str,
-    pub program: Program,
+    pub program: Option<Program>,
     pub case: Case,
 }
 
@@ -92,12 +118,19 @@ pub fn generate(seed: u64, family: Option<&'static Family>) -> Generated {
     let mut random = Random::new(seed);
     let drawn = draw(&mut random);
     let family = family.unwrap_or(drawn);
+    if let Build::Text(write) = family.build {
+        return Generated {
+            family: family.name,
+            program: None,
+            case: write(random),
+        };
+    }
     let (settings, element) = (settings(&mut random), element(&mut random));
     let mut b = Builder::new(random, settings, element);
     let build = |b: &mut Builder| {
-        (family.build)(b);
+        family.add_nests(b);
         if b.random.percent(10) {
-            (draw(&mut b.random).build)(b);
+            draw(&mut b.random).add_nests(b);
         }
     };
     if b.random.percent(8) {
@@ -124,7 +157,7 @@ pub fn generate(seed: u64, family: Option<&'static Family>) -> Generated {
             Ok(case) => {
                 return Generated {
                     family: family.name,
-                    program,
+                    program: Some(program),
                     case,
                 };
             }
@@ -153,6 +186,7 @@ fn settings(random: &mut Random) -> Settings {
             .then(|| random.within(1..=9) as u64 * random.pick(&[3_000, 30_000, 100_000])),
         warps: random.percent(75).then(|| random.within(1..=999) as u64),
         assembles: random.percent(8),
+        memory_mib: None,
     }
 }
 

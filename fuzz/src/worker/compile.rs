@@ -97,6 +97,7 @@ impl Compiler {
             let name = kernel.string("sym_name").unwrap_or_default();
             strategies_of(kernel)
                 .into_iter()
+                .chain(name.ends_with("_unaligned").then_some("unaligned rows"))
                 .chain(has_host_part.then_some("beside a part for the host"))
                 .map(|strategy| (name.into(), strategy.into()))
         }));
@@ -116,6 +117,7 @@ impl Compiler {
         let (settings, mut options) = (&case.settings, Options::default());
         options.archs = vec![settings.arch];
         options.fp = settings.fp;
+        options.min_compute = settings.isl_budget.map_or(0, |_| MIN_COMPUTE_OF_PARTS);
         for (name, value) in settings
             .options
             .iter()
@@ -127,7 +129,6 @@ impl Compiler {
         }
         options.isl_budget = settings.isl_budget.unwrap_or(options.isl_budget);
         options.toolkit = (!settings.assembles).then(|| self.toolkit_without_ptxas.clone());
-        options.min_compute = settings.isl_budget.map_or(0, |_| MIN_COMPUTE_OF_PARTS);
         (options.c_interface, options.portable) = (false, false);
         Ok(options)
     }

@@ -10,6 +10,8 @@ pub enum Sabotage {
     Dependence,
     /// Skips the last copy to the device
     CopyIn,
+    /// Lets host code read without announcing it
+    Access,
 }
 
 impl Sabotage {
@@ -18,6 +20,12 @@ impl Sabotage {
         match self {
             Self::Barrier => erase_last("gpu.barrier"),
             Self::CopyIn => erase_last("polyacc.copy_in"),
+            Self::Access => {
+                let reads = module.find_all("polyacc.access").into_iter();
+                reads
+                    .filter(|op| !op.has_attr("written"))
+                    .for_each(Op::erase);
+            }
             Self::Dependence => {
                 let launches = module.find_all("polyacc.launch");
                 if let Some(pair) = launches
