@@ -66,7 +66,7 @@ class Session:
             torch.backends.cuda.preferred_linalg_library("cusolver")
             # cuDNN then times its algorithms in the first call, and keeps the fastest.
             torch.backends.cudnn.benchmark = True
-        for module in ("vendor", "compiled"):
+        for module in ("vendor", "compiled", "programs"):
             importlib.import_module(module)
         self.versions = importlib.import_module("registry").VERSIONS
 

@@ -126,6 +126,16 @@ pub enum Target {
         /// The part of that speed that is needed.
         share: f64,
     },
+    /// The same for the whole call, against a version that makes the same copies.
+    Program {
+        /// The part of that speed that is needed.
+        share: f64,
+    },
+    /// Its copies are close to the link's speed for pinned memory.
+    Link {
+        /// Those of the copies.
+        bytes: i64,
+    },
     /// Close to the copy bandwidth.
     Bandwidth {
         /// What the call is held to move.

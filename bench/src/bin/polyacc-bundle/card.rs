@@ -1,4 +1,4 @@
-//! The child process that describes the machine's card, and measures its copy bandwidth.
+//! The child process that describes the machine's card, and measures its copy bandwidths.
 
 use std::ffi::{c_int, c_uint};
 use std::process::Command;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use polyacc_bench::{Float, Sample, Scalar};
 use polyacc_cost::{CARDS, Specification};
 use polyacc_launcher::driver::{self, Gpu};
-use polyacc_launcher::{Library, cuda};
+use polyacc_launcher::{Library, cuda, rates};
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::Bundle;
@@ -35,6 +35,8 @@ pub struct Card {
     pub is_exclusive: bool,
     /// Of a copy within the device, counting the bytes read and the bytes written.
     pub copy_gigabytes_per_second: Option<f64>,
+    /// Of a copy from pinned host memory, and back.
+    pub pinned_gigabytes_per_second: Option<f64>,
 }
 
 impl Card {
@@ -75,9 +77,11 @@ fn describe() -> Result<Card> {
         cache_bytes: gpu.attribute(L2_CACHE_SIZE)? as usize,
         is_exclusive: gpu.attribute(COMPUTE_MODE)? == EXCLUSIVE_PROCESS,
         copy_gigabytes_per_second: None,
+        pinned_gigabytes_per_second: None,
     };
     if card.has_a_clock() {
         card.copy_gigabytes_per_second = Some(copy_bandwidth(&gpu.driver, card.cache_bytes)?);
+        card.pinned_gigabytes_per_second = Some(pinned_bandwidth(&gpu.driver)?);
     }
     Ok(card)
 }
@@ -114,4 +118,17 @@ fn copy_bandwidth(driver: &Library, cache_bytes: usize) -> Result<f64> {
     }
     let time = Time::of(times.into_iter().skip(1)).ok_or("no copy was timed")?;
     Ok(time.gigabytes_per_second(2.0 * bytes as f64))
+}
+
+fn pinned_bandwidth(driver: &Library) -> Result<f64> {
+    const BYTES: usize = 1 << 26;
+    let (mut host, mut device) = (0, 0);
+    cuda!(driver.cuMemAllocHost_v2(&mut host => *mut u64, BYTES => usize));
+    cuda!(driver.cuMemAlloc_v2(&mut device => *mut u64, BYTES => usize));
+    let seconds = rates::seconds(|| {
+        cuda!(driver.cuMemcpyHtoD_v2(device => u64, host => u64, BYTES => usize));
+        cuda!(driver.cuMemcpyDtoH_v2(host => u64, device => u64, BYTES => usize));
+        Ok(())
+    })?;
+    Ok(2.0 * BYTES as f64 / seconds / 1e9)
 }

@@ -10,6 +10,8 @@ use crate::results::Row;
 
 /// Of the copy bandwidth.
 const STREAMING_SHARE: f64 = 0.9;
+/// Of the speed of pinned copies.
+const LINK_SHARE: f64 = 0.7;
 
 #[derive(Serialize)]
 pub struct Judgement {
@@ -31,9 +33,16 @@ impl Judgement {
             Some(speed / card.copy_gigabytes_per_second?)
         };
         let over_library = || Some(row.library_time()?.median / row.kernels()?.median);
+        let over_program = || Some(row.library_time()?.median / row.call()?.median);
+        let over_pinned = |bytes: i64| {
+            let milliseconds = row.call()?.median - row.kernels()?.median;
+            Some(bytes as f64 / milliseconds / 1e6 / card.pinned_gigabytes_per_second?)
+        };
         let library = (row.library.as_ref()).map_or("the library", |library| &library.name);
         let (against, needed, reached) = match row.target? {
             Target::Library { share } => (library, share, over_library()),
+            Target::Program { share } => (library, share, over_program()),
+            Target::Link { bytes } => ("pinned copies", LINK_SHARE, over_pinned(bytes)),
             Target::Bandwidth { bytes } => {
                 ("the copy bandwidth", STREAMING_SHARE, over_copy(bytes))
             }
@@ -79,11 +88,12 @@ mod tests {
     use crate::results::LibraryRun;
     use crate::timing::Time;
 
-    /// Judges kernels of 2 ms, on a card that copies a gigabyte in a millisecond.
+    /// Judges kernels of 2 ms in a call of 12, on a card that copies a gigabyte in 1 ms, or across its link in 20.
     fn judge(target: Target, library: Option<f64>) -> (Option<f64>, Option<bool>) {
         let mut row = Row::example();
         row.target = Some(target);
         row.polyacc.get_or_insert_default().kernels = Time::of([2.0]);
+        row.polyacc.get_or_insert_default().call = Time::of([12.0]);
         row.library = Some(LibraryRun {
             name: String::new(),
             time: Time::of(library),
@@ -94,6 +104,7 @@ mod tests {
             cache_bytes: 0,
             is_exclusive: false,
             copy_gigabytes_per_second: Some(1000.0),
+            pinned_gigabytes_per_second: Some(50.0),
         };
         let judgement = Judgement::of(&row, &card).unwrap();
         (judgement.reached, judgement.met)
@@ -106,6 +117,14 @@ mod tests {
         assert_eq!(judge(most, Some(1.8)), (Some(0.9), Some(false)));
         assert_eq!(judge(half, Some(1.8)), (Some(0.9), Some(true)));
         assert_eq!(judge(most, None), (None, None));
+        assert_eq!(
+            judge(Target::Program { share: 0.8 }, Some(9.0)),
+            (Some(0.75), Some(false))
+        );
+        assert_eq!(
+            judge(Target::Link { bytes: 400_000_000 }, None),
+            (Some(0.8), Some(true))
+        );
         let bytes = 1_800_000_000;
         let [bandwidth, sweep] = [Target::Bandwidth { bytes }, Target::CopyPerSweep { bytes }];
         assert_eq!(judge(bandwidth, None), (Some(0.9), Some(true)));

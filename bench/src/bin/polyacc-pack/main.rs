@@ -23,13 +23,14 @@ use crate::options::Settings;
 const MAX_BYTES: u64 = 50_000_000;
 
 #[rustfmt::skip]
-const TEXTS: [(&str, &str); 6] = [
+const TEXTS: [(&str, &str); 7] = [
     ("README.md", include_str!("../../../../docs/bundle.md")),
     ("LICENSE", include_str!("../../../../LICENSE")),
     (LIBRARY_WORKER, include_str!("../../../libraries/worker.py")),
     ("libraries/registry.py", include_str!("../../../libraries/registry.py")),
     ("libraries/vendor.py", include_str!("../../../libraries/vendor.py")),
     ("libraries/compiled.py", include_str!("../../../libraries/compiled.py")),
+    ("libraries/programs.py", include_str!("../../../libraries/programs.py")),
 ];
 
 /// A file to pack.

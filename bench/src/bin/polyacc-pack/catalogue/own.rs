@@ -196,6 +196,23 @@ pub fn entries() -> Vec<Entry> {
                 .arrays(F64, Signed, &[&[n], &[n]])
                 .floors(16 * n, n)
         }),
+        Entry::new("round-trip", &[[1 << 20], [1 << 26]], |[n]| {
+            Call::with_indices(&[n])
+                .arrays(F64, Signed, &[&[n]])
+                .floors(16 * n, 0)
+                .target(Target::Link { bytes: 16 * n })
+        }),
+        Entry::new(
+            "conjugate-gradients",
+            &[[255, 5], [8191, 50]],
+            |[n, rounds]| {
+                Call::with_indices(&[n, rounds])
+                    .arrays(F64, Dominant, &[&[n, n]])
+                    .arrays(F64, Signed, &[&[n], &[n]])
+                    .floors(8 * n * (n + 2), 2 * rounds * n * n)
+                    .target(Target::Program { share: 1.0 / 1.2 })
+            },
+        ),
     ]
 }
 
