@@ -23,9 +23,12 @@ pub(crate) fn read(signature: &Signature, given: &BTreeMap<usize, OsString>) -> 
         })?;
         let Some(shape) = &parameter.shape else {
             let text = text.to_string_lossy();
-            let bits = (parameter.element.parse(&text))
+            let bytes = (parameter.element.parse_value(&text))
                 .ok_or_else(|| refuse(format!("'{text}' is not a value of type {parameter}")))?;
-            return Ok(Value::Scalar(bits.to_le_bytes()));
+            return Ok(match parameter.element.parts() {
+                1 => Value::Scalar(bytes.try_into().expect("it fills a word")),
+                _ => Value::Complex(bytes),
+            });
         };
         let path = Path::new(text);
         array(parameter, shape, Npy::read(path)?).map_err(|reason| Error::Format {
@@ -65,11 +68,8 @@ fn array(parameter: &Parameter, shape: &Shape, file: Npy) -> Result<Value, Strin
             .zip(&layout.strides)
             .map(|(index, stride)| index * stride);
         let to = layout.offset + steps.sum::<i64>();
-        element.write(
-            &mut bytes,
-            to as usize,
-            element.read(&file.bytes, from as usize),
-        );
+        bytes[to as usize * width..][..width]
+            .copy_from_slice(&file.bytes[from as usize * width..][..width]);
     });
     Ok(Value::Array(layout, bytes))
 }

@@ -102,6 +102,8 @@ fn rust_type(element: Scalar) -> String {
         Scalar::Index => "usize".into(),
         Scalar::Float(Float::F16) => format!("{CALL}::F16"),
         Scalar::Float(Float::BF16) => format!("{CALL}::Bf16"),
+        Scalar::Float(Float::F8E5M2 | Float::F8E4M3FN) => "u8".into(),
+        Scalar::Complex(_) => format!("{CALL}::Complex<{}>", element.part()),
         _ => element.to_string(),
     }
 }
@@ -110,6 +112,7 @@ fn rust_type(element: Scalar) -> String {
 fn describe(parameter: &Parameter) -> String {
     let element = match parameter.element {
         Scalar::Float(float) => format!("Float(abi::Float::{float:?})"),
+        Scalar::Complex(float) => format!("Complex(abi::Float::{float:?})"),
         integer => format!("{integer:?}"),
     };
     let number = |value: &Option<i64>| optional(value.map(|value| value.to_string()));

@@ -69,7 +69,7 @@ impl Callables {
 }
 
 fn check_widths(export: &Export) -> Result<(), String> {
-    let is_odd = |element: &Scalar| ![1, 8, 16, 32, 64].contains(&element.bits());
+    let is_odd = |element: &Scalar| ![1, 8, 16, 32, 64].contains(&element.part().bits());
     let mut elements = export
         .signature
         .parameters()

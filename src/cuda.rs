@@ -19,9 +19,9 @@
 mod buffer;
 mod load;
 
-use std::{mem, ptr};
+use std::mem;
 
-use polyacc_call::abi::{Parameter, Trampoline};
+use polyacc_call::abi::{Float, Parameter, Scalar, Trampoline};
 use polyacc_call::{Argument, CallError, Function, Output};
 use rustacuda::stream::Stream;
 
@@ -75,8 +75,8 @@ impl DeviceFunction {
         let enter = |trampoline: Trampoline, given: &[Vec<i64>], results: &mut [i64]| {
             let passed = self.parameters.iter().zip(given);
             let mut slots = Vec::from_iter(passed.flat_map(|(it, slots)| device_slots(it, slots)));
-            let (mut buffers, mut scalars) =
-                (given[self.parameters.len()..].iter(), results.iter_mut());
+            let (mut buffers, mut scalars, mut halves) =
+                (given[self.parameters.len()..].iter(), 0, Vec::new());
             for result in &self.results {
                 match result.shape {
                     Some(_) => slots.extend(
@@ -85,12 +85,22 @@ impl DeviceFunction {
                             .into_iter()
                             .flat_map(|own| device_slots(result, own)),
                     ),
-                    None => slots.extend(scalars.next().map(|slot| ptr::from_mut(slot) as i64)),
+                    None => {
+                        slots.push(results.as_mut_ptr().wrapping_add(scalars) as i64);
+                        halves.extend(
+                            (result.element == Scalar::Complex(Float::F32)).then_some(scalars),
+                        );
+                        scalars += result.element.parts();
+                    }
                 }
             }
             slots.push(handle(stream) as i64);
             // SAFETY: these are the parameters of `NAME_device`, which returns one scalar.
             unsafe { trampoline(slots.as_ptr(), &mut status) };
+            // It writes both parts to the first of their slots.
+            halves
+                .into_iter()
+                .for_each(|slot| results[slot + 1] = results[slot] >> 32);
         };
         // SAFETY: the results are scalars, each written to its slot. The caller vouches for the rest.
         let results = unsafe { self.function.call_by(arguments, enter) }?;

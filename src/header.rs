@@ -23,7 +23,21 @@ const PREAMBLE: &str = "\
    _mlir_ciface_NAME  takes descriptors, in which element [i][j] lies at
                       aligned[offset + i * strides[0] + j * strides[1]].
 
-   Arrays of f16 and bf16 hold bit patterns. */";
+   Arrays of floats that C lacks hold bit patterns. A complex argument is its two parts. */";
+
+const COMPLEX_TYPES: &str = "
+#ifndef POLYACC_COMPLEX
+#define POLYACC_COMPLEX
+#ifdef __cplusplus
+#include <complex>
+typedef std::complex<float> polyacc_complex_f32;
+typedef std::complex<double> polyacc_complex_f64;
+#else
+typedef float _Complex polyacc_complex_f32;
+typedef double _Complex polyacc_complex_f64;
+#endif
+#endif
+";
 
 pub(crate) fn generate(unit: &mut Unit, options: &Options) -> Result<String> {
     unit.run_stages(options, Stage::Prepare, Stage::Prepare)?;
@@ -45,13 +59,21 @@ pub(crate) fn generate(unit: &mut Unit, options: &Options) -> Result<String> {
     let parameters = exports
         .iter()
         .flat_map(|export| export.signature.parameters());
+    let has_complex = parameters
+        .clone()
+        .any(|parameter| parameter.element.parts() > 1);
     let descriptors = BTreeMap::from_iter(parameters.filter_map(|parameter| {
         Some((
             c_type(parameter),
             descriptor(parameter, parameter.shape.as_ref()?),
         ))
     }));
-    let types = String::from_iter(descriptors.into_values());
+    let types = String::from_iter(
+        has_complex
+            .then(|| COMPLEX_TYPES.to_owned())
+            .into_iter()
+            .chain(descriptors.into_values()),
+    );
     let mut hasher = DefaultHasher::new();
     functions.hash(&mut hasher);
     let guard = format!("POLYACC_{:016X}_H", hasher.finish());
@@ -86,7 +108,10 @@ fn check(export: &Export) -> Result<(), String> {
     }
     let is_half = |parameter: &&Parameter| {
         parameter.shape.is_none()
-            && matches!(parameter.element, Scalar::Float(Float::F16 | Float::BF16))
+            && parameter
+                .element
+                .as_float()
+                .is_some_and(|float| float < Float::F32)
     };
     let half = export.signature.parameters().find(is_half);
     half.map_or(Ok(()), |half| Err(format!("C has no type for {half}")))
@@ -113,9 +138,9 @@ fn interface(export: &Export) -> String {
         .arguments
         .iter()
         .enumerate()
-        .map(|(position, argument)| {
-            let pointer = if argument.shape.is_some() { "*" } else { "" };
-            format!("{} {pointer}arg{position}", c_type(argument))
+        .flat_map(|(position, argument)| match argument.shape {
+            Some(_) => vec![format!("{} *arg{position}", c_type(argument))],
+            None => scalar_parameters(argument.element, position),
         });
     let parameters = parameter_list(leading.into_iter().chain(arguments));
     text + &format!("{returned} _mlir_ciface_{name}({parameters});\n")
@@ -131,7 +156,7 @@ fn plain(export: &Export) -> String {
     }
     for (position, argument) in export.signature.arguments.iter().enumerate() {
         let Some(shape) = &argument.shape else {
-            passed.push(format!("arg{position}"));
+            passed.extend(scalar_names(argument.element, position));
             continue;
         };
         let fields = descriptor_fields(argument.element, shape, position);
@@ -172,12 +197,33 @@ fn device(export: &Export) -> String {
     )
 }
 
+/// LLVM passes the parts of a complex number one by one, which C's own convention does not.
+fn scalar_names(element: Scalar, position: usize) -> Vec<String> {
+    let suffixes = if element.parts() > 1 {
+        &["_re", "_im"][..]
+    } else {
+        &[""]
+    };
+    Vec::from_iter(
+        suffixes
+            .iter()
+            .map(|suffix| format!("arg{position}{suffix}")),
+    )
+}
+
+fn scalar_parameters(element: Scalar, position: usize) -> Vec<String> {
+    let names = scalar_names(element, position).into_iter();
+    names
+        .map(|name| format!("{} {name}", element_type(element.part())))
+        .collect()
+}
+
 fn plain_parameters(export: &Export) -> Vec<String> {
     let mut parameters = Vec::new();
     for (position, argument) in export.signature.arguments.iter().enumerate() {
         let element = element_type(argument.element);
         let Some(shape) = &argument.shape else {
-            parameters.push(format!("{element} arg{position}"));
+            parameters.extend(scalar_parameters(argument.element, position));
             continue;
         };
         let qualifier = if export.written[position] {
@@ -253,7 +299,10 @@ fn returned_type(export: &Export) -> String {
 /// In MLIR's interface, a result that is not one scalar comes back through a leading pointer.
 fn returns_by_pointer(export: &Export) -> bool {
     let results = &export.signature.results;
-    results.len() > 1 || results.iter().any(|result| result.shape.is_some())
+    results.len() > 1
+        || results
+            .iter()
+            .any(|result| result.shape.is_some() || result.element.parts() > 1)
 }
 
 /// The type of a scalar, or of a memref's descriptor.
@@ -263,7 +312,11 @@ fn c_type(parameter: &Parameter) -> String {
         Some(shape) => format!(
             "polyacc_memref_{}d_{}",
             shape.sizes.len(),
-            parameter.element
+            parameter
+                .element
+                .to_string()
+                .replace('<', "_")
+                .replace('>', "")
         ),
     }
 }
@@ -274,7 +327,8 @@ fn element_type(element: Scalar) -> String {
         Scalar::Integer { .. } | Scalar::Index => format!("int{}_t", element.size() * 8),
         Scalar::Float(Float::F32) => "float".into(),
         Scalar::Float(Float::F64) => "double".into(),
-        Scalar::Float(Float::F16 | Float::BF16) => "uint16_t".into(),
+        Scalar::Float(_) => format!("uint{}_t", element.bits()),
+        Scalar::Complex(_) => format!("polyacc_complex_{}", element.part()),
     }
 }
 

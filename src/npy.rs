@@ -41,14 +41,15 @@ impl Npy {
             .map_err(|_| DAMAGED)?;
         let unsupported = || {
             format!(
-                "its dtype is '{}', and only integers, floats and bools can be read",
+                "its dtype is '{}', and only integers, floats, complex numbers and bools can be read",
                 descr.escape_debug()
             )
         };
         let code = descr.trim_start_matches(['<', '>', '|', '=']);
-        let width = (code.strip_prefix(['b', 'i', 'u', 'f', 'V']))
+        let parts = if code.starts_with('c') { 2 } else { 1 };
+        let width = (code.strip_prefix(['b', 'i', 'u', 'f', 'c', 'V']))
             .and_then(|digits| digits.parse::<usize>().ok())
-            .filter(|width| [1, 2, 4, 8].contains(width))
+            .filter(|&width| width % parts == 0 && [1, 2, 4, 8].contains(&(width / parts)))
             .ok_or_else(unsupported)?;
         let needed = shape.iter().fold(width as u128, |bytes, &size| {
             bytes.saturating_mul(size as u128)
@@ -65,7 +66,9 @@ impl Npy {
             ));
         }
         if descr.starts_with('>') {
-            bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+            bytes
+                .chunks_exact_mut(width / parts)
+                .for_each(<[u8]>::reverse);
         }
         let mut layout = Layout::dense(shape.clone());
         if header.layout.is_fortran() {
@@ -86,7 +89,8 @@ impl Npy {
             // MLIR's integers have no sign.
             || self.code == wanted.replace('i', "u")
             // As ml_dtypes saves it.
-            || self.code == "V2" && element == Scalar::Float(Float::BF16)
+            || wanted.starts_with('u') && self.code == wanted.replace('u', "V")
+            || self.code == "f1" && element == Scalar::Float(Float::F8E5M2)
     }
 
     /// The element type, as NumPy names it.
@@ -108,6 +112,7 @@ fn dtype(code: &str) -> String {
         "i" => format!("int{bits}"),
         "u" => format!("uint{bits}"),
         "f" => format!("float{bits}"),
+        "c" => format!("complex{bits}"),
         _ => format!("void{bits}"),
     }
 }
@@ -116,8 +121,11 @@ fn code(element: Scalar) -> String {
     match element {
         Scalar::Integer { bits: 1 } => "b1".into(),
         Scalar::Integer { .. } | Scalar::Index => format!("i{}", element.size()),
-        // NumPy has no such type, so these are bit patterns.
-        Scalar::Float(Float::BF16) => "u2".into(),
+        // NumPy has no such types, so these are bit patterns.
+        Scalar::Float(Float::BF16 | Float::F8E5M2 | Float::F8E4M3FN) => {
+            format!("u{}", element.size())
+        }
+        Scalar::Complex(_) => format!("c{}", element.size()),
         Scalar::Float(_) => format!("f{}", element.size()),
     }
 }
@@ -126,7 +134,7 @@ fn code(element: Scalar) -> String {
 pub(crate) fn encode(element: Scalar, value: &Value) -> Vec<u8> {
     let scalar = Layout::dense(Vec::new());
     let layout = match value {
-        Value::Scalar(_) => &scalar,
+        Value::Scalar(_) | Value::Complex(_) => &scalar,
         Value::Array(layout, _) => layout,
     };
     let header = Header {
@@ -135,10 +143,11 @@ pub(crate) fn encode(element: Scalar, value: &Value) -> Vec<u8> {
         shape: Vec::from_iter(layout.sizes.iter().map(|&size| size as usize)),
     };
     let mut bytes = header.to_bytes().expect("the header is short and ASCII");
-    let width = element.size();
+    let (part, parts) = (element.part(), element.parts());
     layout.for_each(|_, position| {
-        let bits = element.read(value.bytes(), position as usize);
-        bytes.extend_from_slice(&bits.to_le_bytes()[..width]);
+        for own in (position as usize * parts..).take(parts) {
+            bytes.extend_from_slice(&part.read(value.bytes(), own).to_le_bytes()[..part.size()]);
+        }
     });
     bytes
 }

@@ -64,6 +64,7 @@ impl Request {
                 Err("it is an array, so give a .npy file".into())
             }
             Some(_) => Ok(None),
+            None if own.element.parts() > 1 => Ok(None),
             None => (own.element.parse(text).map(Some))
                 .ok_or_else(|| format!("'{text}' is not a value of type {}", own.element)),
         })?;
@@ -76,6 +77,8 @@ impl Request {
             for (&position, value) in self.arguments.keys().zip(values) {
                 if let Value::Array(layout, _) = &value {
                     fixed.shapes.insert(position, layout.sizes.clone());
+                }
+                if !matches!(value, Value::Scalar(_)) {
                     fixed.arrays.insert(position, Rc::new(value));
                 }
             }
@@ -95,7 +98,7 @@ pub(crate) struct Fixed {
     /// As bits.
     pub scalars: BTreeMap<usize, u64>,
     pub shapes: BTreeMap<usize, Vec<i64>>,
-    /// Those of them whose elements are given too.
+    /// Those of them whose elements are given too, and complex numbers.
     pub arrays: BTreeMap<usize, Rc<Value>>,
 }
 

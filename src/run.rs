@@ -109,6 +109,7 @@ impl Compiler {
         let entry = &invocation.entry;
         unit.function(entry)?;
         self.isolate(&mut unit, entry)?;
+        crate::host::require_definitions(&unit)?;
         let export = runnable(&unit, invocation)?;
         let call = Call {
             arguments: crate::arguments::read(&export.signature, &invocation.arguments)?,
@@ -134,7 +135,7 @@ impl Compiler {
             .iter()
             .zip(&values[call.arguments.len()..]))
         .filter(|(result, _)| result.shape.is_none())
-        .map(|(result, value)| result.element.format(result.element.read(value.bytes(), 0)))
+        .map(|(result, value)| result.element.format_value(value.bytes()))
         .collect();
         if let (Some(folder), None) = (&invocation.output, &outcome.failure) {
             outcome.files = save(&export, &values, folder)?;

@@ -2,7 +2,7 @@
 
 use melior::ir::r#type::{FunctionType, IntegerType, RankedTensorType};
 use polyacc_call::abi::{Float, Parameter, Scalar, Shape, Strided};
-use polyacc_dialects::ir::{is_identity, shape};
+use polyacc_dialects::ir::{complex_part, float_bits, is_identity, shape};
 use polyacc_dialects::prelude::*;
 use polyacc_launcher::Returns;
 
@@ -32,12 +32,15 @@ impl Signature {
     }
 
     /// The arguments and then the results.
-    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
+    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> + Clone {
         self.arguments.iter().chain(&self.results)
     }
 
     pub fn returns(&self) -> Vec<Returns> {
         let returns = |result: &Parameter| match &result.shape {
+            None if result.element.parts() > 1 => Returns::Complex {
+                part_size: result.element.part().size(),
+            },
             None => Returns::Scalar,
             Some(shape) => Returns::Array {
                 rank: shape.sizes.len(),
@@ -83,7 +86,22 @@ pub(crate) fn scalar(r#type: Type) -> Option<Scalar> {
         let bits = integer.width();
         return (1..=64).contains(&bits).then_some(Scalar::Integer { bits });
     }
+    if let Some(part) = complex_part(r#type) {
+        return scalar(part)?
+            .as_float()
+            .filter(|&float| float >= Float::F32)
+            .map(Scalar::Complex);
+    }
+    let byte = (float_bits(r#type) == Some(8)).then(|| r#type.to_string());
     let candidates = [
+        (
+            byte.as_deref() == Some("f8E5M2"),
+            Scalar::Float(Float::F8E5M2),
+        ),
+        (
+            byte.as_deref() == Some("f8E4M3FN"),
+            Scalar::Float(Float::F8E4M3FN),
+        ),
         (r#type.is_index(), Scalar::Index),
         (r#type.is_bf16(), Scalar::Float(Float::BF16)),
         (r#type.is_f16(), Scalar::Float(Float::F16)),

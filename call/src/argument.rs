@@ -20,7 +20,7 @@ pub struct Argument<'a> {
 
 #[derive(Debug)]
 enum Data {
-    Scalar(u64),
+    Scalar(Vec<u64>),
     Array { place: Place, is_writable: bool },
 }
 
@@ -42,8 +42,8 @@ impl Argument<'_> {
         let name = self.kind.name;
         let has_type = self.kind.stands_for(parameter.element);
         let (place, is_writable) = match &self.data {
-            Data::Scalar(word) if has_type && parameter.shape.is_none() => {
-                return Ok(vec![*word as i64]);
+            Data::Scalar(words) if has_type && parameter.shape.is_none() => {
+                return Ok(words.iter().map(|&word| word as i64).collect());
             }
             Data::Scalar(_) => return Err(format!("a scalar of type {name}")),
             Data::Array { place, is_writable } => (place, *is_writable),
@@ -89,7 +89,7 @@ impl<T: Element> From<T> for Argument<'_> {
     fn from(scalar: T) -> Self {
         Self {
             kind: T::KIND,
-            data: Data::Scalar(scalar.into_word()),
+            data: Data::Scalar(scalar.into_words()),
             borrow: PhantomData,
         }
     }

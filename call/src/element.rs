@@ -1,5 +1,6 @@
 //! The Rust types that stand for MLIR's scalars.
 
+use crate::Complex;
 use crate::abi::{Float, Scalar};
 
 /// The bits of an `f16`.
@@ -15,14 +16,15 @@ pub struct Bf16(pub u16);
 /// A scalar argument or result, or an element of an array.
 ///
 /// MLIR's integers have no sign, so `i32` and `u32` both stand for its `i32`. `bool` is its `i1`, and
-/// any 64-bit integer serves as an `index`.
+/// any 64-bit integer serves as an `index`. A byte also holds the bits of an 8-bit float.
 pub trait Element: Copy + Bits {}
 
 /// Not exported, so that no other type can be an [`Element`].
 pub trait Bits {
     const KIND: Kind;
-    fn into_word(self) -> u64;
-    fn from_word(word: u64) -> Self;
+    /// A word for each of its parts.
+    fn into_words(self) -> Vec<u64>;
+    fn from_words(word: impl Fn(usize) -> u64) -> Self;
 }
 
 /// An [`Element`] type, as a value.
@@ -36,6 +38,7 @@ impl Kind {
     pub fn stands_for(self, wanted: Scalar) -> bool {
         match wanted {
             Scalar::Index => self.scalar == Scalar::Integer { bits: 64 },
+            Scalar::Float(_) if wanted.bits() == 8 => self.scalar == Scalar::Integer { bits: 8 },
             _ => self.scalar == wanted,
         }
     }
@@ -51,12 +54,12 @@ macro_rules! element {
                 scalar: $scalar,
             };
 
-            fn into_word(self) -> u64 {
-                $into(self)
+            fn into_words(self) -> Vec<u64> {
+                vec![$into(self)]
             }
 
-            fn from_word(word: u64) -> Self {
-                $from(word)
+            fn from_words(word: impl Fn(usize) -> u64) -> Self {
+                $from(word(0))
             }
         }
     };
@@ -74,3 +77,30 @@ element! { f64, Scalar::Float(Float::F64), f64::to_bits, f64::from_bits }
 element! { f32, Scalar::Float(Float::F32), |x: f32| x.to_bits().into(), |word| f32::from_bits(word as u32) }
 element! { F16, Scalar::Float(Float::F16), |x: F16| x.0.into(), |word| F16(word as u16) }
 element! { Bf16, Scalar::Float(Float::BF16), |x: Bf16| x.0.into(), |word| Bf16(word as u16) }
+
+macro_rules! complex {
+    ($part:ident, $float:ident) => {
+        impl Element for Complex<$part> {}
+
+        impl Bits for Complex<$part> {
+            const KIND: Kind = Kind {
+                name: concat!("Complex<", stringify!($part), ">"),
+                scalar: Scalar::Complex(Float::$float),
+            };
+
+            fn into_words(self) -> Vec<u64> {
+                [self.re.into_words(), self.im.into_words()].concat()
+            }
+
+            fn from_words(word: impl Fn(usize) -> u64) -> Self {
+                Self::new(
+                    $part::from_words(|_| word(0)),
+                    $part::from_words(|_| word(1)),
+                )
+            }
+        }
+    };
+}
+
+complex!(f32, F32);
+complex!(f64, F64);

@@ -104,7 +104,7 @@ impl Function {
             }
         }
         for allocation in allocations {
-            let is_lent = |slots: &Vec<i64>| slots.len() > 1 && slots[0] == allocation;
+            let is_lent = |slots: &Vec<i64>| slots.len() > 2 && slots[0] == allocation;
             if allocation != GLOBAL_ALLOCATION && !arguments.iter().any(is_lent) {
                 // SAFETY: a result that is no argument and no global is the caller's to free.
                 unsafe {
@@ -139,7 +139,7 @@ impl Function {
 }
 
 fn slot_count(parameter: &Parameter) -> usize {
-    (parameter.shape.as_ref()).map_or(1, |shape| 3 + 2 * shape.sizes.len())
+    (parameter.shape.as_ref()).map_or(parameter.element.parts(), |shape| 3 + 2 * shape.sizes.len())
 }
 
 /// # Safety
@@ -152,7 +152,12 @@ unsafe fn read(parameter: &Parameter, slots: &[i64]) -> Output {
         bytes: Vec::new(),
     };
     let Some(shape) = &parameter.shape else {
-        output.bytes.extend(slots[0].to_le_bytes());
+        let width = parameter.element.part().size();
+        output.bytes.extend(
+            slots
+                .iter()
+                .flat_map(|slot| slot.to_le_bytes().into_iter().take(width)),
+        );
         return output;
     };
     let (sizes, strides) = slots[3..].split_at(shape.sizes.len());

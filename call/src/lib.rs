@@ -32,5 +32,6 @@ pub use error::CallError;
 pub use function::Function;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
+pub use num_complex::Complex;
 pub use output::{Array, Output};
 pub use view::{View, ViewMut};

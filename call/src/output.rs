@@ -40,7 +40,12 @@ impl Output {
     }
 
     fn element<T: Element>(&self, position: usize) -> T {
-        T::from_word(self.parameter.element.read(&self.bytes, position))
+        let element = self.parameter.element;
+        T::from_words(|part| {
+            element
+                .part()
+                .read(&self.bytes, position * element.parts() + part)
+        })
     }
 
     fn check<T: Element>(&self, is_array: bool) -> Result<(), CallError> {

@@ -2,14 +2,14 @@
 
 use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::Rate;
 use crate::words::Operation;
 
 /// An expression whose parts may be shared. Constants are folded as it is built.
 #[derive(Clone, Debug)]
-pub struct Formula(pub(crate) Rc<Node>);
+pub struct Formula(pub(crate) Arc<Node>);
 
 #[derive(Debug)]
 pub(crate) enum Node {
@@ -42,7 +42,7 @@ impl Formula {
             | (Multiply | Divide, _, Some(1.0))
             | (Multiply | Divide, Some(0.0), _) => self.clone(),
             (Add, Some(0.0), _) | (Multiply, Some(1.0), _) | (Multiply, _, Some(0.0)) => other,
-            (Min | Max, ..) if Rc::ptr_eq(&self.0, &other.0) => other,
+            (Min | Max, ..) if Arc::ptr_eq(&self.0, &other.0) => other,
             // With the constant last, a chain of them folds.
             (Add | Multiply, Some(_), _) => other.apply(operation, self),
             (Subtract, _, Some(right)) => self.apply(Add, -right),

@@ -2,8 +2,8 @@
 //! encoding, and it never changes.
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::slice;
+use std::sync::Arc;
 
 use crate::formula::Node;
 use crate::{Formula, Rates};
@@ -75,7 +75,7 @@ struct Encoder {
 
 impl Encoder {
     fn position(&mut self, formula: &Formula) -> usize {
-        let address = Rc::as_ptr(&formula.0);
+        let address = Arc::as_ptr(&formula.0);
         if let Some(&known) = self.of_node.get(&address) {
             return known;
         }

@@ -4,6 +4,7 @@
 #include "mlir/CAPI/Support.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
@@ -183,4 +184,11 @@ void polyaccDropNuw(MlirOperation root) {
 }
 
 bool polyaccIsPure(MlirOperation op) { return isPure(unwrap(op)); }
+
+MlirStringRef polyaccMissingResource(MlirAttribute attribute) {
+  auto elements = dyn_cast<DenseResourceElementsAttr>(unwrap(attribute));
+  if (!elements || elements.getRawHandle().getBlob())
+    return wrap(StringRef());
+  return wrap(elements.getRawHandle().getKey());
+}
 }

@@ -1,11 +1,12 @@
 // The polyacc dialect.
 //
-// No operation declares its side effects, so no upstream pass deletes, merges
-// or moves one.
+// No operation but `parts` declares its side effects, so no upstream pass
+// deletes, merges or moves one.
 
 include "mlir/Dialect/LLVMIR/LLVMOpBase.td"
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Polyacc_Dialect : Dialect {
   let name = "polyacc";
@@ -20,6 +21,18 @@ class Polyacc_Op<string mnemonic, list<Trait> traits = []>
 
 def Scalar : AnyTypeOf<[AnyInteger, Index, AnyFloat], "integer, index or float">;
 def ScalarTypeAttr : TypeAttrOf<Scalar>;
+
+def Polyacc_PartsOp : Polyacc_Op<"parts", [Pure]> {
+  let summary = "A view of a memref's elements as their scalar parts";
+  let description = [{
+    A complex number has two parts, and a vector one for each lane. They are a
+    new last dimension, or else follow each other in a flat vector. The part of
+    an 8-bit float is its bits.
+  }];
+  let arguments = (ins AnyStridedMemRef:$source);
+  let results = (outs AnyStridedMemRef:$result);
+  let assemblyFormat = "$source attr-dict `:` type($source) `to` type($result)";
+}
 
 //===----------------------------------------------------------------------===//
 // The model of a static control part. Sets, relations and trees are isl text.

@@ -1,7 +1,8 @@
 //! The declarations of `cpp/Glue.cpp`, and strings across the C boundary.
 
 use mlir_sys::{
-    MlirDialectRegistry, MlirLocation, MlirOperation, MlirStringCallback, MlirStringRef,
+    MlirAttribute, MlirDialectRegistry, MlirLocation, MlirOperation, MlirStringCallback,
+    MlirStringRef,
 };
 use std::ffi::{c_char, c_int, c_void};
 
@@ -35,6 +36,7 @@ unsafe extern "C" {
     pub fn polyaccEmitRemark(location: MlirLocation, message: MlirStringRef);
     pub fn polyaccDropNuw(root: MlirOperation);
     pub fn polyaccIsPure(op: MlirOperation) -> bool;
+    pub fn polyaccMissingResource(attribute: MlirAttribute) -> MlirStringRef;
 }
 
 /// Lends bytes to MLIR. The result must not outlive them.

@@ -75,7 +75,10 @@ mod location;
 mod op;
 mod value;
 
-pub use attribute::{dense_integers, is_identity, offset, result_types, shape, strides};
+pub use attribute::{
+    complex_part, dense_integers, element_type, float_bits, is_identity, missing_resource, offset,
+    result_types, shape, splat_value, strides,
+};
 pub use block::Block;
 pub use location::{FilePosition, error_at, file_position, location_name};
 pub use op::Op;

@@ -32,6 +32,8 @@ pub const LOOP_HOOK: &str = "polyacc_probe_loop";
 pub enum Value {
     /// The little-endian bytes of an integer or a float, zero-extended.
     Scalar([u8; 8]),
+    /// The bytes of a real part, and then those of the imaginary one.
+    Complex(Vec<u8>),
     /// A memref and the whole buffer behind it.
     Array(Layout, #[serde(with = "serde_bytes")] Vec<u8>),
 }
@@ -41,7 +43,7 @@ impl Value {
     pub fn bytes(&self) -> &[u8] {
         match self {
             Self::Scalar(bytes) => bytes,
-            Self::Array(_, bytes) => bytes,
+            Self::Complex(bytes) | Self::Array(_, bytes) => bytes,
         }
     }
 
@@ -49,7 +51,7 @@ impl Value {
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         match self {
             Self::Scalar(bytes) => bytes,
-            Self::Array(_, bytes) => bytes,
+            Self::Complex(bytes) | Self::Array(_, bytes) => bytes,
         }
     }
 }
@@ -107,6 +109,11 @@ impl Layout {
 pub enum Returns {
     /// An integer or a float.
     Scalar,
+    /// A complex number.
+    Complex {
+        /// The bytes of one of its parts.
+        part_size: usize,
+    },
     /// A ranked memref.
     Array {
         /// Its number of dimensions.

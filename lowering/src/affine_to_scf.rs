@@ -2,7 +2,7 @@
 //!
 //! Unlike upstream's lowering, it keeps divisions in a form that import reads again.
 
-use crate::loops::{Bound, Loop, PARALLEL};
+use crate::loops::{Bound, Loop, MAY_WRAP, PARALLEL};
 use crate::views::Number;
 use polyacc_dialects::affine::{self, Expr, Map, Operator};
 use polyacc_dialects::prelude::*;
@@ -91,6 +91,7 @@ pub(crate) fn open_loop<'c>(
     for (name, set) in [
         ("unsignedCmp", each.is_unsigned),
         (PARALLEL, each.is_parallel),
+        (MAY_WRAP, each.may_wrap),
     ] {
         if set {
             op.set_attr(name, b.unit_attr());

@@ -3,7 +3,7 @@
 
 use crate::explain::advise;
 use crate::loops::is_loop;
-use crate::operations::{as_memory_op, scalar_bits};
+use crate::operations::{as_memory_op, element_bits};
 use crate::options::Options;
 use crate::scop::describe;
 use crate::{mirrors, views};
@@ -241,7 +241,7 @@ pub(crate) fn is_host_version(op: Op) -> bool {
 /// The type of a function that takes and returns only scalars and strided arrays of them.
 pub(crate) fn plain_type(function: Op<'_>) -> Option<FunctionType<'_>> {
     let ty = FunctionType::try_from(function.type_attr("function_type")?).ok()?;
-    let is_scalar = |ty| scalar_bits(ty).is_some_and(|bits| (1..=64).contains(&bits));
+    let is_scalar = |ty: Type| element_bits(ty).is_some() && !ty.is_vector();
     let is_array = |ty| {
         MemRefType::try_from(ty).is_ok_and(|array| {
             is_scalar(array.element()) && array.memory_space().is_none() && strides(ty).is_some()

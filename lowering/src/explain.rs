@@ -106,6 +106,10 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
     );
     let mut facts = ScopExplanation {
         function: function_of(model.op).to_owned(),
+        is_cut: model
+            .op
+            .ancestors()
+            .any(|op| op.has_attr(crate::import::cuts::MARK)),
         first_line: lines.iter().copied().min().unwrap_or(0),
         last_line: lines.iter().copied().max().unwrap_or(0),
         source_names: model.source_names(),

@@ -7,6 +7,7 @@ mod body;
 mod coalesced;
 mod condition;
 mod control;
+pub(crate) mod cuts;
 mod emit;
 mod expr;
 mod instances;
@@ -21,10 +22,13 @@ mod remainder;
 mod rounded;
 mod scope;
 mod source;
+mod stand_ins;
 mod statements;
 mod swaps;
 mod tiles;
 mod unrolled;
+
+pub(crate) use params::are_equal;
 
 use crate::loops::{holds_loop, is_counted_loop, is_loop};
 use crate::operations::is_branch;
@@ -34,6 +38,7 @@ use emit::Found;
 use polyacc_dialects::prelude::*;
 use reader::Reader;
 use refusal::{MAX_DEPTH, Reason, Refusal};
+use stand_ins::StandIns;
 use std::collections::HashSet;
 
 /// Dialects whose regions are not plain host code, and so hold no SCoP.
@@ -44,9 +49,16 @@ pub(crate) fn run<'c>(
     module: Op<'c>,
     options: &Options,
 ) -> Result<(), Failed> {
+    let allows_cuts = crate::schedule::allows_cuts(options);
     for function in functions::selected(module, options)? {
         swaps::unroll(context, function);
-        Search::new(context, options).inside(function);
+        let stand_ins = StandIns::new(context, function);
+        let mut search = Search::new(context, options);
+        if allows_cuts && cuts::mark_if_long(context, function) {
+            search.cuts = cuts::find(function);
+        }
+        search.inside(function);
+        stand_ins.restore();
     }
     Ok(())
 }
@@ -67,6 +79,8 @@ struct Search<'c> {
     fp: FloatMode,
     /// One operation can keep many loops on the host. It gets one remark.
     remarked: HashSet<Op<'c>>,
+    /// The nests with which a SCoP must end.
+    cuts: HashSet<Op<'c>>,
     scops: Vec<Op<'c>>,
 }
 
@@ -76,6 +90,7 @@ impl<'c> Search<'c> {
             context,
             fp: options.fp,
             remarked: HashSet::new(),
+            cuts: HashSet::new(),
             scops: Vec::new(),
         }
     }
@@ -111,6 +126,10 @@ impl<'c> Search<'c> {
 
     /// The SCoP that `ops` start with, of which the first is a nest.
     fn longest_scop<'a>(&mut self, ops: &'a [Op<'c>]) -> Result<Found<'a, 'c>, Refusal<'c>> {
+        let ops = ops
+            .split_inclusive(|op| self.cuts.contains(op))
+            .next()
+            .unwrap_or(ops);
         if is_deeper_than(ops[0], MAX_DEPTH) {
             return Err(Reason::TooDeep.at(ops[0]));
         }

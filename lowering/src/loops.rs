@@ -6,6 +6,8 @@ use polyacc_dialects::prelude::*;
 
 /// The unit attribute of a sequential loop that was made from a parallel one.
 pub(crate) const PARALLEL: &str = "polyacc.parallel";
+/// That of a loop whose variable may step past the largest value of its type, and then goes on from the least.
+pub(crate) const MAY_WRAP: &str = "polyacc.may_wrap";
 
 /// The results of `map` on `operands`. A lower bound is their maximum, an upper one their minimum.
 pub(crate) struct Bound<'c> {
@@ -46,6 +48,7 @@ pub(crate) struct Loop<'c> {
     pub is_unsigned: bool,
     /// Whether the source says that its iterations are independent.
     pub is_parallel: bool,
+    pub may_wrap: bool,
 }
 
 pub(crate) fn is_counted_loop(op: Op) -> bool {
@@ -95,6 +98,7 @@ pub(crate) fn counted_loops(op: Op<'_>) -> Option<Vec<Loop<'_>>> {
             step,
             is_unsigned: op.has_attr("unsignedCmp"),
             is_parallel: !op.name().ends_with(".for") || op.has_attr(PARALLEL),
+            may_wrap: op.has_attr(MAY_WRAP),
         },
     )))
 }

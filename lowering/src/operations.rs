@@ -1,5 +1,6 @@
 //! What raise and import know of single operations and types.
 
+use crate::parts;
 use crate::views::{self, Element};
 use melior::ir::r#type::IntegerType;
 use polyacc_dialects::affine::{Expr, Map, Operator};
@@ -103,7 +104,8 @@ pub(crate) fn is_speculatable(op: Op) -> bool {
         | "memref.view"
         | "memref.reinterpret_cast"
         | "memref.collapse_shape"
-        | "memref.expand_shape" => op.is_pure(),
+        | "memref.expand_shape"
+        | parts::VIEW => op.is_pure(),
         _ if is_affine_arithmetic(op) => {
             let map = op.attr("map").and_then(Map::read);
             map.is_some_and(|map| !map.results.iter().any(can_trap))
@@ -144,6 +146,11 @@ pub(crate) fn scalar_bits(ty: Type) -> Option<u32> {
         None if ty.is_f64() => Some(64),
         integer => integer,
     }
+}
+
+/// The bits of an element that the runtime can copy: a scalar, or one with [`parts`].
+pub(crate) fn element_bits(ty: Type) -> Option<u32> {
+    (scalar_bits(ty).filter(|bits| (1..=64).contains(bits))).or_else(|| parts::bits(ty))
 }
 
 /// The width that an integer type must be extended to, if it is none that arrays can have.

@@ -94,7 +94,7 @@ key::options! {
 
     /// A file of schedule trees, as `polyacc explain --format schedule` prints them.
     schedule: Option<PathBuf> = None => {
-        name: "schedule", value: "FILE", unset: "the scheduler's", passes: &["schedule"], page: "schedules.md",
+        name: "schedule", value: "FILE", unset: "the scheduler's", passes: &["prepare", "import", "schedule"], page: "schedules.md",
     }
 
     /// Whether arrays are copied to the device, or allocated in managed memory and used in place.

@@ -5,12 +5,15 @@
 
 mod deallocation;
 mod foreign;
+mod fp8;
 mod hidden;
+mod indexing;
 mod tensors;
 
-use crate::obstacles::{self, Stuck};
+use crate::obstacles::{self, Step, Stuck};
+use crate::schedule::allows_cuts;
 use crate::{Options, symbols};
-use polyacc_dialects::ir::strides;
+use polyacc_dialects::ir::{missing_resource, strides};
 use polyacc_dialects::prelude::*;
 
 pub(crate) fn run<'c>(
@@ -19,9 +22,19 @@ pub(crate) fn run<'c>(
     options: &Options,
 ) -> Result<(), Failed> {
     tidy(context, module);
-    let has_work = |op| foreign::is_foreign(op) || tensors::has_tensors(op);
+    let has_work = |op| {
+        foreign::is_foreign(op)
+            || tensors::has_tensors(op)
+            || fp8::computes(op)
+            || elided(op).is_some()
+    };
     if module.walk().into_iter().any(has_work) || has_folded_layouts(module) {
-        obstacles::lower(context, module, options.only.as_deref(), to_buffers)?;
+        let step = if allows_cuts(options) {
+            to_buffers::<true> as Step
+        } else {
+            to_buffers::<false>
+        };
+        obstacles::lower(context, module, options.only.as_deref(), step)?;
     }
     Ok(())
 }
@@ -34,7 +47,22 @@ pub fn tidy<'c>(context: &'c Context, module: Op<'c>) {
     symbols::flatten(context, module);
 }
 
-fn to_buffers(module: Op) -> Result<(), Stuck> {
+fn to_buffers<const CUTS: bool>(module: Op) -> Result<(), Stuck> {
+    let context = module.location().context();
+    // SAFETY: the context outlives its module.
+    let context = unsafe { context.to_ref() };
+    if let Some((op, name)) = module
+        .walk()
+        .into_iter()
+        .find_map(|op| Some((op, elided(op)?)))
+    {
+        let reason = format!(
+            "the file does not hold the data of the resource `{}`. Export it again with its weights: print it without \
+             `--mlir-elide-elementsattrs-if-larger` or `large_elements_limit`, or save it as bytecode",
+            name.escape_debug()
+        );
+        return Err(Stuck::At(op, reason));
+    }
     if let Some(op) = module
         .walk()
         .into_iter()
@@ -44,12 +72,21 @@ fn to_buffers(module: Op) -> Result<(), Stuck> {
         return Err(Stuck::At(op, reason));
     }
     if module.walk().into_iter().any(tensors::has_tensors) {
-        tensors::bufferize(module)?;
+        tensors::bufferize(context, module, CUTS)?;
     }
+    fp8::expand(context, module)?;
     if has_folded_layouts(module) {
         module.run_pipeline("normalize-memrefs")?;
     }
     Ok(())
+}
+
+/// The resource that `op` takes a constant from, if the printer has left that out.
+fn elided(op: Op) -> Option<String> {
+    let mut values = ["value", "values", "initial_value"]
+        .into_iter()
+        .filter_map(|name| op.attr(name));
+    values.find_map(missing_resource)
 }
 
 /// Whether some memref has a layout that no strides describe, such as a tiling, and none has a

@@ -8,6 +8,7 @@ mod carried;
 mod cell;
 mod constants;
 mod counters;
+mod guards;
 mod invariants;
 mod plain;
 mod reduction;
@@ -16,6 +17,8 @@ mod whiles;
 
 pub(crate) use calls::math_operation;
 
+use crate::loops::holds_loop;
+use crate::parts::{self, Kind};
 use crate::{Options, functions};
 use polyacc_dialects::prelude::*;
 
@@ -32,8 +35,22 @@ pub(crate) fn run<'c>(
         invariants::hoist_loads(function);
         stores::join(context, function);
         whiles::count(context, function);
+        guards::drop_needless(context, function);
         counters::close(context, function);
         carried::move_to_cells(context, function);
+        split_numbers(context, function)?;
+    }
+    Ok(())
+}
+
+/// Complex numbers and 8-bit floats become their parts.
+fn split_numbers<'c>(context: &'c Context, function: Op<'c>) -> Result<(), Failed> {
+    let ops = function.walk();
+    if holds_loop(function) && ops.iter().any(|&op| Kind::Numbers.occurs_in(op)) {
+        if ops.iter().any(|op| op.dialect() == "complex") {
+            function.run_pipeline("convert-complex-to-standard")?;
+        }
+        parts::split(context, function, Kind::Numbers);
     }
     Ok(())
 }

@@ -6,16 +6,17 @@ mod reductions;
 mod user;
 mod write_back;
 
-pub(crate) use file::read_text;
 pub use file::schedule_file;
+pub(crate) use file::{allows_cuts, read_text};
 pub(crate) use reductions::{could_be_reduction, mark as mark_reduction, same_value_by, updates};
 pub(crate) use user::scops;
 pub use user::{ScopId, Steering, steer};
 
+use crate::jobs;
 use crate::options::Options;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::isl::Budget;
+use polyacc_polyhedral::isl::{self, Budget, Schedule};
 use polyacc_polyhedral::{Optimised, optimise};
 
 pub(crate) fn run<'c>(
@@ -23,10 +24,7 @@ pub(crate) fn run<'c>(
     module: Op<'c>,
     options: &Options,
 ) -> Result<(), Failed> {
-    module
-        .find_all("polyacc.scop")
-        .into_iter()
-        .try_for_each(|op| schedule(context, op, options))?;
+    schedule(context, &module.find_all("polyacc.scop"), options)?;
     options
         .schedule
         .as_ref()
@@ -35,19 +33,38 @@ pub(crate) fn run<'c>(
 
 pub(crate) fn schedule<'c>(
     context: &'c Context,
-    op: Op<'c>,
+    scops: &[Op<'c>],
     options: &Options,
 ) -> Result<(), Failed> {
-    let _span = tracing::info_span!("scop", at = %op.location()).entered();
-    for statement in op.find_all("polyacc.stmt") {
-        reductions::mark(Builder::before(context, op), statement, options.fp);
+    let (mut models, mut texts) = (Vec::new(), Vec::new());
+    for &op in scops {
+        for statement in op.find_all("polyacc.stmt") {
+            reductions::mark(Builder::before(context, op), statement, options.fp);
+        }
+        let model = Model::read(op, options.fp)?;
+        texts.push(model.scop.to_text().map_err(|error| op.error(error))?);
+        models.push(model);
     }
-    let model = Model::read(op, options.fp)?;
-    let Optimised {
-        scop,
-        schedule,
-        setbacks,
-    } = optimise(&model.scop, Budget(options.isl_budget));
-    setbacks.iter().for_each(|setback| op.remark(setback));
-    write_back::apply(context, &model, &scop, schedule.as_ref()).map_err(|error| op.error(error))
+    let budget = Budget(options.isl_budget);
+    let (outcomes, positions) = jobs::run(&texts, |text| {
+        let Optimised {
+            scop,
+            schedule,
+            setbacks,
+        } = optimise(&text.parse()?, budget);
+        let schedule = schedule.as_ref().map(Schedule::to_text).transpose()?;
+        isl::Result::Ok((scop.to_text()?, schedule, setbacks))
+    });
+    let outcomes = Vec::from_iter(outcomes.into_iter().map(|outcome| {
+        outcome.and_then(|(text, schedule, setbacks)| Ok((text.parse()?, schedule, setbacks)))
+    }));
+    for (model, position) in models.iter().zip(positions) {
+        let (scop, schedule, setbacks) = outcomes[position]
+            .as_ref()
+            .map_err(|error| model.op.error(error))?;
+        setbacks.iter().for_each(|setback| model.op.remark(setback));
+        write_back::apply(context, model, scop, schedule.as_deref())
+            .map_err(|error| model.op.error(error))?;
+    }
+    Ok(())
 }

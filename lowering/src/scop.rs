@@ -107,9 +107,12 @@ impl Model<'_> {
 
     /// An array as its user knows it.
     pub fn describe(&self, array: ArrayId) -> String {
-        self.arrays[array.0]
-            .host
-            .map_or_else(|| "a temporary".into(), |host| describe(host, "array"))
+        let noun = match self.scop.arrays[array.0].rank {
+            0 => "scalar",
+            _ => "array",
+        };
+        let host = self.arrays[array.0].host;
+        host.map_or_else(|| "a temporary".into(), |host| describe(host, noun))
     }
 }
 
@@ -338,6 +341,7 @@ fn statement(
         operations: contents.len() as u32,
         mix: mix::mix(body),
         speculatable: contents.iter().copied().all(is_harmless),
+        asserts: contents.iter().any(|op| op.is("cf.assert")),
         products: products::sum_of_products(body).filter(|own| match own.precision {
             Precision::Byte => true,
             Precision::Single => fp == FloatMode::Fast,

@@ -71,7 +71,7 @@ fn replace<'c>(
             op.remark(format!("this is optimised in parts, if at all: {error}"));
             restore(builder);
             for part in import::in_parts(context, &original, options) {
-                schedule(context, part, options)?;
+                schedule(context, &[part], options)?;
                 replace(context, (part, None), symbols, options)?;
             }
         }

@@ -1,12 +1,14 @@
 //! `polyacc-to-cubin`: each `gpu.module` becomes a `gpu.binary` with PTX and a cubin for each target.
 //!
 //! Upstream's passes go as far as PTX. Asking them for the cubin too would run LLVM a second time
-//! and hide ptxas's statistics, so this pass runs ptxas itself, for all targets at once.
+//! and hide ptxas's statistics, so this pass runs ptxas itself, for all targets at once. Each kernel goes
+//! through LLVM in a module of its own, so that all cores can work, and the PTX is then joined.
 
 mod arguments;
 mod arithmetic;
 mod faults;
 mod image;
+mod ptx;
 mod ptxas;
 
 pub(crate) use arithmetic::lower_is_normal;
@@ -40,9 +42,12 @@ pub(crate) fn run<'c>(
         check_kernel_names(gpu_module)?;
         complete_targets(context, gpu_module)?;
         arguments::zero_unused(context, module, gpu_module);
-        lower_to_nvvm(context, gpu_module)?;
-        let binary = compile_to_ptx(context, gpu_module, &toolkit)?;
-        let images = assemble(binary, &toolkit)?;
+        let holder = split(context, gpu_module);
+        lower_to_nvvm(context, holder)?;
+        let binaries = compile_to_ptx(holder, &toolkit)?;
+        let (binary, images) = (binaries[0], assemble(&binaries, &toolkit)?);
+        binary.move_before(holder);
+        holder.erase();
         warn_of_spills(module, binary, &images);
         image::store(context, binary, &images);
     }
@@ -51,7 +56,12 @@ pub(crate) fn run<'c>(
 
 /// LLVM ends the process on a name that PTX does not allow.
 fn check_kernel_names(gpu_module: Op) -> Result<(), Failed> {
-    for kernel in gpu_module.find_all("gpu.func") {
+    for kernel in gpu_module
+        .body()
+        .ops()
+        .into_iter()
+        .filter(|op| op.is("gpu.func"))
+    {
         let name = kernel.string("sym_name").unwrap_or_default();
         let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '$';
         if matches!(name, "" | "_" | "$")
@@ -71,7 +81,7 @@ fn has_wgmma(gpu_module: Op) -> bool {
 
 fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
     let b = Builder::before(context, gpu_module);
-    let mut targets = Vec::new();
+    let (mut targets, suffix) = (Vec::new(), if has_wgmma(gpu_module) { "a" } else { "" });
     for target in gpu_module.array_attr("targets").unwrap_or_default() {
         let arch = image::arch_of(target).ok_or_else(|| {
             gpu_module.error(format_args!(
@@ -79,7 +89,6 @@ fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), 
             ))
         })?;
         let version = crate::to_gpu::images::card(gpu_module, arch)?.ptx_version;
-        let suffix = if has_wgmma(gpu_module) { "a" } else { "" };
         targets.push(b.parse_attr(&format!(
             r#"#nvvm.target<O = 3, chip = "{arch}{suffix}", features = "+ptx{version}">"#
         )));
@@ -91,26 +100,69 @@ fn complete_targets<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), 
     Ok(())
 }
 
-fn lower_to_nvvm<'c>(context: &'c Context, gpu_module: Op<'c>) -> Result<(), Failed> {
-    arithmetic::forbid_approximations(context, gpu_module);
-    arithmetic::expand_powers(context, gpu_module);
-    arithmetic::keep_signs_of_booleans(context, gpu_module);
-    lower_is_normal(context, gpu_module);
-    gpu_module.run_pipeline(TO_NVVM)?;
-    arithmetic::round_square_roots(context, gpu_module);
-    make_dynamic_shared_memory_external(context, gpu_module);
-    pass_tensor_maps(context, gpu_module);
-    match crate::to_llvm::first_unlowered(gpu_module, &["llvm", "nvvm"]) {
-        Some(op) => Err(op.error(format_args!("cannot lower `{}` for the GPU", op.name()))),
-        None => Ok(()),
+/// Replaces `gpu_module` by a module that holds a module for each kernel, with a `gpu.module` in it.
+/// Upstream's passes convert and verify all that is beside that.
+fn split<'c>(context: &'c Context, gpu_module: Op<'c>) -> Op<'c> {
+    let module = |b: Builder<'c>| {
+        b.in_block(
+            b.op("builtin.module")
+                .regions(1)
+                .build()
+                .append_block(0, &[]),
+        )
+    };
+    let (holder, ops) = (
+        module(Builder::before(context, gpu_module)),
+        gpu_module.body().ops(),
+    );
+    // Code that was written by hand may share functions and globals.
+    let groups = match !ops.is_empty() && ops.iter().all(|op| op.has_attr("gpu.kernel")) {
+        true => Vec::from_iter(ops.chunks(1)),
+        false => vec![&ops[..]],
+    };
+    for group in groups {
+        let body = module(holder)
+            .clone_shell(gpu_module, &[])
+            .append_block(0, &[]);
+        group.iter().for_each(|op| op.move_to_end(body));
     }
+    gpu_module.erase();
+    holder.block().parent().expect("it is a module's")
+}
+
+/// What each module of a `holder` has.
+fn contents(holder: Op<'_>) -> Vec<Op<'_>> {
+    holder
+        .body()
+        .ops()
+        .into_iter()
+        .filter_map(|module| module.body().first())
+        .collect()
+}
+
+fn lower_to_nvvm<'c>(context: &'c Context, holder: Op<'c>) -> Result<(), Failed> {
+    let _span = tracing::info_span!("nvvm").entered();
+    arithmetic::forbid_approximations(context, holder);
+    arithmetic::expand_powers(context, holder);
+    arithmetic::keep_signs_of_booleans(context, holder);
+    lower_is_normal(context, holder);
+    holder.run_pipeline_in_parallel(&format!("builtin.module(gpu.module({TO_NVVM}))"))?;
+    for gpu_module in contents(holder) {
+        arithmetic::round_square_roots(context, gpu_module);
+        make_dynamic_shared_memory_external(context, gpu_module);
+        pass_tensor_maps(context, gpu_module);
+        if let Some(op) = crate::to_llvm::first_unlowered(gpu_module, &["llvm", "nvvm"]) {
+            return Err(op.error(format_args!("cannot lower `{}` for the GPU", op.name())));
+        }
+    }
+    Ok(())
 }
 
 /// A kernel's last argument points to its tensor maps, which are passed by value. Upstream's lowering would
 /// drop these attributes. Without `grid_constant`, LLVM copies the maps to local memory, where TMA cannot use them.
 fn pass_tensor_maps<'c>(context: &'c Context, gpu_module: Op<'c>) {
     let b = Builder::before(context, gpu_module);
-    for kernel in gpu_module.find_all("llvm.func") {
+    for kernel in gpu_module.body().ops() {
         let Some(bytes) = kernel.integer("polyacc.tensor_map_bytes") else {
             continue;
         };
@@ -130,7 +182,7 @@ fn make_dynamic_shared_memory_external<'c>(context: &'c Context, gpu_module: Op<
     const SWIZZLE_PERIOD: i64 = 1024;
     let b = Builder::before(context, gpu_module);
     let external = b.parse_attr("#llvm.linkage<external>");
-    for global in gpu_module.find_all("llvm.mlir.global") {
+    for global in gpu_module.body().ops() {
         let name = global.string("sym_name").unwrap_or_default();
         if name.starts_with("__dynamic_shmem_") {
             global.set_attr("linkage", external);
@@ -141,48 +193,37 @@ fn make_dynamic_shared_memory_external<'c>(context: &'c Context, gpu_module: Op<
     }
 }
 
-/// Replaces the `gpu.module` by a `gpu.binary` that holds PTX.
-fn compile_to_ptx<'c>(
-    context: &'c Context,
-    gpu_module: Op<'c>,
-    toolkit: &Toolkit,
-) -> Result<Op<'c>, Failed> {
+/// Replaces each `gpu.module` of a `holder` by a `gpu.binary` that holds PTX, and returns those.
+fn compile_to_ptx<'c>(holder: Op<'c>, toolkit: &Toolkit) -> Result<Vec<Op<'c>>, Failed> {
     let _span = tracing::info_span!("llvm").entered();
     let root = toolkit.libdevice_root();
     let Some(root) = root.to_str().filter(|root| !root.contains('"')) else {
-        return Err(gpu_module.error(format_args!(
+        return Err(holder.error(format_args!(
             "the toolkit's path {root:?} must be UTF-8 without double quotes"
         )));
     };
-    // Upstream's pass converts all the modules beside this one, and verifies the host code too.
-    let b = Builder::after(context, gpu_module);
-    let holder = b.op("builtin.module").regions(1).build();
-    gpu_module.move_to_end(holder.append_block(0, &[]));
-    let outcome = holder.run_pipeline(&format!(
-        r#"gpu-module-to-binary{{format=isa toolkit="{root}"}}"#
-    ));
-    let content = holder
-        .body()
-        .first()
-        .expect("the pass replaces the module or leaves it");
-    b.insert(content);
-    holder.erase();
-    outcome.map(|()| content)
+    holder.run_pipeline_in_parallel(&format!(
+        r#"builtin.module(gpu-module-to-binary{{format=isa toolkit="{root}"}})"#
+    ))?;
+    Ok(contents(holder))
 }
 
-fn assemble(binary: Op, toolkit: &Toolkit) -> Result<Vec<DeviceImage>, Failed> {
+/// An image of all `binaries` for each of their targets.
+fn assemble(binaries: &[Op], toolkit: &Toolkit) -> Result<Vec<DeviceImage>, Failed> {
     let _span = tracing::info_span!("ptxas").entered();
-    let objects = binary.array_attr("objects").unwrap_or_default();
-    let objects = objects.into_iter().filter_map(Object::from_attribute);
-    let sources = objects.filter_map(|object| {
-        Some((
-            image::arch_of(object.target)?,
-            String::from_utf8_lossy(object.bytes),
-        ))
+    let objects = Vec::from_iter(binaries.iter().map(|binary| {
+        let objects = binary.array_attr("objects").unwrap_or_default();
+        Vec::from_iter(objects.into_iter().filter_map(Object::from_attribute))
+    }));
+    let sources = objects[0].iter().enumerate().filter_map(|(target, first)| {
+        let texts = objects
+            .iter()
+            .map(|own| String::from_utf8_lossy(own[target].bytes));
+        Some((image::arch_of(first.target)?, ptx::join(texts)))
     });
     thread::scope(|scope| {
         let jobs = Vec::from_iter(sources.map(|(arch, ptx)| {
-            let ptx = faults::avoid(ptx.trim_end_matches('\0'));
+            let ptx = faults::avoid(&ptx);
             scope.spawn(move || assemble_without_spills(&toolkit.ptxas, arch, &ptx))
         }));
         (jobs.into_iter())
@@ -191,7 +232,7 @@ fn assemble(binary: Op, toolkit: &Toolkit) -> Result<Vec<DeviceImage>, Failed> {
                     .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             })
             .collect::<Result<_, _>>()
-            .map_err(|error| binary.error(error))
+            .map_err(|error| binaries[0].error(error))
     })
 }
 

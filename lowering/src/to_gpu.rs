@@ -1,6 +1,7 @@
 //! `polyacc-to-gpu`: replaces each SCoP with kernels and the host code that drives them, or with its
 //! original code and a remark.
 
+mod alike;
 mod argmax;
 mod device;
 mod folding;
@@ -18,15 +19,17 @@ mod warp;
 use crate::explain::{self, Outcome};
 use crate::options::{Memory, Options};
 use crate::schedule::{ScopId, schedule, scops};
-use crate::scop::{Model, function_of};
+use crate::scop::Model;
 use crate::tuning::{TuningFile, stale};
-use crate::{device_entry, estimates, import, mirrors, spans};
-use images::{Family, Versions};
+use crate::{device_entry, estimates, import, jobs, mirrors, spans};
+use folding::Foldings;
+use images::{Family, Input, Versions};
 use placement::Callers;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use polyacc_polyhedral::offload::Refusal;
 use std::collections::{BTreeSet, HashSet};
+use std::rc::Rc;
 
 /// A SCoP, and what the mapper has made of it.
 struct Mapped<'c> {
@@ -35,7 +38,8 @@ struct Mapped<'c> {
     rewritten: Option<Model<'c>>,
     /// Its place among its function's, unless it is a part of one.
     number: Option<usize>,
-    versions: Result<Versions, Refusal>,
+    /// SCoPs that are alike share them.
+    versions: Rc<Result<Versions, Refusal>>,
 }
 
 pub(crate) fn run<'c>(
@@ -47,21 +51,14 @@ pub(crate) fn run<'c>(
     for function in module.find_all("func.func") {
         candidates.extend(device_entry::is_candidate(function).then_some(function));
     }
-    let (all, mut mapped) = (scops(module), Vec::new());
+    let all = scops(module);
     let cards = all
         .first()
         .map_or(Ok(Vec::new()), |&(_, op)| images::cards(op, options))?;
     let tuning = TuningFile::read(context, &all, options)?;
-    for (id, op) in all {
-        mapped.extend(map(
-            context,
-            (op, Some(&id)),
-            &cards,
-            tuning.as_ref(),
-            options,
-        )?);
-    }
-    let versions = Vec::from_iter(mapped.iter().flat_map(|each| &each.versions));
+    let all = Vec::from_iter(all.iter().map(|(id, op)| (*op, Some(id))));
+    let mapped = map(context, &all, &cards, tuning.as_ref(), options)?;
+    let versions = Vec::from_iter(mapped.iter().flat_map(|each| &*each.versions));
     let mut families = images::families(module, &cards, &versions, options);
     // Managed memory stays where it is by itself.
     let has_spans = options.memory != Memory::Managed;
@@ -70,7 +67,7 @@ pub(crate) fn run<'c>(
         .filter(|each| has_spans && each.versions.is_ok());
     let in_spans =
         spans::Calls::new(&Vec::from_iter(offloaded.map(|each| each.model.op))).in_spans();
-    for each in mapped {
+    for each in &mapped {
         let is_in = |functions: &HashSet<_>| {
             each.model
                 .op
@@ -96,108 +93,106 @@ fn original(scop: Op<'_>) -> Vec<Op<'_>> {
     scop.entry(1).map(Block::ops).unwrap_or_default()
 }
 
-/// Maps a SCoP, or if it is too much for isl, its parts.
+/// Maps each SCoP, or if it is too much for isl, its parts.
 fn map<'c>(
     context: &'c Context,
-    (op, id): (Op<'c>, Option<&ScopId>),
+    scops: &[(Op<'c>, Option<&ScopId>)],
     cards: &[Card],
     tuning: Option<&TuningFile>,
     options: &Options,
 ) -> Result<Vec<Mapped<'c>>, Failed> {
-    let _span = tracing::info_span!("scop", at = %op.location()).entered();
-    let model = Model::read(op, options.fp)?;
-    let tuned = match tuning.zip(id) {
-        Some((file, id)) => file.of(&model, id)?.map(|own| (&*file.arch, own)),
-        None => None,
-    };
-    let rewritten = device::rewritten(context, &model, cards[0], options)?;
-    let (versions, number) = (
-        Versions::new(
-            (rewritten.as_ref().unwrap_or(&model), &model),
-            cards,
-            tuned,
-            options,
-        ),
-        id.map(|id| id.number),
+    let (mut models, mut inputs, mut foldings) = (Vec::new(), Vec::new(), Foldings::new());
+    for &(op, id) in scops {
+        let model = Model::read(op, options.fp)?;
+        let tuned = match tuning.zip(id) {
+            Some((file, id)) => file.of(&model, id)?.map(|own| (&*file.arch, own)),
+            None => None,
+        };
+        let rewritten = device::rewritten(context, &model, (cards[0], &mut foldings), options)?;
+        inputs
+            .push(Input::new(&model, rewritten.as_ref(), tuned).map_err(|error| op.error(error))?);
+        models.push((model, rewritten, id.map(|id| id.number)));
+    }
+    let (outcomes, positions) = jobs::run(&inputs, |input| Versions::new(input, cards, options));
+    let (outcomes, mut mapped) = (
+        Vec::from_iter(outcomes.into_iter().map(Rc::new)),
+        Vec::new(),
     );
-    if let Err(Refusal::Stale(reason)) = versions {
-        return Err(op.error(stale(reason)));
+    for ((model, rewritten, number), position) in models.into_iter().zip(positions) {
+        let (op, versions) = (model.op, outcomes[position].clone());
+        match &*versions {
+            Err(Refusal::Stale(reason)) => return Err(op.error(stale(reason))),
+            Err(Refusal::Isl(error)) => {
+                rewritten.into_iter().for_each(|copy| copy.op.erase());
+                op.remark(format!("this is offloaded in parts, if at all: {error}"));
+                let original = original(op);
+                original
+                    .iter()
+                    .for_each(|&source| Builder::before(context, op).insert(source));
+                let parts = import::in_parts(context, &original, options);
+                schedule(context, &parts, options)?;
+                let parts = Vec::from_iter(parts.into_iter().map(|part| (part, None)));
+                mapped.extend(map(context, &parts, cards, None, options)?);
+                op.erase();
+            }
+            _ => mapped.push(Mapped {
+                model,
+                rewritten,
+                number,
+                versions,
+            }),
+        }
     }
-    let Err(Refusal::Isl(error)) = versions else {
-        return Ok(vec![Mapped {
-            model,
-            rewritten,
-            number,
-            versions,
-        }]);
-    };
-    rewritten.into_iter().for_each(|copy| copy.op.erase());
-    op.remark(format!("this is offloaded in parts, if at all: {error}"));
-    let (original, mut mapped) = (original(op), Vec::new());
-    original
-        .iter()
-        .for_each(|&source| Builder::before(context, op).insert(source));
-    for part in import::in_parts(context, &original, options) {
-        schedule(context, part, options)?;
-        mapped.extend(map(context, (part, None), cards, None, options)?);
-    }
-    op.erase();
     Ok(mapped)
 }
 
 fn replace<'c>(
     context: &'c Context,
-    Mapped {
-        model,
-        rewritten,
-        number,
-        versions,
-    }: Mapped<'c>,
+    mapped: &Mapped<'c>,
     families: &mut [Family<'c>],
     callers: Callers,
     options: &Options,
 ) {
+    let Mapped {
+        model,
+        rewritten,
+        number,
+        versions,
+    } = mapped;
+    let (on_device, number) = (rewritten.as_ref().unwrap_or(model), *number);
     let (op, builder, original) = (
         model.op,
         Builder::before(context, model.op),
         original(model.op),
     );
     let restore = |builder: Builder<'c>| original.iter().for_each(|&source| builder.insert(source));
-    match versions {
+    match &**versions {
         Ok(versions) => {
-            let programs =
-                Vec::from_iter(families.iter().map(|family| versions.of(family).clone()));
+            let programs = Vec::from_iter(families.iter().map(|family| versions.of(family)));
             let setbacks =
                 BTreeSet::from_iter(programs.iter().flat_map(|program| &program.setbacks));
             setbacks
                 .into_iter()
                 .for_each(|setback| op.remark(model.in_source_names(setback)));
-            let is_last = |family: &&Family| {
+            let (done, names) =
+                host::offload(builder, on_device, families, &programs, callers, options);
+            let is_last = |family: &Family| {
                 options
                     .archs
                     .last()
                     .is_some_and(|arch| family.archs.contains(arch))
             };
-            if let Some(family) = families.iter().find(is_last) {
-                let program = versions.of(family);
-                let names = family.next_names(function_of(op), program.kernels.len());
-                estimates::record(context, &model, number, Some((program, &names)), options);
+            if let Some(position) = families.iter().position(is_last) {
+                let (program, names) = (programs[position], &names[position]);
+                estimates::record(context, model, number, Some((program, names)), options);
                 explain::record(
                     context,
-                    &model,
+                    model,
                     number,
-                    Outcome::Gpu(program, &names, rewritten.as_ref().unwrap_or(&model)),
+                    Outcome::Gpu(program, names, on_device),
                     options,
                 );
             }
-            let done = host::offload(
-                builder,
-                rewritten.as_ref().unwrap_or(&model),
-                families,
-                programs,
-                callers,
-                options,
-            );
             builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
         }
         Err(refusal) => {
@@ -212,11 +207,11 @@ fn replace<'c>(
                 format_args!("this stays on the host: {refusal}"),
                 advice,
             ));
-            estimates::record(context, &model, number, None, options);
-            explain::record(context, &model, number, Outcome::Unchanged, options);
+            estimates::record(context, model, number, None, options);
+            explain::record(context, model, number, Outcome::Unchanged, options);
             restore(builder);
         }
     }
-    rewritten.into_iter().for_each(|copy| copy.op.erase());
+    rewritten.iter().for_each(|copy| copy.op.erase());
     op.erase();
 }

@@ -36,6 +36,7 @@ pub(crate) fn run<'c>(
     let allocations = allocations::Allocations::find(module);
     let public = rename_definitions(context, module);
     let constants = sessions::lower(context, module)?;
+    crate::parts::lower_views(context, module)?;
     crate::to_cubin::lower_is_normal(context, module);
     obstacles::lower(context, module, options.only.as_deref(), stock::lower)?;
     if let Some(table) = constants {

@@ -81,6 +81,7 @@ pub(crate) fn is_view(op: Op) -> bool {
             | "memref.subview"
             | "memref.transpose"
             | "memref.view"
+            | crate::parts::VIEW
     )
 }
 
@@ -168,6 +169,7 @@ fn size_from_definition(memref: Value<'_>, dimension: usize) -> Option<Size<'_>>
         "memref.expand_shape" => expanded_sizes(op)?[dimension],
         "memref.cast" | "memref.assume_alignment" => return from_source(dimension),
         "memref.transpose" => return from_source(permutation(op)?[dimension]),
+        crate::parts::VIEW if sizes.len() > 1 => return from_source(dimension),
         _ => return None,
     };
     Some(Size::Given(given))

@@ -51,6 +51,7 @@ impl Scop {
             operations: 2,
             mix: crate::Mix::default(),
             speculatable: true,
+            asserts: false,
             products: None,
             value: None,
             updates: Vec::new(),

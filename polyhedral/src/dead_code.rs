@@ -7,7 +7,7 @@ use crate::isl::{Result, Set};
 use crate::scop::{Scop, StmtId};
 
 /// Shrinks each domain towards the instances whose values reach the end of the SCoP. A statement's
-/// only effects are its writes: calls never enter a SCoP.
+/// only effects are its writes and assertions: calls never enter a SCoP.
 pub(crate) fn eliminate(scop: &Scop) -> Result<Scop> {
     let (flows, results) = (
         by_statement(scop, &flow(scop, |_| true)?.pairs)?,
@@ -22,6 +22,11 @@ pub(crate) fn eliminate(scop: &Scop) -> Result<Scop> {
         .into_iter()
         .map(|set| Ok((scop.statement_named(set.name()?)?, set)));
     let mut needed = named.collect::<Result<Vec<_>>>()?;
+    let asserting = (0..)
+        .map(StmtId)
+        .zip(&scop.statements)
+        .filter(|(_, own)| own.asserts);
+    needed.extend(asserting.map(|(id, own)| (id, own.domain.clone())));
     // Taking the affine hull keeps the domains simple, and makes the loop end. Each round follows
     // only what the last one added, so a long chain takes linear time.
     let (mut live, mut grown) = (BTreeMap::<StmtId, Set>::new(), BTreeSet::new());

@@ -45,7 +45,7 @@ pub use pivots::{PivotSnapshots, PivotStatement};
 pub use reduction::{Operator, Order};
 pub use scalar::{Function, Input, Scalar};
 pub use scop::{
-    Access, AccessKind, Array, ArrayId, Assumption, Factor, Kill, Parts, Precision, Scop,
+    Access, AccessKind, Array, ArrayId, Assumption, Factor, Kill, Parts, Precision, Scop, ScopText,
     Statement, StmtId, Storage, SumOfProducts, Update,
 };
 pub use subscripts::SubscriptBounds;

@@ -1,5 +1,9 @@
 //! The model of a static control part.
 
+mod text;
+
+pub use text::ScopText;
+
 use std::cell::OnceCell;
 
 use crate::analysis::dataflow::{SourceTimes, source_times};
@@ -60,15 +64,15 @@ impl AccessKind {
 }
 
 /// One array reference in a statement.
-#[derive(Clone)]
-pub struct Access {
+#[derive(Clone, Debug)]
+pub struct Access<M = Map> {
     /// The array.
     pub array: ArrayId,
     /// What happens to the element.
     pub kind: AccessKind,
     /// `{ Stmt[i] -> Array[a] }`: the one element of each instance, or with `indirect` subscripts
     /// those that it may be.
-    pub function: Map,
+    pub function: M,
     /// The dimensions whose subscripts depend on data.
     pub indirect: Vec<u32>,
     /// Set on a statement's only write, and on the reads of the same element, if all that the
@@ -100,38 +104,40 @@ impl Access {
 
 /// A phantom statement after which every element of an array is undefined: the birth of a buffer.
 /// It has a place in the source order, and no code.
-#[derive(Clone)]
-pub struct Kill {
+#[derive(Clone, Debug)]
+pub struct Kill<S = Set> {
     /// `{ Kill[i] }`
-    pub domain: Set,
+    pub domain: S,
     /// The array.
     pub array: ArrayId,
 }
 
 /// Something that the model takes for granted, and the run condition must check.
-#[derive(Clone)]
-pub struct Assumption {
+#[derive(Clone, Debug)]
+pub struct Assumption<S = Set> {
     /// It holds for the parameters that leave this set empty.
-    pub forbidden: Set,
+    pub forbidden: S,
     /// What is wrong otherwise.
     pub reason: String,
 }
 
 /// Code that runs once for each point of its domain.
-#[derive(Clone)]
-pub struct Statement {
+#[derive(Clone, Debug)]
+pub struct Statement<S = Set, M = Map> {
     /// Its tuple's name.
     pub name: String,
     /// `{ Stmt[i] }`: the values of the loops around it.
-    pub domain: Set,
+    pub domain: S,
     /// Its array references, in the order of the body.
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<Access<M>>,
     /// How many operations an instance executes, roughly.
     pub operations: u32,
     /// Of what kinds they are.
     pub mix: Mix,
     /// Whether the body may be run on arbitrary values: it cannot trap, and it always writes.
     pub speculatable: bool,
+    /// Whether it has an assertion, and so must run even if nothing needs what it writes.
+    pub asserts: bool,
     /// Set on a reduction that tensor cores could do.
     pub products: Option<SumOfProducts>,
     /// The running values that it could be a step of.
@@ -250,21 +256,21 @@ pub(crate) fn numbered(prefix: &str, count: u32) -> String {
 }
 
 /// What a [`Scop`] is made of.
-#[derive(Clone)]
-pub struct Parts {
+#[derive(Clone, Debug)]
+pub struct Parts<S = Set, M = Map, T = Schedule> {
     /// What is known of the parameters, which are named `p0`, `p1` and so on.
-    pub context: Set,
+    pub context: S,
     /// What is assumed of them.
-    pub assumptions: Vec<Assumption>,
+    pub assumptions: Vec<Assumption<S>>,
     /// The arrays.
     pub arrays: Vec<Array>,
     /// The statements.
-    pub statements: Vec<Statement>,
+    pub statements: Vec<Statement<S, M>>,
     /// The births of buffers.
-    pub kills: Vec<Kill>,
+    pub kills: Vec<Kill<S>>,
     /// The order of statements and kills in the source. Its bands are their loops, and those marked
     /// coincident are declared parallel.
-    pub source_order: Schedule,
+    pub source_order: T,
 }
 
 /// A static control part: statements whose domains are affine in its parameters. Its [`Parts`] agree

@@ -1,7 +1,7 @@
 //! The bounds within which the model takes subscripts that depend on data to be. Code must check
-//! them.
+//! them, and the source's assertions likewise.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::code::Expr;
 use crate::isl::Result;
@@ -11,7 +11,10 @@ use crate::scop::{Access, Scop, StmtId};
 /// For each access that needs a check, a box with one dimension for each of its
 /// [`indirect`](Access::indirect) subscripts.
 #[derive(Debug, Clone, Default)]
-pub struct SubscriptBounds(BTreeMap<(StmtId, usize), Window>);
+pub struct SubscriptBounds {
+    windows: BTreeMap<(StmtId, usize), Window>,
+    asserting: BTreeSet<StmtId>,
+}
 
 impl SubscriptBounds {
     pub(crate) fn new(scop: &Scop, needs_check: impl Fn(&Access) -> bool) -> Result<Self> {
@@ -34,22 +37,38 @@ impl SubscriptBounds {
                 bounds.insert((id, position), window);
             }
         }
-        Ok(Self(bounds))
+        Ok(Self {
+            windows: bounds,
+            asserting: BTreeSet::new(),
+        })
+    }
+
+    /// For code that cannot stop the program at an assertion, and must leave that to the host version.
+    pub(crate) fn with_assertions(mut self, scop: &Scop) -> Self {
+        let ids = (0..scop.statements.len()).map(StmtId);
+        self.asserting
+            .extend(ids.filter(|id| scop.statements[id.0].asserts));
+        self
+    }
+
+    /// Whether a statement has assertions that are among the checks.
+    pub fn has_assertions(&self, statement: StmtId) -> bool {
+        self.asserting.contains(&statement)
     }
 
     /// Whether there is nothing to check.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.windows.is_empty() && self.asserting.is_empty()
     }
 
     /// For a statement's access with this position.
     pub fn get(&self, statement: StmtId, access: usize) -> Option<&Window> {
-        self.0.get(&(statement, access))
+        self.windows.get(&(statement, access))
     }
 
     /// What the checks of the selected statements evaluate.
     pub(crate) fn operands(&self, select: impl Fn(StmtId) -> bool) -> Vec<&Expr> {
-        let windows = self.0.iter().filter(|((id, _), _)| select(*id));
+        let windows = self.windows.iter().filter(|((id, _), _)| select(*id));
         Vec::from_iter(windows.flat_map(|(_, window)| window.origin.iter().chain(&window.sizes)))
     }
 }

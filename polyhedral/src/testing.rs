@@ -85,6 +85,7 @@ pub(crate) fn scop(lines: &[Line]) -> Scop {
                 accesses,
                 operations: 1,
                 speculatable: true,
+                asserts: false,
                 value: None,
                 products: None,
             }),

@@ -194,8 +194,11 @@ void polyacc_copy_out_strided(polyacc_session *session, void *host, uint64_t dev
 uint64_t polyacc_mask(polyacc_session *session, uint64_t device, int64_t rank,
                       const int64_t *extents);
 
-/* Returns a cleared 32-bit word, which kernels set when a subscript is out of bounds. The session
- * then copies nothing out, and is declined. A captured graph fails instead. */
+#define POLYACC_FAILED_ASSERTION 2
+
+/* Returns a cleared 32-bit word, which kernels set to 1 when a subscript is out of bounds, or to the
+ * value above. The session then copies nothing out, and is declined. A captured graph fails
+ * instead. */
 uint64_t polyacc_flag(polyacc_session *session);
 
 /* Waits for the kernels, and replaces each of `arrays` that the session has allocated by the address

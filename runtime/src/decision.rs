@@ -65,11 +65,11 @@ pub(crate) struct Call<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Data {
     /// On the host, before and after.
-    OnHost,
+    Host,
     /// On the device too.
-    OnBoth,
+    Both,
     /// On the device alone.
-    OnDevice,
+    Device,
 }
 
 /// Each may be too low, if the device is sure to lose.
@@ -191,7 +191,7 @@ pub(crate) fn weigh(call: Call<'_>) -> Result<Verdict> {
 /// Declines a call whose kernels alone would lose, unless the host would first have to fetch.
 pub(crate) fn weigh_kernels(call: Call<'_>) -> Result<()> {
     let Seconds { host, kernels, .. } = ACCOUNT.with_borrow_mut(|account| account.seconds(call));
-    match call.data == Data::OnDevice || saving(host, kernels) > 0.0 {
+    match call.data == Data::Device || saving(host, kernels) > 0.0 {
         true => Ok(()),
         false => Err(declined(host, kernels, false)),
     }
@@ -224,8 +224,8 @@ fn seconds(call: Call<'_>, rates: &Rates) -> Seconds {
     let mut results = evaluate(call.formulas, call.parameters, rates);
     let host = results.next().unwrap_or(0.0);
     let (least, is_open) = match call.data {
-        Data::OnHost => (rates.shortest_offload(), false),
-        data => (rates[Rate::Launch], data == Data::OnDevice),
+        Data::Host => (rates.shortest_offload(), false),
+        data => (rates[Rate::Launch], data == Data::Device),
     };
     let mut seconds = Seconds {
         host,
@@ -236,7 +236,7 @@ fn seconds(call: Call<'_>, rates: &Rates) -> Seconds {
     if is_open || saving(host, least) > 0.0 {
         seconds.copies = results.next().unwrap_or(f64::INFINITY);
         let mut device = seconds.copies.max(least);
-        if call.data != Data::OnHost || saving(host, device) > 0.0 {
+        if call.data != Data::Host || saving(host, device) > 0.0 {
             device = results.next().unwrap_or(f64::INFINITY).max(device);
         }
         seconds.kernels = (device - seconds.copies).max(0.0);

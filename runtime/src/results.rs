@@ -14,6 +14,8 @@ use crate::resident::Residents;
 use crate::transfer::{Direction, Transfer};
 
 pub(crate) const OUT_OF_BOUNDS: &str = "a subscript that depends on data is outside its dimension";
+/// The header's `POLYACC_FAILED_ASSERTION`.
+const FAILED_ASSERTION: u32 = 2;
 
 /// It must outlive the work of its queue, which may be writing it.
 #[derive(Default)]
@@ -124,9 +126,10 @@ impl Results {
         // SAFETY: the word outlives the queue's work.
         unsafe { queue.copy(&Transfer::new(Direction::ToHost, word, flag), false)? };
         queue.finish()?;
-        if self.raised != 0 {
-            return Err(Problem::Declined(OUT_OF_BOUNDS.into()));
+        match self.raised {
+            0 => Ok(()),
+            FAILED_ASSERTION => Err(Problem::Declined("an assertion on data fails".into())),
+            _ => Err(Problem::Declined(OUT_OF_BOUNDS.into())),
         }
-        Ok(())
     }
 }

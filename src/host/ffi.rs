@@ -72,6 +72,9 @@ unsafe extern "C" {
     pub fn LLVMBuildLoad2(builder: Ref, r#type: Ref, pointer: Ref, name: *const c_char) -> Ref;
     pub fn LLVMBuildStore(builder: Ref, value: Ref, pointer: Ref) -> Ref;
     pub fn LLVMBuildCall2(builder: Ref, r#type: Ref, function: Ref, arguments: *const Ref, count: c_uint, name: *const c_char) -> Ref;
+    pub fn LLVMGetPoison(r#type: Ref) -> Ref;
+    pub fn LLVMStructGetTypeAtIndex(r#type: Ref, index: c_uint) -> Ref;
+    pub fn LLVMBuildInsertValue(builder: Ref, aggregate: Ref, part: Ref, index: c_uint, name: *const c_char) -> Ref;
     pub fn LLVMBuildExtractValue(builder: Ref, aggregate: Ref, index: c_uint, name: *const c_char) -> Ref;
     pub fn LLVMBuildRetVoid(builder: Ref) -> Ref;
 }

@@ -1,13 +1,18 @@
 //! Links an object and the runtime into a shared library, with the system's C compiler.
 
+use std::cell::LazyCell;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use libloading::os::unix::Library;
+use polyacc_dialects::ir::Op;
+
 use crate::embedded::{RUNTIME, RUNTIME_NAME};
 use crate::error::{Error, Result};
 use crate::files::Scratch;
+use crate::unit::Unit;
 
 const HIDE_RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.map"));
 
@@ -143,4 +148,56 @@ fn output_of(tool: &mut Command) -> Result<String> {
         )));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Fails at a call of a function that a child process would not find, before any time is spent.
+pub(crate) fn require_definitions(unit: &Unit) -> Result<()> {
+    let libraries = LazyCell::new(|| {
+        let utilities = runner_utilities()
+            .into_iter()
+            .flat_map(|folder| RUNNER_UTILITIES.map(|name| folder.join(name)));
+        // SAFETY: these are the libraries that compiled code is linked with.
+        let opened = utilities
+            .chain(["libm.so.6".into()])
+            .flat_map(|path| unsafe { Library::new(path) });
+        Vec::from_iter(opened.chain([Library::this()]))
+    });
+    let symbols = unit.op().body().ops();
+    for call in unit
+        .op()
+        .walk()
+        .into_iter()
+        .filter(|op| op.is("func.call") || op.is("llvm.call"))
+    {
+        let is_callee = |op: &&Op| {
+            op.string("sym_name")
+                .is_some_and(|name| call.symbol("callee") == Some(vec![name]))
+        };
+        let Some(callee) = symbols
+            .iter()
+            .find(is_callee)
+            .filter(|op| op.entry(0).is_none())
+        else {
+            continue;
+        };
+        let name = callee.string("sym_name").unwrap_or_default();
+        let prefix = if callee.has_attr("llvm.emit_c_interface") {
+            "_mlir_ciface_"
+        } else {
+            ""
+        };
+        // SAFETY: the address is not used.
+        let has_it = |library: &Library| {
+            unsafe { library.get::<*const ()>(format!("{prefix}{name}").as_bytes()) }.is_ok()
+        };
+        if !name.starts_with("llvm.") && !libraries.iter().any(has_it) {
+            let message = format!(
+                "`{}` has no body, and neither the C library nor MLIR's runner utilities have it. \
+                 Give it one, or pick a function that does not call it with --entry",
+                name.escape_debug()
+            );
+            return Err(unit.error_at(call, message));
+        }
+    }
+    Ok(())
 }

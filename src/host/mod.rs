@@ -7,5 +7,5 @@ mod link;
 mod module;
 
 pub(crate) use exports::{bind_functions, check_exports, protect_globals};
-pub(crate) use link::{archive, compiler_version, link, runner_utilities};
+pub(crate) use link::{archive, compiler_version, link, require_definitions, runner_utilities};
 pub(crate) use module::HostModule;

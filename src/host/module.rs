@@ -129,10 +129,9 @@ impl HostModule {
                 )
             };
             let count = LLVMCountParams(callee);
-            let load = |index| {
-                let r#type = LLVMTypeOf(LLVMGetParam(callee, index));
-                LLVMBuildLoad2(builder, r#type, slot(0, index), UNNAMED)
-            };
+            let mut slots = (0..).map(|index| slot(0, index));
+            let load =
+                |index| assemble(builder, LLVMTypeOf(LLVMGetParam(callee, index)), &mut slots);
             let arguments: Vec<_> = (0..count).map(load).collect();
             let r#type = LLVMGlobalGetValueType(callee);
             let result =
@@ -222,6 +221,29 @@ fn target_machine() -> Result<Owned> {
             CODE_MODEL_DEFAULT,
         );
         Ok(Owned(machine, LLVMDisposeTargetMachine))
+    }
+}
+
+/// Loads a value of this type, with a slot for each of its scalars.
+///
+/// # Safety
+///
+/// `builder` stands at a point where the slots are defined.
+unsafe fn assemble(builder: Ref, r#type: Ref, slots: &mut dyn Iterator<Item = Ref>) -> Ref {
+    // SAFETY: only structures are put together, within their length.
+    unsafe {
+        if LLVMGetTypeKind(r#type) != STRUCT_TYPE_KIND {
+            return LLVMBuildLoad2(
+                builder,
+                r#type,
+                slots.next().expect("they do not end"),
+                UNNAMED,
+            );
+        }
+        (0..LLVMCountStructElementTypes(r#type)).fold(LLVMGetPoison(r#type), |whole, index| {
+            let part = assemble(builder, LLVMStructGetTypeAtIndex(r#type, index), slots);
+            LLVMBuildInsertValue(builder, whole, part, index, UNNAMED)
+        })
     }
 }
 

@@ -43,7 +43,7 @@ impl Expected {
         let mut written_in_all = 0;
         let mut parts = Vec::new();
         for (index, (parameter, value)) in signature.parameters().zip(answer).enumerate() {
-            let written = written(parameter.element, arguments.get(index), &value);
+            let written = written(parameter.element.part(), arguments.get(index), &value);
             written_in_all += written.len();
             let mut part = Part {
                 value,
@@ -138,6 +138,7 @@ impl Part {
         if *got == self.value {
             return None;
         }
+        let (parts, element) = (element.parts(), element.part());
         let pair = |position| {
             (
                 element.read(got.bytes(), position),
@@ -168,7 +169,8 @@ impl Part {
         } else {
             String::new()
         };
-        let place = place(&self.value, first?);
+        let part = [", in its real part,", ", in its imaginary part,"][first? % parts];
+        let place = place(&self.value, first? / parts) + if parts > 1 { part } else { "" };
         Some(format!(
             "{place} is {}, not {}{others}",
             element.format(got),
@@ -188,7 +190,7 @@ impl Part {
 fn length(element: Scalar, value: &Value) -> usize {
     match value {
         Value::Scalar(_) => 1,
-        Value::Array(_, bytes) => bytes.len() / element.size(),
+        Value::Complex(bytes) | Value::Array(_, bytes) => bytes.len() / element.size(),
     }
 }
 

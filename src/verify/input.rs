@@ -80,7 +80,7 @@ impl Input {
                     (Argument::Array { sizes }, Some(shape)) => {
                         self.array(seed, parameter.element, lay_out(shape, sizes))
                     }
-                    (Argument::Scalar { bits }, _) => Value::Scalar(bits.to_le_bytes()),
+                    (Argument::Scalar { bits }, _) => scalar(parameter.element, *bits),
                     (Argument::Array { .. }, None) => {
                         unreachable!("an input is made from its signature")
                     }
@@ -95,7 +95,8 @@ impl Input {
 
     /// Fills the whole buffer, so that a stray write between the elements shows too.
     fn array(&self, seed: usize, element: Scalar, layout: Layout) -> Value {
-        let length = buffer_length(&layout) as usize;
+        let (parts, element) = (element.parts(), element.part());
+        let length = buffer_length(&layout) as usize * parts;
         let mut bytes = vec![0; length * element.size()];
         let longest = layout.sizes.iter().max().map_or(1.0, |&size| size as f64);
         for position in 0..length {
@@ -126,7 +127,11 @@ impl Input {
                     } else {
                         2.0 * fraction - 1.0
                     };
-                    element.write(&mut bytes, position as usize, float.encode(value));
+                    element.write(&mut bytes, position as usize * parts, float.encode(value));
+                    // A real matrix is Hermitian too.
+                    (1..parts).for_each(|part| {
+                        element.write(&mut bytes, position as usize * parts + part, 0)
+                    });
                 }
             });
         }
@@ -135,18 +140,30 @@ impl Input {
 
     pub fn describe(&self, signature: &Signature) -> String {
         let arguments = self.arguments.iter().zip(&signature.arguments);
-        let arguments = arguments.map(|(argument, Parameter { element, .. })| match argument {
-            Argument::Scalar { bits } => element.format(*bits),
-            Argument::Array { sizes } => {
-                format!(
-                    "<{}{element}>",
-                    String::from_iter(sizes.iter().map(|size| format!("{size}x")))
-                )
-            }
-        });
+        let arguments =
+            arguments
+                .enumerate()
+                .map(
+                    |(position, (argument, Parameter { element, .. }))| match argument {
+                        Argument::Scalar { bits } => match self.given.get(&position) {
+                            Some(value) => element.format_value(value.bytes()),
+                            None => element.format_value(scalar(*element, *bits).bytes()),
+                        },
+                        Argument::Array { sizes } => {
+                            format!(
+                                "<{}{element}>",
+                                String::from_iter(sizes.iter().map(|size| format!("{size}x")))
+                            )
+                        }
+                    },
+                );
         let mut text = format!("({})", Vec::from_iter(arguments).join(", "));
-        if !self.given.is_empty() {
-            let positions = Vec::from_iter(self.given.keys().map(usize::to_string));
+        let files = self
+            .given
+            .keys()
+            .filter(|&&position| signature.arguments[position].shape.is_some());
+        let positions = Vec::from_iter(files.map(usize::to_string));
+        if !positions.is_empty() {
             text += &format!(", files for {}", positions.join(", "));
         }
         if makes_up(signature, &self.given, |element| {
@@ -180,6 +197,20 @@ pub(super) fn makes_up(
     })
 }
 
+/// The argument that `bits` stand for. They are the real part of a complex one.
+fn scalar(element: Scalar, bits: u64) -> Value {
+    let Scalar::Complex(float) = element else {
+        return Value::Scalar(bits.to_le_bytes());
+    };
+    let parts = [bits, float.encode(float.decode(bits) - 1.0)];
+    Value::Complex(
+        parts
+            .iter()
+            .flat_map(|part| part.to_le_bytes().into_iter().take(element.part().size()))
+            .collect(),
+    )
+}
+
 /// A float for the scalar argument at `position`. It is positive, since it may be a count or a scale.
 pub(super) fn float_scalar(float: Float, position: usize) -> u64 {
     float.encode(0.5 + (uniform(position, 0) * 1000.0).round() / 1000.0)
@@ -195,7 +226,7 @@ pub(super) fn perturb(call: &Call, signature: &Signature, float: Float) -> Call 
         .zip(&signature.arguments)
         .enumerate()
     {
-        if parameter.element == element && parameter.shape.is_some() {
+        if parameter.element.part() == element && parameter.shape.is_some() {
             let bytes = value.bytes_mut();
             for position in 0..bytes.len() / element.size() {
                 element.write(

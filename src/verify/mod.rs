@@ -85,6 +85,7 @@ impl Compiler {
         let named = request.entry.as_deref().or(self.options.only.as_deref());
         let entry = entry::choose(&unit, named)?;
         self.isolate(&mut unit, &entry)?;
+        crate::host::require_definitions(&unit)?;
         outputs::return_them(&unit, &entry)?;
         let signature = entry::signature(&unit, &entry)?;
         let fixed = request.fixed_in(&signature, true)?;

@@ -223,7 +223,9 @@ impl Sizer<'_> {
                     .get(&position)
                     .copied()
                     .unwrap_or_else(|| match argument.element {
-                        Scalar::Float(float) => input::float_scalar(float, position),
+                        Scalar::Float(float) | Scalar::Complex(float) => {
+                            input::float_scalar(float, position)
+                        }
                         integer => scalars.next().unwrap_or(1).min(integer.largest()) as u64,
                     });
                 Argument::Scalar { bits }

@@ -24,6 +24,22 @@ const EXACT_MATH: [&str; 14] = [
     "math.trunc",
 ];
 
+/// Likewise. The others are made of functions that are not exact.
+const EXACT_COMPLEX: [&str; 12] = [
+    "complex.add",
+    "complex.conj",
+    "complex.constant",
+    "complex.create",
+    "complex.div",
+    "complex.eq",
+    "complex.im",
+    "complex.mul",
+    "complex.neg",
+    "complex.neq",
+    "complex.re",
+    "complex.sub",
+];
+
 /// A sum of more terms than this is allowed an error that grows with the root of its length.
 const LONG_SUM: f64 = 65536.0;
 
@@ -42,7 +58,8 @@ impl Tolerance {
     pub fn of(module: Op, mode: FloatMode) -> Self {
         let ops = module.walk();
         let is_inexact = |op: &Op| {
-            op.dialect() == "math" && !EXACT_MATH.contains(&op.name())
+            op.dialect() == "complex" && !EXACT_COMPLEX.contains(&op.name())
+                || op.dialect() == "math" && !EXACT_MATH.contains(&op.name())
                 || op
                     .attr("fastmath")
                     .is_some_and(|flags| !flags.to_string().ends_with("<none>"))
@@ -73,8 +90,10 @@ impl Tolerance {
             .filter(|op| op.is("arith.extf"))
             .filter_map(|op| float(op.operand(0)));
         // TF32 has the precision of f16.
-        let is_product =
-            |op: &Op| (op.is("arith.mulf") || op.is("math.fma")) && op.result(0).ty().is_f32();
+        let is_product = |op: &Op| {
+            matches!(op.name(), "arith.mulf" | "complex.mul" | "math.fma")
+                && float(op.result(0)) == Some(Float::F32)
+        };
         let rounded = (mode == FloatMode::Fast && ops.iter().any(is_product)).then_some(Float::F16);
         Self::Relative {
             widened: widened
@@ -96,6 +115,7 @@ impl Tolerance {
             // These are too coarse to be loosened any further.
             Float::F16 => 2e-2,
             Float::BF16 => 1e-1,
+            Float::F8E4M3FN | Float::F8E5M2 => 3e-1,
         }
     }
 }

@@ -197,7 +197,7 @@ impl Tuner<'_, '_> {
             .zip(&self.signature.arguments);
         let integers = each.map(|(argument, parameter)| match argument {
             Argument::Array { sizes } => sizes.clone(),
-            Argument::Scalar { bits } => vec![parameter.element.integer(*bits)],
+            Argument::Scalar { bits } => vec![parameter.element.part().integer(*bits)],
         });
         integers.enumerate().collect()
     }

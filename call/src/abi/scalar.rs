@@ -3,19 +3,24 @@
 use std::fmt;
 
 use half::{bf16, f16};
+use num_complex::Complex;
 use serde::{Deserialize, Serialize};
 
-/// An integer of at most 64 bits, an index or a float.
+/// An integer of at most 64 bits, an index, a float or a complex number. The methods that take or give
+/// bits are for its [part](Self::part).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Scalar {
     Integer { bits: u32 },
     Index,
     Float(Float),
+    Complex(Float),
 }
 
 /// The float types, from the least precise to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Float {
+    F8E5M2,
+    F8E4M3FN,
     BF16,
     F16,
     F32,
@@ -26,6 +31,8 @@ impl Scalar {
     pub fn bits(self) -> u32 {
         match self {
             Self::Integer { bits } => bits,
+            Self::Complex(float) => 2 * Self::Float(float).bits(),
+            Self::Float(Float::F8E5M2 | Float::F8E4M3FN) => 8,
             Self::Float(Float::BF16 | Float::F16) => 16,
             Self::Float(Float::F32) => 32,
             Self::Float(Float::F64) | Self::Index => 64,
@@ -37,9 +44,41 @@ impl Scalar {
         self.bits().div_ceil(8).next_power_of_two() as usize
     }
 
+    /// Of a complex number, the type of its real and its imaginary part, which follow each other. Else itself.
+    pub fn part(self) -> Self {
+        self.as_float().map_or(self, Self::Float)
+    }
+
+    pub fn parts(self) -> usize {
+        self.size() / self.part().size()
+    }
+
+    /// The bytes of a value that is written as a decimal number, or as `1+2j`. They fill a whole word.
+    pub fn parse_value(self, text: &str) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; self.size().max(8)];
+        if let Self::Complex(float) = self {
+            let number: Complex<f64> = text.parse().ok()?;
+            for (position, part) in [number.re, number.im].into_iter().enumerate() {
+                self.part().write(&mut bytes, position, float.encode(part));
+            }
+        } else {
+            self.write(&mut bytes, 0, self.parse(text)?);
+        }
+        Some(bytes)
+    }
+
+    /// The inverse of [`Self::parse_value`].
+    pub fn format_value(self, bytes: &[u8]) -> String {
+        let part = |position| self.part().format(self.part().read(bytes, position));
+        match self {
+            Self::Complex(_) => format!("{}+{}j", part(0), part(1)).replace("+-", "-"),
+            _ => part(0),
+        }
+    }
+
     pub fn as_float(self) -> Option<Float> {
         match self {
-            Self::Float(float) => Some(float),
+            Self::Float(float) | Self::Complex(float) => Some(float),
             _ => None,
         }
     }
@@ -130,6 +169,17 @@ impl Float {
             Self::F32 => (value as f32).to_bits().into(),
             Self::F16 => f16::from_f32(round_to_odd(value)).to_bits().into(),
             Self::BF16 => bf16::from_f32(round_to_odd(value)).to_bits().into(),
+            Self::F8E5M2 | Self::F8E4M3FN if value.is_nan() => 0x7f,
+            Self::F8E5M2 | Self::F8E4M3FN => {
+                // The first code past the finite ones is for all that would round to it.
+                let past = if self == Self::F8E5M2 { 0x7c } else { 0x7f };
+                let is_beyond = |&code: &u64| {
+                    let tie = self.magnitude(code).midpoint(self.magnitude(code + 1));
+                    value.abs() > tie || value.abs() == tie && code % 2 == 1
+                };
+                (0..past).take_while(is_beyond).count() as u64
+                    | u64::from(value.is_sign_negative()) << 7
+            }
         }
     }
 
@@ -139,7 +189,23 @@ impl Float {
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F16 => f16::from_bits(bits as u16).into(),
             Self::BF16 => bf16::from_bits(bits as u16).into(),
+            Self::F8E5M2 => Self::F16.decode(bits << 8),
+            Self::F8E4M3FN if bits & 0x7f == 0x7f => f64::NAN,
+            Self::F8E4M3FN if bits & 0x80 == 0 => self.magnitude(bits),
+            Self::F8E4M3FN => -self.magnitude(bits & 0x7f),
         }
+    }
+
+    /// What the low seven bits of an 8-bit float would stand for, if all were finite.
+    fn magnitude(self, code: u64) -> f64 {
+        let (fraction_bits, bias) = if self == Self::F8E5M2 {
+            (2, 15)
+        } else {
+            (3, 7)
+        };
+        let exponent = (code >> fraction_bits).max(1);
+        (code - ((exponent - 1) << fraction_bits)) as f64
+            * 2_f64.powi(exponent as i32 - bias - fraction_bits)
     }
 }
 
@@ -160,7 +226,10 @@ impl fmt::Display for Scalar {
             Self::Index => f.write_str("index"),
             Self::Integer { bits } => write!(f, "i{bits}"),
             Self::Float(Float::BF16) => f.write_str("bf16"),
+            Self::Float(Float::F8E5M2) => f.write_str("f8E5M2"),
+            Self::Float(Float::F8E4M3FN) => f.write_str("f8E4M3FN"),
             Self::Float(_) => write!(f, "f{}", self.bits()),
+            Self::Complex(_) => write!(f, "complex<{}>", self.part()),
         }
     }
 }
@@ -180,6 +249,38 @@ mod tests {
         assert_eq!(Float::F16.encode(0.1), 0x2e66);
         assert_eq!(Float::F16.encode(-1e9), 0xfc00);
         assert_eq!(Float::BF16.encode(0.1), 0x3dcd);
+    }
+
+    #[test]
+    fn an_8_bit_float_is_the_nearest_and_overflows_as_its_format_says() {
+        for (float, largest) in [(Float::F8E5M2, 57344.0), (Float::F8E4M3FN, 448.0)] {
+            let finite = Vec::from_iter((0..=0xff).filter(|&bits| float.decode(bits).is_finite()));
+            assert!(
+                finite
+                    .iter()
+                    .all(|&bits| float.encode(float.decode(bits)) == bits)
+            );
+            assert_eq!(float.decode(float.encode(1.03 * largest)), largest);
+            assert!(!float.decode(float.encode(1.1 * largest)).is_finite());
+        }
+        assert_eq!(Float::F8E4M3FN.encode(1.0625), 0x38);
+        assert_eq!(Float::F8E4M3FN.encode(1.1875), 0x3a);
+    }
+
+    #[test]
+    fn a_complex_number_is_written_as_in_python() {
+        let complex = Scalar::Complex(Float::F32);
+        for (text, written) in [
+            ("1.5-2j", "1.5-2.0j"),
+            ("3", "3.0+0.0j"),
+            ("2i", "0.0+2.0j"),
+        ] {
+            assert_eq!(
+                complex.format_value(&complex.parse_value(text).unwrap()),
+                written
+            );
+        }
+        assert_eq!(complex.parse_value("1,2"), None);
     }
 
     #[test]

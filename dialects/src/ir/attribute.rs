@@ -1,7 +1,7 @@
 //! Attributes and types as plain data.
 
 use super::Op;
-use crate::glue::{borrow, lend};
+use crate::glue::{self, borrow, lend};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{Attribute, AttributeLike, Type, TypeLike};
 use mlir_sys::*;
@@ -173,6 +173,38 @@ pub fn shape(ty: Type) -> Option<Vec<Option<i64>>> {
                 .collect()
         })
     }
+}
+
+/// The type of the elements of a memref, tensor or vector type.
+pub fn element_type(ty: Type<'_>) -> Option<Type<'_>> {
+    (ty.is_shaped()).then(|| unsafe { Type::from_raw(mlirShapedTypeGetElementType(ty.to_raw())) })
+}
+
+/// The type of both parts of a complex type.
+pub fn complex_part(ty: Type<'_>) -> Option<Type<'_>> {
+    let raw = ty.to_raw();
+    unsafe { mlirTypeIsAComplex(raw).then(|| Type::from_raw(mlirComplexTypeGetElementType(raw))) }
+}
+
+/// The width of any float type.
+pub fn float_bits(ty: Type) -> Option<u32> {
+    let raw = ty.to_raw();
+    unsafe { mlirTypeIsAFloat(raw).then(|| mlirFloatTypeGetWidth(raw)) }
+}
+
+/// The one value of a `dense` attribute whose elements are all alike.
+pub fn splat_value(attr: Attribute<'_>) -> Option<Attribute<'_>> {
+    let raw = attr.to_raw();
+    unsafe {
+        (mlirAttributeIsADenseElements(raw) && mlirDenseElementsAttrIsSplat(raw))
+            .then(|| Attribute::from_raw(mlirDenseElementsAttrGetSplatValue(raw)))
+    }
+}
+
+/// The name of a `dense_resource` whose bytes are not in the file.
+pub fn missing_resource(attr: Attribute) -> Option<String> {
+    let name = unsafe { borrow(glue::polyaccMissingResource(attr.to_raw())) };
+    (!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned())
 }
 
 /// The strides of a memref type that has a strided layout; a dynamic one is `None`.

@@ -259,9 +259,25 @@ impl<'c> Op<'c> {
     /// Runs a textual list of passes, such as `cse,func.func(canonicalize)`, on this operation.
     /// Handles on what it holds are void afterwards.
     pub fn run_pipeline(self, passes: &str) -> Result<(), Failed> {
+        self.run_passes(passes, true)
+    }
+
+    /// The same, with nested passes on every core, and no verifier between them. Diagnostics still come in
+    /// order, on this thread.
+    pub fn run_pipeline_in_parallel(self, passes: &str) -> Result<(), Failed> {
+        let context = unsafe { mlirOperationGetContext(self.raw) };
+        let had_threads = unsafe { mlirContextGetNumThreads(context) } > 1;
+        unsafe { mlirContextEnableMultithreading(context, true) };
+        let outcome = self.run_passes(passes, false);
+        unsafe { mlirContextEnableMultithreading(context, had_threads) };
+        outcome
+    }
+
+    fn run_passes(self, passes: &str, verifies: bool) -> Result<(), Failed> {
         let manager = unsafe {
             mlirPassManagerCreateOnOperation(mlirOperationGetContext(self.raw), lend(self.name()))
         };
+        unsafe { mlirPassManagerEnableVerifier(manager, verifies) };
         let mut parsed = false;
         let complaint = glue::collect(|sink, data| unsafe {
             let list = mlirPassManagerGetAsOpPassManager(manager);

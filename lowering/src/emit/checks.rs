@@ -1,5 +1,5 @@
-//! The check of subscripts that depend on data. An access out of bounds touches nothing and raises
-//! a flag, after which the results no longer count.
+//! The check of subscripts and assertions that depend on data. An access out of bounds touches nothing.
+//! Either raises a flag, after which the results no longer count.
 
 use super::integers::Scope;
 use crate::reduce;
@@ -10,12 +10,15 @@ use polyacc_polyhedral::{StmtId, SubscriptBounds};
 
 /// A `while` loop looks at the flag once in this many rounds. It is a power of two.
 const ROUNDS_PER_LOOK: i32 = 1024;
+/// The runtime's `POLYACC_FAILED_ASSERTION`.
+const FAILED_ASSERTION: i32 = 2;
 
 /// Whether the code of these statements raises the flag or looks at it.
 pub(crate) fn uses_flag(model: &Model, bounds: &SubscriptBounds, statements: &[StmtId]) -> bool {
     let uses = |&id: &StmtId| {
         let mut accesses = 0..model.scop.statements[id.0].accesses.len();
         accesses.any(|access| bounds.get(id, access).is_some())
+            || bounds.has_assertions(id)
             || !model.statements[id.0].find_all("scf.while").is_empty()
     };
     !bounds.is_empty() && statements.iter().any(uses)
@@ -72,6 +75,15 @@ impl<'a, 'c> Checks<'a, 'c> {
         };
         let hit = |inside| access(&mut scope.nested(inside));
         builder.if_else(is_inside, types, hit, miss)
+    }
+
+    pub fn assert(&self, builder: Builder<'c>, condition: Value<'c>) {
+        builder.if_then(
+            builder.xori(condition, builder.const_bool(true)),
+            |inside| {
+                reduce::store_atomically(inside, inside.const_i32(FAILED_ASSERTION), self.flag);
+            },
+        );
     }
 
     /// Whether a `while` loop is to go on. Once the flag is up, its data may never let it end.

@@ -6,6 +6,7 @@ use crate::options::FloatMode;
 use crate::scop::products;
 use crate::scop::{accesses, indirect_dimensions, subscripts};
 use polyacc_dialects::prelude::*;
+use polyacc_polyhedral::StmtId;
 use polyacc_polyhedral::code::{Instance, Place, Var};
 
 /// The values from above that `statements` use, in the order of their first use.
@@ -111,7 +112,8 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         let accesses = accesses(statement);
         let mut rewrite = |here: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>| {
             let Some(position) = accesses.iter().position(|&access| access == op) else {
-                return self.loop_condition(here, op, values)
+                return self.assertion(here, (*id, op), values)
+                    || self.loop_condition(here, op, values)
                     || self.flagged_operation(here, op, values);
             };
             // What is computed under a condition must not be reused after it.
@@ -157,6 +159,20 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         }
         scope.builder = builder;
         values
+    }
+
+    /// Lets `op` raise the flag, if it is an assertion in code that cannot stop the program.
+    fn assertion(
+        &self,
+        builder: Builder<'c>,
+        (id, op): (StmtId, Op<'c>),
+        values: &ValueMap<'c>,
+    ) -> bool {
+        let checks = (self.checks.as_ref())
+            .filter(|checks| op.is("cf.assert") && checks.bounds.has_assertions(id));
+        checks
+            .inspect(|checks| checks.assert(builder, values.lookup(op.operand(0))))
+            .is_some()
     }
 
     /// Copies `op` if it ends a round of a `while` loop that must stop after a subscript out of bounds.

@@ -24,6 +24,9 @@ facts! {
         function: String,
         /// Which of that function's SCoPs it is, from 0. A part of one that was too large has none.
         number: Option<usize>,
+        /// Whether its function is so long that runs of its nests are cut into several SCoPs.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_cut: bool,
         /// Its first line in the source.
         first_line: usize,
         /// The last line that has one of its operations.

@@ -35,6 +35,32 @@ impl Detail {
 /// The room for a label.
 const MARGIN: usize = 14;
 
+/// A longer line of the summary is broken.
+const WIDTH: usize = 140;
+
+/// `line` in pieces that fit, broken at a comma where there is one, or else at a space.
+fn wrap(mut line: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    loop {
+        let indent = if pieces.is_empty() { "" } else { "    " };
+        let head = line.char_indices().nth(WIDTH).map(|(end, _)| &line[..end]);
+        let gap = head.and_then(|head| {
+            let comma = head
+                .rfind(", ")
+                .max(head.rfind("; "))
+                .filter(|&at| at > WIDTH / 2);
+            comma
+                .map(|at| at + 1)
+                .or(head.rfind(' ').filter(|&at| at > WIDTH / 2))
+        });
+        pieces.push(format!("{indent}{}", &line[..gap.unwrap_or(line.len())]));
+        match gap {
+            Some(gap) => line = &line[gap + 1..],
+            None => return pieces,
+        }
+    }
+}
+
 impl ScopExplanation {
     /// What the source calls the names in the schedule tree.
     pub fn legend(&self) -> String {
@@ -63,7 +89,7 @@ impl ScopExplanation {
         );
         let named = |text: &str| rename(text, &self.source_names, &kept);
         let mut item = |label: &str, lines: Vec<String>| {
-            for (position, line) in named(&lines.join("\n")).lines().enumerate() {
+            for (position, line) in named(&lines.join("\n")).lines().flat_map(wrap).enumerate() {
                 let _ = writeln!(
                     text,
                     "  {:MARGIN$}{line}",

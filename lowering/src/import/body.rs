@@ -190,10 +190,10 @@ impl<'c> Body<'_, 'c> {
         } else if operations::is_affine_arithmetic(op) {
             let value = affine_to_scf::arithmetic(b, op, &operands);
             self.values.insert(op.result(0), value);
-        } else if operations::is_arithmetic(op) {
+        } else if operations::is_arithmetic(op) || self.model.source.assertions.contains(&op) {
             b.clone_op(op, &mut self.values);
         }
-        // What is left has been set aside: it asserts, or makes or frees a buffer or a view.
+        // What is left has been set aside: it is assumed, or makes or frees a buffer or a view.
     }
 
     /// Builds all of a block but its terminator.

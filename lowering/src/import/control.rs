@@ -50,6 +50,11 @@ impl<'c> Scope<'c> {
             false => Sign::Signed,
         };
         let width = bits(each.variable)?;
+        if each.is_unsigned && width <= 32 {
+            let operands = each.lower.operands.iter().chain(&each.upper.operands);
+            self.unsigned
+                .extend(operands.filter(|own| !self.inner.contains(own)));
+        }
         let lower = self.bound(&each.lower, Pick::Greatest, width, sign)?;
         let upper = self.bound(&each.upper, Pick::Least, width, sign)?;
         let step = self.affine(|scope| {
@@ -59,6 +64,14 @@ impl<'c> Scope<'c> {
             };
             scope.flatten(&step)
         })?;
+        for end in upper.iter().filter(|_| each.may_wrap) {
+            let last = end
+                .clone()
+                .plus(1, &step)
+                .and_then(|past| past.offset(-1))
+                .ok_or(Reason::TooLarge)?;
+            self.affine(|scope| scope.assume_fit(&last.into(), width, sign))?;
+        }
         let iterator = Affine::iterator(self.depth());
         let only = match (&lower[..], &upper[..]) {
             ([start], [end]) => Some((start, end.minus(start).ok_or(Reason::TooLarge)?)),
@@ -152,6 +165,12 @@ impl<'c> Scope<'c> {
     ) -> Result<'c, Vec<Affine>> {
         let mut all = Vec::new();
         for expr in &bound.map.results {
+            let expr = &match *expr {
+                Expr::Constant(value @ ..0) if sign == Sign::Unsigned && width <= 32 => {
+                    Expr::Constant(value + (1 << width))
+                }
+                _ => expr.clone(),
+            };
             let parts = self.affine(|scope| {
                 let parts = scope.expr_alternatives(expr, &bound.operands, pick)?;
                 scope.assume_all_fit(&parts, width, sign)?;

@@ -46,6 +46,9 @@ impl<'c> Scope<'c> {
         if width(value.ty()).is_none_or(|width| !(2..=64).contains(&width)) {
             return Err(Reason::NotAffine);
         }
+        if self.unsigned.contains(&value) {
+            return Ok(self.params.add(Param::Unsigned(value)).into());
+        }
         if let Some(value) = value.as_constant() {
             return constant(value);
         }

@@ -15,6 +15,8 @@ const TYPICAL_SIZE: i64 = 64;
 pub(super) enum Param<'c> {
     /// An integer from above, with its sign; an `i1` is 0 or 1.
     Value(Value<'c>),
+    /// The same, with no sign.
+    Unsigned(Value<'c>),
     /// The size of a dimension of a buffer from above.
     Dimension(Value<'c>, usize),
     Product(Stride),
@@ -34,7 +36,8 @@ pub(super) struct Params<'c>(Vec<Param<'c>>);
 impl<'c> Params<'c> {
     pub fn add(&mut self, param: Param<'c>) -> Affine {
         let is_same = |known: &Param<'c>| match (known, &param) {
-            (Param::Value(one), Param::Value(other)) => are_equal(*one, *other),
+            (Param::Value(one), Param::Value(other))
+            | (Param::Unsigned(one), Param::Unsigned(other)) => are_equal(*one, *other),
             (Param::Dimension(one, at), Param::Dimension(other, same)) => {
                 at == same && are_equal(*one, *other)
             }
@@ -101,13 +104,18 @@ impl<'c> Params<'c> {
             let &Atom::Param(number) = atom else {
                 return None;
             };
-            let Param::Value(value) = self.0[number] else {
+            let (Param::Value(value) | Param::Unsigned(value)) = self.0[number] else {
                 return None;
             };
             let half = 1 << (width(value.ty()).filter(|width| (2..=32).contains(width))? - 1);
+            let least = if matches!(self.0[number], Param::Unsigned(_)) {
+                0
+            } else {
+                -half
+            };
             Some([
-                Condition::AtMost((-half).into(), atom.clone().into()),
-                Condition::Less(atom.clone().into(), half.into()),
+                Condition::AtMost(least.into(), atom.clone().into()),
+                Condition::Less(atom.clone().into(), (least + 2 * half).into()),
             ])
         };
         let ranges = condition.variables().into_iter().filter_map(range);
@@ -163,6 +171,7 @@ impl<'a, 'c> Evaluator<'a, 'c> {
             &Param::Value(flag) if width(flag.ty()) == Some(1) => {
                 b.op("arith.index_castui").operands(&[flag]).value(index)
             }
+            &Param::Unsigned(value) => b.op("arith.index_castui").operands(&[value]).value(index),
             &Param::Value(value) => b.int_cast(value, index),
             &Param::Dimension(memref, dimension) => b.memref_dim(memref, dimension),
             Param::Product(factors) => self.product(b, factors),
@@ -245,7 +254,7 @@ const DEFINING_ATTRIBUTES: &[&str] = &[
 ];
 
 /// Whether two integers or views are sure to be the same, as front ends repeat them at each use.
-pub(super) fn are_equal<'c>(one: Value<'c>, other: Value<'c>) -> bool {
+pub(crate) fn are_equal<'c>(one: Value<'c>, other: Value<'c>) -> bool {
     const MAX_DEPTH: usize = 6;
     are_equal_within(one, other, MAX_DEPTH)
 }

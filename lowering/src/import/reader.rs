@@ -4,6 +4,7 @@ mod accesses;
 mod units;
 
 use super::condition::Condition;
+use super::expr::Atom;
 use super::linearised;
 use super::refusal::{Reason, Refusal};
 use super::scope::Scope;
@@ -12,7 +13,10 @@ use crate::loops::{counted_loops, holds_loop, is_counted_loop, is_loop};
 use crate::operations::{self, as_memory_op, is_branch};
 use crate::views;
 use polyacc_dialects::prelude::*;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+/// Each such guard may double the pieces of a dependence. A nest with more has them all inside its statements.
+const MAX_INTRICATE_GUARDS: usize = 4;
 
 type Result<'c, T = ()> = std::result::Result<T, Refusal<'c>>;
 
@@ -38,11 +42,57 @@ pub(super) struct Reader<'c> {
     data: HashSet<Value<'c>>,
     /// Whether an assertion may have stopped the program by now.
     has_asserted: bool,
+    intricate: Intricate,
+}
+
+/// The guards of a nest that are not convex, or that bring a parameter of their own.
+#[derive(Default)]
+struct Intricate {
+    count: usize,
+    parameters: BTreeSet<Atom>,
+    /// Whether they are all taken as conditions on data.
+    are_too_many: bool,
+}
+
+impl Intricate {
+    /// Counts a guard among the `constraints` around it, if it is intricate. Says whether it is one too many.
+    fn add(&mut self, guard: &Condition, constraints: &[Condition]) -> bool {
+        let around = Vec::from_iter(constraints.iter().flat_map(Condition::variables));
+        let own = Vec::from_iter(
+            guard
+                .variables()
+                .into_iter()
+                .filter(|atom| atom.is_invariant() && !around.contains(atom)),
+        );
+        let is_convex = !guard
+            .clone()
+            .conjuncts()
+            .iter()
+            .any(|part| matches!(part, Condition::Any(_)));
+        let known = self.parameters.len();
+        self.parameters.extend(own.iter().map(|&atom| atom.clone()));
+        self.count += usize::from(!is_convex || self.parameters.len() > known);
+        self.are_too_many && !(is_convex && own.is_empty())
+    }
 }
 
 impl<'c> Reader<'c> {
     /// Adds the next operation of the SCoP's own block. After a refusal, add no more.
     pub fn top_level(&mut self, op: Op<'c>) -> Result<'c> {
+        let has_many_branches =
+            op.walk().into_iter().filter(|&op| is_branch(op)).count() > MAX_INTRICATE_GUARDS;
+        let are_too_many = has_many_branches && {
+            let mut trial = Self::default();
+            trial.read(op).is_ok() && trial.intricate.count > MAX_INTRICATE_GUARDS
+        };
+        self.intricate = Intricate {
+            are_too_many,
+            ..Intricate::default()
+        };
+        self.read(op)
+    }
+
+    fn read(&mut self, op: Op<'c>) -> Result<'c> {
         self.current = Some(op);
         // These run whatever the loops before them do, so they may move even if they can trap.
         let can_move = match op.name() {
@@ -166,10 +216,15 @@ impl<'c> Reader<'c> {
         // As in `i > 0 ? A[i - 1] : 0`, which is better left in the statement that uses it.
         let only_selects =
             !op.results().is_empty() && accesses.iter().all(|&&op| self.is_table_look_up(op));
+        let mut is_left_inside = false;
         if self.guards.is_empty() && (has_control || has_access && !only_selects) {
             let condition = self.scope.affine(|scope| {
                 let condition = scope.branch_condition(op)?;
                 let matters = has_control || op.is("affine.if") || !condition.is_invariant();
+                is_left_inside = matters
+                    && !holds_loop(op)
+                    && self.intricate.add(&condition, &scope.constraints);
+                let matters = matters && !is_left_inside;
                 matters.then_some(condition).ok_or(Reason::NotAffine)
             });
             if let Ok(condition) = condition {
@@ -182,7 +237,7 @@ impl<'c> Reader<'c> {
         }
 
         let is_one_sided = op.is("scf.if") && op.entry(1).is_none() && self.guards.is_empty();
-        let implied = match is_one_sided && has_access {
+        let implied = match is_one_sided && has_access && !is_left_inside {
             true => self.scope.implied_by(op.operand(0)),
             false => Vec::new(),
         };
@@ -244,28 +299,33 @@ impl<'c> Reader<'c> {
             _ if views::is_view(op) => self.scope.inner.extend(op.results()),
             "memref.dealloc" => return Ok(self.is_local(views::root(op.operand(0)))),
             "affine.prefetch" | "memref.prefetch" => self.check_symbols(op)?,
-            "cf.assert" => self.assertion(op)?,
+            "cf.assert" => return Ok(self.assume(op)),
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    /// The model leaves an assertion out, and the host runs if it would fail.
-    fn assertion(&mut self, op: Op<'c>) -> Result<'c> {
+    /// The model leaves an assertion out, and the host runs if it would fail. One on data stays in a statement.
+    fn assume(&mut self, op: Op<'c>) -> bool {
         let (test, message) = (op.operand(0), op.string("msg").unwrap_or_default());
         let reason = format!("an assertion fails: {message}");
-        match test.as_constant() {
-            Some(constant) if constant != 0 => return Ok(()),
-            None if self.is_invariant(op) => self.source.assumed.push((test, reason)),
-            _ => {
-                let holds = self.scope.affine(|scope| scope.condition(test)).ok();
-                let holds = holds.filter(|_| self.guards.is_empty());
-                self.scope
-                    .forbid(holds.ok_or(Reason::Assertion.at(op))?.not(), &reason);
-            }
+        if test.as_constant().is_some_and(|constant| constant != 0) {
+            return true;
         }
         self.has_asserted = true;
-        Ok(())
+        if test.as_constant().is_none() && self.is_invariant(op) {
+            self.source.assumed.push((test, reason));
+            return true;
+        }
+        let holds = self
+            .guards
+            .is_empty()
+            .then(|| self.scope.affine(|scope| scope.condition(test)).ok());
+        match holds.flatten() {
+            Some(holds) => self.scope.forbid(holds.not(), &reason),
+            None => drop(self.source.assertions.insert(op)),
+        }
+        !self.source.assertions.contains(&op)
     }
 
     /// A value that is a symbol only because it is defined at the top of the function would not be

@@ -13,6 +13,7 @@ pub(super) enum Reason<'c> {
     OtherLoop,
     LoopUnderCondition,
     CarriesValues,
+    CarriesBuffers,
     Type(Type<'c>),
     Layout(Type<'c>),
     VaryingBuffer,
@@ -25,7 +26,6 @@ pub(super) enum Reason<'c> {
     Late,
     AffineOnlyInside,
     TwoShapes,
-    Assertion,
 }
 
 impl<'c> Reason<'c> {
@@ -43,17 +43,31 @@ pub(super) struct Refusal<'c> {
 impl Refusal<'_> {
     /// What the user could do about it.
     pub fn advice(&self) -> &'static str {
+        let mut values = self.op.operands().into_iter().chain(self.op.results());
+        let is_vector = values.any(|value| value.ty().is_vector());
         match self.reason {
-            Reason::UnknownOperation | Reason::Assertion => "move it out of the loops",
+            Reason::UnknownOperation | Reason::Type(_) if is_vector => {
+                "use vectors of one dimension and up to 64 lanes, lane by lane and with no masks; or write scalar loops"
+            }
+            Reason::UnknownOperation => "move it out of the loops",
             Reason::Call => {
                 "move the call out of the loops, or give the callee a body that only computes, loads and stores"
             }
             Reason::OtherLoop => {
-                "write it as affine.for or scf.for, with bounds that are known when it starts"
+                "if it counts, let it step by a constant to a bound that is known when it starts. Nests inside it are offloaded anyway"
             }
-            Reason::LoopUnderCondition => "put the condition inside the loop",
+            Reason::LoopUnderCondition => {
+                "put the condition inside the loop, unless the loop is long enough to be offloaded alone"
+            }
             Reason::CarriesValues => "keep the values in a memref",
-            Reason::Type(_) => "use scalar integers and floats of at most 64 bits",
+            Reason::CarriesBuffers => {
+                "nothing need be done: the nests inside it are offloaded, and their data stays on the device"
+            }
+            Reason::Type(ty) if ty.is_integer() => {
+                "use signless integers of up to 64 bits, and in arrays those of 1 to 16, 32 or 64"
+            }
+            Reason::Type(ty) if ty.is_float() => "use f64, f32, f16, bf16 or a float of 8 bits",
+            Reason::Type(_) => "keep integers, floats or complex numbers in the arrays and loops",
             Reason::Layout(_) => "give the memref a strided layout",
             Reason::VaryingBuffer | Reason::TwoShapes => {
                 "make one view of the buffer before the loops, and select with a subscript"
@@ -64,8 +78,10 @@ impl Refusal<'_> {
             }
             Reason::TooDeep => "merge some of the loops, or move the outer ones to a caller",
             Reason::TooLarge => "simplify the expression",
-            Reason::Late => "load the value before the first nest",
-            Reason::UsedAfter => "compute the value before the first nest, or after the last",
+            Reason::Late => "load the value before the first nest, if the two could be fused",
+            Reason::UsedAfter => {
+                "compute the value before the first nest or after the last, if they could be fused"
+            }
         }
     }
 }
@@ -92,7 +108,7 @@ impl fmt::Display for Refusal<'_> {
             Reason::AffineOnlyInside => "has a subscript that is not affine in the outer loops",
             Reason::Late => "depends on a value that is loaded between two nests, which parts them",
             Reason::TwoShapes => "sees a buffer in another shape than the code before it does",
-            Reason::Assertion => "checks a condition on data",
+            Reason::CarriesBuffers => "hands buffers from one iteration to the next",
             Reason::TooDeep => return write!(f, "holds loops more than {MAX_DEPTH} deep"),
  Reason::TooLarge => "has an affine expression that is too large",
             Reason::UsedAfter => "gives a value that is used after the nests around it, which parts them",

@@ -50,6 +50,8 @@ pub(super) struct Scope<'c> {
     pub variables: Vec<(Value<'c>, Polynomial)>,
     /// Values that are not negative, each with a size that it is below.
     pub naturals: Vec<(Polynomial, Affine)>,
+    /// The narrow bounds of unsigned loops that come from above, which are read with no sign from then on.
+    pub unsigned: HashSet<Value<'c>>,
     /// For loads of what has just been stored, that value.
     pub forwarded: HashMap<Value<'c>, Value<'c>>,
     /// What the enclosing loops and branches imply.

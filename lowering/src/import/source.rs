@@ -10,7 +10,7 @@ use super::scope::{Forbidden, Samples};
 use crate::views;
 use polyacc_dialects::affine::Expr;
 use polyacc_dialects::prelude::*;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 #[derive(Default)]
@@ -33,6 +33,8 @@ pub(super) struct Source<'c> {
     pub forbidden: Vec<Forbidden>,
     /// Conditions from above that must be true, with the reason.
     pub assumed: Vec<(Value<'c>, String)>,
+    /// The assertions that statements must check.
+    pub assertions: HashSet<Op<'c>>,
 }
 
 pub(super) struct SourceLoop {
@@ -167,6 +169,15 @@ impl<'c> Source<'c> {
             }
         }
         needed
+    }
+
+    pub fn asserts(&self, unit: usize) -> bool {
+        let unit = &self.units[unit];
+        matches!(unit.kind, Kind::Whole)
+            && self
+                .assertions
+                .iter()
+                .any(|&assertion| unit.op.contains(assertion))
     }
 
     pub fn accesses_of(&self, unit: usize) -> &[Access<'c>] {

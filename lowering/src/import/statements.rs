@@ -24,7 +24,7 @@ pub(super) struct Statements<'c> {
 pub(super) struct Statement<'c> {
     /// A position in [`Source::segments`].
     pub segment: usize,
-    /// The units that it runs for their effect: they write arrays, or their results are spilled.
+    /// The units that it runs for their effect: they write arrays or assert, or their results are spilled.
     pub roots: Vec<usize>,
     /// Those and all that they need.
     pub units: BTreeSet<usize>,
@@ -63,9 +63,11 @@ fn group<'c>(
     spilled: &HashSet<Value<'c>>,
 ) -> Vec<Statement<'c>> {
     let units = source.segments[segment].units.clone();
-    let is_root = |&unit: &usize| {
-        let unit = &source.units[unit];
-        !unit.writes.is_empty() || unit.results().iter().any(|result| spilled.contains(result))
+    let is_root = |&position: &usize| {
+        let unit = &source.units[position];
+        !unit.writes.is_empty()
+            || source.asserts(position)
+            || unit.results().iter().any(|result| spilled.contains(result))
     };
     let mut statements: Vec<Statement> = Vec::new();
     for root in units.clone().filter(is_root) {
@@ -94,8 +96,17 @@ fn group<'c>(
             statements.insert(first, statement);
             continue;
         }
+        // An assertion is about what follows it.
+        let joins = |previous: &Statement| {
+            previous.units.intersection(&statement.units).count() > MAX_REPEATED_UNITS
+                || !accumulates
+                    && previous
+                        .roots
+                        .iter()
+                        .all(|&root| source.units[root].op.is("cf.assert"))
+        };
         while let Some(previous) = statements[..first].last()
-            && previous.units.intersection(&statement.units).count() > MAX_REPEATED_UNITS
+            && joins(previous)
             && !previous.accumulates(source)
         {
             first -= 1;

@@ -59,6 +59,7 @@ impl<'c> Swap<'c> {
             upper,
             step,
             is_unsigned,
+            may_wrap,
             ..
         } = counted_loops(op)?.pop()?;
         let next = op.body().terminator()?.operands().into_iter();
@@ -77,6 +78,7 @@ impl<'c> Swap<'c> {
         };
         // The counter becomes arithmetic, which an affine operation may not take.
         let is_plain = !is_unsigned
+            && !may_wrap
             && variable
                 .users()
                 .iter()

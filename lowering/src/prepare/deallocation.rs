@@ -108,7 +108,8 @@ impl<'c> Source<'c> {
                 .into_iter()
                 .all(keeps_it)
         {
-            let b = Builder::before(self.context, block.terminator()?).at(alloc.location());
+            let end = after_last_use(alloc).or(block.terminator())?;
+            let b = Builder::before(self.context, end).at(alloc.location());
             b.op("memref.dealloc").operands(&alloc.results()).build();
             alloc.set_location(unmanaged(self.context, alloc));
         }
@@ -182,6 +183,22 @@ impl<'c> Source<'c> {
         }
         found
     }
+}
+
+/// A long function would otherwise hold the buffers of all its layers at once.
+fn after_last_use(alloc: Op<'_>) -> Option<Op<'_>> {
+    alloc
+        .ancestors()
+        .find(|op| op.has_attr(crate::import::cuts::MARK))?;
+    let mut last = alloc;
+    for user in views::final_users(alloc.result(0)) {
+        let only_accesses = user.dialect() == "linalg"
+            || matches!(user.name(), "memref.copy" | "memref.dim")
+            || as_memory_op(user).is_some() && !stored(user).is_some_and(is_memref);
+        let outer = user.ancestor_in(alloc.block()?).filter(|_| only_accesses)?;
+        last = if last.is_before(outer) { outer } else { last };
+    }
+    last.next()
 }
 
 fn unmanaged<'c>(context: &'c Context, op: Op<'c>) -> Location<'c> {

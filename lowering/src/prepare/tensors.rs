@@ -1,8 +1,9 @@
 //! From tensors to buffers, by upstream's passes.
 
 use super::deallocation::Source;
-use super::defined_types;
+use super::{defined_types, indexing};
 use crate::device_entry::is_public;
+use crate::import::cuts;
 use crate::obstacles::Stuck;
 use crate::views;
 use melior::ir::Module;
@@ -10,11 +11,12 @@ use melior::ir::attribute::BoolAttribute;
 use polyacc_dialects::ir::{result_types, shape};
 use polyacc_dialects::prelude::*;
 
-/// Upstream's own pipeline for TOSA, without the validation against a target's profile.
+/// Upstream's own pipeline for TOSA, without the validation against a target's profile, and with its
+/// control flow lowered before `tosa-to-linalg` can refuse that.
 const TOSA_TO_LINALG: &str = "tosa-to-mlprogram,func.func(\
-    tosa-optional-decompositions,canonicalize,tosa-infer-shapes,tosa-make-broadcastable,\
+    tosa-optional-decompositions,canonicalize,tosa-infer-shapes,tosa-to-scf,tosa-make-broadcastable,\
     tosa-to-linalg-named,canonicalize,tosa-layerwise-constant-fold,tosa-make-broadcastable,\
-    tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor,tosa-to-scf)";
+    tosa-to-linalg,tosa-to-arith{include-apply-rescale},tosa-to-tensor)";
 
 /// An operation that cannot be bufferized is let through, so that the error can name it.
 const BUFFERIZE: &str = "convert-elementwise-to-linalg,one-shot-bufferize{\
@@ -52,10 +54,12 @@ pub(super) fn has_tensors(op: Op) -> bool {
     op.is("ml_program.global") || types.any(|ty| ty.is_tensor())
 }
 
-pub(super) fn bufferize(module: Op) -> Result<(), Stuck> {
-    let context = module.location().context();
-    // SAFETY: the context outlives its module.
-    let context = unsafe { context.to_ref() };
+/// With `cuts`, long functions are made ready for those.
+pub(super) fn bufferize<'c>(
+    context: &'c Context,
+    module: Op<'c>,
+    cuts: bool,
+) -> Result<(), Stuck<'c>> {
     // Bufferization would drop the encoding, and so expect a dense array from the caller.
     let is_sparse = |ty: Type| ty.is_tensor() && ty.to_string().contains("#sparse_tensor.");
     if let Some(op) = module
@@ -68,11 +72,21 @@ pub(super) fn bufferize(module: Op) -> Result<(), Stuck> {
     if module.walk().iter().any(|op| op.dialect() == "tosa") {
         module.run_pipeline(TOSA_TO_LINALG)?;
     }
+    for load in module.find_all("ml_program.global_load_const") {
+        // Upstream bufferizes only the load of a global that may change.
+        let plain = Builder::before(context, load).op("ml_program.global_load");
+        let global = load.attr("global").expect("the verifier requires it");
+        load.replace_with(&[plain.attr("global", global).value(load.result(0).ty())]);
+    }
+    indexing::expand(context, module);
     decompose(context, module)?;
     let mut functions = module.find_all("func.func");
     functions.retain(|function| function.walk().into_iter().any(has_tensors));
     for &function in &functions {
         structure(context, function)?;
+        if cuts && cuts::mark_if_long(context, function) {
+            separate_outputs(context, function);
+        }
     }
     let protected = protect_arguments(context, &functions);
     let source = Source::mark(context, &functions);
@@ -115,6 +129,29 @@ fn decompose<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Stuck<'c>> 
         .skip(1)
         .for_each(Op::erase);
     Ok(())
+}
+
+/// Exporters start all tensors of one shape from one `tensor.empty`, or one fill of it. They would share a
+/// buffer, or be copied from one, which no SCoP could then tell from a result.
+fn separate_outputs<'c>(context: &'c Context, function: Op<'c>) {
+    let is_empty = |value: &Value| value.defining_op().is_some_and(|op| op.is("tensor.empty"));
+    let mut fills = function.find_all("linalg.fill");
+    fills.retain(|fill| fill.operands().last().is_some_and(is_empty));
+    for op in fills.into_iter().chain(function.find_all("tensor.empty")) {
+        let shared = op.result(0);
+        while let Some(&user) = shared.users().first() {
+            let own = Builder::before(
+                context,
+                user.ancestor_in(op.block().expect("it has one"))
+                    .unwrap_or(user),
+            )
+            .duplicate(op);
+            let mut copies = ValueMap::default();
+            copies.insert(shared, own.result(0));
+            user.set_operands(&copies.lookup_all(&user.operands()));
+        }
+        op.erase();
+    }
 }
 
 /// Tensors are values, so a caller's are left as they were unless the function says otherwise.

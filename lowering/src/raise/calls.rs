@@ -166,9 +166,13 @@ fn is_plain(op: Op) -> bool {
                 || operations::is_private(op.result(0))
         }
         "affine.if" | "affine.yield" | "cf.assert" | "func.return" | "memref.alloc"
-        | "memref.copy" | "memref.dealloc" | "memref.dim" | "memref.get_global" => true,
+        | "memref.copy" | "memref.dealloc" | "memref.dim" | "memref.get_global"
+        | "memref.atomic_rmw" => true,
         _ => {
-            matches!(op.dialect(), "arith" | "index" | "linalg" | "math" | "scf")
+            matches!(
+                op.dialect(),
+                "arith" | "complex" | "index" | "linalg" | "math" | "scf"
+            ) || op.dialect() == "vector" && !op.is("vector.print")
                 || operations::is_arithmetic(op)
                 || operations::is_affine_arithmetic(op)
                 || views::is_view(op)

@@ -28,11 +28,13 @@ pub(super) fn move_to_cells<'c>(context: &'c Context, function: Op<'c>) {
 
 fn carries_scalars(op: Op) -> bool {
     let is_scalar = |ty: Type| ty.is_integer() || ty.is_index() || ty.is_float();
+    let has_cell = |ty: Type| is_scalar(ty) || crate::parts::bits(ty).is_some();
     let results = op.results();
     let fits = match op.name() {
         "affine.for" | "scf.for" => (0..results.len())
-            .all(|position| is_scalar(results[position].ty()) || is_idle(op, position)),
-        "affine.parallel" | "scf.parallel" => results.iter().all(|result| is_scalar(result.ty())),
+            .all(|position| has_cell(results[position].ty()) || is_idle(op, position)),
+        "affine.parallel" => results.iter().all(|result| is_scalar(result.ty())),
+        "scf.parallel" => results.iter().all(|result| has_cell(result.ty())),
         _ => false,
     };
     fits && !results.is_empty() && !gives_a_nested_symbol(op)

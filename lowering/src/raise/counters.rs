@@ -27,7 +27,8 @@ pub(super) fn close<'c>(context: &'c Context, function: Op<'c>) {
             };
             let (current, last) = if terms.is_empty() {
                 (initial, initial)
-            } else if width(argument.ty()).is_some() && !gives_a_nested_symbol(op) {
+            } else if width(argument.ty()).is_some() && !each.may_wrap && !gives_a_nested_symbol(op)
+            {
                 closed_forms(Builder::before(context, op), op, &each, initial, &terms)
             } else {
                 continue;

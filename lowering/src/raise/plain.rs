@@ -3,6 +3,7 @@
 use super::carried::{gives_a_nested_symbol, move_body};
 use crate::loops::{holds_loop, is_loop};
 use crate::operations::is_scalar;
+use crate::parts::Kind;
 use crate::views::{self, Number, Size};
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
@@ -127,9 +128,10 @@ fn copy_in_loops<'c>(b: Builder<'c>, copy: Op<'c>) -> Option<Vec<Value<'c>>> {
     let rank = shape(from.ty())?.len();
     let is_near_a_loop =
         copy.ancestors().any(is_loop) || copy.block()?.ops().into_iter().any(is_loop);
+    let element = MemRefType::try_from(from.ty()).ok()?.element();
     let fits = is_near_a_loop
         && shape(to.ty()).is_some()
-        && is_scalar(MemRefType::try_from(from.ty()).ok()?.element())
+        && (is_scalar(element) || Kind::of(element) == Some(Kind::Numbers))
         && !may_overlap(from, to);
     if !fits {
         return None;

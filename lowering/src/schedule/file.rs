@@ -13,13 +13,18 @@ use std::io::Read;
 use std::path::Path;
 
 const HEADER: &str = "polyacc-schedule:";
+/// Its SCoPs are as long as they can be.
 const VERSION: &str = "1";
+/// The same, for SCoPs that have been cut from a long run of nests.
+const VERSION_WITH_CUTS: &str = "2";
 /// The trees of a very large program take some hundreds of KiB.
 const MAX_BYTES: u64 = 16 << 20;
 
 /// The file that gives each of `scops` the tree that it has.
 pub fn schedule_file(scops: &[ScopExplanation]) -> String {
-    let mut text = format!("{HEADER} {VERSION}\n");
+    let has_cuts = scops.iter().any(|scop| scop.is_cut);
+    let version = if has_cuts { VERSION_WITH_CUTS } else { VERSION };
+    let mut text = format!("{HEADER} {version}\n");
     for scop in scops {
         // The parts of a SCoP that was too large are scheduled after the file is read.
         let Some(number) = scop.number else { continue };
@@ -37,6 +42,18 @@ pub fn schedule_file(scops: &[ScopExplanation]) -> String {
         let _ = writeln!(text, "{}", scop.schedule_tree.trim_end());
     }
     text
+}
+
+/// Whether long runs of nests may be cut. The trees of a file say what they are for.
+pub(crate) fn allows_cuts(options: &Options) -> bool {
+    let text = options
+        .schedule
+        .as_deref()
+        .and_then(|path| read_text(path).ok());
+    text.is_none_or(|text| {
+        let version = text.lines().find_map(|line| line.strip_prefix(HEADER));
+        version.map(str::trim) != Some(VERSION)
+    })
 }
 
 /// One document of a file.
@@ -120,11 +137,13 @@ fn parse(text: &str) -> Result<Vec<Entry>, Flaw> {
     let mut lines = text.lines().filter(|line| !is_blank(line)).peekable();
     let first = lines.next().unwrap_or(text);
     match first.strip_prefix(HEADER).map(str::trim) {
-        Some(VERSION) => {}
+        Some(VERSION | VERSION_WITH_CUTS) => {}
         Some(other) => {
             return Err((
                 offset(first),
-                format!("this release reads schedule files of version {VERSION}, not {other}"),
+                format!(
+                    "this release reads schedule files of version {VERSION} or {VERSION_WITH_CUTS}, not {other}"
+                ),
             ));
         }
         None => {

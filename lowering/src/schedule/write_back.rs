@@ -2,14 +2,14 @@
 
 use crate::scop::{Model, accesses};
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::isl::{Result, Schedule};
+use polyacc_polyhedral::isl::Result;
 use polyacc_polyhedral::{Scop, Statement};
 
 pub(super) fn apply<'c>(
     context: &'c Context,
     model: &Model<'c>,
     scop: &Scop,
-    schedule: Option<&Schedule>,
+    schedule: Option<&str>,
 ) -> Result<()> {
     let (op, end) = (
         model.op,
@@ -65,7 +65,7 @@ pub(super) fn apply<'c>(
         }
     }
     match schedule {
-        Some(schedule) => op.set_attr("schedule", end.string_attr(&schedule.to_text()?)),
+        Some(schedule) => op.set_attr("schedule", end.string_attr(schedule)),
         None => op.remove_attr("schedule"),
     }
     Ok(())

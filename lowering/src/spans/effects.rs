@@ -1,7 +1,7 @@
 //! What memory one operation of host code touches, apart from what it holds.
 
 use crate::functions;
-use crate::operations::{MemoryOp, as_memory_op, scalar_bits};
+use crate::operations::{MemoryOp, as_memory_op, element_bits};
 use crate::raise::math_operation;
 use crate::views;
 use polyacc_dialects::ir::strides;
@@ -55,8 +55,7 @@ pub(super) fn is_memref(value: &Value) -> bool {
 /// Whether the runtime can be told of a box of `memref`.
 pub(super) fn has_known_layout(memref: Value) -> bool {
     let element = MemRefType::try_from(memref.ty()).map(|ty| ty.element());
-    element.is_ok_and(|ty| scalar_bits(ty).is_some_and(|bits| (1..=64).contains(&bits)))
-        && strides(memref.ty()).is_some()
+    element.is_ok_and(|ty| element_bits(ty).is_some()) && strides(memref.ty()).is_some()
 }
 
 pub(super) fn of(op: Op<'_>) -> Effect<'_> {

@@ -8,7 +8,7 @@ use std::collections::HashSet;
 const OPERANDS_BEFORE_ARGUMENTS: usize = 2;
 
 pub(super) fn zero_unused<'c>(context: &'c Context, module: Op<'c>, gpu_module: Op<'c>) {
-    let kernels = gpu_module.find_all("gpu.func");
+    let kernels = gpu_module.body().ops();
     for launch in module.find_all("polyacc.launch") {
         let symbol = launch.symbol("kernel").unwrap_or_default();
         let is_launched = |kernel: &&Op| {

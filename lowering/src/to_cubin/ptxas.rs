@@ -13,6 +13,8 @@ use std::{env, thread};
 
 /// Far more than the largest kernels take: it only ends a hang.
 const DEFAULT_SECONDS: u64 = 600;
+/// The machine code is the same with any number of them.
+const ALL_CORES: &str = "--split-compile=0";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{} failed for {arch}: {cause}", ptxas.display())]
@@ -23,7 +25,12 @@ pub(super) struct PtxasError {
 }
 
 pub(super) fn assemble(ptxas: &Path, arch: Arch, ptx: &str) -> Result<DeviceImage, PtxasError> {
-    let (cubin, log) = run(ptxas, arch, ptx).map_err(|cause| PtxasError {
+    let outcome = match run(ptxas, arch, ptx, &[ALL_CORES]) {
+        // An older release lacks the option.
+        Err(error) if error.to_string().contains("split-compile") => run(ptxas, arch, ptx, &[]),
+        outcome => outcome,
+    };
+    let (cubin, log) = outcome.map_err(|cause| PtxasError {
         ptxas: ptxas.to_owned(),
         arch,
         cause,
@@ -36,7 +43,7 @@ pub(super) fn assemble(ptxas: &Path, arch: Arch, ptx: &str) -> Result<DeviceImag
     })
 }
 
-fn run(ptxas: &Path, arch: Arch, ptx: &str) -> io::Result<(Vec<u8>, String)> {
+fn run(ptxas: &Path, arch: Arch, ptx: &str, options: &[&str]) -> io::Result<(Vec<u8>, String)> {
     let folder = ScratchFolder::new()?;
     let path = |name| folder.0.join(name);
     fs::write(path("kernels.ptx"), ptx)?;
@@ -44,6 +51,7 @@ fn run(ptxas: &Path, arch: Arch, ptx: &str) -> io::Result<(Vec<u8>, String)> {
     // Relative names keep the folder's own out of the cubin.
     let child = Command::new(path::absolute(ptxas)?)
         .current_dir(&folder.0)
+        .args(options)
         .args([
             "-v",
             "-arch",

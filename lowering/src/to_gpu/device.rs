@@ -2,22 +2,23 @@
 //!
 //! The source's statements and arrays keep their numbers, so a program for the copy is explained in their terms.
 
-use super::{argmax, folding, pivots};
+use super::folding::{self, Foldings};
+use super::{argmax, pivots};
 use crate::options::Options;
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use polyacc_polyhedral::isl::{self, Budget};
-use polyacc_polyhedral::{StmtId, is_usual_schedule, reschedule};
+use polyacc_polyhedral::{StmtId, is_usual_schedule};
 
 /// On a statement of the copy, the name of the rewrite that has made it.
 pub(super) const REWRITTEN_BY: &str = "rewritten_by";
 
-/// `None` if it is `source` itself. The caller must erase the copy.
+/// `None` if it is `source` itself. The copy has no schedule, and the caller must erase it.
 pub(super) fn rewritten<'c>(
     context: &'c Context,
     source: &Model<'c>,
-    card: Card,
+    (card, foldings): (Card, &mut Foldings),
     options: &Options,
 ) -> Result<Option<Model<'c>>, Failed> {
     // A user's tree has a place for each statement, unless it is just the one that they were shown.
@@ -36,8 +37,12 @@ pub(super) fn rewritten<'c>(
     {
         replace(&mut latest, copy)?;
     }
-    if let Some(copy) = folding::folded(context, latest.as_ref().unwrap_or(source), card, options)?
-    {
+    if let Some(copy) = folding::folded(
+        context,
+        latest.as_ref().unwrap_or(source),
+        (card, foldings),
+        options,
+    )? {
         replace(&mut latest, copy)?;
     }
     // Folding would undo some of these.
@@ -45,9 +50,6 @@ pub(super) fn rewritten<'c>(
         pivots::with_snapshots(context, latest.as_ref().unwrap_or(source), options)
     {
         replace(&mut latest, copy)?;
-    }
-    if let Some(model) = latest.as_mut().filter(|_| source.schedule.is_some()) {
-        model.schedule = reschedule(&model.scop, Budget(options.isl_budget));
     }
     Ok(latest)
 }

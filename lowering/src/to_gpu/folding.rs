@@ -8,22 +8,31 @@ use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::code::{Cond, Var};
 use polyacc_polyhedral::gpu::{Card, fold_producers};
 use polyacc_polyhedral::isl::{self, Budget};
-use polyacc_polyhedral::{Origin, Part};
+use polyacc_polyhedral::{Folded, Origin, Part};
 use std::collections::HashMap;
+
+/// What is folded in each SCoP so far, by its text.
+pub(super) type Foldings = HashMap<String, Folded>;
 
 /// A copy of `model` without the producers that are worth folding, if it has any.
 pub(super) fn folded<'c>(
     context: &'c Context,
     model: &Model<'c>,
-    card: Card,
+    (card, known): (Card, &mut Foldings),
     options: &Options,
 ) -> Result<Option<Op<'c>>, Failed> {
-    let folded = fold_producers(
-        &model.scop,
-        card,
-        &options.config(),
-        Budget(options.isl_budget),
-    );
+    let text = model
+        .scop
+        .to_text()
+        .map_err(|error| model.op.error(error))?;
+    let folded = known.entry(format!("{text:?}")).or_insert_with(|| {
+        fold_producers(
+            &model.scop,
+            card,
+            &options.config(),
+            Budget(options.isl_budget),
+        )
+    });
     if folded.producers.is_empty() {
         return Ok(None);
     }

@@ -1,5 +1,6 @@
 //! The host's side of an offloaded SCoP: the run condition, the arrays and their copies.
 
+use super::alike::Origin;
 use super::images::Family;
 use super::kernel::value_type;
 use super::launches::{Arrays, Launches};
@@ -7,7 +8,7 @@ use super::placement::{self, Callers, Placements};
 use crate::emit::control;
 use crate::emit::integers::Scope;
 use crate::emit::run_condition::{Needs, open_checked, parameters, part};
-use crate::options::{FloatMode, Options};
+use crate::options::Options;
 use crate::scop::Model;
 use polyacc_cost::encode;
 use polyacc_dialects::prelude::*;
@@ -15,19 +16,20 @@ use polyacc_polyhedral::code::Var;
 use polyacc_polyhedral::gpu::Program;
 use polyacc_polyhedral::offload::{DeviceArray, Window};
 
-/// Runs the program of the device's family, if the run condition holds. Returns whether it did.
+/// Runs the program of the device's family, if the run condition holds. Returns whether it did, and for
+/// each family the names of its kernels.
 pub(super) fn offload<'c>(
     builder: Builder<'c>,
     model: &Model<'c>,
     families: &mut [Family<'c>],
-    programs: Vec<Program>,
+    programs: &[&Program],
     callers: Callers,
     options: &Options,
-) -> Value<'c> {
+) -> (Value<'c>, Vec<Vec<String>>) {
     // Work and host arrays are the same for every family, and their times differ little.
     let newest = families
         .iter()
-        .zip(&programs)
+        .zip(programs)
         .max_by_key(|(family, _)| family.card.arch);
     let needs = Needs {
         parameter_limit: programs
@@ -38,14 +40,10 @@ pub(super) fn offload<'c>(
         ..Needs::of_gpu(newest.expect("an architecture").1, options)
     };
     let (session, scope) = open_checked(builder, model, &needs);
-    let host = Host {
-        model,
-        session,
-        fp: options.fp,
-    };
-
+    let (host, mut names) = (Host { model, session }, Vec::new());
     let arch = builder.connect(session);
-    for (family, mut program) in families.iter_mut().zip(programs) {
+    for (family, &mapped) in families.iter_mut().zip(programs) {
+        let mut program = mapped.clone();
         let placements = placement::adapt(&mut program, model, callers, options);
         program.limit_to_a_piece();
         let is_arch =
@@ -54,17 +52,25 @@ pub(super) fn offload<'c>(
         let chosen = matches
             .reduce(|one, other| builder.ori(one, other))
             .expect("an architecture");
+        let origin = Origin::new(model, [mapped, &program], &placements);
         builder.if_then(chosen, |inside| {
-            host.run(&mut scope.nested(inside), family, &program, &placements)
+            let launches = Launches::define(
+                inside,
+                family,
+                model,
+                (&program, &placements),
+                (origin, options.fp),
+            );
+            host.run(&mut scope.nested(inside), &launches);
+            names.push(launches.names());
         });
     }
-    builder.close(session)
+    (builder.close(session), names)
 }
 
 struct Host<'a, 'c> {
     model: &'a Model<'c>,
     session: Value<'c>,
-    fp: FloatMode,
 }
 
 impl<'c> Host<'_, 'c> {
@@ -150,23 +156,11 @@ impl<'c> Host<'_, 'c> {
         }
     }
 
-    fn run(
-        &self,
-        scope: &mut Scope<'c>,
-        family: &mut Family<'c>,
-        program: &Program,
-        placements: &Placements,
-    ) {
-        let launches = Launches::define(
-            scope.builder,
-            family,
-            self.model,
-            (program, placements),
-            self.fp,
-        );
+    fn run(&self, scope: &mut Scope<'c>, launches: &Launches<'_, 'c>) {
+        let (program, placements) = (launches.program, launches.placements);
         let mut arrays = Arrays::default();
         let Some(pieces) = &program.pieces else {
-            return self.piece(scope, &launches, arrays);
+            return self.piece(scope, launches, arrays);
         };
         let is_shared =
             |array: &DeviceArray| array.id == array.like && !pieces.sliced.contains(&array.id);
@@ -179,7 +173,7 @@ impl<'c> Host<'_, 'c> {
                 (0..)
                     .zip(ends)
                     .for_each(|(number, end)| scope.bind(Var::Piece(number), end));
-                self.piece(&mut scope, &launches, arrays);
+                self.piece(&mut scope, launches, arrays);
             });
     }
 

@@ -1,12 +1,14 @@
 //! Which cards a file's kernels are mapped for, and which of them share a `gpu.module`.
 
+use super::alike::Known;
 use crate::options::{Arch, Options};
 use crate::scop::Model;
 use crate::tuning::TunedScop;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::{self, Card, Config, Program};
-use polyacc_polyhedral::isl::Budget;
+use polyacc_polyhedral::isl::{self, Budget, Schedule};
 use polyacc_polyhedral::offload::Refusal;
+use polyacc_polyhedral::{ScopText, reschedule};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -39,6 +41,36 @@ pub(super) fn cards(op: Op, options: &Options) -> Result<Vec<Card>, Failed> {
     Ok(cards)
 }
 
+/// All that the mapper sees of a SCoP.
+#[derive(Debug)]
+pub(super) struct Input<'t> {
+    source: ScopText,
+    schedule: Option<String>,
+    /// What the device runs in its place, if that differs.
+    rewritten: Option<ScopText>,
+    /// The architecture that it is tuned for, and how.
+    tuned: Option<(&'t str, &'t TunedScop)>,
+}
+
+impl<'t> Input<'t> {
+    pub fn new(
+        source: &Model,
+        rewritten: Option<&Model>,
+        tuned: Option<(&'t str, &'t TunedScop)>,
+    ) -> isl::Result<Self> {
+        Ok(Self {
+            source: source.scop.to_text()?,
+            schedule: source
+                .schedule
+                .as_ref()
+                .map(Schedule::to_text)
+                .transpose()?,
+            rewritten: rewritten.map(|model| model.scop.to_text()).transpose()?,
+            tuned,
+        })
+    }
+}
+
 /// The programs of one SCoP.
 pub(super) struct Versions {
     programs: Vec<Program>,
@@ -48,15 +80,16 @@ pub(super) struct Versions {
 
 impl Versions {
     /// A card shares the program of a larger one if it can run that, unless it is the one that is `tuned`.
-    pub fn new(
-        (model, unfolded): (&Model, &Model),
-        cards: &[Card],
-        tuned: Option<(&str, &TunedScop)>,
-        options: &Options,
-    ) -> Result<Self, Refusal> {
+    pub fn new(input: &Input, cards: &[Card], options: &Options) -> Result<Self, Refusal> {
+        let (source, budget) = (input.source.parse()?, Budget(options.isl_budget));
+        let rewritten = input.rewritten.as_ref().map(ScopText::parse).transpose()?;
+        let schedule = match (&input.schedule, &rewritten) {
+            (Some(_), Some(scop)) => reschedule(scop, budget),
+            (text, _) => text.as_deref().map(Schedule::parse).transpose()?,
+        };
         let (mut programs, mut of_card) = (Vec::<Program>::new(), Vec::new());
         for card in cards {
-            let tuned = tuned
+            let tuned = (input.tuned)
                 .filter(|(arch, _)| *arch == format!("sm_{}", card.arch))
                 .map(|(_, own)| own);
             let known = programs
@@ -72,11 +105,11 @@ impl Versions {
                     ..options.config()
                 };
                 programs.push(gpu::map(
-                    (&model.scop, &unfolded.scop),
-                    model.schedule.as_ref(),
+                    (rewritten.as_ref().unwrap_or(&source), &source),
+                    schedule.as_ref(),
                     *card,
                     &config,
-                    Budget(options.isl_budget),
+                    budget,
                 )?);
             }
         }
@@ -102,6 +135,7 @@ pub(super) struct Family<'c> {
     body: Option<Block<'c>>,
     /// How many kernels have each prefix.
     kernels: HashMap<String, usize>,
+    pub known: Known<'c>,
 }
 
 pub(super) fn families<'c>(
@@ -156,6 +190,7 @@ pub(super) fn families<'c>(
                     parent: module,
                     body: None,
                     kernels,
+                    known: Known::default(),
                 });
             }
         }
@@ -164,15 +199,6 @@ pub(super) fn families<'c>(
 }
 
 impl<'c> Family<'c> {
-    /// The names that a function's next `count` kernels will get.
-    pub fn next_names(&self, function: &str, count: usize) -> Vec<String> {
-        let prefix = ptx_identifier(function);
-        let first = self.kernels.get(&prefix).copied().unwrap_or(0);
-        (first..first + count)
-            .map(|number| format!("{prefix}_{number}"))
-            .collect()
-    }
-
     /// A name for the host's copy of a kernel that nothing else has, and a builder where it goes.
     pub fn host_function(&self, builder: Builder<'c>, kernel: &str) -> (String, Builder<'c>) {
         let (mut name, ops) = (format!("{}.{kernel}", self.name), self.parent.body().ops());
@@ -182,8 +208,14 @@ impl<'c> Family<'c> {
         (name, builder.in_block(self.parent.body()))
     }
 
-    /// The name of a function's next kernel, and a builder where it goes.
-    pub fn next_kernel(&mut self, builder: Builder<'c>, function: &str) -> (String, Builder<'c>) {
+    /// Has `define` build the forms of a function's next kernel, given a builder and a name. Returns that
+    /// name, or else that of an earlier kernel with the same code.
+    pub fn add_kernel(
+        &mut self,
+        builder: Builder<'c>,
+        function: &str,
+        define: impl FnOnce(Builder<'c>, &str) -> Vec<Op<'c>>,
+    ) -> String {
         let body = *self.body.get_or_insert_with(|| {
             let suffix = if self.is_arch_specific { "a" } else { "" };
             let target =
@@ -198,9 +230,12 @@ impl<'c> Family<'c> {
                 .build()
                 .append_block(0, &[])
         });
-        let name = self.next_names(function, 1).remove(0);
-        *self.kernels.entry(ptx_identifier(function)).or_default() += 1;
-        (name, builder.in_block(body))
+        let prefix = ptx_identifier(function);
+        let count = self.kernels.entry(prefix.clone()).or_default();
+        let name = format!("{prefix}_{count}");
+        let earlier = self.known.share(define(builder.in_block(body), &name));
+        *count += usize::from(earlier.is_none());
+        earlier.unwrap_or(name)
     }
 }
 

@@ -57,7 +57,7 @@ fn on_host(program: &Program, var: Var) -> Expr {
 }
 
 impl<'c> Signature<'c> {
-    fn new(
+    pub fn new(
         builder: Builder<'c>,
         model: &Model<'c>,
         (program, kernel): (&Program, &Kernel),
@@ -116,11 +116,10 @@ pub(super) fn define<'c>(
     name: &str,
     model: &Model<'c>,
     (program, kernel): (&Program, &Kernel),
-    placements: &Placements,
+    (signature, placements): (&Signature<'c>, &Placements),
     (card, fp): (Card, FloatMode),
-) -> Signature<'c> {
+) -> Op<'c> {
     let builder = builder.at(model.statements[kernel.statements[0].0].location());
-    let signature = Signature::new(builder, model, (program, kernel));
     let types = signature.types(builder, model, kernel, placements);
     let body = declare(builder, name, model, (kernel, card), placements, types);
     fill(
@@ -128,11 +127,11 @@ pub(super) fn define<'c>(
         body,
         model,
         (program, kernel),
-        &signature,
+        signature,
         fp,
     );
     builder.in_block(body).op("gpu.return").build();
-    signature
+    body.parent().expect("it is the function's")
 }
 
 /// Builds a private function with the same arguments, which runs the threads of a lone block in turn.

@@ -1,5 +1,6 @@
 //! A program's kernels in each of their forms, and the host code that launches one.
 
+use super::alike::Origin;
 use super::images::Family;
 use super::kernel::{self, Signature, tile_count};
 use super::placement::{self, Placements};
@@ -48,24 +49,33 @@ impl<'a, 'c> Launches<'a, 'c> {
         family: &mut Family<'c>,
         model: &'a Model<'c>,
         (program, placements): (&'a Program, &'a Placements),
-        fp: FloatMode,
+        (origin, fp): (Origin, FloatMode),
     ) -> Self {
-        let forms = |kernel: &Kernel| {
-            let (name, inside) = family.next_kernel(builder, function_of(model.op));
-            let define = |name: &str, kernel| {
-                kernel::define(
-                    inside,
-                    name,
-                    model,
-                    (program, kernel),
-                    placements,
-                    (family.card, fp),
-                )
-            };
-            let signature = define(&name, kernel);
+        let (known, card) = (family.known.programs.remove(&origin), family.card);
+        let forms = |(position, kernel): (usize, &Kernel)| {
+            let signature = Signature::new(builder, model, (program, kernel));
             let second = placement::second_form(kernel, placements);
             let narrow = second.as_ref().map(|(narrow, _)| narrow);
-            narrow.inspect(|narrow| drop(define(&format!("{name}{UNALIGNED}"), narrow)));
+            let define = |inside, name: &str| {
+                let all = [
+                    (name.to_owned(), Some(kernel)),
+                    (format!("{name}{UNALIGNED}"), narrow),
+                ];
+                Vec::from_iter(all.into_iter().filter_map(|(name, form)| {
+                    Some(kernel::define(
+                        inside,
+                        &name,
+                        model,
+                        (program, form?),
+                        (&signature, placements),
+                        (card, fp),
+                    ))
+                }))
+            };
+            let name = match &known {
+                Some(names) => names[position].clone(),
+                None => family.add_kernel(builder, function_of(model.op), define),
+            };
             let on_host = kernel.on_host.map(|choice| {
                 let (name, inside) = family.host_function(builder, &name);
                 let own = (program, narrow.unwrap_or(kernel));
@@ -79,13 +89,22 @@ impl<'a, 'c> Launches<'a, 'c> {
                 on_host,
             }
         };
-        Self {
-            kernels: program.kernels.iter().map(forms).collect(),
+        let launches = Self {
+            kernels: program.kernels.iter().enumerate().map(forms).collect(),
             module: family.name.clone(),
             model,
             program,
             placements,
-        }
+        };
+        family.known.programs.insert(origin, launches.names());
+        launches
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.kernels
+            .iter()
+            .map(|forms| forms.name.clone())
+            .collect()
     }
 
     /// Runs the kernel at `position`.

@@ -24,6 +24,7 @@ pub(super) struct Callers {
 }
 
 /// What the kernels ask of an array that may be on the device already.
+#[derive(Debug)]
 pub(super) struct Placement {
     /// Of its start, and of the length of its rows unless it is a vector, in bytes.
     pub alignment: i64,
@@ -31,6 +32,9 @@ pub(super) struct Placement {
     pub copy_extents: Vec<Expr>,
     /// The arrays that share its extents, if their rows may be unaligned.
     unaligned: BTreeMap<ArrayId, Unaligned>,
+    /// What all kernels allow for.
+    #[allow(dead_code, reason = "it tells programs apart, under `Debug`")]
+    allowed: Option<Misalignment>,
 }
 
 pub(super) type Placements = BTreeMap<ArrayId, Placement>;
@@ -99,15 +103,15 @@ pub(super) fn adapt(
             };
             BTreeMap::from_iter(buffers.iter().map(|&id| (id, own)))
         };
-        if is_narrow {
-            (program.kernels.iter_mut())
-                .for_each(|kernel| kernel.allow_for(&unaligned(Misalignment::Rows)));
-        }
-        if is_placed && sizes.len() == 1 && !is_aligned {
-            let reaches_past =
-                |kernel: &&mut Kernel| buffers.iter().any(|id| kernel.rounds_up.contains(id));
-            (program.kernels.iter_mut().filter(reaches_past))
-                .for_each(|kernel| kernel.allow_for(&unaligned(Misalignment::End)));
+        let may_end_early = is_placed && sizes.len() == 1 && !is_aligned;
+        let allowed = (is_narrow.then_some(Misalignment::Rows))
+            .or(may_end_early.then_some(Misalignment::End));
+        if let Some(misalignment) = allowed {
+            let is_affected = |kernel: &&mut Kernel| {
+                is_narrow || buffers.iter().any(|id| kernel.rounds_up.contains(id))
+            };
+            (program.kernels.iter_mut().filter(is_affected))
+                .for_each(|kernel| kernel.allow_for(&unaligned(misalignment)));
         }
 
         let mut extents = match needs_vectors || is_aligned {
@@ -147,6 +151,7 @@ pub(super) fn adapt(
                 } else {
                     element_bytes
                 },
+                allowed,
                 copy_extents: extents.iter().zip(copy).map(for_copy).collect(),
                 unaligned: if has_second_form {
                     unaligned(Misalignment::Rows)

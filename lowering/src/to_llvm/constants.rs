@@ -2,7 +2,7 @@
 
 use super::data::{Field, Globals, address_of};
 use crate::mirrors;
-use crate::operations::scalar_bits;
+use crate::operations::element_bits;
 use polyacc_dialects::ir::shape;
 use polyacc_dialects::prelude::*;
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ impl Table {
         (module.find_all("polyacc.open").iter()).find(|open| open.has_attr("constants"))?;
         let entry = |(op, _): (Op, bool)| {
             let ty = MemRefType::try_from(op.result(0).ty()).ok()?;
-            let element = i64::from(scalar_bits(ty.element())?.div_ceil(8).next_power_of_two());
+            let element = i64::from(element_bits(ty.element())?.div_ceil(8).next_power_of_two());
             let bytes = (shape(ty.into())?.into_iter())
                 .try_fold(element, |all, size| all.checked_mul(size?))?;
             Some((op.symbol("name")?.concat(), bytes))

@@ -9,7 +9,7 @@ use super::HIDDEN;
 use crate::device_entry::{MARK, symbol};
 use melior::dialect::llvm::r#type::function;
 use melior::ir::r#type::FunctionType;
-use polyacc_dialects::ir::{is_identity, offset, shape, strides};
+use polyacc_dialects::ir::{complex_part, is_identity, offset, shape, strides};
 use polyacc_dialects::prelude::*;
 use std::collections::HashMap;
 
@@ -255,10 +255,11 @@ fn descriptor<'c>(
     [vec![base, base, constant(b, offset)], sizes, strides].concat()
 }
 
-/// A scalar type as the LLVM dialect has it.
+/// The type of an element as the LLVM dialect has it.
 fn lowered<'c>(b: Builder<'c>, ty: Type<'c>) -> Type<'c> {
-    match crate::operations::scalar_bits(ty) {
-        Some(bits) if !ty.is_float() => b.int_type(bits),
+    match (complex_part(ty), crate::operations::element_bits(ty)) {
+        (Some(part), _) => b.parse_type(&format!("!llvm.struct<({part}, {part})>")),
+        (_, Some(bits)) if !ty.is_float() || bits == 8 => b.int_type(bits),
         _ => ty,
     }
 }

@@ -9,7 +9,7 @@ use super::HIDDEN;
 use super::constants::Table;
 use super::data::{Globals, Image, address_of};
 use crate::device_entry::is_argument;
-use crate::operations::scalar_bits;
+use crate::operations::{element_bits, scalar_bits};
 use crate::to_cubin::images_of;
 use polyacc_dialects::ir::{shape, strides};
 use polyacc_dialects::prelude::*;
@@ -26,7 +26,7 @@ pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<Option<T
         module
             .walk()
             .into_iter()
-            .filter(|op| op.dialect() == "polyacc"),
+            .filter(|&op| op.dialect() == "polyacc" && !crate::views::is_view(op)),
     );
     if ops.is_empty() {
         return Ok(None);
@@ -591,7 +591,8 @@ fn bits(op: Op, ty: Type) -> Result<u32, Failed> {
 
 /// The distance between elements, which LLVM rounds up to a power of two.
 fn element_bytes<'c>(b: Builder<'c>, op: Op, ty: Type) -> Result<Value<'c>, Failed> {
-    Ok(b.const_i64(bits(op, ty)?.div_ceil(8).next_power_of_two().into()))
+    let bits = element_bits(ty).map_or_else(|| bits(op, ty), Ok)?;
+    Ok(b.const_i64(bits.div_ceil(8).next_power_of_two().into()))
 }
 
 /// A kernel argument in the low bits of an `i64`.

@@ -117,9 +117,10 @@ fn short_rows(scop: &Scop) -> Result<BTreeMap<ArrayId, Vec<i64>>> {
             }
         }
         let bytes = i64::from(array.element_bytes);
+        // Padding would double an array of complex numbers.
         if extents
             .first()
-            .is_some_and(|row| row * bytes < WIDEST_ACCESS)
+            .is_some_and(|row| row * bytes < WIDEST_ACCESS || *row == 2)
         {
             found.insert(id, extents);
         }

@@ -9,7 +9,16 @@ use crate::scop::{Scop, StmtId};
 
 /// Where and when a program runs each instance, as the checker has passed it.
 #[derive(Clone, Default)]
-pub struct Placements(pub(crate) Vec<Placement>);
+pub struct Placements(Vec<Placed>);
+
+/// A [`Placement`] in isl's notation, so that a program can leave its thread.
+#[derive(Clone)]
+struct Placed {
+    statement: StmtId,
+    share: Share,
+    /// Its launch, block, phase, thread and step.
+    maps: Vec<String>,
+}
 
 impl fmt::Debug for Placements {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -18,13 +27,30 @@ impl fmt::Debug for Placements {
 }
 
 impl Placements {
+    pub(crate) fn new(placements: &[Placement]) -> Result<Self> {
+        let placed = |own: &Placement| {
+            let maps = [&own.launch, &own.block, &own.phase, &own.thread, &own.step];
+            let maps = maps.into_iter().map(Map::to_text).collect::<Result<_>>()?;
+            Ok(Placed {
+                statement: own.statement,
+                share: own.share,
+                maps,
+            })
+        };
+        placements
+            .iter()
+            .map(placed)
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
     /// Counts only different blocks as parallel. On a CPU those are its threads, and not vector lanes.
     pub(crate) fn of_blocks(mut placements: Vec<Placement>) -> Result<Self> {
         for placement in &mut placements {
             placement.thread = placement.block.clone();
             placement.step = placement.launch.domain()?.identity()?;
         }
-        Ok(Self(placements))
+        Self::new(&placements)
     }
 
     /// Marks the loops of `annotated`, which is of `schedule`, that it executes in parallel.
@@ -104,7 +130,7 @@ impl Placements {
             }
             // Where the host chooses between versions, the first is the usual one, unless
             // another is a scan.
-            let own = |placement: &&Placement| {
+            let own = |placement: &&Placed| {
                 placement.statement == *id
                     && !matches!(placement.share, Share::Update | Share::Carried(_))
             };
@@ -128,13 +154,14 @@ fn alike(function: &Map) -> Result<Map> {
     function.apply_range(&function.reverse()?)
 }
 
-fn are_concurrent(placement: &Placement, pairs: &Map) -> Result<bool> {
-    let in_launch = pairs.intersect(&alike(&placement.launch)?)?;
-    if !in_launch.is_subset(&alike(&placement.block)?)? {
+fn are_concurrent(placement: &Placed, pairs: &Map) -> Result<bool> {
+    let [launch, block, phase, thread, step] =
+        std::array::from_fn(|level| alike(&Map::parse(&placement.maps[level])?));
+    let in_launch = pairs.intersect(&launch?)?;
+    if !in_launch.is_subset(&block?)? {
         return Ok(true);
     }
-    let in_phase = in_launch.intersect(&alike(&placement.phase)?)?;
+    let in_phase = in_launch.intersect(&phase?)?;
     // A thread group takes all its terms in one step.
-    Ok(!in_phase.is_subset(&alike(&placement.thread)?)?
-        || !in_phase.is_disjoint(&alike(&placement.step)?)?)
+    Ok(!in_phase.is_subset(&thread?)? || !in_phase.is_disjoint(&step?)?)
 }

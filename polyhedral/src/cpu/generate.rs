@@ -101,7 +101,7 @@ pub(super) fn program(
         body,
         setbacks: Vec::new(),
         threads: budget.spend("placements", || Placements::of_blocks(placements.clone()))?,
-        lanes: Placements(placements),
+        lanes: Placements::new(&placements)?,
     })
 }
 

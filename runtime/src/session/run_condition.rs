@@ -53,9 +53,9 @@ impl Session {
 
     fn data(&self) -> Data {
         match &self.span {
-            Some(span) if span.is_dirty() => Data::OnDevice,
-            None if self.constants.is_empty() => Data::OnHost,
-            _ => Data::OnBoth,
+            Some(span) if span.is_dirty() => Data::Device,
+            None if self.constants.is_empty() => Data::Host,
+            _ => Data::Both,
         }
     }
 
@@ -71,7 +71,7 @@ impl Session {
         };
         self.weighed = self.attempt(|_| {
             let verdict = match call.data {
-                Data::OnHost => Some(decision::weigh(call)?),
+                Data::Host => Some(decision::weigh(call)?),
                 _ => decision::weigh_kernels(call).map(|()| None)?,
             };
             Ok(Some(Weighed {
@@ -115,7 +115,7 @@ impl Session {
         };
         let credits = self.span.as_mut().map(|span| &mut span.credits);
         weighed.verdict = Some(match data {
-            Data::OnHost => decision::weigh(call)?,
+            Data::Host => decision::weigh(call)?,
             _ => decision::weigh_needs(call, &needs, credits)?,
         });
         Ok(())

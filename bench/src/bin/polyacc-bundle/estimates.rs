@@ -86,12 +86,24 @@ pub fn compare(case: Case, row: &Row, rates: &Rates) -> Vec<Comparison> {
         (Figure::CallMs, 1e3 * sum(Figures::device), row.call().map(|time| time.median)),
         (Figure::HostMs, 1e3 * sum(|own| own.host), row.host_milliseconds),
     ].map(|(figure, estimate, measured)| (figure, String::new(), estimate, measured)));
+    // SCoPs may share a kernel.
+    let mut kernels = Vec::<(&String, _, f64)>::new();
     for (formulas, figures) in case.nest.formulas.iter().zip(&all) {
         for (name, own) in formulas.kernels.iter().zip(&figures.kernels) {
-            let measured = run.and_then(|run| run.kernel_milliseconds.get(name).copied());
-            let of = format!("{name}, bound by {}", own.bound());
-            pairs.push((Figure::KernelMs, of, 1e3 * own.seconds, measured));
+            match kernels.iter_mut().find(|(known, ..)| *known == name) {
+                Some((.., seconds)) => *seconds += own.seconds,
+                None => kernels.push((name, own.bound(), own.seconds)),
+            }
         }
+    }
+    for (name, bound, seconds) in kernels {
+        let measured = run.and_then(|run| run.kernel_milliseconds.get(name).copied());
+        pairs.push((
+            Figure::KernelMs,
+            format!("{name}, bound by {bound}"),
+            1e3 * seconds,
+            measured,
+        ));
     }
     let known = |(figure, of, estimate, measured): (_, _, _, Option<f64>)| {
         Some(Comparison {

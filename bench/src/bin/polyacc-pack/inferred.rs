@@ -18,6 +18,9 @@ pub fn pack(name: &str, source: &Source, options: &Options, bundle: &Path) -> Re
         return Err(format!("'{}' needs MLIR's runner utilities", workload.entry).into());
     }
     let elements = workload.elements;
+    if elements.iter().any(|element| element.parts() > 1) {
+        return Err(format!("'{}' takes or returns complex numbers", workload.entry).into());
+    }
     let inputs = [(Size::Small, workload.small), (Size::Large, workload.large)]
         .map(|(size, instance)| sample(size, instance, &elements, workload.symmetric));
     let store = |version: &str, bytes: &[u8]| -> Result<Function> {
@@ -41,6 +44,7 @@ fn sample(size: Size, instance: Instance, elements: &[Scalar], symmetric: bool) 
     let values = instance.call.arguments.iter().zip(elements);
     let arguments = values.map(|(value, &element)| match value {
         Value::Scalar(bytes) => Argument::Scalar(u64::from_le_bytes(*bytes)),
+        Value::Complex(_) => unreachable!("such a nest is refused"),
         Value::Array(layout, buffer) => {
             Argument::Array(Sample::of(element, layout, buffer, symmetric))
         }

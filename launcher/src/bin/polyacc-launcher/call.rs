@@ -29,6 +29,10 @@ pub fn perform(library: &Path, call: &Path, reply: &Path) -> Result<()> {
     for (argument, value) in values.iter_mut().enumerate() {
         match value {
             Value::Scalar(bytes) => slots.push(i64::from_le_bytes(*bytes)),
+            Value::Complex(bytes) => slots.extend(bytes.chunks(bytes.len() / 2).map(|part| {
+                part.iter()
+                    .rfold(0, |word, &byte| word << 8 | i64::from(byte))
+            })),
             Value::Array(layout, bytes) => {
                 let length = bytes.len();
                 let padding = align(bytes);
@@ -85,13 +89,21 @@ fn align(bytes: &mut Vec<u8>) -> usize {
 fn slot_count(kind: &Returns) -> usize {
     match kind {
         Returns::Scalar => 1,
+        Returns::Complex { .. } => 2,
         Returns::Array { rank, .. } => 3 + 2 * rank,
     }
 }
 
 fn read_result(kind: Returns, slots: &[i64]) -> Value {
-    let Returns::Array { rank, element_size } = kind else {
-        return Value::Scalar(slots[0].to_le_bytes());
+    let (rank, element_size) = match kind {
+        Returns::Scalar => return Value::Scalar(slots[0].to_le_bytes()),
+        Returns::Complex { part_size } => {
+            let parts = slots
+                .iter()
+                .flat_map(|slot| slot.to_le_bytes().into_iter().take(part_size));
+            return Value::Complex(parts.collect());
+        }
+        Returns::Array { rank, element_size } => (rank, element_size),
     };
     let base = slots[1] as *const u8;
     let (sizes, strides) = slots[3..].split_at(rank);

@@ -25,7 +25,15 @@ impl<'c> Reader<'c> {
         unit: &mut Unit<'c>,
     ) -> Result<'c> {
         let element = self.behind_views(element).map_err(|why| why.at(op))?;
+        let is_birth =
+            stored.is_some() && !self.guards.is_empty() && starts_a_scalar(op, element.memref);
+        if is_birth {
+            self.scope.inner.insert(element.memref);
+        }
         let array = self.array(element.memref).map_err(|why| why.at(op))?;
+        if is_birth && !self.segment().births.contains(&array) {
+            self.segment().births.push(array);
+        }
         // A condition that the model cannot see may be what keeps a subscript in bounds.
         let mut guarded = HashSet::new();
         if !self.guards.is_empty() && self.is_table_look_up(op) {
@@ -297,7 +305,8 @@ impl<'c> Reader<'c> {
         let element = MemRefType::try_from(ty).map(|ty| ty.element());
         let is_held =
             |&ty: &Type| operations::is_scalar(ty) && operations::padded_width(ty).is_none();
-        let element = element.ok().filter(is_held).ok_or(Reason::Type(ty))?;
+        let element = element.map_err(|_| Reason::Layout(ty))?;
+        let element = Some(element).filter(is_held).ok_or(Reason::Type(element))?;
         let mut rank = ir::strides(ty).ok_or(Reason::Layout(ty))?.len();
         // Front ends also keep a scalar in a `memref<1xf64>`.
         if is_local && ir::shape(ty).is_some_and(|shape| shape.iter().all(|&size| size == Some(1)))
@@ -316,6 +325,23 @@ impl<'c> Reader<'c> {
         });
         Ok(position)
     }
+}
+
+/// Whether all else that uses `memref`, a scalar on the stack, follows `store` in its block. It might as well be
+/// allocated there. Under a condition the store kills nothing, and only a birth shows that no value comes in.
+fn starts_a_scalar<'c>(store: Op<'c>, memref: Value<'c>) -> bool {
+    let follows = |user: Op<'c>| {
+        let beside = store.block().and_then(|block| user.ancestor_in(block));
+        user == store
+            || operations::as_memory_op(user).is_some()
+                && beside.is_some_and(|own| store.is_before(own))
+    };
+    memref
+        .defining_op()
+        .is_some_and(|op| op.is("memref.alloca"))
+        && ir::shape(memref.ty()).is_some_and(|sizes| sizes.is_empty())
+        && operations::is_private(memref)
+        && memref.users().into_iter().all(follows)
 }
 
 /// The operands that `expr` uses.

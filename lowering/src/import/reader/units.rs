@@ -191,7 +191,7 @@ fn check_computation(op: Op<'_>) -> Result<'_> {
         }
         _ if is_loop(op) => return Err(Reason::OtherLoop.at(op)),
         _ if is_branch(op) || operations::is_affine_arithmetic(op) => {}
-        _ if operations::is_arithmetic(op) => {}
+        _ if operations::is_arithmetic(op) || op.is("cf.assert") => {}
         _ => return Err(Reason::UnknownOperation.at(op)),
     }
     check_types(op)
@@ -200,5 +200,10 @@ fn check_computation(op: Op<'_>) -> Result<'_> {
 pub(super) fn check_types(op: Op<'_>) -> Result<'_> {
     let mut types = op.operands().into_iter().chain(op.results()).map(Value::ty);
     let unsupported = types.find(|&ty| !operations::is_scalar(ty));
-    unsupported.map_or(Ok(()), |ty| Err(Reason::Type(ty).at(op)))
+    match unsupported {
+        Some(ty) if ty.is_mem_ref() && is_loop(op) => Err(Reason::CarriesBuffers.at(op)),
+        Some(ty) if ty.is_mem_ref() => Err(Reason::VaryingBuffer.at(op)),
+        Some(ty) => Err(Reason::Type(ty).at(op)),
+        None => Ok(()),
+    }
 }

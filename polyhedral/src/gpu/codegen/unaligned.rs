@@ -14,7 +14,7 @@ use crate::scop::ArrayId;
 pub(super) const LEAST_COPY_BYTES: i64 = 4;
 
 /// What is not known of an array.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Misalignment {
     /// Where its rows start.
     Rows,
@@ -23,7 +23,7 @@ pub enum Misalignment {
 }
 
 /// An array that is not padded.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Unaligned {
     /// What is not known of it.
     pub misalignment: Misalignment,

@@ -50,6 +50,7 @@ pub fn program<'a>(
         Ok(check::check(scop, &placements)?.map(|()| placements))
     })??;
     let bounds = whole.spend("bounds", || SubscriptBounds::new(scop, |_| true))?;
+    let bounds = bounds.with_assertions(scop);
     let mut addressed = BTreeSet::new();
     for Launch { kernel, .. } in &mut launches {
         let checked = bounds.operands(|id| kernel.statements.contains(&id));
@@ -104,7 +105,7 @@ pub fn program<'a>(
         },
         kernels: launches.into_iter().map(|launch| launch.kernel).collect(),
         setbacks: offers.setbacks,
-        placements: Placements(placements),
+        placements: Placements::new(&placements)?,
     };
     if let Some(seed) = config.scramble {
         let sum: Formula = (0..scop.parameters()).map(Formula::input).sum();
