@@ -32,6 +32,7 @@ mod schedule;
 mod scop;
 mod source_names;
 mod spans;
+mod structure;
 mod symbols;
 mod to_cpu;
 mod to_cubin;

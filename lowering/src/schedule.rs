@@ -14,7 +14,7 @@ pub use user::{ScopId, Steering, steer};
 
 use crate::jobs;
 use crate::options::Options;
-use crate::scop::Model;
+use crate::scop::{Model, Texts};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{self, Budget, Schedule};
 use polyacc_polyhedral::{Optimised, optimise};
@@ -36,12 +36,12 @@ pub(crate) fn schedule<'c>(
     scops: &[Op<'c>],
     options: &Options,
 ) -> Result<(), Failed> {
-    let (mut models, mut texts) = (Vec::new(), Vec::new());
+    let (mut models, mut texts, known) = (Vec::new(), Vec::new(), Texts::default());
     for &op in scops {
         for statement in op.find_all("polyacc.stmt") {
             reductions::mark(Builder::before(context, op), statement, options.fp);
         }
-        let model = Model::read(op, options.fp)?;
+        let model = Model::read_among(op, options.fp, &known)?;
         texts.push(model.scop.to_text().map_err(|error| op.error(error))?);
         models.push(model);
     }

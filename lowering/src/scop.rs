@@ -3,6 +3,9 @@
 mod mix;
 pub(crate) mod products;
 mod scalar;
+mod texts;
+
+pub(crate) use texts::Texts;
 
 use crate::operations::is_speculatable;
 use crate::options::FloatMode;
@@ -39,6 +42,11 @@ pub(crate) struct Buffer<'c> {
 impl<'c> Model<'c> {
     /// Reports what is wrong with a model that was written or edited by hand.
     pub fn read(op: Op<'c>, fp: FloatMode) -> Result<Self, Failed> {
+        Self::read_among(op, fp, &Texts::default())
+    }
+
+    /// The same, for one of many.
+    pub fn read_among(op: Op<'c>, fp: FloatMode, texts: &Texts) -> Result<Self, Failed> {
         let (mut parameters, mut arrays, mut buffers) = (vec![], vec![], vec![]);
         let (mut bodies, mut births, mut assumptions, mut conditions) =
             (vec![], vec![], vec![], vec![]);
@@ -56,7 +64,7 @@ impl<'c> Model<'c> {
                     buffers.push(buffer);
                 }
                 "polyacc.forbid" => assumptions.push(Assumption {
-                    forbidden: parsed(part, "set", Set::parse)?,
+                    forbidden: texts.parse(part, "set", Set::parse)?,
                     reason: text(part, "reason")?.to_owned(),
                 }),
                 "polyacc.assume" => conditions.push(part),
@@ -67,17 +75,17 @@ impl<'c> Model<'c> {
         }
         let statements = bodies
             .iter()
-            .map(|&body| statement(body, &arrays, &buffers, fp));
+            .map(|&body| statement(body, &arrays, &buffers, fp, texts));
         let kills = births.into_iter().map(|birth| {
             let array = array_named(birth, &arrays, text(birth, "array")?)?;
             Ok(Kill {
-                domain: parsed(birth, "domain", Set::parse)?,
+                domain: texts.parse(birth, "domain", Set::parse)?,
                 array,
             })
         });
         let parts = Parts {
-            context: parsed(op, "context_set", Set::parse)?,
-            source_order: parsed(op, "source_order", Schedule::parse)?,
+            context: texts.parse(op, "context_set", Set::parse)?,
+            source_order: texts.parse(op, "source_order", Schedule::parse)?,
             statements: statements.collect::<Result<_, _>>()?,
             kills: kills.collect::<Result<_, _>>()?,
             assumptions,
@@ -85,7 +93,7 @@ impl<'c> Model<'c> {
         };
         let schedule = op
             .has_attr("schedule")
-            .then(|| parsed(op, "schedule", Schedule::parse));
+            .then(|| texts.parse(op, "schedule", Schedule::parse));
         Ok(Self {
             op,
             scop: Scop::new(parameters.len() as u32, parts).map_err(|error| op.error(error))?,
@@ -201,14 +209,6 @@ fn text<'c>(op: Op<'c>, name: &str) -> Result<&'c str, Failed> {
         .ok_or_else(|| op.error(format!("`{name}` is not UTF-8 text")))
 }
 
-fn parsed<T>(
-    op: Op,
-    name: &str,
-    parse: fn(&str) -> polyacc_polyhedral::isl::Result<T>,
-) -> Result<T, Failed> {
-    parse(text(op, name)?).map_err(|error| op.error(error))
-}
-
 /// The size of an element in memory, if a kernel can hold one.
 pub(crate) fn element_bytes(element: Type) -> Option<u32> {
     match element.to_string().as_str() {
@@ -275,8 +275,14 @@ fn array_named(user: Op, arrays: &[Array], name: &str) -> Result<ArrayId, Failed
         .ok_or_else(|| user.error(format!("there is no array `{name}`")))
 }
 
-fn access(op: Op, arrays: &[Array], buffers: &[Buffer], fp: FloatMode) -> Result<Access, Failed> {
-    let (function, ty) = (parsed(op, "relation", Map::parse)?, accessed_type(op));
+fn access(
+    op: Op,
+    arrays: &[Array],
+    buffers: &[Buffer],
+    fp: FloatMode,
+    texts: &Texts,
+) -> Result<Access, Failed> {
+    let (function, ty) = (texts.parse(op, "relation", Map::parse)?, accessed_type(op));
     let name = function
         .range_name()
         .map_err(|error| op.error(error))?
@@ -329,14 +335,15 @@ fn statement(
     arrays: &[Array],
     buffers: &[Buffer],
     fp: FloatMode,
+    texts: &Texts,
 ) -> Result<Statement, Failed> {
     let contents = &body.walk()[1..];
     let statement = Statement {
         name: text(body, "name")?.to_owned(),
-        domain: parsed(body, "domain", Set::parse)?,
+        domain: texts.parse(body, "domain", Set::parse)?,
         accesses: accesses(body)
             .into_iter()
-            .map(|op| access(op, arrays, buffers, fp))
+            .map(|op| access(op, arrays, buffers, fp, texts))
             .collect::<Result<_, _>>()?,
         operations: contents.len() as u32,
         mix: mix::mix(body),

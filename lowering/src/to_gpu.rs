@@ -19,7 +19,7 @@ mod warp;
 use crate::explain::{self, Outcome};
 use crate::options::{Memory, Options};
 use crate::schedule::{ScopId, schedule, scops};
-use crate::scop::Model;
+use crate::scop::{Model, Texts};
 use crate::tuning::{TuningFile, stale};
 use crate::{device_entry, estimates, import, jobs, mirrors, spans};
 use folding::Foldings;
@@ -102,13 +102,15 @@ fn map<'c>(
     options: &Options,
 ) -> Result<Vec<Mapped<'c>>, Failed> {
     let (mut models, mut inputs, mut foldings) = (Vec::new(), Vec::new(), Foldings::new());
+    let texts = Texts::default();
     for &(op, id) in scops {
-        let model = Model::read(op, options.fp)?;
+        let model = Model::read_among(op, options.fp, &texts)?;
         let tuned = match tuning.zip(id) {
             Some((file, id)) => file.of(&model, id)?.map(|own| (&*file.arch, own)),
             None => None,
         };
-        let rewritten = device::rewritten(context, &model, (cards[0], &mut foldings), options)?;
+        let rewritten =
+            device::rewritten(context, &model, (cards[0], &mut foldings), &texts, options)?;
         inputs
             .push(Input::new(&model, rewritten.as_ref(), tuned).map_err(|error| op.error(error))?);
         models.push((model, rewritten, id.map(|id| id.number)));

@@ -6,6 +6,7 @@ mod constants;
 mod data;
 mod entries;
 mod names;
+mod outline;
 mod sessions;
 mod stock;
 
@@ -35,7 +36,9 @@ pub(crate) fn run<'c>(
     let entries = entries::Entries::find(module)?;
     let allocations = allocations::Allocations::find(module);
     let public = rename_definitions(context, module);
+    let ranges = outline::Ranges::mark(context, module);
     let constants = sessions::lower(context, module)?;
+    ranges.outline(context, module);
     crate::parts::lower_views(context, module)?;
     crate::to_cubin::lower_is_normal(context, module);
     obstacles::lower(context, module, options.only.as_deref(), stock::lower)?;

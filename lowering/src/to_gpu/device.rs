@@ -5,7 +5,7 @@
 use super::folding::{self, Foldings};
 use super::{argmax, pivots};
 use crate::options::Options;
-use crate::scop::Model;
+use crate::scop::{Model, Texts};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use polyacc_polyhedral::isl::{self, Budget};
@@ -19,6 +19,7 @@ pub(super) fn rewritten<'c>(
     context: &'c Context,
     source: &Model<'c>,
     (card, foldings): (Card, &mut Foldings),
+    texts: &Texts,
     options: &Options,
 ) -> Result<Option<Model<'c>>, Failed> {
     // A user's tree has a place for each statement, unless it is just the one that they were shown.
@@ -27,7 +28,7 @@ pub(super) fn rewritten<'c>(
         return Ok(None);
     }
     let replace = |latest: &mut Option<Model<'c>>, copy| {
-        let earlier = latest.replace(Model::read(copy, options.fp)?);
+        let earlier = latest.replace(Model::read_among(copy, options.fp, texts)?);
         earlier.into_iter().for_each(|model| model.op.erase());
         Ok(())
     };

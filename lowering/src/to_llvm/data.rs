@@ -31,6 +31,7 @@ pub(super) struct Globals<'c> {
     b: Builder<'c>,
     taken: HashSet<String>,
     strings: HashMap<String, String>,
+    lists: HashMap<Vec<i64>, String>,
 }
 
 impl<'c> Globals<'c> {
@@ -44,6 +45,7 @@ impl<'c> Globals<'c> {
                 .map(String::from)
                 .collect(),
             strings: HashMap::new(),
+            lists: HashMap::new(),
         }
     }
 
@@ -59,8 +61,12 @@ impl<'c> Globals<'c> {
 
     /// The symbol of an array of `int64_t`.
     pub fn integers(&mut self, values: &[i64]) -> String {
-        let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_ne_bytes()));
-        self.bytes(format!("polyacc.integers.{}", self.taken.len()), &bytes, 8)
+        if !self.lists.contains_key(values) {
+            let bytes = Vec::from_iter(values.iter().flat_map(|value| value.to_ne_bytes()));
+            let symbol = self.bytes(format!("polyacc.integers.{}", self.taken.len()), &bytes, 8);
+            self.lists.insert(values.to_vec(), symbol);
+        }
+        self.lists[values].clone()
     }
 
     /// The symbol of a `polyacc_program`.

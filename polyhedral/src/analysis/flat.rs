@@ -195,6 +195,35 @@ impl<'a> FlatSchedule<'a> {
         }))
     }
 
+    /// One statement, [rebased](Self::rebased) to times that are `outputs` of its present ones.
+    pub fn with_times(&self, id: StmtId, outputs: &[String]) -> Result<Option<Self>> {
+        let (old, change) = (&self.statements[&id], self.function(outputs)?);
+        let kept = |(dim, name): (u32, String)| {
+            let new = outputs.iter().position(|output| *output == name)?;
+            Some((Var::Time(dim), Var::Time(new as u32).into()))
+        };
+        let inverse = Bindings::from_iter((0..).zip(self.all_coordinates()).filter_map(kept));
+        let subscripts = old
+            .references
+            .iter()
+            .flat_map(|own| &own.element.subscripts);
+        let mut used = old
+            .iterators
+            .iter()
+            .chain(subscripts)
+            .flat_map(Expr::variables);
+        if used.any(|var| matches!(var, Var::Time(_)) && !inverse.contains_key(&var)) {
+            return self.rebased(&[], vec![(id, old.time.apply_range(&change)?)]);
+        }
+        // Its iterators follow from what is kept, so no two instances meet.
+        Ok(Some(Self {
+            dims: outputs.len() as u32,
+            statements: [(id, old.retimed(&change, &inverse)?)].into(),
+            edges: Vec::new(),
+            ..*self
+        }))
+    }
+
     /// The same, with the dependences that `original` has among its statements within one run of the
     /// host loops over `host`.
     pub fn with_edges(mut self, original: &Self, host: &[u32]) -> Result<Self> {

@@ -34,11 +34,13 @@ impl<'c> Lowering<'c> {
         let done = self
             .call_named(b, "polyacc_close", &[session], &[b.int_type(32)])
             .result(0);
+        // LLVM would solve a system of all such comparisons in the function, again for each.
+        let done = b.int_cast(done, b.int_type(1));
         if let Some(is_device_call) = self.is_device_call(op) {
-            let has_failed = b.cmpi(Compare::Eq, done, b.const_i32(0));
+            let has_failed = b.xori(done, b.const_bool(true));
             b.if_then(b.andi(is_device_call, has_failed), |b| self.leave(b, op));
         }
-        b.cmpi(Compare::Ne, done, b.const_i32(0))
+        done
     }
 
     /// Ends a `NAME_device` that has failed at `close`, and frees the buffers that are live there.
@@ -50,7 +52,14 @@ impl<'c> Lowering<'c> {
             beside.is_some_and(|beside| one.is_before(beside))
         };
         let returned = Vec::from_iter(function.into_iter().flat_map(returned_allocations));
-        for allocation in (function.iter()).flat_map(|function| function.find_all("memref.alloc")) {
+        let blocks = [close]
+            .into_iter()
+            .chain(close.ancestors())
+            .filter_map(Op::block);
+        for allocation in blocks
+            .flat_map(Block::ops)
+            .filter(|op| op.is("memref.alloc"))
+        {
             let mut frees = allocation.result(0).users();
             frees.retain(|user| user.is("memref.dealloc") && user.block() == allocation.block());
             let is_live =
@@ -251,9 +260,9 @@ impl<'c> Lowering<'c> {
 }
 
 fn returned_allocations(function: Op<'_>) -> Vec<Op<'_>> {
-    let results = function
-        .find_all("func.return")
-        .into_iter()
+    let ends = function.blocks().into_iter().filter_map(Block::terminator);
+    let results = ends
+        .filter(|end| end.is("func.return"))
         .flat_map(Op::operands);
     results.filter_map(allocation).collect()
 }

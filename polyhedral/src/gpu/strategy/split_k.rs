@@ -161,15 +161,13 @@ impl Split {
     fn candidate<'a>(self, site: &Site<'a>, region: &Region) -> Result<Option<Candidate<'a>>> {
         let (schedule, contents) = (&site.schedule, &region.stages[self.stage]);
         let (statement, first_loop) = (contents.statements[0], 1 + self.parallel.len() as u32);
-        let scheduled = &schedule.statements[&statement];
         let outputs = [
             vec![self.chunks.number()],
             coordinates_of(&self.parallel),
             self.loops,
         ]
         .concat();
-        let time = scheduled.time.apply_range(&schedule.function(&outputs)?)?;
-        let Some(mut chunked) = schedule.rebased(&[], vec![(statement, time)])? else {
+        let Some(mut chunked) = schedule.with_times(statement, &outputs)? else {
             return Ok(None);
         };
         let mut partials =
