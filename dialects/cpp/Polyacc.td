@@ -27,7 +27,7 @@ def Polyacc_PartsOp : Polyacc_Op<"parts", [Pure]> {
   let description = [{
     A complex number has two parts, and a vector one for each lane. They are a
     new last dimension, or else follow each other in a flat vector. The part of
-    an 8-bit float is its bits.
+    an 8-bit float, or of an integer that is not signless, is its bits.
   }];
   let arguments = (ins AnyStridedMemRef:$source);
   let results = (outs AnyStridedMemRef:$result);

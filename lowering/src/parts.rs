@@ -1,5 +1,5 @@
 //! Values that are not scalars to a kernel, as the scalars that they are made of: a complex number as its
-//! two parts, a vector as its lanes, and an 8-bit float as its bits.
+//! two parts, a vector as its lanes, and an 8-bit float or an integer with a sign in its type as its bits.
 //!
 //! Each operation is rewritten alone, and joins its results again. Its users take them apart, so in the end only
 //! those joins are left that something else needs.
@@ -7,9 +7,9 @@
 mod memory;
 mod vectors;
 
-pub(crate) use memory::{VIEW, lower_views};
+pub(crate) use memory::{VIEW, accessed_by, lower_views};
 
-use crate::operations::{as_memory_op, element_bits, is_scalar, scalar_bits};
+use crate::operations::{as_memory_op, is_scalar, scalar_bits, width};
 use polyacc_dialects::ir::{complex_part, element_type, float_bits, shape, splat_value};
 use polyacc_dialects::prelude::*;
 use std::collections::{HashMap, HashSet};
@@ -20,7 +20,7 @@ const MAX_LANES: i64 = 64;
 /// Which values are taken apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// Complex numbers and 8-bit floats.
+    /// All but vectors.
     Numbers,
     Vectors,
 }
@@ -47,7 +47,7 @@ impl Kind {
 pub(crate) fn count(ty: Type) -> Option<usize> {
     if !ty.is_vector() {
         let of_complex = complex_part(ty).filter(|&part| is_scalar(part)).map(|_| 2);
-        return of_complex.or((float_bits(ty) == Some(8)).then_some(1));
+        return of_complex.or(whole_bits(ty).map(|_| 1));
     }
     let is_plain = is_scalar(element_type(ty)?) && !ty.to_string().contains('[');
     match shape(ty)?[..] {
@@ -60,7 +60,7 @@ pub(crate) fn count(ty: Type) -> Option<usize> {
 pub(crate) fn bits(ty: Type) -> Option<u32> {
     let part = complex_part(ty)
         .or(element_type(ty))
-        .map_or(float_bits(ty), scalar_bits)?;
+        .map_or(whole_bits(ty), scalar_bits)?;
     let bits = part * count(ty)? as u32;
     (part >= 8 && bits.is_power_of_two()).then_some(bits)
 }
@@ -68,7 +68,22 @@ pub(crate) fn bits(ty: Type) -> Option<u32> {
 fn part_type<'c>(b: Builder<'c>, ty: Type<'c>) -> Type<'c> {
     complex_part(ty)
         .or(element_type(ty))
-        .unwrap_or_else(|| b.int_type(8))
+        .unwrap_or_else(|| b.int_type(whole_bits(ty).unwrap_or(8)))
+}
+
+/// The width of a number whose one part is its bits.
+fn whole_bits(ty: Type) -> Option<u32> {
+    let integer = width(ty).filter(|bits| !is_scalar(ty) && [8, 16, 32, 64].contains(bits));
+    integer.or(float_bits(ty).filter(|&bits| bits == 8))
+}
+
+/// The operation between such a number and its bits.
+fn bit_cast(ty: Type) -> &'static str {
+    if ty.is_integer() {
+        "builtin.unrealized_conversion_cast"
+    } else {
+        "arith.bitcast"
+    }
 }
 
 /// Takes apart the values of one `kind` inside `root`, as far as it knows their operations.
@@ -116,6 +131,18 @@ impl<'c> Splitter<'c> {
         Kind::of(value.ty()) == Some(self.kind)
     }
 
+    fn takes_bits(&self, op: Op<'c>) -> bool {
+        let ([from], [to]) = (&op.operands()[..], &op.results()[..]) else {
+            return false;
+        };
+        let bits = whole_bits(from.ty());
+        bits.is_some()
+            && op.is(bit_cast(from.ty()))
+            && is_scalar(to.ty())
+            && width(to.ty()) == bits
+            && !to.ty().is_index()
+    }
+
     fn rewrite(&mut self, op: Op<'c>) -> Option<()> {
         let b = Builder::before(self.context, op);
         let parts = match op.name() {
@@ -128,9 +155,7 @@ impl<'c> Splitter<'c> {
             "complex.re" | "complex.im" => {
                 vec![self.known_parts(op, op.operand(0))?[usize::from(op.is("complex.im"))]]
             }
-            "arith.bitcast" if op.result(0).ty() == b.int_type(8) => {
-                self.known_parts(op, op.operand(0))?
-            }
+            _ if self.takes_bits(op) => self.known_parts(op, op.operand(0))?,
             "arith.select" => self.elementwise(op)?,
             _ => match as_memory_op(op) {
                 Some(access) => self.access(op, access)?,
@@ -221,7 +246,7 @@ impl<'c> Splitter<'c> {
                 _ if !self.has_parts(whole) => return own[0],
                 _ if ty.is_vector() => "vector.from_elements",
                 _ if complex_part(ty).is_some() => "complex.create",
-                _ => "arith.bitcast",
+                _ => bit_cast(ty),
             };
             b.op(name).operands(own).value(ty)
         }))
@@ -249,7 +274,10 @@ impl<'c> Splitter<'c> {
         let is_part = |own: &Value| own.ty() == part_type(b, value.ty());
         match op.name() {
             "complex.create" | "vector.from_elements" => Some(op.operands()),
-            "arith.bitcast" | "vector.broadcast" if op.operands().iter().all(is_part) => {
+            "arith.bitcast" | "builtin.unrealized_conversion_cast" | "vector.broadcast"
+                if matches!(&op.operands()[..], [only] if is_part(only))
+                    && op.results().len() == 1 =>
+            {
                 Some(op.operands().repeat(count))
             }
             "complex.constant" => Some(
@@ -295,10 +323,10 @@ fn extract<'c>(b: Builder<'c>, value: Value<'c>) -> Vec<Value<'c>> {
                 .value(part)
         }));
     }
-    let names = if element_bits(ty) == Some(8) {
-        &["arith.bitcast"][..]
-    } else {
-        &["complex.re", "complex.im"]
-    };
-    names.iter().map(|name| take(name).value(part)).collect()
+    match complex_part(ty) {
+        Some(_) => ["complex.re", "complex.im"]
+            .map(|name| take(name).value(part))
+            .into(),
+        None => vec![take(bit_cast(ty)).value(part)],
+    }
 }

@@ -43,7 +43,7 @@ pub(crate) fn run<'c>(
     Ok(())
 }
 
-/// Complex numbers and 8-bit floats become their parts.
+/// Complex numbers and the like become their parts.
 fn split_numbers<'c>(context: &'c Context, function: Op<'c>) -> Result<(), Failed> {
     let ops = function.walk();
     if holds_loop(function) && ops.iter().any(|&op| Kind::Numbers.occurs_in(op)) {

@@ -133,11 +133,17 @@ pub(crate) fn function_of(op: Op<'_>) -> &str {
 
 /// A value as its user knows it. `noun` is what it is called if it is no argument.
 pub(crate) fn describe(mut value: Value, noun: &str) -> String {
-    while let Some(cast) = value
-        .defining_op()
-        .filter(|op| matches!(op.name(), "arith.index_cast" | "memref.cast"))
-    {
+    while let Some(cast) = value.defining_op().filter(|op| {
+        matches!(
+            op.name(),
+            "arith.index_cast" | "memref.cast" | crate::parts::VIEW
+        )
+    }) {
         value = cast.operand(0);
+    }
+    let size = value.defining_op().filter(|op| op.is("memref.dim"));
+    if let Some((op, dimension)) = size.and_then(|op| Some((op, op.operand(1).as_constant()?))) {
+        return format!("size {dimension} of {}", describe(op.operand(0), "array"));
     }
     let buffer = views::owner(value);
     if buffer != views::root(value) {

@@ -1,9 +1,10 @@
 //! Whole programs: nests with host code between them, on matrices that are swapped, viewed and aliased.
 //!
-//! They are written as text, and so are not shrunk. Elements are integers, which wrap alike in any order.
+//! Elements are integers, which wrap alike in any order.
 
 use polyacc_lowering::{Arch, FloatMode};
 
+use super::text::{Code, dense};
 use crate::case::{Argument, Buffer, Case, Settings, View};
 use crate::element::Element;
 use crate::random::Random;
@@ -24,13 +25,10 @@ type Matrices = [String; 3];
 struct Writer {
     random: Random,
     element: Element,
-    /// The type of each matrix.
-    matrix: String,
     is_strided: bool,
     has_locals: bool,
-    text: String,
+    code: Code,
     helpers: Vec<String>,
-    values: usize,
     nests: usize,
 }
 
@@ -57,12 +55,13 @@ fn program(mut random: Random, memory_mib: Option<u64>) -> Case {
     let mut writer = Writer {
         random,
         element,
-        matrix: format!("memref<?x?x{element}{layout}>"),
         is_strided,
         has_locals: false,
-        text: String::new(),
+        code: Code::new([
+            ("$M", format!("memref<?x?x$T{layout}>")),
+            ("$T", element.to_string()),
+        ]),
         helpers: Vec::new(),
-        values: 0,
         nests: if memory_mib.is_some() {
             MAX_NESTS - 4
         } else {
@@ -137,13 +136,6 @@ fn program(mut random: Random, memory_mib: Option<u64>) -> Case {
 }
 
 fn call(random: &mut Random, [rows, cols]: [i64; 2], is_strided: bool) -> Vec<Argument> {
-    let vector = |buffer, length| View {
-        buffer,
-        start: 0,
-        offset: 0,
-        sizes: vec![length],
-        strides: vec![1],
-    };
     let mut arguments = vec![
         Argument::Scalar(Element::Index, rows),
         Argument::Scalar(Element::Index, cols),
@@ -167,58 +159,42 @@ fn call(random: &mut Random, [rows, cols]: [i64; 2], is_strided: bool) -> Vec<Ar
         }));
     }
     // The flat vector is another view of the first matrix's buffer.
-    let vectors = [
-        vector(0, rows * cols),
-        vector(3, cols),
-        vector(4, CONSTANTS),
-    ];
-    arguments.extend(vectors.map(Argument::Memref));
+    arguments.extend([
+        dense(0, &[rows * cols]),
+        dense(3, &[cols]),
+        dense(4, &[CONSTANTS]),
+    ]);
     arguments
 }
 
 impl Writer {
-    fn line(&mut self, line: impl AsRef<str>) {
-        let expanded =
-            (line.as_ref().replace("$M", &self.matrix)).replace("$T", &self.element.to_string());
-        self.text += &format!("  {expanded}\n");
-    }
-
-    fn fresh(&mut self) -> String {
-        self.values += 1;
-        format!("%v{}", self.values)
-    }
-
-    fn op(&mut self, text: impl AsRef<str>) -> String {
-        let name = self.fresh();
-        self.line(format!("{name} = {}", text.as_ref()));
-        name
-    }
-
     fn function(
         &mut self,
         name: &str,
         depth: usize,
         body: impl FnOnce(&mut Self, &mut Matrices),
     ) -> String {
-        let outer = std::mem::take(&mut self.text);
+        let outer = std::mem::take(&mut self.code.text);
         let (visibility, levels) = if depth > 0 {
             ("private ", ", %levels: index")
         } else {
             ("", "")
         };
-        self.line(format!(
+        self.code.line(format!(
             "func.func {visibility}{name}(%rows: index, %cols: index, %a: $M, %b: $M, %c: $M, \
              %flat: memref<?x$T>, %table: memref<?xi32>, %seen: memref<?x$T>{levels}) {{"
         ));
-        (0..4)
-            .for_each(|number| self.line(format!("%c{number} = arith.constant {number} : index")));
-        self.line("%zero = arith.constant 0 : $T");
-        self.line("%three = arith.constant 3 : $T");
-        self.line("%last_row = arith.subi %rows, %c1 : index");
-        self.line("%last_col = arith.subi %cols, %c1 : index");
+        (0..4).for_each(|number| {
+            self.code
+                .line(format!("%c{number} = arith.constant {number} : index"))
+        });
+        self.code.line("%zero = arith.constant 0 : $T");
+        self.code.line("%three = arith.constant 3 : $T");
+        self.code.line("%last_row = arith.subi %rows, %c1 : index");
+        self.code.line("%last_col = arith.subi %cols, %c1 : index");
         body(self, &mut ["%a", "%b", "%c"].map(String::from));
-        self.line("return\n}");
-        std::mem::replace(&mut self.text, outer)
+        self.code.line("return\n}");
+        std::mem::replace(&mut self.code.text, outer)
     }
 
     fn block(&mut self, matrices: &Matrices, depth: usize) -> Matrices {
@@ -248,34 +224,38 @@ impl Writer {
     }
 
     fn each(&mut self, [first, end, step]: [&str; 3], body: impl FnOnce(&mut Self, &str)) {
-        let counter = self.fresh();
-        self.line(format!(
+        let counter = self.code.fresh();
+        self.code.line(format!(
             "scf.for {counter} = {first} to {end} step {step} {{"
         ));
         body(self, &counter);
-        self.line("}");
+        self.code.line("}");
     }
 
     fn load(&mut self, matrix: &str, row: &str, col: &str) -> String {
-        self.op(format!("memref.load {matrix}[{row}, {col}] : $M"))
+        self.code
+            .op(format!("memref.load {matrix}[{row}, {col}] : $M"))
     }
 
     /// `3 * left + right`
     fn mix(&mut self, left: &str, right: &str) -> String {
-        let scaled = self.op(format!("arith.muli {left}, %three : $T"));
-        self.op(format!("arith.addi {scaled}, {right} : $T"))
+        let scaled = self.code.op(format!("arith.muli {left}, %three : $T"));
+        self.code.op(format!("arith.addi {scaled}, {right} : $T"))
     }
 
     fn store(&mut self, value: &str, matrix: &str, row: &str, col: &str) {
-        self.line(format!("memref.store {value}, {matrix}[{row}, {col}] : $M"));
+        self.code
+            .line(format!("memref.store {value}, {matrix}[{row}, {col}] : $M"));
     }
 
     /// Makes `value` a part of the answer.
     fn see(&mut self, value: &str) {
         let place = self.random.below(4);
-        let old = self.op(format!("memref.load %seen[%c{place}] : memref<?x$T>"));
+        let old = self
+            .code
+            .op(format!("memref.load %seen[%c{place}] : memref<?x$T>"));
         let new = self.mix(&old, value);
-        self.line(format!(
+        self.code.line(format!(
             "memref.store {new}, %seen[%c{place}] : memref<?x$T>"
         ));
     }
@@ -285,11 +265,12 @@ impl Writer {
         match self.random.below(12) {
             0 => self.sum(&matrices[0]),
             1 => {
-                let count = self.op("arith.muli %rows, %cols : index");
+                let count = self.code.op("arith.muli %rows, %cols : index");
                 self.each(["%c0", &count, "%c1"], |w, i| {
-                    let old = w.op(format!("memref.load %flat[{i}] : memref<?x$T>"));
+                    let old = w.code.op(format!("memref.load %flat[{i}] : memref<?x$T>"));
                     let new = w.mix(&old, "%three");
-                    w.line(format!("memref.store {new}, %flat[{i}] : memref<?x$T>"));
+                    w.code
+                        .line(format!("memref.store {new}, %flat[{i}] : memref<?x$T>"));
                 });
             }
             kind => self.sweep(matrices, kind),
@@ -297,16 +278,16 @@ impl Writer {
     }
 
     fn sum(&mut self, matrix: &str) {
-        let [total, inner, i, j, outer_sum, sum] = [(); 6].map(|()| self.fresh());
-        self.line(format!(
+        let [total, inner, i, j, outer_sum, sum] = [(); 6].map(|()| self.code.fresh());
+        self.code.line(format!(
             "{total} = scf.for {i} = %c0 to %rows step %c1 iter_args({outer_sum} = %zero) -> $T {{"
         ));
-        self.line(format!(
+        self.code.line(format!(
             "{inner} = scf.for {j} = %c0 to %cols step %c1 iter_args({sum} = {outer_sum}) -> $T {{"
         ));
         let term = self.load(matrix, &i, &j);
-        let next = self.op(format!("arith.addi {sum}, {term} : $T"));
-        self.line(format!(
+        let next = self.code.op(format!("arith.addi {sum}, {term} : $T"));
+        self.code.line(format!(
             "scf.yield {next} : $T\n  }}\n  scf.yield {inner} : $T\n  }}"
         ));
         self.see(&total);
@@ -321,27 +302,30 @@ impl Writer {
             3 => (["%last_row", "%rows", "%c1"], ["%c0", "%cols", "%c1"]),
             _ => (["%c0", "%rows", "%c1"], ["%c0", "%cols", "%c1"]),
         };
-        let constants = self.op(format!(
+        let constants = self.code.op(format!(
             "memref.get_global @constants : memref<{CONSTANTS}x$T>"
         ));
-        let modulus = self.op(format!("arith.constant {CONSTANTS} : index"));
+        let modulus = self.code.op(format!("arith.constant {CONSTANTS} : index"));
         self.each(rows, |w, i| {
             let end = if kind == 4 {
-                w.op(format!("arith.minsi {i}, %cols : index"))
+                w.code.op(format!("arith.minsi {i}, %cols : index"))
             } else {
                 cols[1].into()
             };
             w.each([cols[0], &end, cols[2]], |w, j| {
                 let mut col = j.to_owned();
                 let looked_up = |w: &mut Self| {
-                    let subscript = w.op(format!("memref.load %table[{j}] : memref<?xi32>"));
-                    w.op(format!("arith.index_cast {subscript} : i32 to index"))
+                    let subscript = w
+                        .code
+                        .op(format!("memref.load %table[{j}] : memref<?xi32>"));
+                    w.code
+                        .op(format!("arith.index_cast {subscript} : i32 to index"))
                 };
                 let term = match kind {
                     _ if is_stencil => {
                         let (above, right) = (
-                            w.op(format!("arith.subi {i}, %c1 : index")),
-                            w.op(format!("arith.addi {j}, %c1 : index")),
+                            w.code.op(format!("arith.subi {i}, %c1 : index")),
+                            w.code.op(format!("arith.addi {j}, %c1 : index")),
                         );
                         let (above, right) = (w.load(from, &above, j), w.load(from, i, &right));
                         w.mix(&above, &right)
@@ -351,8 +335,8 @@ impl Writer {
                         w.load(from, "%c0", &there)
                     }
                     6 => {
-                        let there = w.op(format!("arith.remsi {j}, {modulus} : index"));
-                        w.op(format!(
+                        let there = w.code.op(format!("arith.remsi {j}, {modulus} : index"));
+                        w.code.op(format!(
                             "memref.load {constants}[{there}] : memref<{CONSTANTS}x$T>"
                         ))
                     }
@@ -363,14 +347,14 @@ impl Writer {
                     col = looked_up(w);
                 }
                 let old = w.load(if is_update || kind == 7 { to } else { other }, row, &col);
-                let value = w.op(format!("arith.addi {old}, {term} : $T"));
+                let value = w.code.op(format!("arith.addi {old}, {term} : $T"));
                 if kind != 8 {
                     return w.store(&value, to, row, &col);
                 }
-                let is_positive = w.op(format!("arith.cmpi sgt, {term}, %zero : $T"));
-                w.line(format!("scf.if {is_positive} {{"));
+                let is_positive = w.code.op(format!("arith.cmpi sgt, {term}, %zero : $T"));
+                w.code.line(format!("scf.if {is_positive} {{"));
                 w.store(&value, to, i, j);
-                w.line("}");
+                w.code.line("}");
             });
         });
     }
@@ -383,7 +367,7 @@ impl Writer {
         match self.random.below(5) {
             0 | 1 => self.store("%three", matrix, row, col),
             2 => {
-                let value = self.op("memref.load %flat[%cols] : memref<?x$T>");
+                let value = self.code.op("memref.load %flat[%cols] : memref<?x$T>");
                 self.see(&value);
             }
             _ => {
@@ -396,8 +380,8 @@ impl Writer {
 
     /// No SCoP holds an assertion, and it touches no array.
     fn end_scop(&mut self) {
-        let holds = self.op("arith.cmpi sge, %rows, %c0 : index");
-        self.line(format!("cf.assert {holds}, \"\""));
+        let holds = self.code.op("arith.cmpi sge, %rows, %c0 : index");
+        self.code.line(format!("cf.assert {holds}, \"\""));
     }
 
     /// A recurrence along a row, along a column or through a whole matrix.
@@ -417,7 +401,7 @@ impl Writer {
                 let value = w.load(from, i, j);
                 w.see(&value);
                 if is_writing {
-                    let seen = w.op("memref.load %seen[%c1] : memref<?x$T>");
+                    let seen = w.code.op("memref.load %seen[%c1] : memref<?x$T>");
                     w.store(&seen, to, i, j);
                 }
                 w.end_scop();
@@ -427,40 +411,51 @@ impl Writer {
 
     /// The C library writes the first bytes of the flat vector.
     fn unknown_call(&mut self) {
-        let address =
-            self.op("memref.extract_aligned_pointer_as_index %flat : memref<?x$T> -> index");
-        let address = self.op(format!("arith.index_cast {address} : index to i64"));
-        let pointer = self.op(format!("llvm.inttoptr {address} : i64 to !llvm.ptr"));
+        let address = self
+            .code
+            .op("memref.extract_aligned_pointer_as_index %flat : memref<?x$T> -> index");
+        let address = self
+            .code
+            .op(format!("arith.index_cast {address} : index to i64"));
+        let pointer = self
+            .code
+            .op(format!("llvm.inttoptr {address} : i64 to !llvm.ptr"));
         let (byte, count) = (
-            self.op("arith.constant 1 : i32"),
-            self.op("arith.constant 7 : i64"),
+            self.code.op("arith.constant 1 : i32"),
+            self.code.op("arith.constant 7 : i64"),
         );
-        self.op(format!(
+        self.code.op(format!(
             "llvm.call @memset({pointer}, {byte}, {count}) : (!llvm.ptr, i32, i64) -> !llvm.ptr"
         ));
     }
 
     /// It ends after three rounds, or sooner if an element says so.
     fn swapping_loop(&mut self, [a, b, c]: &Matrices, depth: usize) -> Matrices {
-        let [results, round, x, y, z] = [(); 5].map(|()| self.fresh());
+        let [results, round, x, y, z] = [(); 5].map(|()| self.code.fresh());
         let types = "index, $M, $M, $M";
-        self.line(format!("{results}:4 = scf.while ({round} = %c0, {x} = {a}, {y} = {b}, {z} = {c}) : ({types}) -> ({types}) {{"));
+        self.code.line(format!("{results}:4 = scf.while ({round} = %c0, {x} = {a}, {y} = {b}, {z} = {c}) : ({types}) -> ({types}) {{"));
         let element = self.load(&x, "%c1", "%c1");
-        let goes_on = self.op(format!("arith.cmpi ne, {element}, %three : $T"));
-        let is_early = self.op(format!("arith.cmpi slt, {round}, %c3 : index"));
-        let both = self.op(format!("arith.andi {goes_on}, {is_early} : i1"));
-        self.line(format!(
+        let goes_on = self
+            .code
+            .op(format!("arith.cmpi ne, {element}, %three : $T"));
+        let is_early = self
+            .code
+            .op(format!("arith.cmpi slt, {round}, %c3 : index"));
+        let both = self
+            .code
+            .op(format!("arith.andi {goes_on}, {is_early} : i1"));
+        self.code.line(format!(
             "scf.condition({both}) {round}, {x}, {y}, {z} : {types}\n  }} do {{"
         ));
-        let (round, own) = (self.fresh(), [(); 3].map(|()| self.fresh()));
-        self.line(format!(
+        let (round, own) = (self.code.fresh(), [(); 3].map(|()| self.code.fresh()));
+        self.code.line(format!(
             "^bb0({round}: index, {}: $M, {}: $M, {}: $M):",
             own[0], own[1], own[2]
         ));
         let mut own = self.block(&own, depth);
         self.random.shuffle(&mut own);
-        let next = self.op(format!("arith.addi {round}, %c1 : index"));
-        self.line(format!(
+        let next = self.code.op(format!("arith.addi {round}, %c1 : index"));
+        self.code.line(format!(
             "scf.yield {next}, {} : {types}\n  }}",
             own.join(", ")
         ));
@@ -469,12 +464,14 @@ impl Writer {
 
     fn branch(&mut self, matrices: &Matrices, depth: usize) {
         let element = self.load(&matrices[0], "%c0", "%c1");
-        let is_positive = self.op(format!("arith.cmpi sgt, {element}, %zero : $T"));
-        self.line(format!("scf.if {is_positive} {{"));
+        let is_positive = self
+            .code
+            .op(format!("arith.cmpi sgt, {element}, %zero : $T"));
+        self.code.line(format!("scf.if {is_positive} {{"));
         self.block(matrices, depth);
-        self.line("} else {");
+        self.code.line("} else {");
         self.element_access(&matrices[1]);
-        self.line("}");
+        self.code.line("}");
     }
 
     /// A copy of one matrix takes its place for a while.
@@ -482,37 +479,43 @@ impl Writer {
         self.has_locals = true;
         let is_on_heap = self.element == Element::I64 || self.random.percent(60);
         let kind = if is_on_heap { "alloc" } else { "alloca" };
-        let buffer = self.op(format!("memref.{kind}(%rows, %cols) : memref<?x?x$T>"));
-        let matrix = self.op(format!("memref.cast {buffer} : memref<?x?x$T> to $M"));
-        self.line(format!("memref.copy {a}, {matrix} : $M to $M"));
+        let buffer = self
+            .code
+            .op(format!("memref.{kind}(%rows, %cols) : memref<?x?x$T>"));
+        let matrix = self
+            .code
+            .op(format!("memref.cast {buffer} : memref<?x?x$T> to $M"));
+        self.code
+            .line(format!("memref.copy {a}, {matrix} : $M to $M"));
         self.block(&[matrix.clone(), b.clone(), c.clone()], depth);
         self.element_access(&matrix);
         if is_on_heap {
-            self.line(format!("memref.dealloc {buffer} : memref<?x?x$T>"));
+            self.code
+                .line(format!("memref.dealloc {buffer} : memref<?x?x$T>"));
         }
     }
 
     /// Calls a new function: on windows of the matrices, through a pointer, or recursively.
     fn helper(&mut self, matrices: &Matrices, depth: usize) {
-        let name = format!("@helper{}", self.fresh().replace('%', "_"));
+        let name = format!("@helper{}", self.code.fresh().replace('%', "_"));
         let (types, is_recursive) = (HELPER_TYPES, self.random.percent(40));
         let helper = self.function(&name, depth, |w, own| {
             let [a, b, c] = w.block(own, depth);
             if is_recursive {
-                let goes_on = w.op("arith.cmpi sgt, %levels, %c0 : index");
-                let below = w.op("arith.subi %levels, %c1 : index");
-                w.line(format!("scf.if {goes_on} {{"));
-                w.line(format!("func.call {name}(%rows, %cols, {b}, {c}, {a}, %flat, %table, %seen, {below}) : ({types}) -> ()\n  }}"));
+                let goes_on = w.code.op("arith.cmpi sgt, %levels, %c0 : index");
+                let below = w.code.op("arith.subi %levels, %c1 : index");
+                w.code.line(format!("scf.if {goes_on} {{"));
+                w.code.line(format!("func.call {name}(%rows, %cols, {b}, {c}, {a}, %flat, %table, %seen, {below}) : ({types}) -> ()\n  }}"));
                 w.element_access(&a);
             }
         });
         self.helpers.push(helper);
         let (mut rows, mut passed) = ("%rows".to_owned(), matrices.clone());
         if self.is_strided && self.random.percent(40) {
-            rows = self.op("arith.maxsi %last_row, %c3 : index");
-            let first = self.op(format!("arith.subi %rows, {rows} : index"));
+            rows = self.code.op("arith.maxsi %last_row, %c3 : index");
+            let first = self.code.op(format!("arith.subi %rows, {rows} : index"));
             passed = passed.map(|own| {
-                self.op(format!(
+                self.code.op(format!(
                     "memref.subview {own}[{first}, 0] [{rows}, %cols] [1, 1] : $M to $M"
                 ))
             });
@@ -522,9 +525,13 @@ impl Writer {
             passed.join(", ")
         );
         if self.random.percent(15) {
-            let pointer = self.op(format!("func.constant {name} : ({types}) -> ()"));
-            return self.line(format!("func.call_indirect {pointer}{arguments}"));
+            let pointer = self
+                .code
+                .op(format!("func.constant {name} : ({types}) -> ()"));
+            return self
+                .code
+                .line(format!("func.call_indirect {pointer}{arguments}"));
         }
-        self.line(format!("func.call {name}{arguments}"));
+        self.code.line(format!("func.call {name}{arguments}"));
     }
 }

@@ -2,14 +2,19 @@
 
 mod builder;
 mod contractions;
+mod counters;
+mod guards;
 mod host_code;
+mod layers;
 mod nests;
+mod parts;
 mod passes;
 mod producers;
 mod recurrences;
 mod scans;
 mod solvers;
 mod stencils;
+mod text;
 mod unroll;
 
 use polyacc_lowering::{Arch, FloatMode, Strategy};
@@ -59,7 +64,7 @@ const fn family(name: &'static str, weight: usize, build: fn(&mut Builder)) -> F
     }
 }
 
-pub static FAMILIES: [Family; 32] = [
+pub static FAMILIES: [Family; 38] = [
     family("nest", 20, nests::random),
     family("elementwise", 6, nests::elementwise),
     family("indirect", 4, nests::indirect),
@@ -93,6 +98,12 @@ pub static FAMILIES: [Family; 32] = [
     family("stray-subscript", 0, nests::stray_subscripts),
     text("host-code", host_code::between_nests),
     text("short-of-memory", host_code::short_of_memory),
+    text("counted-while", counters::counted_while),
+    text("guards", guards::guarded),
+    text("complex", parts::complex),
+    text("vectors", parts::vectors),
+    text("atomics", parts::atomics),
+    text("layers", layers::long),
 ];
 
 fn batch(b: &mut Builder) {

@@ -49,9 +49,10 @@ impl Kernel {
         let mut slots = Vec::new();
         for argument in arguments {
             match argument {
-                Argument::Scalar(element, value) => {
+                Argument::Scalar(element, value) if element.is_float() => {
                     slots.push(element.scalar().encode(*value as f64))
                 }
+                Argument::Scalar(_, value) => slots.push(value.cast_unsigned()),
                 Argument::Memref(view) => {
                     let address = buffers.address(view.buffer, view.start);
                     slots.extend([address, address, view.offset as u64]);

@@ -38,20 +38,20 @@ const MARGIN: usize = 14;
 /// A longer line of the summary is broken.
 const WIDTH: usize = 140;
 
-/// `line` in pieces that fit, broken at a comma where there is one, or else at a space.
+/// `line` in pieces that fit, broken in the fewest brackets, and after a comma if there is one.
 fn wrap(mut line: &str) -> Vec<String> {
     let mut pieces = Vec::new();
     loop {
         let indent = if pieces.is_empty() { "" } else { "    " };
         let head = line.char_indices().nth(WIDTH).map(|(end, _)| &line[..end]);
         let gap = head.and_then(|head| {
-            let comma = head
-                .rfind(", ")
-                .max(head.rfind("; "))
-                .filter(|&at| at > WIDTH / 2);
-            comma
-                .map(|at| at + 1)
-                .or(head.rfind(' ').filter(|&at| at > WIDTH / 2))
+            let mut depth = 0_i32;
+            let gaps = head.char_indices().filter_map(|(at, letter)| {
+                depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
+                (letter == ' ' && at > WIDTH / 3)
+                    .then(|| (-depth, head[..at].ends_with([',', ';']), at))
+            });
+            gaps.max().map(|(.., at)| at)
         });
         pieces.push(format!("{indent}{}", &line[..gap.unwrap_or(line.len())]));
         match gap {

@@ -63,9 +63,7 @@ impl Refusal<'_> {
             Reason::CarriesBuffers => {
                 "nothing need be done: the nests inside it are offloaded, and their data stays on the device"
             }
-            Reason::Type(ty) if ty.is_integer() => {
-                "use signless integers of up to 64 bits, and in arrays those of 1 to 16, 32 or 64"
-            }
+            Reason::Type(ty) if ty.is_integer() => "use integers of 8, 16, 32 or 64 bits",
             Reason::Type(ty) if ty.is_float() => "use f64, f32, f16, bf16 or a float of 8 bits",
             Reason::Type(_) => "keep integers, floats or complex numbers in the arrays and loops",
             Reason::Layout(_) => "give the memref a strided layout",

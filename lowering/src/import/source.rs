@@ -7,7 +7,7 @@ use super::linearised::{Linearised, Reshape};
 use super::params::Params;
 use super::polynomial::Polynomial;
 use super::scope::{Forbidden, Samples};
-use crate::views;
+use crate::{parts, views};
 use polyacc_dialects::affine::Expr;
 use polyacc_dialects::prelude::*;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -152,9 +152,15 @@ pub(super) struct Segment<'c> {
 impl<'c> Source<'c> {
     /// The first unit after `reader` and before `end` that may overwrite what `reader` read.
     pub fn first_clobber(&self, reader: usize, end: usize) -> Option<usize> {
+        let part = parts::accessed_by(self.units[reader].op);
+        let is_beside = |&&writer: &&usize| {
+            let written = parts::accessed_by(self.units[writer].op);
+            part.zip(written).is_some_and(|(one, other)| one != other)
+        };
         let next_writers = self.units[reader].reads.iter().filter_map(|&array| {
             let writers = &self.arrays[array].writers;
-            writers.get(writers.partition_point(|&writer| writer <= reader))
+            let later = &writers[writers.partition_point(|&writer| writer <= reader)..];
+            later.iter().find(|writer| !is_beside(writer))
         });
         next_writers.copied().filter(|&writer| writer < end).min()
     }

@@ -96,7 +96,7 @@ fn model_copy<'c>(context: &'c Context, nest: Op<'c>) -> Option<Op<'c>> {
     let start = b.const_index(0).defining_op()?;
     let mut copy = b.duplicate(nest);
     parts::split(context, copy, Kind::Vectors);
-    for atomic in copy.walk().into_iter().filter(|&op| is_atomic(op)) {
+    for atomic in Vec::from_iter(copy.walk().into_iter().filter(|&op| is_atomic(op))) {
         // The source's word that iterations are independent relied on it.
         let mut inner = update(Builder::before(context, atomic), atomic);
         while inner != copy

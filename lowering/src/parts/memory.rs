@@ -120,6 +120,26 @@ impl<'c> Splitter<'c> {
     }
 }
 
+/// Which part of an element a load or a store touches, if it goes through a view of several.
+pub(crate) fn accessed_by(op: Op) -> Option<i64> {
+    let element = as_memory_op(op)
+        .filter(|_| op.dialect() == "memref")?
+        .element;
+    let view = element.memref.defining_op().filter(|view| view.is(VIEW))?;
+    let (source, last) = (view.operand(0).ty(), *element.operands.last()?);
+    let count = count(element_type(source)?)? as i64;
+    if element.operands.len() > shape(source)?.len() {
+        return last.as_constant();
+    }
+    let sum = last.defining_op().filter(|op| op.is("arith.addi"))?;
+    let product = sum
+        .operand(0)
+        .defining_op()
+        .filter(|op| op.is("arith.muli"))?;
+    (product.operand(1).as_constant() == Some(count))
+        .then_some(sum.operand(1).as_constant()?.rem_euclid(count))
+}
+
 pub(super) fn subscripts<'c>(b: Builder<'c>, element: &Element<'c>) -> Vec<Value<'c>> {
     let each = element.subscripts.iter();
     each.map(|subscript| affine_to_scf::expr(b, subscript, &element.operands))

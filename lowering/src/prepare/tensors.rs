@@ -5,10 +5,11 @@ use super::{defined_types, indexing};
 use crate::device_entry::is_public;
 use crate::import::cuts;
 use crate::obstacles::Stuck;
+use crate::operations::is_scalar;
 use crate::views;
 use melior::ir::Module;
 use melior::ir::attribute::BoolAttribute;
-use polyacc_dialects::ir::{result_types, shape};
+use polyacc_dialects::ir::{element_type, result_types, shape};
 use polyacc_dialects::prelude::*;
 
 /// Upstream's own pipeline for TOSA, without the validation against a target's profile, and with its
@@ -26,7 +27,14 @@ const BUFFERIZE: &str = "convert-elementwise-to-linalg,one-shot-bufferize{\
 
 /// The operations that are no single loop nest, and the script that takes them apart. Upstream has
 /// no pass for this.
-const COMPOSITES: [&str; 3] = ["linalg.softmax", "linalg.pack", "linalg.unpack"];
+const COMPOSITES: [&str; 6] = [
+    "linalg.softmax",
+    "linalg.pack",
+    "linalg.unpack",
+    "linalg.winograd_filter_transform",
+    "linalg.winograd_input_transform",
+    "linalg.winograd_output_transform",
+];
 const DECOMPOSE: &str = r#"
 module attributes {transform.with_named_sequence} {
   transform.named_sequence @__transform_main(%root: !transform.any_op {transform.readonly}) {
@@ -43,6 +51,10 @@ module attributes {transform.with_named_sequence} {
     transform.structured.lower_unpack %unpack : (!transform.op<"linalg.unpack">)
         -> (!transform.op<"tensor.empty">, !transform.op<"linalg.transpose">,
             !transform.op<"tensor.collapse_shape">, !transform.op<"tensor.extract_slice">)
+    %winograd = transform.structured.match ops{["linalg.winograd_filter_transform",
+        "linalg.winograd_input_transform", "linalg.winograd_output_transform"]} in %root
+        : (!transform.any_op) -> !transform.any_op
+    transform.structured.decompose_winograd_op %winograd : (!transform.any_op) -> !transform.any_op
     transform.yield
   }
 }"#;
@@ -70,7 +82,21 @@ pub(super) fn bufferize<'c>(
         return Err(Stuck::At(op, "it uses a sparse tensor".into()));
     }
     if module.walk().iter().any(|op| op.dialect() == "tosa") {
+        collapse_conditions(context, module);
         module.run_pipeline(TOSA_TO_LINALG)?;
+    }
+    for cast in module.find_all("tensor.bitcast") {
+        // Upstream cannot bufferize it. Its other bitcast does not take integers with a sign.
+        let (from, to) = (cast.operand(0), cast.result(0).ty());
+        if [from.ty(), to]
+            .into_iter()
+            .all(|ty| element_type(ty).is_some_and(|own| own.is_float() || is_scalar(own)))
+        {
+            cast.replace_with(&[Builder::before(context, cast)
+                .op("arith.bitcast")
+                .operands(&[from])
+                .value(to)]);
+        }
     }
     for load in module.find_all("ml_program.global_load_const") {
         // Upstream bufferizes only the load of a global that may change.
@@ -105,6 +131,28 @@ pub(super) fn bufferize<'c>(
         function.set_argument_attr(position, "llvm.readonly", Attribute::unit(context));
     }
     Ok(source.deallocate(module)?)
+}
+
+/// TOSA lets a condition have dimensions of size 1, which upstream's lowering does not expect.
+fn collapse_conditions<'c>(context: &'c Context, module: Op<'c>) {
+    let tests = module
+        .find_all("tosa.while_loop")
+        .into_iter()
+        .filter_map(|op| op.body().terminator());
+    for op in tests.chain(module.find_all("tosa.cond_if")) {
+        let (b, mut operands) = (Builder::before(context, op), op.operands());
+        if shape(operands[0].ty())
+            .is_some_and(|sizes| !sizes.is_empty() && sizes.iter().all(|&size| size == Some(1)))
+        {
+            let collapse = b
+                .op("tensor.collapse_shape")
+                .attr("reassociation", b.array_attr(&[]));
+            operands[0] = collapse
+                .operands(&operands[..1])
+                .value(b.parse_type("tensor<i1>"));
+            op.set_operands(&operands);
+        }
+    }
 }
 
 fn decompose<'c>(context: &'c Context, module: Op<'c>) -> Result<(), Stuck<'c>> {

@@ -1,7 +1,7 @@
 //! An `scf.while` that counts by a constant step to an invariant bound becomes an `scf.for`.
 //!
-//! A counter of 64 bits is taken not to wrap, nor to be over 2⁶³ from its bound: such a loop would not end in
-//! a lifetime. A narrower one may, and the new loop then wraps likewise.
+//! Where the counter would wrap, the new loop's variable does too. Only a loop that would run for a lifetime, as
+//! one that takes 64 bits half way round, may end at another time.
 
 use super::carried::move_body;
 use super::guards::Test;
@@ -12,6 +12,8 @@ use polyacc_dialects::prelude::*;
 
 /// With a longer step, a counter of 64 bits could wrap soon.
 const MAX_STEP: i64 = 1 << 16;
+/// It would take a lifetime to count from a smaller number to the end of 64 bits.
+const FAR: i64 = 1 << 62;
 
 pub(super) fn count<'c>(context: &'c Context, function: Op<'c>) {
     for op in function.find_all("scf.while") {
@@ -133,7 +135,7 @@ impl<'c> Counted<'c> {
         let has_flag = increment
             .attr("overflowFlags")
             .is_some_and(|flags| flags.to_string().contains(flag));
-        let may_wrap = bits < 64 && !has_flag;
+        let may_wrap = !has_flag && (bits < 64 || predicate != Ne);
         let tests_the_old = form.tests_last && old.is_some();
         // With `<=`, the largest bound makes it endless, which only a call could end.
         let is_left_by_a_call =
@@ -142,7 +144,6 @@ impl<'c> Counted<'c> {
             && step.unsigned_abs() < MAX_STEP.min(1 << (bits - 1).min(62)).unsigned_abs()
             && !is_left_by_a_call
             && !(may_wrap && predicate == Ne && step.abs() > 1)
-            && !(bits < 64 && tests_the_old)
             && form
                 .results
                 .iter()
@@ -157,8 +158,30 @@ impl<'c> Counted<'c> {
             tests_the_old,
             may_wrap,
         };
-        // The first round of a narrow counter could be the one that wraps.
-        (fits && (bits == 64 || counted.is_entered_by_its_test(bound))).then_some(counted)
+        let is_plain = !tests_the_old && counted.is_entered_by_its_test(bound);
+        (fits && (is_plain || bits == 64 && counted.has_room())).then_some(counted)
+    }
+
+    /// Whether a counter of 64 bits does not wrap in a round that no test has let in, or in the step after a test.
+    fn has_room(&self) -> bool {
+        let is_unsigned = matches!(
+            self.predicate,
+            Compare::Ult | Compare::Ule | Compare::Ugt | Compare::Uge
+        );
+        let is_far_from_the_ends = |value: Value| {
+            let least = if is_unsigned {
+                0.max(1 - self.step)
+            } else {
+                -FAR
+            };
+            value
+                .as_constant()
+                .is_some_and(|value| (least..FAR).contains(&value))
+        };
+        self.predicate == Compare::Ne
+            || is_far_from_the_ends(self.op.operand(self.counter))
+                && (!self.tests_the_old || is_far_from_the_ends(self.bound))
+            || !self.may_wrap && !self.tests_the_old && self.step > 0
     }
 
     /// The order of the counter and the bound, while the loop goes on.
@@ -248,10 +271,12 @@ impl<'c> Counted<'c> {
             Ne => ([zero, distance(end, first)], true, Some(first)),
             _ if is_up => (at_least_once([first, end]), is_unsigned, None),
             // Complements count up, and wrap where the counter would.
-            _ if self.wraps_past(end, is_unsigned) => {
+            _ if self.wraps_past(end, is_unsigned)
+                || !is_unsigned && !has_a_difference(first, end) =>
+            {
                 let all_ones = b.const_int(ty, -1);
                 (
-                    [b.subi(all_ones, first), b.subi(all_ones, end)],
+                    at_least_once([b.subi(all_ones, first), b.subi(all_ones, end)]),
                     is_unsigned,
                     Some(all_ones),
                 )
@@ -317,7 +342,7 @@ impl<'c> Counted<'c> {
         initial.extend(gives_counter.then_some(first));
         let (counted, inside) =
             b.open_for(lower, upper, b.const_int(lower.ty(), step.abs()), &initial);
-        let may_wrap = self.may_wrap && step.abs() > 1 && lower.ty() == first.ty();
+        let may_wrap = self.may_wrap && step.abs() > 1 && origin != Some(first);
         for (name, _) in [("unsignedCmp", is_unsigned), (MAY_WRAP, may_wrap)]
             .into_iter()
             .filter(|own| own.1)
@@ -363,6 +388,13 @@ impl<'c> Counted<'c> {
         };
         op.replace_with(&Vec::from_iter(form.results.iter().map(result)));
     }
+}
+
+/// Whether `first - end` is an index that is positive only if `first` is the greater.
+fn has_a_difference(first: Value, end: Value) -> bool {
+    width(end.ty()) < Some(64)
+        || first.as_constant() >= Some(0)
+        || end.as_constant().is_some_and(|end| end <= 0)
 }
 
 fn plus<'c>(b: Builder<'c>, value: Value<'c>, term: i64) -> Value<'c> {

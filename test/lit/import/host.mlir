@@ -87,14 +87,9 @@ func.func @rows(%Start: memref<8xindex>, %A: memref<?xindex>) {
 
 // -----
 
-// An assertion on data, and a loop that does not count.
+// A loop that does not count.
 // CHECK-LABEL: func @control
 func.func @control(%A: memref<8xi1>) {
-  affine.for %i = 0 to 8 {
-    %ok = affine.load %A[%i] : memref<8xi1>
-    // expected-remark @+1 {{checks a condition on data}}
-    cf.assert %ok, "unset"
-  }
   // expected-remark @+1 {{is not a counted loop}}
   scf.while : () -> () {
     %go = affine.load %A[0] : memref<8xi1>
@@ -109,10 +104,10 @@ func.func @control(%A: memref<8xi1>) {
 
 // Types and layouts that kernels do not have.
 // CHECK-LABEL: func @types
-func.func @types(%V: memref<8xvector<4xf32>>, %T: memref<8xi32, affine_map<(i) -> (i floordiv 2, i mod 2)>>) {
+func.func @types(%V: memref<8xvector<2x4xf32>>, %T: memref<8xi32, affine_map<(i) -> (i floordiv 2, i mod 2)>>) {
   affine.for %i = 0 to 8 {
-    // expected-remark @+1 {{works on memref<8xvector<4xf32>>, which kernels do not support}}
-    %v = affine.load %V[%i] : memref<8xvector<4xf32>>
+    // expected-remark @+1 {{works on vector<2x4xf32>, which kernels do not support}}
+    %v = affine.load %V[%i] : memref<8xvector<2x4xf32>>
   }
   affine.for %i = 0 to 8 {
     // expected-remark @+1 {{works on i128}}
