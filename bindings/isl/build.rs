@@ -25,11 +25,64 @@ const INTEGERS: [&str; 6] = [
     "imath_wrap/imrat.c",
 ];
 
+/// isl counts allocations and pivots against its budget, whatever they cost. These functions, which end as given,
+/// also count their arithmetic, in about the time of one small integer's.
+const WORK: [(&str, &str, &str); 7] = [
+    (
+        "isl_seq.c",
+        "isl_seq_cpy(isl_int *dst, isl_int *src, unsigned len)\n{",
+        "len",
+    ),
+    (
+        "isl_seq.c",
+        "isl_int m2, isl_int *src2, unsigned len)\n{",
+        "len",
+    ),
+    ("isl_seq.c", "isl_int *prod)\n{", "len"),
+    (
+        "isl_tab.c",
+        "isl_tab_pivot(struct isl_tab *tab, int row, int col)\n{",
+        "tab->n_row * tab->n_col / 2",
+    ),
+    (
+        "imath/imath.c",
+        "mp_int_add(mp_int a, mp_int b, mp_int c) {",
+        "8",
+    ),
+    (
+        "imath/imath.c",
+        "mp_int_mul(mp_int a, mp_int b, mp_int c) {",
+        "16",
+    ),
+    (
+        "imath/imath.c",
+        "mp_int_div(mp_int a, mp_int b, mp_int q, mp_int r) {",
+        "32",
+    ),
+];
+/// So much of that between two operations counts as one more.
+const WORK_PER_OPERATION: u32 = 200;
+const WORK_COUNTER: &str = "__thread unsigned long polyacc_isl_work;";
+
+fn count_work(sources: &Sources) -> Result {
+    for (file, start, work) in WORK {
+        let counting = format!("{start} extern {WORK_COUNTER} polyacc_isl_work += {work};");
+        sources.replace(&format!("isl/{file}"), start, &counting)?;
+    }
+    let (head, step) = ("int isl_ctx_next_operation(", "ctx->operations++;");
+    let charge = format!(
+        "ctx->operations += 1 + polyacc_isl_work / {WORK_PER_OPERATION}; polyacc_isl_work = 0;"
+    );
+    sources.replace("isl/isl_ctx.c", head, &format!("{WORK_COUNTER}\n{head}"))?;
+    sources.replace("isl/isl_ctx.c", step, &charge)
+}
+
 fn main() -> Result {
     let sources = Sources::copy("isl-rs")?;
     // A tableau loses its matrix if the budget runs out while it grows, and isl may then grow it again.
     let start = "int isl_tab_extend_cons(struct isl_tab *tab, unsigned n_new)\n{\n\tunsigned off;\n\n\tif (!tab";
     sources.replace("isl/isl_tab.c", start, &format!("{start} || !tab->mat"))?;
+    count_work(&sources)?;
 
     let isl = sources.path("isl");
     fs::write(isl.join("isl_config.h"), CONFIG)?;

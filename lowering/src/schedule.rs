@@ -19,6 +19,15 @@ use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{self, Budget, Schedule};
 use polyacc_polyhedral::{Optimised, optimise};
 
+/// On a SCoP, the budget in which isl could not find its dependences.
+const TOO_INTRICATE_FOR: &str = "too_intricate_for";
+
+/// Whether it is of no use to ask isl for a SCoP's dependences again.
+pub(crate) fn is_too_intricate(scop: Op, options: &Options) -> bool {
+    (scop.integer(TOO_INTRICATE_FOR))
+        .is_some_and(|spent| spent.cast_unsigned() >= options.isl_budget)
+}
+
 pub(crate) fn run<'c>(
     context: &'c Context,
     module: Op<'c>,
@@ -50,19 +59,24 @@ pub(crate) fn schedule<'c>(
         let Optimised {
             scop,
             schedule,
+            is_too_intricate,
             setbacks,
         } = optimise(&text.parse()?, budget);
         let schedule = schedule.as_ref().map(Schedule::to_text).transpose()?;
-        isl::Result::Ok((scop.to_text()?, schedule, setbacks))
+        isl::Result::Ok((scop.to_text()?, (schedule, is_too_intricate), setbacks))
     });
     let outcomes = Vec::from_iter(outcomes.into_iter().map(|outcome| {
         outcome.and_then(|(text, schedule, setbacks)| Ok((text.parse()?, schedule, setbacks)))
     }));
     for (model, position) in models.iter().zip(positions) {
-        let (scop, schedule, setbacks) = outcomes[position]
+        let (scop, (schedule, is_too_intricate), setbacks) = outcomes[position]
             .as_ref()
             .map_err(|error| model.op.error(error))?;
         setbacks.iter().for_each(|setback| model.op.remark(setback));
+        if *is_too_intricate {
+            let spent = Builder::before(context, model.op).i64_attr(budget.0.cast_signed());
+            model.op.set_attr(TOO_INTRICATE_FOR, spent);
+        }
         write_back::apply(context, model, scop, schedule.as_deref())
             .map_err(|error| model.op.error(error))?;
     }

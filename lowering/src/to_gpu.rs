@@ -17,6 +17,7 @@ mod shared;
 mod warp;
 
 use crate::explain::{self, Outcome};
+use crate::loops::holds_loop;
 use crate::options::{Memory, Options};
 use crate::schedule::{ScopId, schedule, scops};
 use crate::scop::{Model, Texts};
@@ -111,8 +112,10 @@ fn map<'c>(
         };
         let rewritten =
             device::rewritten(context, &model, (cards[0], &mut foldings), &texts, options)?;
-        inputs
-            .push(Input::new(&model, rewritten.as_ref(), tuned).map_err(|error| op.error(error))?);
+        inputs.push(
+            Input::new(&model, rewritten.as_ref(), tuned, options)
+                .map_err(|error| op.error(error))?,
+        );
         models.push((model, rewritten, id.map(|id| id.number)));
     }
     let (outcomes, positions) = jobs::run(&inputs, |input| Versions::new(input, cards, options));
@@ -131,6 +134,11 @@ fn map<'c>(
                 original
                     .iter()
                     .for_each(|&source| Builder::before(context, op).insert(source));
+                // Each level of one nest may be too much again, and the budgets must not add up.
+                let is_one_nest = original.iter().filter(|&&op| holds_loop(op)).count() == 1;
+                let options = &options
+                    .clone()
+                    .isl_budget(options.isl_budget >> u32::from(is_one_nest));
                 let parts = import::in_parts(context, &original, options);
                 schedule(context, &parts, options)?;
                 let parts = Vec::from_iter(parts.into_iter().map(|part| (part, None)));

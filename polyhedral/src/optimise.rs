@@ -1,6 +1,6 @@
 //! The rewrites of a SCoP that remove dependences, and then its scheduling.
 
-use crate::isl::{Budget, Result, Schedule};
+use crate::isl::{Budget, Error, Result, Schedule};
 use crate::scop::Scop;
 use crate::{dead_code, declared, expand, schedule, snapshot};
 
@@ -12,6 +12,8 @@ pub struct Optimised {
     pub scop: Scop,
     /// The new schedule tree, or `None` where the source order has to do.
     pub schedule: Option<Schedule>,
+    /// Whether even its dependences took more than the budget.
+    pub is_too_intricate: bool,
     /// The steps that were given up, and why.
     pub setbacks: Vec<String>,
 }
@@ -40,11 +42,11 @@ pub fn optimise(scop: &Scop, budget: Budget) -> Optimised {
         }
     }
     let schedule = schedule::find(&scop, budget, &mut setbacks)
-        .inspect_err(|error| setbacks.push(format!("the loops keep their source order: {error}")))
-        .ok();
+        .inspect_err(|error| setbacks.push(format!("the loops keep their source order: {error}")));
     Optimised {
         scop,
-        schedule,
+        is_too_intricate: matches!(schedule, Err(Error::OutOfBudget)),
+        schedule: schedule.ok(),
         setbacks,
     }
 }

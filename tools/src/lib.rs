@@ -1,12 +1,10 @@
 //! What the `polyacc` and `polyacc-opt` commands share.
 
+// It replaces `malloc`, in which isl and LLVM would spend a tenth of their time.
+use mimalloc as _;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
-
-/// It replaces `malloc` too, in which isl and LLVM would spend a tenth of their time.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Logs to stderr as `POLYACC_LOG` asks, such as `info` or `polyacc_lowering=debug`.
 /// Each pass and SCoP is a span, whose time is logged when it ends.

@@ -22,6 +22,9 @@ pub(super) fn rewritten<'c>(
     texts: &Texts,
     options: &Options,
 ) -> Result<Option<Model<'c>>, Failed> {
+    if crate::schedule::is_too_intricate(source.op, options) {
+        return Ok(None);
+    }
     // A user's tree has a place for each statement, unless it is just the one that they were shown.
     let is_usual = |tree| is_usual_schedule(&source.scop, tree, Budget(options.isl_budget));
     if source.op.has_attr("user_schedule") && !source.schedule.as_ref().is_some_and(is_usual) {

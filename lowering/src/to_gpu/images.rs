@@ -46,6 +46,7 @@ pub(super) fn cards(op: Op, options: &Options) -> Result<Vec<Card>, Failed> {
 pub(super) struct Input<'t> {
     source: ScopText,
     schedule: Option<String>,
+    is_too_intricate: bool,
     /// What the device runs in its place, if that differs.
     rewritten: Option<ScopText>,
     /// The architecture that it is tuned for, and how.
@@ -57,8 +58,10 @@ impl<'t> Input<'t> {
         source: &Model,
         rewritten: Option<&Model>,
         tuned: Option<(&'t str, &'t TunedScop)>,
+        options: &Options,
     ) -> isl::Result<Self> {
         Ok(Self {
+            is_too_intricate: crate::schedule::is_too_intricate(source.op, options),
             source: source.scop.to_text()?,
             schedule: source
                 .schedule
@@ -81,6 +84,9 @@ pub(super) struct Versions {
 impl Versions {
     /// A card shares the program of a larger one if it can run that, unless it is the one that is `tuned`.
     pub fn new(input: &Input, cards: &[Card], options: &Options) -> Result<Self, Refusal> {
+        if input.is_too_intricate {
+            return Err(isl::Error::OutOfBudget.into());
+        }
         let (source, budget) = (input.source.parse()?, Budget(options.isl_budget));
         let rewritten = input.rewritten.as_ref().map(ScopText::parse).transpose()?;
         let schedule = match (&input.schedule, &rewritten) {

@@ -12,6 +12,8 @@ use polyacc_launcher::Library;
 const ALIGNMENT: usize = 256;
 
 unsafe extern "C" {
+    static stdout: *mut c_void;
+    fn setlinebuf(stream: *mut c_void);
     fn fflush(stream: *mut c_void) -> c_int;
 }
 
@@ -58,6 +60,8 @@ pub fn perform(library: &Path, call: &Path, reply: &Path) -> Result<()> {
     // the user's, and whatever it breaks ends with this process.
     unsafe {
         let trampoline: unsafe extern "C" fn(*const i64, *mut i64) = library.symbol(TRAMPOLINE)?;
+        // An assertion prints its message and aborts, which flushes nothing.
+        setlinebuf(stdout);
         trampoline(slots.as_ptr(), results.as_mut_ptr());
         fflush(std::ptr::null_mut());
     }
