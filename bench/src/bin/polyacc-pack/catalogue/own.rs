@@ -36,6 +36,11 @@ pub fn entries() -> Vec<Entry> {
                 .floors(6 * n * n, 2 * n * n * n)
         })
         .contraction(),
+        Entry::new("product-complex", &[[128], [2048]], |[n]| {
+            Call::with_indices(&[n])
+                .static_arrays(2..3, F64, Signed, &[&[n, n, 2][..]; 3])
+                .floors(48 * n * n, 8 * n * n * n)
+        }),
         Entry::new("product-dequantised", &[[512], [16384]], |[n]| {
             const ROWS: i64 = 64;
             Call::with_indices(&[n, n])
