@@ -102,6 +102,23 @@ fn data_stays_right_across_host_code() {
 }
 
 #[test]
+fn what_compilers_and_exporters_emit_stays_right() {
+    let families = [
+        ("counted-while", "120"),
+        ("guards", "12"),
+        ("complex", "12"),
+        ("vectors", "12"),
+        ("atomics", "30"),
+        ("layers", "2"),
+    ];
+    for (family, count) in families {
+        let arguments = ["--family", family, "--count", count, "--limit", "60"];
+        let (has_passed, said) = fuzz(arguments, &TempDir::new().unwrap());
+        assert!(has_passed && said.contains("  strategy "), "{said}");
+    }
+}
+
+#[test]
 fn saved_cases_pass() {
     let cases = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("regressions"));
     assert!(!cases.is_empty());

@@ -47,7 +47,10 @@ impl Function {
         let key = (shape.to_vec(), fill);
         if !self.outputs.contains_key(&key) {
             let text = match fill {
-                Some(value) => format!("linalg.fill ins({value} : f32) {} -> $T", self.output(shape, None)),
+                Some(value) => format!(
+                    "linalg.fill ins({value} : f32) {} -> $T",
+                    self.output(shape, None)
+                ),
                 None => "tensor.empty() : $T".into(),
             };
             let output = self.op(shape, text);
@@ -56,20 +59,41 @@ impl Function {
         format!("outs({} : $T)", self.outputs[&key].name)
     }
 
-    fn operands(&mut self, inputs: &[&Tensor], shape: &[i64], fill: Option<&'static str>) -> String {
+    fn operands(
+        &mut self,
+        inputs: &[&Tensor],
+        shape: &[i64],
+        fill: Option<&'static str>,
+    ) -> String {
         let names = list(inputs.iter().map(|input| &input.name));
         let types = list(inputs.iter().map(|input| input.ty()));
         format!("ins({names} : {types}) {}", self.output(shape, fill))
     }
 
-    fn named(&mut self, name: &str, inputs: &[&Tensor], shape: &[i64], fill: &'static str) -> Tensor {
+    fn named(
+        &mut self,
+        name: &str,
+        inputs: &[&Tensor],
+        shape: &[i64],
+        fill: &'static str,
+    ) -> Tensor {
         let operands = self.operands(inputs, shape, Some(fill));
         self.op(shape, format!("linalg.{name} {operands} -> $T"))
     }
 
     /// `body` makes `%r` of `%x0`, `%x1` and so on, and of `%out`. A size of 1 is broadcast, or reduced to.
-    fn generic(&mut self, inputs: &[&Tensor], shape: &[i64], fill: Option<&'static str>, body: &str) -> Tensor {
-        let loops = if fill.is_some() { &inputs[0].shape } else { shape };
+    fn generic(
+        &mut self,
+        inputs: &[&Tensor],
+        shape: &[i64],
+        fill: Option<&'static str>,
+        body: &str,
+    ) -> Tensor {
+        let loops = if fill.is_some() {
+            &inputs[0].shape
+        } else {
+            shape
+        };
         let dims = list((0..loops.len()).map(|dim| format!("d{dim}")));
         let map = |own: &[i64]| {
             let subscript = |(dim, &size): (usize, &i64)| match size == loops[dim] {
@@ -79,14 +103,28 @@ impl Function {
             let subscripts = list((loops.len() - own.len()..).zip(own).map(subscript));
             format!("affine_map<({dims}) -> ({subscripts})>")
         };
-        let maps = list(inputs.iter().map(|input| map(&input.shape)).chain([map(shape)]));
-        let kind = |(one, other)| if one == other { "\"parallel\"" } else { "\"reduction\"" };
+        let maps = list(
+            inputs
+                .iter()
+                .map(|input| map(&input.shape))
+                .chain([map(shape)]),
+        );
+        let kind = |(one, other)| {
+            if one == other {
+                "\"parallel\""
+            } else {
+                "\"reduction\""
+            }
+        };
         let kinds = list(loops.iter().zip(shape).map(kind));
         let arguments = String::from_iter((0..inputs.len()).map(|at| format!("%x{at}: f32, ")));
         let operands = self.operands(inputs, shape, fill);
         let head = format!("{{indexing_maps = [{maps}], iterator_types = [{kinds}]}} {operands}");
         let block = format!("^bb0({arguments}%out: f32):\n    {body}\n    linalg.yield %r : f32");
-        self.op(shape, format!("linalg.generic {head} {{\n  {block}\n  }} -> $T"))
+        self.op(
+            shape,
+            format!("linalg.generic {head} {{\n  {block}\n  }} -> $T"),
+        )
     }
 
     fn map(&mut self, inputs: &[&Tensor], body: &str) -> Tensor {
@@ -100,19 +138,30 @@ impl Function {
     /// Along its last `dims` dimensions.
     fn reduce(&mut self, name: &str, x: &Tensor, dims: usize, start: &'static str) -> Tensor {
         let shape = [&x.shape[..x.shape.len() - dims], &vec![1; dims]].concat();
-        self.generic(&[x], &shape, Some(start), &format!("%r = arith.{name} %x0, %out : f32"))
+        self.generic(
+            &[x],
+            &shape,
+            Some(start),
+            &format!("%r = arith.{name} %x0, %out : f32"),
+        )
     }
 
     fn mean(&mut self, x: &Tensor, dims: usize) -> Tensor {
         let count: i64 = x.shape.iter().rev().take(dims).product();
         let sum = self.reduce("addf", x, dims, "%zero");
-        self.map(&[&sum], &format!("%n = arith.constant {count}.0 : f32 %r = arith.divf %x0, %n : f32"))
+        self.map(
+            &[&sum],
+            &format!("%n = arith.constant {count}.0 : f32 %r = arith.divf %x0, %n : f32"),
+        )
     }
 
     fn transpose(&mut self, x: &Tensor, order: &[usize]) -> Tensor {
         let shape = Vec::from_iter(order.iter().map(|&dim| x.shape[dim]));
         let operands = self.operands(&[x], &shape, None);
-        self.op(&shape, format!("linalg.transpose {operands} permutation = {order:?}"))
+        self.op(
+            &shape,
+            format!("linalg.transpose {operands} permutation = {order:?}"),
+        )
     }
 
     fn reshape(&mut self, x: &Tensor, groups: &str, shape: &[i64]) -> Tensor {
@@ -120,11 +169,21 @@ impl Function {
             true => ("collapse", String::new()),
             false => ("expand", format!("output_shape {shape:?}")),
         };
-        self.op(shape, format!("tensor.{name}_shape {} {groups} {sizes} : {} into $T", x.name, x.ty()))
+        self.op(
+            shape,
+            format!(
+                "tensor.{name}_shape {} {groups} {sizes} : {} into $T",
+                x.name,
+                x.ty()
+            ),
+        )
     }
 
     fn linear(&mut self, x: &Tensor, features: i64) -> Tensor {
-        let (weights, bias) = (self.argument(&[features, x.shape[1]]), self.argument(&[features]));
+        let (weights, bias) = (
+            self.argument(&[features, x.shape[1]]),
+            self.argument(&[features]),
+        );
         let weights = self.transpose(&weights, &[1, 0]);
         let product = self.named("matmul", &[x, &weights], &[x.shape[0], features], "%zero");
         self.binary("addf", &product, &bias)
@@ -136,7 +195,10 @@ impl Function {
         let centred = self.binary("subf", &x, &mean);
         let squares = self.binary("mulf", &centred, &centred);
         let variance = self.mean(&squares, 1);
-        let factor = self.map(&[&variance], "%v = arith.addf %x0, %tiny : f32 %r = math.rsqrt %v : f32");
+        let factor = self.map(
+            &[&variance],
+            "%v = arith.addf %x0, %tiny : f32 %r = math.rsqrt %v : f32",
+        );
         let [scale, shift] = [(); 2].map(|()| self.argument(&x.shape[1..]));
         let x = self.binary("mulf", &centred, &factor);
         let x = self.binary("mulf", &x, &scale);
@@ -150,8 +212,16 @@ impl Function {
             let split = self.reshape(&all, "[[0], [1, 2]]", &[length, heads, features / heads]);
             self.transpose(&split, &order)
         });
-        let scores = self.named("batch_matmul", &[&queries, &keys], &[heads, length, length], "%zero");
-        let scores = self.map(&[&scores], "%n = arith.constant 8.0 : f32 %r = arith.divf %x0, %n : f32");
+        let scores = self.named(
+            "batch_matmul",
+            &[&queries, &keys],
+            &[heads, length, length],
+            "%zero",
+        );
+        let scores = self.map(
+            &[&scores],
+            "%n = arith.constant 8.0 : f32 %r = arith.divf %x0, %n : f32",
+        );
         let scores = self.binary("addf", &scores, mask);
         let largest = self.reduce("maximumf", &scores, 1, "%least");
         let scores = self.binary("subf", &scores, &largest);
@@ -164,33 +234,68 @@ impl Function {
         let attended = self.linear(&mixed, features);
         let x = self.add_and_normalise(&attended, x);
         let wide = self.linear(&x, 4 * features);
-        let wide = self.map(&[&wide], "%e = math.erf %x0 : f32 %r = math.fma %e, %x0, %x0 : f32");
+        let wide = self.map(
+            &[&wide],
+            "%e = math.erf %x0 : f32 %r = math.fma %e, %x0, %x0 : f32",
+        );
         let narrow = self.linear(&wide, features);
         self.add_and_normalise(&narrow, &x)
     }
 
-    fn window(&mut self, name: &str, [x, window]: [&Tensor; 2], channels: i64, stride: i64, start: &'static str) -> Tensor {
+    fn window(
+        &mut self,
+        name: &str,
+        [x, window]: [&Tensor; 2],
+        channels: i64,
+        stride: i64,
+        start: &'static str,
+    ) -> Tensor {
         let (margin, mut x) = (window.shape[window.shape.len() - 1] / 2, x.clone());
         let side = (x.shape[2] - 1) / stride + 1;
         if margin > 0 {
             let (margins, padded) = ([0, 0, margin, margin], x.shape[2] + 2 * margin);
-            let block = format!("^bb0(%i: index, %j: index, %k: index, %l: index): tensor.yield {start} : f32");
-            let text = format!("tensor.pad {} low{margins:?} high{margins:?} {{ {block} }} : {} to $T", x.name, x.ty());
+            let block = format!(
+                "^bb0(%i: index, %j: index, %k: index, %l: index): tensor.yield {start} : f32"
+            );
+            let text = format!(
+                "tensor.pad {} low{margins:?} high{margins:?} {{ {block} }} : {} to $T",
+                x.name,
+                x.ty()
+            );
             x = self.op(&[x.shape[0], x.shape[1], padded, padded], text);
         }
-        let name = format!("{name} {{dilations = dense<1> : vector<2xi64>, strides = dense<{stride}> : vector<2xi64>}}");
-        self.named(&name, &[&x, window], &[x.shape[0], channels, side, side], start)
+        let name = format!(
+            "{name} {{dilations = dense<1> : vector<2xi64>, strides = dense<{stride}> : vector<2xi64>}}"
+        );
+        self.named(
+            &name,
+            &[&x, window],
+            &[x.shape[0], channels, side, side],
+            start,
+        )
     }
 
     fn convolve(&mut self, x: &Tensor, channels: i64, size: i64, stride: i64) -> Tensor {
         let filters = self.argument(&[channels, x.shape[1], size, size]);
-        let x = self.window("conv_2d_nchw_fchw", [x, &filters], channels, stride, "%zero");
+        let x = self.window(
+            "conv_2d_nchw_fchw",
+            [x, &filters],
+            channels,
+            stride,
+            "%zero",
+        );
         let [scale, shift] = [(); 2].map(|()| self.argument(&[channels, 1, 1]));
-        self.map(&[&x, &scale, &shift], "%p = arith.mulf %x0, %x1 : f32 %r = arith.addf %p, %x2 : f32")
+        self.map(
+            &[&x, &scale, &shift],
+            "%p = arith.mulf %x0, %x1 : f32 %r = arith.addf %p, %x2 : f32",
+        )
     }
 
     fn relu(&mut self, x: &Tensor) -> Tensor {
-        self.map(&[x], "%c = arith.cmpf ugt, %x0, %zero : f32 %r = arith.select %c, %x0, %zero : f32")
+        self.map(
+            &[x],
+            "%c = arith.cmpf ugt, %x0, %zero : f32 %r = arith.select %c, %x0, %zero : f32",
+        )
     }
 
     fn bottleneck(&mut self, x: &Tensor, channels: i64, stride: i64) -> Tensor {
@@ -208,7 +313,11 @@ impl Function {
     }
 
     fn text(&self, result: &Tensor) -> String {
-        let arguments = list(self.arguments.iter().map(|own| format!("{}: {}", own.name, own.ty())));
+        let arguments = list(
+            self.arguments
+                .iter()
+                .map(|own| format!("{}: {}", own.name, own.ty())),
+        );
         let (lines, name, ty) = (self.lines.join("\n"), &result.name, result.ty());
         format!(
             "func.func @forward({arguments}) -> {ty} {{
@@ -239,7 +348,11 @@ pub fn resnet(blocks: &[usize], side: i64, channels: i64) -> String {
     let mut x = f.window("pooling_nchw_max", [&x, &window], channels, 2, "%least");
     for (stage, &count) in blocks.iter().enumerate() {
         for block in 0..count {
-            x = f.bottleneck(&x, channels << stage, if stage > 0 && block == 0 { 2 } else { 1 });
+            x = f.bottleneck(
+                &x,
+                channels << stage,
+                if stage > 0 && block == 0 { 2 } else { 1 },
+            );
         }
     }
     let means = f.mean(&x, 2);

@@ -1,5 +1,5 @@
 //! What users have saved with a release still opens. Each file of `test/formats` that has a number was
-//! written from `source.mlir` by the first release of that version, and is never regenerated.
+//! written from `source.mlir` or `long.mlir` by the first release of that version, and is never regenerated.
 
 use std::fs;
 use std::mem::discriminant;
@@ -70,6 +70,24 @@ fn a_schedule() {
         samples().polyacc(verify).succeeds().prints("passed").stderr,
         ""
     );
+}
+
+/// Version 1 has one tree for all of `long.mlir`, and version 2 one for each SCoP that it is cut into.
+#[test]
+fn the_schedules_of_a_long_function() {
+    for version in [1, 2] {
+        let verify = format!(
+            "verify long.mlir --arch sm_90 --device emulator --schedule long-{version}.yaml"
+        );
+        assert_eq!(
+            samples()
+                .polyacc(&verify)
+                .succeeds()
+                .prints("passed")
+                .stderr,
+            ""
+        );
+    }
 }
 
 /// Takes a sample through the passes that it has not had, links it with today's runtime, and runs it.

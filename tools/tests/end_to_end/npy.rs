@@ -18,7 +18,7 @@ func.func @scale(%by: i16, %in: !in, %out: memref<2x3xi16>) -> (i16, memref<2x3x
 }";
 
 /// A file of version 1.
-fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header =
         format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
     let length = (header.len() as u16).to_le_bytes();

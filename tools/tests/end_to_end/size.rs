@@ -2,7 +2,9 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::Instant;
 
+use crate::exported::{bert, perceptron, resnet};
 use crate::support::{Folder, POLYACC, for_each, found};
 
 const MATRIX: &str = "memref<?x?xf32>";
@@ -106,6 +108,68 @@ fn compile_time_grows_about_linearly() {
         ["one nest", "many nests", "stencils", "products"].map(|shape| (shape.to_owned(), shape)),
         grows_about_linearly,
     );
+}
+
+#[test]
+#[ignore = "takes a minute, and times are noisy on a shared machine"]
+fn networks_compile_in_seconds() {
+    let seconds = |name: &str, source: String| {
+        let (folder, start) = (Folder::new(), Instant::now());
+        folder.write("input.mlir", source);
+        let script = "ulimit -d 2000000; \"$0\" compile input.mlir --arch sm_90 -o out.so";
+        folder
+            .command("sh", "-c")
+            .arg(script)
+            .arg(POLYACC)
+            .succeeds();
+        println!("{name}: {:.1?}", start.elapsed());
+        start.elapsed().as_secs_f64()
+    };
+    let [few, usual, many] = [4, 12, 48]
+        .map(|layers| seconds(&format!("BERT of {layers} layers"), bert(layers, 128, 768)));
+    assert!(many <= 4.0 * few && usual <= 20.0);
+    assert!(seconds("ResNet-50", resnet(&[3, 4, 6, 3], 224, 64)) <= 20.0);
+}
+
+#[test]
+fn networks_match_and_like_layers_share_their_kernels() {
+    let networks = [
+        ("bert", bert(3, 16, 64), 20),
+        ("resnet", resnet(&[3, 2], 16, 4), 30),
+        ("perceptron", perceptron(24, 16), 4),
+    ];
+    for_each(
+        networks.map(|(name, source, most)| (name.to_owned(), (source, most))),
+        |(source, most)| {
+            let folder = Folder::new();
+            folder.write("input.mlir", source);
+            folder
+                .polyacc("verify input.mlir --device emulator --report report.json")
+                .succeeds();
+            let report = folder.report();
+            let kernels = report.0["kernels"].as_array().unwrap().len();
+            assert!(
+                report.fallbacks().is_empty() && kernels <= most,
+                "{kernels}"
+            );
+        },
+    );
+}
+
+#[test]
+fn the_output_is_the_same_on_one_core() {
+    let folder = Folder::new();
+    folder.write("input.mlir", perceptron(24, 48));
+    folder
+        .polyacc("compile input.mlir --arch sm_90 -o all.o")
+        .succeeds();
+    let pinned = "taskset -c \"$(taskset -pc $$ | sed 's/.*[ ,-]//')\" \"$0\" compile input.mlir --arch sm_90 -o one.o";
+    folder
+        .command("sh", "-c")
+        .arg(pinned)
+        .arg(POLYACC)
+        .succeeds();
+    folder.command("cmp", "all.o one.o").succeeds();
 }
 
 #[test]
