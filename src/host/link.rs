@@ -186,8 +186,8 @@ pub(crate) fn require_definitions(unit: &Unit) -> Result<()> {
         } else {
             ""
         };
-        // SAFETY: the address is not used.
         let has_it = |library: &Library| {
+            // SAFETY: the address is not used.
             unsafe { library.get::<*const ()>(format!("{prefix}{name}").as_bytes()) }.is_ok()
         };
         if !name.starts_with("llvm.") && !libraries.iter().any(has_it) {
