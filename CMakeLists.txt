@@ -37,7 +37,8 @@ configure_package_config_file(cmake/polyaccConfig.cmake.in "${made}/polyaccConfi
 write_basic_package_version_file("${made}/polyaccConfigVersion.cmake"
   COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 
-install(PROGRAMS "${tools}/polyacc" "${tools}/polyacc-opt" TYPE BIN)
+install(PROGRAMS "${tools}/polyacc" "${tools}/polyacc-opt" "${tools}/polyacc-cc" "${tools}/polyacc-fortran" TYPE BIN)
+install(PROGRAMS "${tools}/polyacc-cxx" TYPE BIN RENAME polyacc-c++)
 install(FILES "${made}/libpolyacc_runtime.a" TYPE LIB)
 install(FILES "${made}/polyacc_runtime.h" TYPE INCLUDE)
 install(FILES "${made}/polyaccConfig.cmake" "${made}/polyaccConfigVersion.cmake"

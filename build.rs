@@ -1,14 +1,11 @@
 //! Builds the files that the crate embeds: the runtime archive, the emulated driver and the launcher.
-//!
-//! Stable Cargo cannot depend on such artefacts, so this runs Cargo again, in a folder of its own.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::{env, fs};
 
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol, SymbolScope};
-use polyacc_build::{Llvm, Result};
+use polyacc_build::{Llvm, Result, build_packages};
 
 /// Each package's folder, which is also the end of its name, and the file that it gives.
 const ARTEFACTS: [(&str, &str); 3] = [
@@ -27,39 +24,23 @@ const EXPORTED: [&str; 4] = [
 
 fn main() -> Result {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let target = env::var("TARGET")?;
-    // OUT_DIR is PROFILE/build/PACKAGE-HASH/out. One folder per profile serves builds and lints alike.
-    let folder = out.ancestors().nth(3).unwrap_or(&out).join("embedded");
-
-    let mut cargo = Command::new(env::var("CARGO")?);
-    cargo
-        .args(["build", "--release", "--target", &target, "--target-dir"])
-        .arg(&folder);
-    // Under `cargo clippy` the wrapper would lint these packages a second time.
-    cargo.env_remove("RUSTC_WORKSPACE_WRAPPER");
-    // The outer build holds the lock of a configured build folder.
-    cargo.env("CARGO_BUILD_BUILD_DIR", &folder);
-    for (package, _) in ARTEFACTS {
-        cargo.args(["--package", &format!("polyacc-{package}")]);
-        for input in ["Cargo.toml", "build.rs", "src"] {
-            let input = Path::new(package).join(input);
-            if input.exists() {
-                println!("cargo::rerun-if-changed={}", input.display());
-            }
-        }
-    }
+    let packages = ARTEFACTS.map(|(package, _)| package);
+    let built = build_packages(Path::new("."), &packages)?;
     println!("cargo::rerun-if-changed=cost/src");
-    if !cargo.status()?.success() {
-        return Err("cannot build the runtime, the emulator and the launcher".into());
-    }
-    let built = folder.join(&target).join("release");
     for (_, file) in ARTEFACTS {
         fs::copy(built.join(file), out.join(file))?;
     }
     fs::write(out.join("runtime.map"), version_script(&built)?)?;
     fs::write(out.join("runtime.names"), dynamic_symbols(&built)?)?;
 
-    println!("cargo::rustc-env=POLYACC_HOST_TRIPLE={target}");
+    println!(
+        "cargo::metadata=runtime={}",
+        out.join(ARTEFACTS[0].1).display()
+    );
+    println!(
+        "cargo::rustc-env=POLYACC_HOST_TRIPLE={}",
+        env::var("TARGET")?
+    );
     // It holds MLIR's runner utilities.
     let libdir = Llvm::find()?.config("--libdir")?;
     println!("cargo::rustc-env=POLYACC_LLVM_LIBDIR={libdir}");

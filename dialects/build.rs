@@ -33,17 +33,7 @@ fn main() -> Result {
 
     let mut build = cc::Build::new();
     build.cpp(true).opt_level(1).debug(false);
-    build.flag("-isystem").flag(&include);
-    build.flag("-isystem").flag(&out);
-    for flag in llvm.config("--cxxflags")?.split_whitespace() {
-        if !flag.starts_with("-I") {
-            build.flag(flag);
-        }
-    }
-    // The layout of some MLIR classes depends on it.
-    if llvm.config("--assertion-mode")? == "OFF" {
-        build.define("NDEBUG", None);
-    }
+    build.flags(llvm.cxx_flags()?).flag("-isystem").flag(&out);
 
     thread::scope(|scope| {
         for name in ["Dialect", "Glue"] {

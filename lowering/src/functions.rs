@@ -3,10 +3,14 @@
 use crate::Options;
 use polyacc_dialects::prelude::*;
 
-/// The functions of `module` and of the modules in it that `options` select.
+/// The functions of `module` and of the modules in it that `options` select. Beside attempts there is only host code.
 pub(crate) fn selected<'c>(module: Op<'c>, options: &Options) -> Result<Vec<Op<'c>>, Failed> {
     let mut functions = module.find_all("func.func");
     functions.retain(|function| function.ancestors().all(|op| op.is("builtin.module")));
+    let attempts = crate::attempts::all(module);
+    if !attempts.is_empty() {
+        functions.retain(|function| attempts.contains(function));
+    }
     if let Some(only) = &options.only {
         functions.retain(|function| function.string("sym_name") == Some(only));
         if functions.is_empty() {

@@ -10,6 +10,7 @@
 //! diagnostics.
 
 mod affine_to_scf;
+mod attempts;
 mod device_entry;
 mod emit;
 pub mod estimates;

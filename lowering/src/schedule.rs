@@ -12,9 +12,9 @@ pub(crate) use reductions::{could_be_reduction, mark as mark_reduction, same_val
 pub(crate) use user::scops;
 pub use user::{ScopId, Steering, steer};
 
-use crate::jobs;
 use crate::options::Options;
 use crate::scop::{Model, Texts};
+use crate::{attempts, jobs};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::isl::{self, Budget, Schedule};
 use polyacc_polyhedral::{Optimised, optimise};
@@ -33,7 +33,10 @@ pub(crate) fn run<'c>(
     module: Op<'c>,
     options: &Options,
 ) -> Result<(), Failed> {
-    schedule(context, &module.find_all("polyacc.scop"), options)?;
+    // Most attempts are not needed, which shows only as those around them are mapped.
+    let mut scops = module.find_all("polyacc.scop");
+    scops.retain(|&op| attempts::around(op).is_none());
+    schedule(context, &scops, options)?;
     options
         .schedule
         .as_ref()

@@ -22,7 +22,7 @@ use crate::options::{Memory, Options};
 use crate::schedule::{ScopId, schedule, scops};
 use crate::scop::{Model, Texts};
 use crate::tuning::{TuningFile, stale};
-use crate::{device_entry, estimates, import, jobs, mirrors, spans};
+use crate::{attempts, device_entry, estimates, import, jobs, mirrors, spans};
 use folding::Foldings;
 use images::{Family, Input, Versions};
 use placement::Callers;
@@ -57,8 +57,13 @@ pub(crate) fn run<'c>(
         .first()
         .map_or(Ok(Vec::new()), |&(_, op)| images::cards(op, options))?;
     let tuning = TuningFile::read(context, &all, options)?;
-    let all = Vec::from_iter(all.iter().map(|(id, op)| (*op, Some(id))));
-    let mapped = map(context, &all, &cards, tuning.as_ref(), options)?;
+    let all = Vec::from_iter(
+        all.iter()
+            .filter(|(_, op)| attempts::around(*op).is_none())
+            .map(|(id, op)| (*op, Some(id))),
+    );
+    let mut mapped = map(context, &all, &cards, tuning.as_ref(), options)?;
+    mapped.extend(map_attempts(context, module, &cards, options)?);
     let versions = Vec::from_iter(mapped.iter().flat_map(|each| &*each.versions));
     let mut families = images::families(module, &cards, &versions, options);
     // Managed memory stays where it is by itself.
@@ -77,16 +82,49 @@ pub(crate) fn run<'c>(
         };
         let callers = Callers {
             has_device_entry: is_in(&candidates),
-            is_in_span: is_in(&in_spans),
+            is_in_span: is_in(&in_spans) || attempts::around(each.model.op).is_some(),
         };
         replace(context, each, &mut families, callers, options);
     }
     device_entry::mark(context, module, &candidates, options);
+    attempts::drop_those_on_the_host(module);
     mirrors::mark_constants(context, module);
     if has_spans {
         spans::insert(context, module);
     }
     Ok(())
+}
+
+/// Maps the outermost attempts, and in place of each that fails those within it.
+fn map_attempts<'c>(
+    context: &'c Context,
+    module: Op<'c>,
+    cards: &[Card],
+    options: &Options,
+) -> Result<Vec<Mapped<'c>>, Failed> {
+    let (all, mut mapped) = (attempts::all(module), Vec::new());
+    let mut next = attempts::within(&all, None);
+    while !next.is_empty() {
+        let scops = Vec::from_iter(next.iter().copied().filter_map(attempts::only_scop));
+        schedule(context, &scops, options)?;
+        let own = map(
+            context,
+            &Vec::from_iter(scops.into_iter().map(|op| (op, None))),
+            cards,
+            None,
+            options,
+        )?;
+        next.retain(|attempt| {
+            !own.iter()
+                .any(|each| each.versions.is_ok() && attempt.contains(each.model.op))
+        });
+        next = next
+            .iter()
+            .flat_map(|&failed| attempts::within(&all, Some(failed)))
+            .collect();
+        mapped.extend(own);
+    }
+    Ok(mapped)
 }
 
 /// The source's code of a SCoP.
@@ -127,7 +165,7 @@ fn map<'c>(
         let (op, versions) = (model.op, outcomes[position].clone());
         match &*versions {
             Err(Refusal::Stale(reason)) => return Err(op.error(stale(reason))),
-            Err(Refusal::Isl(error)) => {
+            Err(Refusal::Isl(error)) if attempts::around(op).is_none() => {
                 rewritten.into_iter().for_each(|copy| copy.op.erase());
                 op.remark(format!("this is offloaded in parts, if at all: {error}"));
                 let original = original(op);
@@ -203,7 +241,10 @@ fn replace<'c>(
                     options,
                 );
             }
-            builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
+            match attempts::around(op) {
+                Some(attempt) => attempts::set_outcome(attempt, done),
+                None => _ = builder.if_then(builder.xori(done, builder.const_bool(true)), restore),
+            }
         }
         Err(refusal) => {
             let advice = match refusal {

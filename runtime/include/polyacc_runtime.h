@@ -81,6 +81,9 @@ void polyacc_require(polyacc_session *session, int32_t condition, const char *re
 void polyacc_weigh(polyacc_session *session, int64_t arch, int64_t word_count, const int64_t *words,
                    int64_t parameter_count, const int64_t *parameters);
 
+/* From now on, so many threads would share the host versions that this thread weighs. */
+void polyacc_host_threads(int32_t count);
+
 /* Sets each of `choices` to a result, for the session's card, or to 0 if there is none. They do not
  * overlap `parameters`. */
 void polyacc_choose(polyacc_session *session, int64_t word_count, const int64_t *words,
@@ -165,6 +168,16 @@ void polyacc_store(polyacc_session *session, uint64_t address, int64_t element_b
 void polyacc_copy_in(polyacc_session *session, const void *host, uint64_t device,
                      int64_t element_bytes, int64_t rank, const polyacc_axis *axes);
 
+/* An array that was made from a pointer. Its box may hold bytes that are not the program's. */
+typedef struct polyacc_bound {
+  uint64_t box[2];      /* its first byte, and the end of its last */
+  uint64_t readable[2]; /* these hold all that the source reads of it */
+} polyacc_bound;
+
+/* Until the next call, this thread's copies in leave out what is not readable of those arrays. The list
+ * lives until then. */
+void polyacc_bounds(int64_t count, const polyacc_bound *bounds);
+
 /* Queues `kernel_names[kernel]` on a one-dimensional grid; does nothing if `blocks` is 0 or less.
  * Each block has `shared_bytes` of dynamic shared memory; the session fails if the card has too
  * little. Each argument is in the low bytes of its word. The driver may not see the launch until a
@@ -219,7 +232,7 @@ int32_t polyacc_close(polyacc_session *session);
  * the device: a copy in moves only what is not there yet, and a copy out only notes what the host
  * lacks. In return, host code announces each access to memory that a session may have touched, and
  * frees such memory by polyacc_release. Spans nest, and the outermost brings everything home at its
- * end. A failure that costs the only copy of some data is an error. None of these five functions is
+ * end. A failure that costs the only copy of some data is an error. None of the functions for spans is
  * called while a session is open, and outside a span they cost a few nanoseconds. */
 void polyacc_begin_span(void);
 void polyacc_end_span(void);
@@ -232,6 +245,15 @@ void polyacc_end_span(void);
  * stands for any memory. */
 void polyacc_access(const void *host, int64_t element_bytes, int64_t rank, const polyacc_axis *axes,
                     int32_t how);
+
+/* The same for so many bytes, or for any memory if they are negative. */
+void polyacc_access_bytes(const void *host, int64_t bytes, int32_t how);
+
+/* Whether the thread is in a span that has opened a session. If not, announcements may be left out. */
+int32_t polyacc_is_span_in_use(void);
+
+/* What polyacc_suspend would return. */
+uint64_t polyacc_span_state(void);
 
 /* Around code that announces nothing. The first brings everything home, and the thread is in no span
  * until the second is given its result. */

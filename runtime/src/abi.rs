@@ -17,7 +17,7 @@ use crate::layout::HostBox;
 use crate::resident::Candidate;
 pub use crate::session::Session;
 use crate::span::{self, Access};
-use crate::{errors, locals, managed, results};
+use crate::{bounds, errors, locals, managed, results};
 
 /// The newest layout of [`Program`] that this runtime knows.
 pub const VERSION: i64 = 1;
@@ -59,6 +59,15 @@ impl Constant {
 fn range(address: *const c_void, bytes: i64) -> Range<u64> {
     let start = address.expose_provenance() as u64;
     start..start.saturating_add_signed(bytes.max(0))
+}
+
+/// An array that was made from a pointer.
+#[repr(C)]
+pub struct Bound {
+    /// Its first byte, and the end of its last.
+    pub r#box: [u64; 2],
+    /// The bytes of it that are surely the program's.
+    pub readable: [u64; 2],
 }
 
 /// One call of a `NAME_device`.
@@ -182,6 +191,12 @@ pub unsafe extern "C" fn polyacc_weigh(
     let (words, parameters) =
         unsafe { (list(words, word_count), list(parameters, parameter_count)) };
     session.weigh(words, parameters, arch as u32);
+}
+
+/// From now on, so many threads would share the host versions that this thread weighs.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_host_threads(count: i32) {
+    crate::decision::set_host_threads(count);
 }
 
 /// Says which versions to run.
@@ -445,15 +460,28 @@ pub unsafe extern "C" fn polyacc_copy_in(
     // SAFETY: the caller's promise.
     unsafe {
         let (host, axes) = (host.cast_mut().cast(), list(axes, rank));
-        session.copy_in(
-            HostBox {
-                host,
-                element_bytes,
-                axes,
-            },
-            device,
-        );
+        let region = HostBox {
+            host,
+            element_bytes,
+            axes,
+        };
+        match bounds::clip(region) {
+            Some(parts) => parts
+                .iter()
+                .for_each(|axes| session.copy_in(HostBox { axes, ..region }, device)),
+            None => session.copy_in(region, device),
+        }
     }
+}
+
+/// Says what this thread's copies in may read of some arrays.
+///
+/// # Safety
+/// The list is valid until the next call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_bounds(count: i64, bounds: *const Bound) {
+    // SAFETY: the caller's promise.
+    bounds::set(unsafe { list(bounds, count) });
 }
 
 /// Queues a kernel.
@@ -643,6 +671,34 @@ pub unsafe extern "C" fn polyacc_access(
         };
         span::announce(region, access);
     }
+}
+
+/// The same for so many bytes, or for any memory if they are negative.
+///
+/// # Safety
+/// No session is open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_access_bytes(host: *const c_void, bytes: i64, how: i32) {
+    let axis = Axis {
+        origin: 0,
+        size: bytes,
+        extent: bytes,
+        stride: 1,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { polyacc_access(host, 1, 1, &axis, how) }
+}
+
+/// Whether this thread is in a span that has opened a session.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_is_span_in_use() -> i32 {
+    span::is_in_use().into()
+}
+
+/// What [`polyacc_suspend`] would return.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_span_state() -> u64 {
+    span::depth()
 }
 
 /// `free`, for memory that a span may have on the device.

@@ -4,7 +4,7 @@
 //! saved it, and starts the driver once that pays for it. Threads keep separate accounts, since with a shared
 //! one the choices, and so the bits of results, would depend on which thread came first.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -90,14 +90,19 @@ pub(crate) struct Verdict {
 }
 
 struct Weighing {
-    /// The address of the formulas.
-    key: (usize, Data),
+    /// With the address of the formulas, and the host's threads.
+    key: (usize, Data, i32),
     parameters: Vec<i64>,
     seconds: Seconds,
 }
 
 thread_local! {
     static ACCOUNT: RefCell<Account> = RefCell::default();
+    static HOST_THREADS: Cell<i32> = const { Cell::new(1) };
+}
+
+pub(crate) fn set_host_threads(count: i32) {
+    HOST_THREADS.set(count.max(1));
 }
 
 impl Account {
@@ -113,7 +118,7 @@ impl Account {
         if !self.has_connected && self.card.is_none_or(|(card, _)| card.arch != call.arch) {
             self.set_card(Specification::of_arch(call.arch));
         }
-        let key = (call.formulas.as_ptr().addr(), call.data);
+        let key = (call.formulas.as_ptr().addr(), call.data, HOST_THREADS.get());
         let is_same = |own: &&Weighing| own.key == key && own.parameters == call.parameters;
         if let Some(known) = self.latest.iter().rev().find(is_same) {
             return known.seconds;
@@ -222,7 +227,8 @@ pub(crate) fn weigh_needs(
 
 fn seconds(call: Call<'_>, rates: &Rates) -> Seconds {
     let mut results = evaluate(call.formulas, call.parameters, rates);
-    let host = results.next().unwrap_or(0.0);
+    // Threads seldom do so well, which errs on the side of the host.
+    let host = results.next().unwrap_or(0.0) / f64::from(HOST_THREADS.get());
     let (least, is_open) = match call.data {
         Data::Host => (rates.shortest_offload(), false),
         data => (rates[Rate::Launch], data == Data::Device),

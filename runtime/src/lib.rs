@@ -10,6 +10,7 @@
 
 pub mod abi;
 mod batch;
+mod bounds;
 mod constants;
 mod context;
 mod credit;

@@ -104,6 +104,10 @@ pub(crate) fn suspend() -> u64 {
     depth
 }
 
+pub(crate) fn depth() -> u64 {
+    DEPTH.get()
+}
+
 pub(crate) fn resume(depth: u64) {
     DEPTH.set(depth);
 }
@@ -123,9 +127,20 @@ pub(crate) unsafe fn announce(region: HostBox<'_>, access: Access) {
     };
     // SAFETY: the caller's promise.
     let outcome = without_unwinding(|| unsafe { span.announce(region, access) });
+    if outcome.unwrap_or(false) {
+        return put(span);
+    }
+    // A host version would not have run, had its arrays been on the device.
+    let credits = access
+        .is_host_version
+        .then(|| std::mem::take(&mut span.credits));
     put(span);
-    if !outcome.unwrap_or(false) {
-        resume(suspend());
+    resume(suspend());
+    if let Some(credits) = credits {
+        put(Box::new(Span {
+            credits,
+            ..Span::default()
+        }));
     }
 }
 

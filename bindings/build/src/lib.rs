@@ -5,9 +5,11 @@
 //! sources under scripts of their own.
 
 mod llvm;
+mod packages;
 mod sources;
 
 pub use llvm::Llvm;
+pub use packages::build_packages;
 pub use sources::Sources;
 
 use std::process::Command;

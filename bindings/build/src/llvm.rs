@@ -25,6 +25,22 @@ impl Llvm {
         Ok(found.ok_or(failure)?)
     }
 
+    /// The flags for C++ that includes its headers.
+    pub fn cxx_flags(&self) -> Result<Vec<String>> {
+        let (mut flags, own) = (
+            vec!["-isystem".into(), self.config("--includedir")?],
+            self.config("--cxxflags")?,
+        );
+        flags.extend(
+            own.split_whitespace()
+                .filter(|flag| !flag.starts_with("-I"))
+                .map(String::from),
+        );
+        // The layout of some classes depends on it.
+        flags.extend((self.config("--assertion-mode")? == "OFF").then(|| "-DNDEBUG".into()));
+        Ok(flags)
+    }
+
     /// What `llvm-config` answers, for static linking.
     pub fn config(&self, query: &str) -> Result<String> {
         output(Command::new(&self.0).args(["--link-static", "--ignore-libllvm", query]))

@@ -13,13 +13,14 @@ use self::effects::{Effect, has_known_layout};
 use crate::device_entry::is_host_version;
 use crate::loops::is_loop;
 use crate::operations::{as_memory_op, is_private};
-use crate::views;
+use crate::{attempts, views};
 use polyacc_dialects::prelude::*;
 use std::collections::HashSet;
 
 pub(crate) fn insert<'c>(context: &'c Context, module: Op<'c>) {
     let calls = Calls::new(&module.find_all("polyacc.open"));
-    let mut pending = calls.roots().to_vec();
+    // The caller of an attempt may have begun a span.
+    let mut pending = [calls.roots(), &attempts::all(module)].concat();
     let mut announcer = Announcer {
         context,
         calls: &calls,

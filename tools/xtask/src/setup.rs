@@ -15,6 +15,9 @@ const LLVM_PACKAGES: [&str; 8] = [
     "libclang-22-dev", "clang-22", "libomp-22-dev",
 ];
 
+/// Only the tests of `polyacc-fortran` need it.
+const FLANG: &str = "flang-22";
+
 /// LLVM's static libraries need the three libraries. The examples use Make and CMake.
 #[rustfmt::skip]
 const BUILD_PACKAGES: [&str; 7] = [
@@ -60,6 +63,14 @@ pub fn system() -> Result {
         return Err(format!("cannot find {}\n{ELSEWHERE}", missing.join(", ")).into());
     }
     Ok(())
+}
+
+/// Provides flang, unless the user has brought their own LLVM.
+pub fn flang() -> Result {
+    match shell::llvm()? == Path::new(DEBIAN_LLVM) {
+        true => program(FLANG),
+        false => Ok(()),
+    }
 }
 
 /// Provides ptxas and libdevice, unless the `polyacc` that was built finds the user's own toolkit.

@@ -72,6 +72,7 @@ pub fn quick_test() -> Result {
 
 fn tests_but(skipped: &[&str]) -> Result {
     build()?;
+    setup::flang()?;
     let skips = skipped.iter().flat_map(|name| ["--skip", name]);
     run(cargo()
         .args(["test", "--no-fail-fast"])

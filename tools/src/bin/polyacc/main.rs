@@ -15,6 +15,7 @@ use polyacc::{
     Arch, Attempt, Card, Compiler, Device, Error, Failure, Gpu, Invocation, Options, Report,
     Request, Source, Verdict,
 };
+use polyacc_driver::Language;
 
 use self::arguments::{
     Arguments, Command, DeviceChoice, EMULATED_ARCH, Execution, Format, Input, Ranking,
@@ -204,10 +205,20 @@ fn request(entry: Option<String>, arguments: Vec<(usize, OsString)>) -> Request 
 
 fn doctor() -> ExitCode {
     let findings = polyacc::doctor(&Options::default());
-    for finding in &findings {
-        match &finding.found {
-            Ok(found) => print(format_args!("{:17} found    {found}", finding.name)),
-            Err(advice) => print(format_args!("{:17} missing  {advice}", finding.name)),
+    let compilers = Language::ALL.map(|own| {
+        (
+            own.compiler(),
+            own.find_compiler().map(|path| path.display().to_string()),
+        )
+    });
+    for (name, found) in findings
+        .iter()
+        .map(|own| (own.name, own.found.clone()))
+        .chain(compilers)
+    {
+        match found {
+            Ok(found) => print(format_args!("{name:17} found    {found}")),
+            Err(advice) => print(format_args!("{name:17} missing  {advice}")),
         }
     }
     if findings

@@ -1,0 +1,90 @@
+//! The pass that `polyacc-cc`, `polyacc-c++` and `polyacc-fortran` add to their compiler.
+//!
+//! It states loop nests in MLIR, has `polyacc` compile that, and puts a guarded call before each loop that is
+//! offloaded. The loop itself stays. A module with no such loop is not changed at all.
+
+mod compile;
+mod llvm;
+mod mlir;
+mod nest;
+mod openmp;
+mod options;
+mod polynomial;
+mod search;
+mod spans;
+mod splice;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use llvm::Module;
+use options::Options;
+
+const HELPERS: &str = include_str!("helpers.ll");
+
+/// Says whether it has changed the module.
+fn run(module: Module) -> bool {
+    let Some(options) = Options::read() else {
+        return false;
+    };
+    // A second pipeline, as for LTO, may meet the module again.
+    let is_new = module.is_for_the_host() && module.function("polyacc_open").is_none();
+    (is_new && offload(module, &options)) | (options.strips && module.strip_debug_information())
+}
+
+fn offload(module: Module, options: &Options) -> bool {
+    let regions = openmp::regions(module);
+    let prepare = AssertUnwindSafe(|| -> Result<_, Box<dyn std::error::Error>> {
+        let mut nests = search::candidates(module, &regions, options);
+        let mut modules = compile::compile(module, &nests, options)?;
+        nests.retain(|own| {
+            modules
+                .iter()
+                .any(|compiled| compiled.function(&own.gate).is_some())
+        });
+        if !nests.is_empty() {
+            modules.push(module.parse(HELPERS.as_bytes())?);
+        }
+        Ok((nests, modules))
+    });
+    let (nests, modules) = catch_unwind(prepare)
+        .unwrap_or(Err("an internal error".into()))
+        .unwrap_or_else(|error| {
+            eprintln!("polyacc: warning: no loop of this file is offloaded: {error}");
+            Default::default()
+        });
+    let is_used = |copy| {
+        nests
+            .iter()
+            .any(|own| own.region.is_some_and(|region| region.copy == copy))
+    };
+    regions
+        .iter()
+        .filter(|own| !is_used(own.copy))
+        .for_each(|own| own.copy.erase_function());
+    if nests.is_empty() {
+        return false;
+    }
+    let helpers = Vec::from_iter(
+        modules[modules.len() - 1]
+            .functions()
+            .into_iter()
+            .map(llvm::Value::name),
+    );
+    module.absorb(modules);
+    let gates = splice::splice(module, &nests);
+    for nest in &nests {
+        nest.region
+            .into_iter()
+            .for_each(|region| region.splice(module, nest));
+    }
+    spans::insert(module, &nests, &gates);
+    for function in nests
+        .iter()
+        .map(|own| &own.gate)
+        .chain(&helpers)
+        .filter_map(|name| module.function(name))
+    {
+        function.inline_everywhere();
+    }
+    true
+}

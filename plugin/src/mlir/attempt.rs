@@ -1,0 +1,299 @@
+//! A nest as loops of `scf` on memrefs.
+
+use super::writer::{Input, Writer, location, name_of, type_of};
+use crate::llvm::{Fact, Value};
+use crate::nest::{Access, Node, Range, Result, Shape};
+use crate::polynomial::{Atom, Polynomial};
+
+pub fn body(mut w: Writer, body: &[Node], live_out: &[Value]) -> Result<String> {
+    w.counted_loop(w.nest.root, body, &[])?;
+    let mut results = vec![w.op("arith.constant true")];
+    results.extend(w.values(live_out)?);
+    w.end("return", &results, &w.result_types());
+    Ok(w.text)
+}
+
+fn types_of(values: &[Value]) -> Result<Vec<String>> {
+    values.iter().map(|&own| type_of(own)).collect()
+}
+
+impl Writer<'_, '_> {
+    fn values(&mut self, values: &[Value]) -> Result<Vec<String>> {
+        values.iter().map(|&own| self.value(own)).collect()
+    }
+
+    fn bind_all(&mut self, values: &[Value], names: &[String]) {
+        for (&value, name) in values.iter().zip(names) {
+            self.bind(Input::Value(value), name);
+        }
+    }
+
+    /// The branches around them have made sure that each of `positive` is.
+    fn nodes(&mut self, nodes: &[Node], positive: &[Polynomial]) -> Result<()> {
+        for node in nodes {
+            match node {
+                &Node::Effect(effect) => self.effect(effect)?,
+                &Node::Unlikely(test) => {
+                    let test = self.value(test)?;
+                    let holds = self.not(&test);
+                    self.line(format_args!(
+                        "cf.assert {holds}, \"a complex product is not a number\""
+                    ));
+                }
+                Node::Bind(pairs) => {
+                    let (phis, values): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+                    let names = self.values(&values)?;
+                    self.bind_all(&phis, &names);
+                }
+                Node::If {
+                    test,
+                    is_negated,
+                    arms,
+                    phis,
+                } => {
+                    let (holds, margin) = self.condition(*test, !is_negated, &arms[0])?;
+                    let types = types_of(phis)?;
+                    let results = self.op_with(
+                        phis.len(),
+                        format_args!("scf.if {holds} -> ({}) {{", types.join(", ")),
+                    );
+                    let known = [[positive, margin.as_slice()].concat(), positive.to_vec()];
+                    let is_idle = |own: &Node| matches!(own, Node::Bind(pairs) if pairs.is_empty());
+                    for (side, arm) in arms
+                        .iter()
+                        .enumerate()
+                        .filter(|(side, arm)| *side == 0 || !arm.iter().all(is_idle))
+                    {
+                        if side == 1 {
+                            self.line("} else {");
+                        }
+                        self.region(|w| {
+                            w.nodes(arm, &known[side])?;
+                            w.values(phis)
+                                .map(|values| w.end("scf.yield", &values, &types))
+                        })?;
+                    }
+                    self.line(format_args!("}}{}", location(*test)));
+                    self.bind_all(phis, &results);
+                }
+                Node::Loop(number, body) => self.counted_loop(*number, body, positive)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `test` has this `outcome`, and what is then positive. A guard of a loop in `arm` compares its bounds.
+    pub(super) fn condition(
+        &mut self,
+        test: Value,
+        outcome: bool,
+        arm: &[Node],
+    ) -> Result<(String, Option<Polynomial>)> {
+        if !self.nest.is_invariant(test)
+            && let Some(found) = self.nest.condition(test, outcome)
+        {
+            let guarded = arm.iter().find_map(|node| match node {
+                Node::Loop(number, _) => Some(self.nest.ranges[number].clone())
+                    .filter(|own| Some(own.length()) == found.margin()),
+                _ => None,
+            });
+            if let Some(Ok(ends)) = guarded.map(|own| self.integers(&[own.lower, own.upper])) {
+                return Ok((
+                    self.compare(&ends[0], "slt", &ends[1], "index"),
+                    found.margin(),
+                ));
+            }
+            let is_affine =
+                |own: &Polynomial| own.atoms().all(|atom| !matches!(atom, Atom::Varying(_)));
+            if is_affine(&found.left)
+                && is_affine(&found.right)
+                && !test.operand(0).ty().is_pointer()
+            {
+                let (left, right) = (self.integer(&found.left)?, self.integer(&found.right)?);
+                return Ok((
+                    self.compare(&left, found.predicate, &right, "index"),
+                    found.margin(),
+                ));
+            }
+        }
+        let name = self.value(test)?;
+        Ok((if outcome { name } else { self.not(&name) }, None))
+    }
+
+    fn element(&mut self, access: &Access) -> Result<String> {
+        let subscripts = self.integers(&access.subscripts)?.join(", ");
+        Ok(format!(
+            "%array{}[{subscripts}] : {}{}",
+            access.array,
+            self.memref_type(access.array),
+            location(access.by)
+        ))
+    }
+
+    fn load(&mut self, by: Value) -> Result<Option<String>> {
+        let Some(access) = self.nest.access(by, false).cloned() else {
+            return Ok(None);
+        };
+        let element = self.element(&access)?;
+        Ok(Some(self.op(format_args!("memref.load {element}"))))
+    }
+
+    fn effect(&mut self, effect: Value) -> Result<()> {
+        let Some(store) = self.nest.access(effect, true).cloned() else {
+            let name = self.load(effect)?.map_or_else(|| self.call(effect), Ok)?;
+            self.bind(Input::Value(effect), &name);
+            return Ok(());
+        };
+        let write = |w: &mut Self| {
+            let stored = match w.load(effect)? {
+                Some(copied) => copied,
+                None if effect.is("store") => w.value(effect.operand(0))?,
+                None if store.ty.width() == Some(8) => w.value(effect.operand(1))?,
+                None => w.zero(&name_of(store.ty).unwrap_or_default()),
+            };
+            w.element(&store)
+                .map(|element| w.line(format_args!("memref.store {stored}, {element}")))
+        };
+        let Some(number) = store.counter else {
+            return write(self);
+        };
+        let (head, counter) = self.head(number)?;
+        self.line(format_args!("{head} {{"));
+        self.region(|w| {
+            w.bind(Input::Integer(Atom::Counter(number).into()), &counter);
+            write(w)
+        })?;
+        self.line(format_args!("}}{}", location(effect)));
+        Ok(())
+    }
+
+    /// Of a function of `math.h`. If that would set `errno`, the source's loops run.
+    fn call(&mut self, call: Value) -> Result<String> {
+        let ty = type_of(call)?;
+        let result = self.operation(call, &ty)?;
+        let holds = self.spares_errno(call, &result, &ty)?;
+        self.line(format_args!(
+            "cf.assert {holds}, \"errno would be set\"{}",
+            location(call)
+        ));
+        Ok(result)
+    }
+
+    /// The start of an `scf.for`, and the name of its counter.
+    fn head(&mut self, number: usize) -> Result<(String, String)> {
+        let Range { lower, upper } = self.nest.ranges[&number].clone();
+        let (names, counter) = (self.integers(&[lower, upper, 1.into()])?, self.fresh());
+        Ok((
+            format!(
+                "scf.for {counter} = {} to {} step {}",
+                names[0], names[1], names[2]
+            ),
+            counter,
+        ))
+    }
+
+    /// Whether `value`, of a loop, follows from its counter and from what is outside it.
+    fn can_be_recomputed(&mut self, number: usize, value: Value, depth: usize) -> bool {
+        let value = self.nest.resolve(value);
+        match value.operation() {
+            _ if !self.nest.loops.defines(number, value) || self.nest.is_invariant(value) => true,
+            "phi" => {
+                self.nest.loops.header(number).phis().contains(&value)
+                    && self.nest.is_induction(value)
+            }
+            _ => {
+                depth > 0
+                    && value.has(Fact::Pure)
+                    && value
+                        .operands()
+                        .into_iter()
+                        .all(|own| self.can_be_recomputed(number, own, depth - 1))
+            }
+        }
+    }
+
+    fn counted_loop(
+        &mut self,
+        number: usize,
+        body: &[Node],
+        positive: &[Polynomial],
+    ) -> Result<()> {
+        const MAX_RECOMPUTED_DEPTH: usize = 6;
+        let (Shape { entry, latch, .. }, range) =
+            (self.nest.shapes[&number], self.nest.ranges[&number].clone());
+        // The source's loop runs once, whatever its bounds.
+        if range.length().is_invariant() {
+            self.nest.assumptions.insert(range.length() - 1);
+        } else if !positive.contains(&range.length()) {
+            let ends = self.integers(&[range.lower, range.upper.clone()])?;
+            let runs = self.compare(&ends[0], "slt", &ends[1], "index");
+            self.line(format_args!(
+                "cf.assert {runs}, \"a loop starts past its bound\""
+            ));
+        }
+        let mut phis = self.nest.loops.header(number).phis();
+        phis.retain(|&phi| !self.nest.is_induction(phi));
+        let (loaded, carried): (Vec<_>, Vec<_>) = phis
+            .into_iter()
+            .partition(|&phi| self.nest.access(phi, false).is_some());
+        let mut firsts = self.values(&Vec::from_iter(
+            carried.iter().map(|phi| phi.coming_from(entry)),
+        ))?;
+        let mut yielded = Vec::from_iter(
+            carried
+                .iter()
+                .map(|phi| self.nest.resolve(phi.coming_from(latch))),
+        );
+        for value in self.nest.live_out(number) {
+            let value = self.nest.resolve(value);
+            if !yielded.contains(&value)
+                && !self.can_be_recomputed(number, value, MAX_RECOMPUTED_DEPTH)
+            {
+                yielded.push(value);
+                firsts.push(self.zero(&type_of(value)?));
+            }
+        }
+
+        let ((head, counter), types) = (self.head(number)?, types_of(&yielded)?);
+        let arguments = Vec::from_iter(firsts.iter().map(|_| self.fresh()));
+        let pairs = Vec::from_iter(
+            arguments
+                .iter()
+                .zip(&firsts)
+                .map(|(own, first)| format!("{own} = {first}")),
+        );
+        let carries = format!(" iter_args({}) -> ({})", pairs.join(", "), types.join(", "));
+        let results = self.op_with(
+            types.len(),
+            format_args!("{head}{} {{", if types.is_empty() { "" } else { &carries }),
+        );
+        self.region(|w| {
+            w.bind(Input::Integer(Atom::Counter(number).into()), &counter);
+            w.bind_all(&carried, &arguments);
+            for &phi in &loaded {
+                let name = w.load(phi)?;
+                w.bind_all(&[phi], name.as_slice());
+            }
+            w.nodes(body, positive)?;
+            w.values(&yielded)
+                .map(|values| w.end("scf.yield", &values, &types))
+        })?;
+        let promise = if self.nest.is_parallel(number) {
+            " {polyacc.parallel}"
+        } else {
+            ""
+        };
+        self.line(format_args!("}}{promise}{}", location(latch.terminator())));
+        for (&value, name) in yielded
+            .iter()
+            .zip(&results)
+            .filter(|(value, _)| self.nest.loops.defines(number, **value))
+            .collect::<Vec<_>>()
+        {
+            self.bind(Input::Value(value), name);
+        }
+        let last = self.integer(&(range.upper - 1))?;
+        self.bind(Input::Integer(Atom::Counter(number).into()), &last);
+        Ok(())
+    }
+}

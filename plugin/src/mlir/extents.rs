@@ -1,0 +1,311 @@
+//! Finds how far each array reaches, since a pointer does not say.
+//!
+//! The host goes through the first and the last iterations of each loop, with the source's branches, and computes only
+//! addresses. All bytes between two that the source surely touches belong to one object.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::writer::{Input, Writer};
+use crate::llvm::Value;
+use crate::nest::{Access, Extent, Node, Range, Result, Symbol, refuse};
+use crate::options::Options;
+use crate::polynomial::{Atom, Polynomial};
+
+/// What is found of an array, each as an `index`.
+pub struct Reach {
+    /// The first byte that is surely touched, and the end of the last.
+    pub sure: [String; 2],
+    /// In each dimension, the end of the subscripts that were seen.
+    pub sizes: Vec<String>,
+}
+
+struct Survey {
+    /// As memrefs of rank 0.
+    cells: Vec<Reach>,
+    /// The loads that bounds and subscripts depend on, of arrays that the nest does not write.
+    loads: HashSet<Value>,
+    /// The loops that are gone through whole, since a subscript in them is loaded.
+    whole: BTreeSet<usize>,
+    /// How many iterations are taken at either end of the others.
+    margin: i64,
+    /// The arrays that have an access which is seen, and one which is sure too.
+    seen: HashSet<(usize, bool)>,
+}
+
+/// It is done only if `%holds`.
+pub fn find(w: &mut Writer, body: &[Node], options: &Options) -> Result<Vec<Reach>> {
+    let mut survey = Survey::plan(w, options)?;
+    w.line("scf.if %holds {");
+    w.region(|w| {
+        survey.each_iteration(w, w.nest.root, &mut |survey, w| {
+            survey.body(w, w.nest.root, body)
+        })
+    })?;
+    w.line("}");
+    for (number, array) in w.nest.arrays.iter().enumerate() {
+        let is_whole_object = matches!(array.extent, Extent::Object(_)) && array.strides.len() == 1;
+        let needs_sure = array.is_read && matches!(array.extent, Extent::Sampled);
+        if !is_whole_object && !survey.seen.contains(&(number, needs_sure)) {
+            let access = w
+                .nest
+                .accesses
+                .iter()
+                .find(|own| own.array == number)
+                .expect("an array has one");
+            return refuse(
+                access.by,
+                "data decides which elements of an array it touches, and the size of that is not known",
+            );
+        }
+    }
+    let mut load = |cell: &String| w.op(format_args!("memref.load {cell}[] : memref<index>"));
+    Ok(Vec::from_iter(survey.cells.iter().map(|own| Reach {
+        sure: own.sure.each_ref().map(&mut load),
+        sizes: own.sizes.iter().map(&mut load).collect(),
+    })))
+}
+
+/// The loads inside the nest that `value` is computed from.
+fn loads_behind(w: &Writer, value: &Polynomial) -> Vec<Value> {
+    let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
+    for atom in value.atoms().filter(|own| !own.is_invariant()) {
+        match w.nest.symbol(atom) {
+            Some(Symbol::Value(own)) => pending.push(*own),
+            Some(Symbol::Quotient(dividend, _)) => found.extend(loads_behind(w, dividend)),
+            None => {}
+        }
+    }
+    while let Some(value) = pending.pop().map(|own| w.nest.resolve(own)) {
+        if w.nest.access(value, false).is_some() {
+            found.push(value);
+        } else if w.nest.loops.defines(w.nest.root, value) && !value.is("phi") && seen.insert(value)
+        {
+            pending.extend(value.operands());
+        }
+    }
+    found
+}
+
+impl Survey {
+    fn plan(w: &mut Writer, options: &Options) -> Result<Self> {
+        let (mut loads, mut whole) = (HashSet::new(), BTreeSet::new());
+        let is_steady = |&load: &Value| {
+            let base = w.nest.access(load, false).map(|own| own.base);
+            w.nest
+                .arrays
+                .iter()
+                .all(|own| Some(own.base) != base || !own.is_written)
+        };
+        for Range { lower, upper } in w.nest.ranges.values() {
+            loads.extend(
+                [lower, upper]
+                    .into_iter()
+                    .flat_map(|own| loads_behind(w, own))
+                    .filter(is_steady),
+            );
+        }
+        for access in w
+            .nest
+            .accesses
+            .iter()
+            .filter(|own| matches!(w.nest.arrays[own.array].extent, Extent::Sampled))
+        {
+            for load in loads_behind(w, &access.address)
+                .into_iter()
+                .filter(is_steady)
+            {
+                // Going through all of them takes about as long as the source's loops.
+                if !options.has_threshold {
+                    return refuse(
+                        access.by,
+                        "a subscript is loaded from memory, and the size of its array is not known",
+                    );
+                }
+                loads.insert(load);
+                whole.extend(
+                    load.block()
+                        .into_iter()
+                        .flat_map(|own| w.nest.loops.around(own)),
+                );
+            }
+        }
+        // A second one for a loop that is empty, or a branch that is not taken, at the very end.
+        let margin = if w
+            .nest
+            .arrays
+            .iter()
+            .all(|own| matches!(own.extent, Extent::Corners))
+        {
+            1
+        } else {
+            2
+        };
+        let mut cells = Vec::new();
+        for rank in Vec::from_iter(w.nest.arrays.iter().map(|own| own.strides.len())) {
+            let mut cell = |first: i64| {
+                let (cell, first) = (
+                    w.op("memref.alloca() : memref<index>"),
+                    w.op(format_args!("arith.constant {first} : index")),
+                );
+                w.line(format_args!(
+                    "memref.store {first}, {cell}[] : memref<index>"
+                ));
+                cell
+            };
+            cells.push(Reach {
+                sure: [cell(i64::MAX), cell(0)],
+                sizes: (0..rank).map(|_| cell(0)).collect(),
+            });
+        }
+        Ok(Self {
+            cells,
+            loads,
+            whole,
+            margin,
+            seen: HashSet::new(),
+        })
+    }
+
+    /// Fails if the bounds of the loop are not known.
+    fn each_iteration(
+        &mut self,
+        w: &mut Writer,
+        number: usize,
+        visit: &mut dyn FnMut(&mut Self, &mut Writer) -> Result<()>,
+    ) -> Result<()> {
+        let range = w.nest.ranges[&number].clone();
+        let names = w.integers(&[
+            range.length(),
+            range.lower,
+            range.upper,
+            0.into(),
+            1.into(),
+            self.margin.into(),
+            (2 * self.margin).into(),
+        ])?;
+        let [length, lower, upper, zero, one, margin, most] = std::array::from_fn(|at| &names[at]);
+        let count = if self.whole.contains(&number) {
+            length.clone()
+        } else {
+            w.binary("minsi", length, most, "index")
+        };
+        let position = w.fresh();
+        w.line(format_args!(
+            "scf.for {position} = {zero} to {count} step {one} {{"
+        ));
+        let outcome = w.region(|w| {
+            let (is_early, rest) = (
+                w.compare(&position, "slt", margin, "index"),
+                w.binary("subi", upper, &count, "index"),
+            );
+            let first = w.op(format_args!(
+                "arith.select {is_early}, {lower}, {rest} : index"
+            ));
+            let counter = w.binary("addi", &first, &position, "index");
+            w.bind(Input::Integer(Atom::Counter(number).into()), &counter);
+            visit(self, w)
+        });
+        w.line("}");
+        outcome
+    }
+
+    fn body(&mut self, w: &mut Writer, number: usize, body: &[Node]) -> Result<()> {
+        w.nest
+            .loops
+            .header(number)
+            .phis()
+            .into_iter()
+            .try_for_each(|phi| self.effect(w, phi))?;
+        self.nodes(w, body)
+    }
+
+    fn nodes(&mut self, w: &mut Writer, nodes: &[Node]) -> Result<()> {
+        for node in nodes {
+            match node {
+                &Node::Effect(effect) => self.effect(w, effect)?,
+                Node::Loop(number, body) => {
+                    let outcome = self
+                        .each_iteration(w, *number, &mut |survey, w| survey.body(w, *number, body));
+                    outcome.or_else(|refusal| {
+                        refuse(
+                            refusal.at,
+                            "the bounds of a loop in it depend on what it computes",
+                        )
+                    })?;
+                }
+                Node::If {
+                    test,
+                    is_negated,
+                    arms,
+                    ..
+                } => match w.condition(*test, !is_negated, &arms[0]) {
+                    Ok((holds, _)) => {
+                        w.line(format_args!("scf.if {holds} {{"));
+                        w.region(|w| self.nodes(w, &arms[0]))?;
+                        w.line("} else {");
+                        w.region(|w| self.nodes(w, &arms[1]))?;
+                        w.line("}");
+                    }
+                    Err(_) => {
+                        let was_speculative = std::mem::replace(&mut w.is_speculative, true);
+                        arms.iter()
+                            .try_for_each(|arm| w.region(|w| self.nodes(w, arm)))?;
+                        w.is_speculative = was_speculative;
+                    }
+                },
+                Node::Unlikely(_) | Node::Bind(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn effect(&mut self, w: &mut Writer, effect: Value) -> Result<()> {
+        for access in [false, true]
+            .map(|writes| w.nest.access(effect, writes).cloned())
+            .into_iter()
+            .flatten()
+        {
+            match access.counter {
+                Some(number) => {
+                    self.each_iteration(w, number, &mut |survey, w| survey.access(w, &access))?
+                }
+                None => self.access(w, &access)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// One whose subscripts cannot be computed here is left to the kernels' checks.
+    fn access(&mut self, w: &mut Writer, access: &Access) -> Result<()> {
+        let Ok(ends) = w.integers(&Vec::from_iter(
+            access.subscripts.iter().map(|own| own.clone() + 1),
+        )) else {
+            return Ok(());
+        };
+        let update = |w: &mut Writer, operation: &str, cell: &str, value: &str| {
+            let old = w.op(format_args!("memref.load {cell}[] : memref<index>"));
+            let new = w.binary(operation, &old, value, "index");
+            w.line(format_args!("memref.store {new}, {cell}[] : memref<index>"));
+        };
+        let Reach { sure, sizes } = &self.cells[access.array];
+        sizes
+            .iter()
+            .zip(&ends)
+            .for_each(|(cell, end)| update(w, "maxsi", cell, end));
+        self.seen
+            .extend([(access.array, false), (access.array, !w.is_speculative)]);
+        if !w.is_speculative {
+            let bytes = w.integers(&[
+                access.address.clone(),
+                access.address.clone() + w.nest.module.bytes_of(access.ty),
+            ])?;
+            update(w, "minsi", &sure[0], &bytes[0]);
+            update(w, "maxsi", &sure[1], &bytes[1]);
+            if self.loads.contains(&access.by) {
+                let loaded = w.load_on_the_host(access.by, &bytes[0])?;
+                w.bind(Input::Value(access.by), &loaded);
+            }
+        }
+        Ok(())
+    }
+}

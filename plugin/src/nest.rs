@@ -1,0 +1,210 @@
+//! One loop of the source and all that is inside it: its control as a tree, its integers as polynomials, and its
+//! accesses as elements of arrays.
+//!
+//! What cannot be proved of values that do not change in the nest is assumed, and checked before each run.
+
+mod accesses;
+mod arrays;
+mod control;
+mod counters;
+mod integers;
+mod invariants;
+mod recurrences;
+
+pub use accesses::Access;
+pub use arrays::{Array, Extent};
+pub use control::{Node, Shape};
+pub use counters::Range;
+pub use integers::Symbol;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use crate::llvm::{Block, Fact, Loops, Module, Value};
+use crate::polynomial::Polynomial;
+
+/// Why a loop stays on the host.
+pub struct Refusal {
+    pub at: Value,
+    pub reason: String,
+}
+
+pub type Result<T> = std::result::Result<T, Refusal>;
+
+pub fn refuse<T>(at: Value, reason: impl ToString) -> Result<T> {
+    Err(Refusal {
+        at,
+        reason: reason.to_string(),
+    })
+}
+
+pub struct Nest<'f> {
+    pub module: Module,
+    pub loops: &'f Loops,
+    pub root: usize,
+    /// Whether OpenMP's threads share that loop on the host.
+    pub is_threaded: bool,
+    pub shapes: BTreeMap<usize, Shape>,
+    /// A `memset` or a `memcpy` has one too, under a number that no loop has.
+    pub ranges: BTreeMap<usize, Range>,
+    pub symbols: Vec<Symbol>,
+    pub accesses: Vec<Access>,
+    pub arrays: Vec<Array>,
+    /// The loads that are done once, before the nest. Nothing in it may write what they read.
+    pub hoisted: Vec<Value>,
+    /// Tests that are taken to have this outcome.
+    pub guards: Vec<(Value, bool)>,
+    /// These are taken not to be negative.
+    pub assumptions: BTreeSet<Polynomial>,
+    /// The only successor of each block whose branch is decided.
+    taken: HashMap<Block, Block>,
+    /// The blocks that are then reached.
+    live: HashSet<Block>,
+    invariant: HashMap<Value, bool>,
+    polynomials: HashMap<Value, Polynomial>,
+    /// Ranges that integers must be shown to keep to, once all loops have their bounds.
+    obligations: Vec<(Value, Polynomial, [i64; 2])>,
+    /// The loops whose bounds are being found.
+    counting: Vec<usize>,
+}
+
+impl<'f> Nest<'f> {
+    /// The nest of the loop `root`, and the body of that.
+    pub fn read(
+        module: Module,
+        loops: &'f Loops,
+        root: usize,
+        is_threaded: bool,
+    ) -> Result<(Self, Vec<Node>)> {
+        let shapes = loops
+            .within(root)
+            .map(|number| Ok((number, Shape::of(loops, number)?)));
+        let mut nest = Self {
+            module,
+            loops,
+            root,
+            is_threaded,
+            shapes: shapes.collect::<Result<_>>()?,
+            ranges: BTreeMap::new(),
+            symbols: Vec::new(),
+            accesses: Vec::new(),
+            arrays: Vec::new(),
+            hoisted: Vec::new(),
+            guards: Vec::new(),
+            assumptions: BTreeSet::new(),
+            taken: HashMap::new(),
+            live: loops.blocks(root).iter().copied().collect(),
+            invariant: HashMap::new(),
+            polynomials: HashMap::new(),
+            obligations: Vec::new(),
+            counting: Vec::new(),
+        };
+        nest.assume_that_loops_run();
+        let body = nest.body(root)?;
+        for number in nest.live_loops() {
+            nest.range(number)?;
+        }
+        nest.find_accesses(&body)?;
+        nest.find_arrays()?;
+        Ok((nest, body))
+    }
+
+    pub fn live_loops(&self) -> Vec<usize> {
+        Vec::from_iter(
+            self.loops
+                .within(self.root)
+                .filter(|&own| self.live.contains(&self.loops.header(own))),
+        )
+    }
+
+    pub fn instructions(&self, number: usize) -> Vec<Value> {
+        let blocks = self
+            .loops
+            .blocks(number)
+            .iter()
+            .filter(|block| self.live.contains(block));
+        blocks.flat_map(|block| block.instructions()).collect()
+    }
+
+    /// The values of a loop that are used after it.
+    pub fn live_out(&self, number: usize) -> Vec<Value> {
+        let is_after = |user: Value| {
+            let is_dead = self.loops.defines(self.root, user)
+                && user.block().is_some_and(|own| !self.live.contains(&own));
+            !self.loops.defines(number, user) && !is_dead
+        };
+        Vec::from_iter(
+            self.instructions(number)
+                .into_iter()
+                .filter(|own| own.users().into_iter().any(is_after)),
+        )
+    }
+
+    /// Its sums and products of floats, or if there are none its comparisons.
+    pub fn float_arithmetic(&self) -> Vec<Value> {
+        let rounds = |own: &Value| {
+            matches!(
+                own.operation(),
+                "fadd" | "fsub" | "fmul" | "llvm.fmuladd" | "llvm.fma"
+            )
+        };
+        let compares = |own: &Value| {
+            own.is("fcmp")
+                || own.operation().starts_with("llvm.max")
+                || own.operation().starts_with("llvm.min")
+        };
+        let (rounding, others): (Vec<_>, Vec<_>) =
+            self.instructions(self.root).into_iter().partition(rounds);
+        if rounding.is_empty() {
+            others.into_iter().filter(compares).collect()
+        } else {
+            rounding
+        }
+    }
+
+    /// Whether the source lets all of those be reordered.
+    pub fn may_reorder(&self) -> bool {
+        self.float_arithmetic()
+            .iter()
+            .all(|own| own.has(Fact::Reassociates))
+            || self.is_declared_reduction()
+    }
+
+    /// Whether the source says that the iterations of a loop are independent. That does not hold of a private array.
+    pub fn is_parallel(&self, number: usize) -> bool {
+        let is_private = |array: &Array| {
+            array.is_written
+                && matches!(
+                    array.base.object().operation(),
+                    "alloca" | "llvm.threadlocal.address"
+                )
+        };
+        (self.loops.is_parallel(number) || self.is_threaded && number == self.root)
+            && !self.arrays.iter().any(is_private)
+    }
+
+    /// Whether all the floats that it accumulates are those of a `reduction` clause.
+    fn is_declared_reduction(&self) -> bool {
+        let is_float = |own: &Value| own.ty().float_name().is_some();
+        let carried = |number| {
+            self.loops
+                .header(number)
+                .phis()
+                .into_iter()
+                .filter(is_float)
+                .filter(|&own| self.access(own, false).is_none())
+        };
+        let is_own = |number: usize| {
+            let (parent, entry) = (self.loops.parent(number), self.shapes[&number].entry);
+            let goes_on = |phi: Value| {
+                parent.is_some_and(|parent| {
+                    carried(parent).any(|own| own == self.resolve(phi.coming_from(entry)))
+                })
+            };
+            carried(number).all(goes_on)
+                && !self.instructions(number).iter().any(|own| own.is("store"))
+        };
+        self.is_parallel(self.root)
+            && carried(self.root).next().is_some()
+            && self.live_loops().into_iter().skip(1).all(is_own)
+    }
+}

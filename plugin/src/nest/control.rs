@@ -1,0 +1,334 @@
+//! From a loop's blocks to a tree of loops and branches. A block that two arms share is repeated in both.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Nest, Result, refuse};
+use crate::llvm::{Block, Fact, Loops, Value};
+use crate::mlir::math_of;
+
+const MAX_BLOCKS: usize = 300;
+/// With those that are repeated.
+const MAX_INSTRUCTIONS: usize = 6000;
+
+/// A loop that tests at its end whether to go on, as LLVM's loops do once they are rotated.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub entry: Block,
+    pub latch: Block,
+    pub exit: Block,
+    pub test: Value,
+    pub goes_on_if: bool,
+}
+
+impl Shape {
+    pub fn of(loops: &Loops, number: usize) -> Result<Self> {
+        let (header, is_inside) = (loops.header(number), |&block: &Block| {
+            loops.contains(number, block)
+        });
+        let (inside, outside): (Vec<_>, Vec<_>) =
+            header.predecessors().into_iter().partition(is_inside);
+        let at = inside[0].terminator();
+        if loops.blocks(number).len() > MAX_BLOCKS {
+            return refuse(at, "it has too many branches");
+        }
+        let leaves = |block: &&Block| !block.successors().iter().all(is_inside);
+        if let Some(block) = loops
+            .blocks(number)
+            .iter()
+            .filter(leaves)
+            .find(|&block| *block != inside[0])
+        {
+            return refuse(
+                block.terminator(),
+                "it may be left before the end of an iteration",
+            );
+        }
+        match (&outside[..], &inside[..], inside[0].branch()) {
+            (&[entry], &[latch], Some((test, targets)))
+                if !entry.terminator().has(Fact::Exceptional) && !targets.iter().all(is_inside) =>
+            {
+                let goes_on_if = targets[0] == header;
+                Ok(Self {
+                    entry,
+                    latch,
+                    exit: targets[usize::from(goes_on_if)],
+                    test,
+                    goes_on_if,
+                })
+            }
+            _ => refuse(at, "it is not a counted loop"),
+        }
+    }
+}
+
+/// Pure instructions have none: they are computed where they are needed.
+pub enum Node {
+    /// It touches memory, or may set `errno`.
+    Effect(Value),
+    /// The source's loops must run if this test holds.
+    Unlikely(Value),
+    /// Each phi gets a value.
+    Bind(Vec<(Value, Value)>),
+    If {
+        test: Value,
+        is_negated: bool,
+        arms: [Vec<Node>; 2],
+        phis: Vec<Value>,
+    },
+    Loop(usize, Vec<Node>),
+}
+
+impl Node {
+    pub fn holds_loop(&self) -> bool {
+        match self {
+            Self::If { arms, .. } => arms.iter().flatten().any(Self::holds_loop),
+            other => matches!(other, Self::Loop(..)),
+        }
+    }
+}
+
+/// The state of a walk through the body of one loop.
+struct Walk {
+    number: usize,
+    /// The nearest block that all paths from a block go through. It is `None` while that is being found.
+    joins: HashMap<Block, Option<Block>>,
+}
+
+impl Nest<'_> {
+    /// Decides the tests that only skip inner loops with no iteration, and the checks of complex products.
+    pub(super) fn assume_that_loops_run(&mut self) {
+        let loops = self.loops;
+        for &block in loops.blocks(self.root) {
+            let Some((test, targets)) = block
+                .branch()
+                .filter(|_| self.shapes.values().all(|own| own.latch != block))
+            else {
+                continue;
+            };
+            let leads_to_a_loop = targets.map(|target| {
+                let is_only_way = target
+                    .predecessors()
+                    .into_iter()
+                    .all(|own| own == block || loops.dominates(target, own));
+                is_only_way
+                    && loops
+                        .within(self.root)
+                        .any(|own| loops.dominates(target, loops.header(own)))
+            });
+            let is_a_size = test.is("icmp") && test.operand(0).ty().width() >= Some(32);
+            let is_flag = matches!(test.predicate(), "eq" | "ne")
+                && leads_to_a_loop[0] == (test.predicate() == "eq");
+            if leads_to_a_loop[0] != leads_to_a_loop[1]
+                && is_a_size
+                && !is_flag
+                && self.is_invariant(test)
+            {
+                self.guards.push((test, leads_to_a_loop[0]));
+                self.taken
+                    .insert(block, targets[usize::from(leads_to_a_loop[1])]);
+            } else if repairs_a_product(test, targets[0]) {
+                self.taken.insert(block, targets[1]);
+            }
+        }
+        let (mut live, mut pending) = (HashSet::new(), vec![loops.header(self.root)]);
+        while let Some(block) = pending.pop() {
+            if loops.contains(self.root, block) && live.insert(block) {
+                pending.extend(self.successors(block));
+            }
+        }
+        self.live = live;
+        self.guards.retain(|(test, _)| {
+            test.users()
+                .iter()
+                .any(|own| own.block().is_some_and(|own| self.live.contains(&own)))
+        });
+        self.invariant.clear();
+        self.hoisted.clear();
+    }
+
+    fn successors(&self, block: Block) -> Vec<Block> {
+        self.taken
+            .get(&block)
+            .map_or_else(|| block.successors(), |&only| vec![only])
+    }
+
+    pub(super) fn body(&mut self, number: usize) -> Result<Vec<Node>> {
+        self.body_within(number, &mut { MAX_INSTRUCTIONS })
+    }
+
+    fn body_within(&mut self, number: usize, budget: &mut usize) -> Result<Vec<Node>> {
+        let mut walk = Walk {
+            number,
+            joins: HashMap::new(),
+        };
+        self.sequence(
+            &mut walk,
+            Vec::new(),
+            self.loops.header(number),
+            None,
+            budget,
+        )
+    }
+
+    /// Adds to `nodes` all from `block` on, until `stop` or the end of the iteration.
+    fn sequence(
+        &mut self,
+        walk: &mut Walk,
+        mut nodes: Vec<Node>,
+        mut block: Block,
+        stop: Option<Block>,
+        budget: &mut usize,
+    ) -> Result<Vec<Node>> {
+        while Some(block) != stop {
+            if let Some(inner) = self
+                .loops
+                .headed_by(block)
+                .filter(|&own| own != walk.number)
+            {
+                let Shape { latch, exit, .. } = self.shapes[&inner];
+                nodes.extend([
+                    Node::Loop(inner, self.body_within(inner, budget)?),
+                    self.bind(latch, exit),
+                ]);
+                block = exit;
+                continue;
+            }
+            let (instructions, end) = (block.instructions(), block.terminator());
+            *budget = budget
+                .checked_sub(instructions.len())
+                .map_or_else(|| refuse(end, "it is too long"), Ok)?;
+            for &instruction in &instructions[..instructions.len() - 1] {
+                nodes.extend(
+                    self.has_effect(instruction)?
+                        .then_some(Node::Effect(instruction)),
+                );
+            }
+            if block == self.shapes[&walk.number].latch {
+                break;
+            }
+            match (&self.successors(block)[..], block.branch()) {
+                (&[next], branch) if end.is("br") => {
+                    nodes.extend(
+                        branch
+                            .filter(|(test, _)| test.is("fcmp"))
+                            .map(|(test, _)| Node::Unlikely(test)),
+                    );
+                    nodes.push(self.bind(block, next));
+                    block = next;
+                }
+                (_, Some((test, targets))) => {
+                    let join = self.join(walk, block)?;
+                    let mut arm = |target| {
+                        self.sequence(
+                            walk,
+                            vec![self.bind(block, target)],
+                            target,
+                            Some(join),
+                            budget,
+                        )
+                    };
+                    let mut arms = [arm(targets[0])?, arm(targets[1])?];
+                    // The middle end knows a loop's guard in this form.
+                    let is_negated = arms[1].iter().any(Node::holds_loop);
+                    arms.rotate_left(usize::from(is_negated));
+                    nodes.push(Node::If {
+                        test,
+                        is_negated,
+                        arms,
+                        phis: self.open_phis(join),
+                    });
+                    block = join;
+                }
+                _ if end.is_call() => return refuse(end, "it calls a function that may throw"),
+                _ => return refuse(end, format_args!("it has a `{}`", end.operation())),
+            }
+        }
+        Ok(nodes)
+    }
+
+    /// Those whose value depends on the path, within one iteration.
+    fn open_phis(&self, block: Block) -> Vec<Value> {
+        let is_open =
+            |&phi: &Value| self.loops.headed_by(block).is_none() && self.resolve(phi) == phi;
+        block.phis().into_iter().filter(is_open).collect()
+    }
+
+    fn bind(&self, from: Block, to: Block) -> Node {
+        Node::Bind(
+            self.open_phis(to)
+                .into_iter()
+                .map(|phi| (phi, phi.coming_from(from)))
+                .collect(),
+        )
+    }
+
+    fn join(&self, walk: &mut Walk, block: Block) -> Result<Block> {
+        if let Some(known) = walk.joins.get(&block) {
+            return known.map_or_else(
+                || refuse(block.terminator(), "it holds a cycle that is no loop"),
+                Ok,
+            );
+        }
+        walk.joins.insert(block, None);
+        let inner = self
+            .loops
+            .headed_by(block)
+            .filter(|&own| own != walk.number);
+        let mut common: Option<Vec<Block>> = None;
+        for mut next in inner.map_or_else(
+            || self.successors(block),
+            |inner| vec![self.shapes[&inner].exit],
+        ) {
+            let mut path = vec![next];
+            while next != self.shapes[&walk.number].latch {
+                next = self.join(walk, next)?;
+                path.push(next);
+            }
+            path.retain(|own| common.as_ref().is_none_or(|common| common.contains(own)));
+            common = Some(path);
+        }
+        let join = common.expect("each block of a loop has a successor")[0];
+        walk.joins.insert(block, Some(join));
+        Ok(join)
+    }
+
+    fn has_effect(&mut self, instruction: Value) -> Result<bool> {
+        match instruction.operation() {
+            _ if !instruction.has(Fact::Plain) => {
+                refuse(instruction, "it has a volatile or an atomic access")
+            }
+            "load" => Ok(!self.is_invariant(instruction)),
+            "store" | "llvm.memset" | "llvm.memcpy" => Ok(true),
+            "llvm.assume" | "llvm.experimental.noalias.scope.decl" | "llvm.prefetch" => Ok(false),
+            "alloca" | "llvm.lifetime.start" | "llvm.lifetime.end" => {
+                refuse(instruction, "it has a local array")
+            }
+            _ if instruction.has(Fact::Pure) => Ok(false),
+            "call" if instruction.has(Fact::SparesMemory) && math_of(instruction).is_some() => {
+                Ok(true)
+            }
+            _ => match instruction.callee() {
+                Some(callee) => refuse(
+                    instruction,
+                    format_args!("it calls `{}`", callee.name().escape_debug()),
+                ),
+                None => refuse(
+                    instruction,
+                    format_args!("it has a `{}`", instruction.operation()),
+                ),
+            },
+        }
+    }
+}
+
+/// Whether it is the way to the library's complex product, which C takes when the plain one is a NaN.
+fn repairs_a_product(test: Value, target: Block) -> bool {
+    let is_product = |own: Value| {
+        own.library_callee()
+            .is_some_and(|name| matches!(&*name, "__mulsc3" | "__muldc3"))
+    };
+    let mut near = [target]
+        .into_iter()
+        .chain(target.branch().map(|(_, targets)| targets[0]));
+    test.predicate() == "uno" && near.any(|block| block.instructions().into_iter().any(is_product))
+}

@@ -1,0 +1,334 @@
+//! Keeps arrays on the device from one nest to the next, by making the code in between announce its accesses.
+//!
+//! Code whose accesses are not known is preceded by a suspension, which brings everything home. The span is resumed
+//! only at the next nest, so an exception or a `longjmp` always leaves from outside it.
+
+use std::collections::HashSet;
+
+use crate::llvm::{Block, Builder, Fact, Loops, Module, Value};
+use crate::search::Candidate;
+
+/// The runtime's `POLYACC_ACCESS_…`.
+pub const READ: i64 = 1;
+pub const WRITE: i64 = 2;
+pub const HOST_VERSION: i64 = 4;
+
+/// A function with more, such as an interpreter's, would lose more than its nests gain.
+const MAX_ANNOUNCEMENTS: usize = 300;
+
+enum Length {
+    Bytes(i64),
+    Value(Value),
+}
+
+enum Effect {
+    /// Addresses, and what is done there.
+    Known(Vec<(Value, Length, i64)>),
+    Unknown,
+}
+
+/// `gates` are the calls before the `nests`.
+pub fn insert(module: Module, nests: &[Candidate], gates: &[Value]) {
+    let function_of = |call: Value| call.block().map(Block::function);
+    let (mut holders, mut pending) = (
+        Vec::new(),
+        Vec::from_iter(gates.iter().copied().filter_map(function_of)),
+    );
+    while let Some(function) = pending.pop() {
+        if !holders.contains(&function) {
+            holders.push(function);
+            function.forget_effects();
+            pending.extend(
+                function
+                    .users()
+                    .into_iter()
+                    .filter(|own| own.is_call())
+                    .filter_map(function_of),
+            );
+        }
+    }
+    let offloaded = nests
+        .iter()
+        .flat_map(|own| own.blocks.iter().copied())
+        .collect();
+    let forks = nests
+        .iter()
+        .filter_map(|own| Some(own.region?.fork))
+        .collect();
+    let mut spans = Spans {
+        module,
+        gates,
+        forks,
+        offloaded,
+        callees: Vec::new(),
+    };
+    holders.retain(|&function| spans.can_announce(function));
+    spans.callees = Vec::from_iter(holders.iter().copied().filter(|own| own.has(Fact::Final)));
+
+    let roots = Vec::from_iter(
+        holders
+            .into_iter()
+            .filter(|&function| spans.may_run_several(function)),
+    );
+    let (mut done, mut pending) = (HashSet::new(), roots.clone());
+    while let Some(function) = pending.pop() {
+        if done.insert(function) {
+            pending.extend(
+                spans
+                    .sites(function)
+                    .into_iter()
+                    .filter_map(Value::callee)
+                    .filter(|own| spans.callees.contains(own)),
+            );
+            spans.announce(function, roots.contains(&function));
+        }
+    }
+}
+
+struct Spans<'a> {
+    module: Module,
+    gates: &'a [Value],
+    forks: Vec<Value>,
+    /// The blocks of the nests, for which their gates speak.
+    offloaded: HashSet<Block>,
+    /// The functions that hold nests, and announce for themselves.
+    callees: Vec<Value>,
+}
+
+impl Spans<'_> {
+    fn is_site(&self, instruction: Value) -> bool {
+        self.gates.contains(&instruction)
+            || instruction
+                .callee()
+                .is_some_and(|own| self.callees.contains(&own))
+    }
+
+    fn sites(&self, function: Value) -> Vec<Value> {
+        function
+            .instructions()
+            .into_iter()
+            .filter(|&own| self.is_site(own))
+            .collect()
+    }
+
+    fn may_run_several(&self, function: Value) -> bool {
+        match self.sites(function)[..] {
+            [only] => only
+                .block()
+                .is_some_and(|block| Loops::of(function).around(block).next().is_some()),
+            ref sites => !sites.is_empty(),
+        }
+    }
+
+    fn can_announce(&self, function: Value) -> bool {
+        let is_odd = |own: Value| own.has(Fact::Exceptional) && !own.is("landingpad");
+        let loops = Loops::of(function);
+        let starts_at_a_pad = |number| {
+            loops
+                .header(number)
+                .instructions()
+                .iter()
+                .any(|own| own.is("landingpad"))
+        };
+        let is_in_site_loop = |block: Block| {
+            loops
+                .around(block)
+                .any(|number| self.holds_site(&loops, number))
+        };
+        let repeated = function
+            .blocks()
+            .into_iter()
+            .filter(|&own| !self.offloaded.contains(&own) && is_in_site_loop(own));
+        let count = repeated
+            .flat_map(Block::instructions)
+            .filter(|&own| self.has_effect(own))
+            .count();
+        !function.instructions().into_iter().any(is_odd)
+            && !loops.all().any(starts_at_a_pad)
+            && count <= MAX_ANNOUNCEMENTS
+    }
+
+    fn holds_site(&self, loops: &Loops, number: usize) -> bool {
+        loops
+            .blocks(number)
+            .iter()
+            .flat_map(|own| own.instructions())
+            .any(|own| self.is_site(own))
+    }
+
+    fn has_effect(&self, instruction: Value) -> bool {
+        !matches!(self.effect(instruction), Effect::Known(all) if all.is_empty())
+    }
+
+    /// Whether a nest may have written `address`, or read it.
+    fn is_shared(address: Value) -> bool {
+        let object = address.object();
+        !object.has(Fact::ReadOnly) && (!object.is("alloca") || object.has(Fact::Captured))
+    }
+
+    fn effect(&self, instruction: Value) -> Effect {
+        let known =
+            |all: Vec<(Value, Length, i64)>| match all.iter().all(|own| own.0.ty().is_pointer()) {
+                true => Effect::Known(
+                    all.into_iter()
+                        .filter(|own| Self::is_shared(own.0))
+                        .collect(),
+                ),
+                false => Effect::Unknown,
+            };
+        let (operation, operands) = (instruction.operation(), instruction.operands());
+        match (operation, instruction.access()) {
+            _ if !instruction.has(Fact::Plain) => Effect::Unknown,
+            (_, Some((address, ty))) => known(vec![(
+                address,
+                Length::Bytes(self.module.bytes_of(ty)),
+                if operation == "load" { READ } else { WRITE },
+            )]),
+            ("llvm.memset", _) => known(vec![(operands[0], Length::Value(operands[2]), WRITE)]),
+            ("llvm.memcpy" | "llvm.memmove", _) => known(vec![
+                (operands[1], Length::Value(operands[2]), READ),
+                (operands[0], Length::Value(operands[2]), WRITE),
+            ]),
+            // What kernels have left for a variable must not come home once that is gone.
+            ("llvm.lifetime.end", _) => self.end_of_life(&operands),
+            ("ret", _) => {
+                let function = instruction
+                    .block()
+                    .expect("it is an instruction")
+                    .function();
+                let by_value = function
+                    .parameters()
+                    .into_iter()
+                    .enumerate()
+                    .filter(|&(at, _)| function.has_attribute(Some(at), "byval"));
+                self.end_of_life(&Vec::from_iter(
+                    function
+                        .instructions()
+                        .into_iter()
+                        .filter(|own| own.is("alloca"))
+                        .chain(by_value.map(|own| own.1)),
+                ))
+            }
+            // The threads run in place of a nest, and call nothing.
+            ("call", _) if self.forks.contains(&instruction) => Effect::Known(vec![(
+                operands[0],
+                Length::Bytes(-1),
+                READ | WRITE | HOST_VERSION,
+            )]),
+            ("llvm.stackrestore", _) => Effect::Unknown,
+            (
+                "llvm.lifetime.start"
+                | "llvm.stacksave"
+                | "alloca"
+                | "br"
+                | "switch"
+                | "unreachable"
+                | "landingpad",
+                _,
+            ) => known(Vec::new()),
+            _ if instruction.has(Fact::Pure)
+                || instruction.has(Fact::SparesMemory)
+                || only_prints(instruction) =>
+            {
+                known(Vec::new())
+            }
+            _ => Effect::Unknown,
+        }
+    }
+
+    fn end_of_life(&self, objects: &[Value]) -> Effect {
+        let shared = objects.iter().filter(|&&own| Self::is_shared(own));
+        let all =
+            shared.map(|&own| Some((own, Length::Bytes(own.object_bytes(self.module)?), WRITE)));
+        all.collect::<Option<_>>()
+            .map_or(Effect::Unknown, Effect::Known)
+    }
+
+    fn announce(&self, function: Value, is_root: bool) {
+        let (module, loops) = (self.module, Loops::of(function));
+        let is_host_loop = |&number: &usize| {
+            !self.holds_site(&loops, number) && !self.offloaded.contains(&loops.header(number))
+        };
+        let host_loops = Vec::from_iter(loops.all().filter(is_host_loop));
+        let is_plain = |block: &Block| {
+            !self.offloaded.contains(block)
+                && !loops.around(*block).any(|own| host_loops.contains(&own))
+        };
+        let plain = function
+            .blocks()
+            .into_iter()
+            .filter(is_plain)
+            .flat_map(Block::instructions);
+        let effects =
+            Vec::from_iter(plain.map(|own| (own, (!self.is_site(own)).then(|| self.effect(own)))));
+
+        let start = function
+            .instructions()
+            .into_iter()
+            .find(|own| !own.is("alloca"))
+            .expect("a block has an end");
+        let b = Builder::before(module, start);
+        let state = b.call("polyacc.enter", &[b.constant(is_root.into())]);
+        // LLVM must know that the runtime can reach what these point to.
+        for (_, pointer) in function
+            .parameters()
+            .into_iter()
+            .enumerate()
+            .filter(|&(at, _)| function.has_attribute(Some(at), "noalias"))
+        {
+            b.call(
+                "polyacc.announce",
+                &[pointer, b.constant(0), b.constant(READ)],
+            );
+        }
+        for (instruction, effect) in effects {
+            let b = Builder::before(module, instruction);
+            match effect {
+                None => drop(b.call("polyacc_resume", &[state])),
+                Some(Effect::Unknown) => drop(b.call("polyacc.suspend", &[])),
+                Some(Effect::Known(all)) => {
+                    for (address, length, how) in all {
+                        let bytes = match length {
+                            Length::Bytes(bytes) => b.constant(bytes),
+                            Length::Value(value) => value,
+                        };
+                        b.call("polyacc.announce", &[address, bytes, b.constant(how)]);
+                    }
+                }
+            }
+            if instruction.is("ret") {
+                b.call("polyacc.leave", &[b.constant(is_root.into()), state]);
+            }
+        }
+        // A call in each iteration would slow a loop.
+        for &number in host_loops.iter().filter(|&&own| {
+            loops
+                .parent(own)
+                .is_none_or(|own| !host_loops.contains(&own))
+        }) {
+            if loops
+                .blocks(number)
+                .iter()
+                .flat_map(|own| own.instructions())
+                .any(|own| self.has_effect(own))
+            {
+                let mut outside = loops.header(number).predecessors();
+                outside.retain(|&own| !loops.contains(number, own));
+                Builder::before(
+                    module,
+                    loops.header(number).split_from(&outside).terminator(),
+                )
+                .call("polyacc.suspend", &[]);
+            }
+        }
+    }
+}
+
+/// Whether `call` prints nothing but numbers and constant text.
+fn only_prints(call: Value) -> bool {
+    let is_harmless = |own: &Value| !own.ty().is_pointer() || own.object().has(Fact::ReadOnly);
+    matches!(
+        call.library_callee().as_deref(),
+        Some("printf" | "puts" | "putchar")
+    ) && call.operands().iter().all(is_harmless)
+}

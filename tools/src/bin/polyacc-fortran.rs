@@ -1,0 +1,5 @@
+//! flang, with loops on the GPU.
+
+fn main() -> std::process::ExitCode {
+    polyacc_driver::main(polyacc_driver::Language::Fortran)
+}
