@@ -30,7 +30,7 @@ fn main() -> Result {
         .split_inclusive('(')
         .filter_map(|text| text.strip_suffix('(')?.rsplit([' ', '*']).next());
     let roots = calls
-        .filter(|name| name.starts_with("polyacc_"))
+        .filter(|name| name.starts_with("polyacc_") && !name.ends_with(')'))
         .map(|name| format!("--undefined={name}"));
     let mut link = Command::new("ld");
     output(
@@ -43,7 +43,7 @@ fn main() -> Result {
     trim.args([
         "--wildcard",
         "--keep-global-symbol=polyacc_*",
-        "--strip-debug",
+        "--strip-unneeded",
         "--remove-section=.llvm*",
     ]);
     output(trim.arg(&object))?;

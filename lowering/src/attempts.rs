@@ -3,22 +3,26 @@
 //! The plugin for C, C++ and Fortran writes one for each loop. Its first result says whether the work is done. Of those
 //! that can be offloaded the outermost stay, and the others go, with all that calls them.
 
-use crate::operations::{as_memory_op, is_allocation, is_function_of_operands};
+use crate::operations::{as_memory_op, is_allocation, is_speculatable};
 use crate::symbols;
 use polyacc_dialects::prelude::*;
 
 /// It holds the name of the attempt for the loop around this one's, or is empty.
 const MARK: &str = "polyacc.attempt";
 
+pub(crate) fn is_attempt(op: Op) -> bool {
+    op.has_attr(MARK)
+}
+
 pub(crate) fn all(module: Op<'_>) -> Vec<Op<'_>> {
     let mut functions = module.find_all("func.func");
-    functions.retain(|function| function.has_attr(MARK));
+    functions.retain(|&function| is_attempt(function));
     functions
 }
 
 /// The attempt that `op` is in.
 pub(crate) fn around(op: Op<'_>) -> Option<Op<'_>> {
-    op.ancestors().find(|outer| outer.has_attr(MARK))
+    op.ancestors().find(|&outer| is_attempt(outer))
 }
 
 /// Those that take the place of `outer`, or without that the outermost.
@@ -39,7 +43,7 @@ pub(crate) fn only_scop(attempt: Op<'_>) -> Option<Op<'_>> {
             .memref
             .defining_op()
             .is_some_and(is_allocation),
-        None => is_function_of_operands(op) || op.is("memref.alloca"),
+        None => is_speculatable(op) || op.is("memref.alloca"),
     };
     let mut ops = attempt.body().ops();
     ops.retain(|&op| !is_harmless(op));
@@ -64,7 +68,7 @@ pub(crate) fn drop_those_on_the_host(module: Op<'_>) {
     let ops = module.body().ops();
     let is_idle = Vec::from_iter(
         ops.iter()
-            .map(|op| op.has_attr(MARK) && op.find_all("polyacc.open").is_empty()),
+            .map(|&op| is_attempt(op) && op.find_all("polyacc.open").is_empty()),
     );
     if is_idle.contains(&true) {
         let users = ops.iter().zip(symbols::needs(&ops));

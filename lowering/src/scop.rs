@@ -160,6 +160,12 @@ pub(crate) fn describe(mut value: Value, noun: &str) -> String {
         value.defining_op().or(block.and_then(Block::parent)),
         position,
     ) {
+        (Some(owner), Some(_)) if crate::attempts::is_attempt(owner) => {
+            polyacc_dialects::ir::location_name(value.location())
+                .map_or(format!("an unnamed {noun}"), |name| {
+                    format!("`{}`", name.escape_debug())
+                })
+        }
         (Some(owner), Some(position)) if owner.is("func.func") => format!("argument {position}"),
         (Some(op), _) => format!("the {noun} at {}", place(op.location())),
         (None, _) => format!("a {noun}"),

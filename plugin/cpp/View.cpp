@@ -15,6 +15,7 @@
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/Local.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
 
@@ -189,6 +190,17 @@ Instruction *polyaccReturnFrom(BasicBlock *block) {
   changeToUnreachable(block->getTerminator());
   block->getTerminator()->eraseFromParent();
   return ReturnInst::Create(block->getContext(), block);
+}
+
+void polyaccDefineAgain(Instruction *op, Value *other, BasicBlock *block) {
+  SSAUpdater updater;
+  updater.Initialize(op->getType(), op->getName());
+  updater.AddAvailableValue(op->getParent(), op);
+  updater.AddAvailableValue(block, other);
+  for (Use *use : to_vector(make_pointer_range(op->uses())))
+    if (auto *user = cast<Instruction>(use->getUser()); isa<PHINode>(user) || user->getParent() != op->getParent())
+      updater.RewriteUse(*use);
+  updater.UpdateDebugValues(op);
 }
 
 void polyaccOnlyIf(Instruction *op, Value *test) {

@@ -24,6 +24,7 @@ func.func private @polyacc.announce(!llvm.ptr, i64, i32)
 func.func private @polyacc.has_data() -> i1
 func.func private @polyacc.start()
 func.func private @polyacc_bounds(i64, !llvm.ptr)
+func.func private @polyacc_decline(!llvm.ptr)
 func.func private @polyacc_host_threads(i32)
 func.func private @omp_get_max_threads() -> i32
 ";
@@ -60,7 +61,7 @@ pub fn write(
     reorders: bool,
     options: &Options,
 ) -> Result<Functions> {
-    let live_out = nest.live_out(nest.root);
+    let live_out = nest.live_out(None);
     let results = live_out
         .iter()
         .map(|&own| writer::type_of(own))
@@ -73,12 +74,7 @@ pub fn write(
     };
 
     let loops = attempt::body(Writer::new(nest, &mut signature), body, &live_out)?;
-    let call = caller::body(
-        Writer::new(nest, &mut signature),
-        body,
-        &names.attempt,
-        options,
-    )?;
+    let call = caller::body(Writer::new(nest, &mut signature), body, names, options)?;
     nest.meet_obligations()?;
     let (gate, live_in) = gate::function(Writer::new(nest, &mut signature), names, options)?;
 
@@ -99,12 +95,13 @@ pub fn write(
         outer,
         ..
     } = names;
-    let text = format!(
-        "func.func private @{attempt}({all}) -> {results} attributes {{polyacc.attempt = {outer}}} {{\n{loops}}}\n\
+    let text = caller::reasons(names)
+        + &format!(
+            "func.func private @{attempt}({all}) -> {results} attributes {{polyacc.attempt = {outer}}} {{\n{loops}}}\n\
          func.func private @{caller}({inputs}) -> {results} attributes {{passthrough = [\"noinline\"]}} {{\n{}}}\n{gate}",
-        call.replace(caller::INPUTS, &writer.arguments())
-            .replace(caller::INPUT_TYPES, &writer.argument_types()?)
-    );
+            call.replace(caller::INPUTS, &writer.arguments())
+                .replace(caller::INPUT_TYPES, &writer.argument_types()?)
+        );
     Ok(Functions {
         text,
         live_in,

@@ -1,4 +1,4 @@
-//! One loop of the source and all that is inside it: its control as a tree, its integers as polynomials, and its
+//! Loops of the source and all that is inside them: their control as a tree, their integers as polynomials, and their
 //! accesses as elements of arrays.
 //!
 //! What cannot be proved of values that do not change in the nest is assumed, and checked before each run.
@@ -10,12 +10,15 @@ mod counters;
 mod integers;
 mod invariants;
 mod recurrences;
+mod reloads;
+mod sequence;
 
 pub use accesses::Access;
 pub use arrays::{Array, Extent};
 pub use control::{Node, Shape};
 pub use counters::Range;
 pub use integers::Symbol;
+pub use sequence::Sequence;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -40,6 +43,8 @@ pub fn refuse<T>(at: Value, reason: impl ToString) -> Result<T> {
 pub struct Nest<'f> {
     pub module: Module,
     pub loops: &'f Loops,
+    pub sequence: Sequence,
+    /// The first of those loops.
     pub root: usize,
     /// Whether OpenMP's threads share that loop on the host.
     pub is_threaded: bool,
@@ -51,10 +56,13 @@ pub struct Nest<'f> {
     pub arrays: Vec<Array>,
     /// The loads that are done once, before the nest. Nothing in it may write what they read.
     pub hoisted: Vec<Value>,
-    /// Tests that are taken to have this outcome.
+    /// Tests that are taken to have this outcome. Each can be computed if the earlier ones have theirs.
     pub guards: Vec<(Value, bool)>,
     /// These are taken not to be negative.
     pub assumptions: BTreeSet<Polynomial>,
+    /// The loops that have an iteration whenever they are reached, though their bounds vary.
+    pub never_empty: HashSet<usize>,
+    blocks: HashSet<Block>,
     /// The only successor of each block whose branch is decided.
     taken: HashMap<Block, Block>,
     /// The blocks that are then reached.
@@ -68,20 +76,22 @@ pub struct Nest<'f> {
 }
 
 impl<'f> Nest<'f> {
-    /// The nest of the loop `root`, and the body of that.
     pub fn read(
         module: Module,
         loops: &'f Loops,
-        root: usize,
+        sequence: Sequence,
         is_threaded: bool,
     ) -> Result<(Self, Vec<Node>)> {
-        let shapes = loops
-            .within(root)
+        let shapes = sequence
+            .loops
+            .iter()
+            .flat_map(|&own| loops.within(own))
             .map(|number| Ok((number, Shape::of(loops, number)?)));
+        let blocks = HashSet::from_iter(sequence.blocks.iter().copied());
         let mut nest = Self {
             module,
             loops,
-            root,
+            root: sequence.loops[0],
             is_threaded,
             shapes: shapes.collect::<Result<_>>()?,
             ranges: BTreeMap::new(),
@@ -91,46 +101,65 @@ impl<'f> Nest<'f> {
             hoisted: Vec::new(),
             guards: Vec::new(),
             assumptions: BTreeSet::new(),
-            taken: HashMap::new(),
-            live: loops.blocks(root).iter().copied().collect(),
+            never_empty: HashSet::new(),
+            taken: sequence
+                .between
+                .iter()
+                .map(|own| (own[0], own[1]))
+                .collect(),
+            live: blocks.clone(),
+            blocks,
+            sequence,
             invariant: HashMap::new(),
             polynomials: HashMap::new(),
             obligations: Vec::new(),
             counting: Vec::new(),
         };
         nest.assume_that_loops_run();
-        let body = nest.body(root)?;
+        let body = nest.nodes()?;
         for number in nest.live_loops() {
             nest.range(number)?;
         }
+        nest.require_guards_between()?;
         nest.find_accesses(&body)?;
         nest.find_arrays()?;
         Ok((nest, body))
     }
 
+    pub fn defines(&self, value: Value) -> bool {
+        value
+            .block()
+            .is_some_and(|block| self.blocks.contains(&block))
+    }
+
     pub fn live_loops(&self) -> Vec<usize> {
         Vec::from_iter(
-            self.loops
-                .within(self.root)
+            self.shapes
+                .keys()
+                .copied()
                 .filter(|&own| self.live.contains(&self.loops.header(own))),
         )
     }
 
-    pub fn instructions(&self, number: usize) -> Vec<Value> {
-        let blocks = self
-            .loops
-            .blocks(number)
-            .iter()
-            .filter(|block| self.live.contains(block));
-        blocks.flat_map(|block| block.instructions()).collect()
+    /// Of one loop, or else of it all.
+    pub fn instructions(&self, number: Option<usize>) -> Vec<Value> {
+        let blocks = number.map_or_else(
+            || self.sequence.blocks.clone(),
+            |number| self.loops.blocks(number).to_vec(),
+        );
+        blocks
+            .into_iter()
+            .filter(|block| self.live.contains(block))
+            .flat_map(Block::instructions)
+            .collect()
     }
 
-    /// The values of a loop that are used after it.
-    pub fn live_out(&self, number: usize) -> Vec<Value> {
+    /// Those of the same instructions that are used after them.
+    pub fn live_out(&self, number: Option<usize>) -> Vec<Value> {
         let is_after = |user: Value| {
-            let is_dead = self.loops.defines(self.root, user)
-                && user.block().is_some_and(|own| !self.live.contains(&own));
-            !self.loops.defines(number, user) && !is_dead
+            let is_live = user.block().is_some_and(|own| self.live.contains(&own));
+            !self.defines(user)
+                || is_live && number.is_some_and(|number| !self.loops.defines(number, user))
         };
         Vec::from_iter(
             self.instructions(number)
@@ -153,7 +182,7 @@ impl<'f> Nest<'f> {
                 || own.operation().starts_with("llvm.min")
         };
         let (rounding, others): (Vec<_>, Vec<_>) =
-            self.instructions(self.root).into_iter().partition(rounds);
+            self.instructions(None).into_iter().partition(rounds);
         if rounding.is_empty() {
             others.into_iter().filter(compares).collect()
         } else {
@@ -161,12 +190,22 @@ impl<'f> Nest<'f> {
         }
     }
 
+    pub fn is_sequence(&self) -> bool {
+        self.sequence.loops.len() > 1
+    }
+
     /// Whether the source lets all of those be reordered.
     pub fn may_reorder(&self) -> bool {
-        self.float_arithmetic()
-            .iter()
-            .all(|own| own.has(Fact::Reassociates))
-            || self.is_declared_reduction()
+        // flang gives no flags to the products that it makes of a power.
+        let is_square = |own: Value| own.is("fmul") && own.operand(0) == own.operand(1);
+        let is_power = |own: &Value| {
+            is_square(*own) || own.is("fmul") && own.operands().into_iter().any(is_square)
+        };
+        let (allowed, others): (Vec<_>, Vec<_>) = self
+            .float_arithmetic()
+            .into_iter()
+            .partition(|own| own.has(Fact::Reassociates));
+        !allowed.is_empty() && others.iter().all(is_power) || self.is_declared_reduction()
     }
 
     /// Whether the source says that the iterations of a loop are independent. That does not hold of a private array.
@@ -201,7 +240,10 @@ impl<'f> Nest<'f> {
                 })
             };
             carried(number).all(goes_on)
-                && !self.instructions(number).iter().any(|own| own.is("store"))
+                && !self
+                    .instructions(Some(number))
+                    .iter()
+                    .any(|own| own.is("store"))
         };
         self.is_parallel(self.root)
             && carried(self.root).next().is_some()

@@ -2,7 +2,7 @@
 
 use crate::llvm::{Block, Loops, Module, Value};
 use crate::mlir::{self, Functions, Names};
-use crate::nest::{Nest, Refusal, Result, Shape, refuse};
+use crate::nest::{Array, Nest, Node, Refusal, Result, Sequence, refuse};
 use crate::openmp::Region;
 use crate::options::Options;
 
@@ -18,7 +18,10 @@ const UNTOUCHED: [&str; 8] = [
     "sanitize_thread",
 ];
 
-/// A loop that is offloaded, unless one around it is or the compiler finds no kernel in it.
+/// The time to compile a sequence grows faster than its length.
+const MAX_FUSED: usize = 7;
+
+/// Loops that are offloaded, unless others around them are or the compiler finds no kernel in them.
 pub struct Candidate {
     pub gate: String,
     pub functions: Functions,
@@ -26,7 +29,10 @@ pub struct Candidate {
     pub fp: String,
     /// Its header first.
     pub blocks: Vec<Block>,
-    pub shape: Shape,
+    /// If so, each of its loops is a candidate beside it, which is tried when it declines.
+    pub is_sequence: bool,
+    /// Of its last loop.
+    pub latch: Block,
     /// That of which it is the shared loop.
     pub region: Option<Region>,
     /// Whether it might pay for its own copies.
@@ -55,7 +61,13 @@ pub fn candidates(module: Module, regions: &[Region], options: &Options) -> Vec<
                 .iter()
                 .any(|name| function.has_attribute(None, name))
         {
-            let own = of_function(module, (function, region), found.len(), options);
+            let own = Search {
+                module,
+                loops: &Loops::of(function),
+                region,
+                options,
+            }
+            .run(function, found.len());
             // Light loops are worth it only to spare the arrays of heavy ones a way home.
             if options.has_threshold || own.iter().any(|own| own.is_heavy) {
                 found.extend(own);
@@ -87,88 +99,153 @@ fn remark(loops: &Loops, number: usize, at: Option<Value>, reason: &str) {
     eprintln!("{place}: remark: this loop stays on the host: {reason}");
 }
 
-fn of_function(
+/// What the candidates of one function share.
+struct Search<'a> {
     module: Module,
-    (function, region): (Value, Option<Region>),
-    first: usize,
-    options: &Options,
-) -> Vec<Candidate> {
-    let (loops, mut found, mut remarked) =
-        (Loops::of(function), Vec::<Candidate>::new(), Vec::new());
-    let prefix = String::from_iter(
-        function
-            .name()
-            .chars()
-            .filter(|own| own.is_ascii_alphanumeric() || *own == '_')
-            .take(48),
-    );
-    let name = |position: usize| format!("\"{prefix}.{}\"", first + position);
-    // A region stays on its threads unless all of it is offloaded.
-    for number in loops.all().take(region.map_or(usize::MAX, |_| 1)) {
-        let outer = found
-            .iter()
-            .rposition(|own| own.blocks.contains(&loops.header(number)));
-        let names = Names {
-            attempt: name(found.len()),
-            caller: format!("polyacc.caller.{}", first + found.len()),
-            gate: format!("polyacc.gate.{}", first + found.len()),
-            outer: outer.map_or("\"\"".into(), name),
-        };
-        match candidate(
-            (module, &loops, number),
-            region,
-            names,
-            outer.map(|own| &*found[own].fp),
-            options,
-        ) {
-            Ok(own) => found.push(own),
-            Err(Refusal { at, reason })
-                if options.explains && outer.is_none() && !remarked.contains(&at) =>
-            {
-                remarked.push(at);
-                remark(&loops, number, Some(at), &reason);
-            }
-            Err(_) => {}
-        }
-    }
-    found
+    loops: &'a Loops,
+    region: Option<Region>,
+    options: &'a Options,
 }
 
-/// Only the compiler knows whether it takes the place of the one around it, so it has that one's `fp`.
-fn candidate(
-    (module, loops, number): (Module, &Loops, usize),
-    region: Option<Region>,
-    names: Names,
-    fp: Option<&str>,
-    options: &Options,
-) -> Result<Candidate> {
-    let (mut nest, body) = Nest::read(module, loops, number, region.is_some())?;
-    let (shape, has_floats) = (nest.shapes[&number], !nest.float_arithmetic().is_empty());
-    let allowed = has_floats.then(|| {
-        if nest.may_reorder() {
-            "reorder"
-        } else {
-            "strict"
+impl<'a> Search<'a> {
+    /// Outer candidates come before inner ones, and are numbered from `first`.
+    fn run(&self, function: Value, first: usize) -> Vec<Candidate> {
+        let (loops, mut found, mut remarked) = (self.loops, Vec::<Candidate>::new(), Vec::new());
+        let prefix = String::from_iter(
+            function
+                .name()
+                .chars()
+                .filter(|own| own.is_ascii_alphanumeric() || *own == '_')
+                .take(48),
+        );
+        let name = |position: usize| format!("\"{prefix}.{}\"", first + position);
+        let outer = |found: &[Candidate], number| {
+            found
+                .iter()
+                .rposition(|own| !own.is_sequence && own.blocks.contains(&loops.header(number)))
+        };
+        let candidate = |found: &[Candidate], sequence: Sequence| {
+            let outer = outer(found, sequence.loops[0]);
+            let names = Names {
+                attempt: name(found.len()),
+                caller: format!("polyacc.caller.{}", first + found.len()),
+                gate: format!("polyacc.gate.{}", first + found.len()),
+                outer: outer.map_or("\"\"".into(), name),
+            };
+            self.candidate(sequence, names, outer.map(|own| &*found[own].fp))
+        };
+        // A region stays on its threads unless all of it is offloaded.
+        for number in loops.all().take(self.region.map_or(usize::MAX, |_| 1)) {
+            let is_outermost = outer(&found, number).is_none();
+            if !found
+                .iter()
+                .any(|own| own.blocks.contains(&loops.header(number)))
+            {
+                let is_free = |own: &Sequence| {
+                    !found
+                        .iter()
+                        .any(|other| other.blocks.contains(&loops.header(own.last())))
+                };
+                let sequences =
+                    Vec::from_iter(self.sequences(number).into_iter().take_while(is_free));
+                found.extend(
+                    sequences
+                        .into_iter()
+                        .rev()
+                        .find_map(|own| candidate(&found, own).ok()),
+                );
+            }
+            match candidate(&found, Sequence::of(self.loops, number)) {
+                Ok(own) => found.push(own),
+                Err(Refusal { at, reason })
+                    if self.options.explains && is_outermost && !remarked.contains(&at) =>
+                {
+                    remarked.push(at);
+                    remark(loops, number, Some(at), &reason);
+                }
+                Err(_) => {}
+            }
         }
-    });
-    let fp = options
-        .fp
-        .as_deref()
-        .or(fp)
-        .or(allowed)
-        .unwrap_or_default()
-        .to_owned();
-    nest.refuse_recurrences(fp != "strict")?;
-    if nest.arrays.is_empty() || !options.has_threshold && nest.is_always_small() {
-        return refuse(shape.latch.terminator(), "it is too small");
+        found
     }
-    Ok(Candidate {
-        functions: mlir::write(&mut nest, &body, &names, fp != "strict", options)?,
-        gate: names.gate,
-        blocks: loops.blocks(number).to_vec(),
-        is_heavy: has_floats || nest.live_loops().len() > 1,
-        fp,
-        region,
-        shape,
-    })
+
+    /// The nest, its nodes, and the value of `--fp` for it unless that is given.
+    fn read(&self, sequence: Sequence, fp: Option<&str>) -> Result<(Nest<'a>, Vec<Node>, String)> {
+        let (mut nest, nodes) =
+            Nest::read(self.module, self.loops, sequence, self.region.is_some())?;
+        let allowed = (!nest.float_arithmetic().is_empty()).then(|| {
+            if nest.may_reorder() {
+                "reorder"
+            } else {
+                "strict"
+            }
+        });
+        let fp = self
+            .options
+            .fp
+            .as_deref()
+            .or(fp)
+            .or(allowed)
+            .unwrap_or_default()
+            .to_owned();
+        nest.refuse_recurrences(fp != "strict")?;
+        Ok((nest, nodes, fp))
+    }
+
+    /// Ever longer ones that start with `number`. Each further loop shares an array with those before it, and sees
+    /// all as it would alone.
+    fn sequences(&self, number: usize) -> Vec<Sequence> {
+        let (mut found, mut last, mut alone) =
+            (Vec::new(), Sequence::of(self.loops, number), Vec::new());
+        while found.len() < MAX_FUSED
+            && let Some(longer) = last.longer(self.loops)
+        {
+            for &own in &longer.loops[alone.len()..] {
+                match self.read(Sequence::of(self.loops, own), None) {
+                    Ok((nest, _, fp)) => alone.push((nest, fp)),
+                    Err(_) => return found,
+                }
+            }
+            let Ok((all, _, fp)) = self.read(longer.clone(), None) else {
+                break;
+            };
+            let (new, old) = alone.split_last().expect("there are two");
+            let shares = |own: &Array| {
+                old.iter()
+                    .flat_map(|(nest, _)| &nest.arrays)
+                    .any(|other| other.base == own.base)
+            };
+            if !new.0.arrays.iter().any(shares)
+                || !alone.iter().all(|(nest, own)| {
+                    (own.is_empty() || *own == fp) && nest.is_seen_alike_in(&all)
+                })
+            {
+                break;
+            }
+            found.push(longer.clone());
+            last = longer;
+        }
+        found
+    }
+
+    /// Only the compiler knows whether it takes the place of the one around it, so it has that one's `fp`.
+    fn candidate(&self, sequence: Sequence, names: Names, fp: Option<&str>) -> Result<Candidate> {
+        let (blocks, last) = (sequence.blocks.clone(), sequence.last());
+        let (mut nest, nodes, fp) = self.read(sequence, fp)?;
+        let latch = nest.shapes[&last].latch;
+        if nest.arrays.is_empty() || !self.options.has_threshold && nest.is_always_small() {
+            return refuse(latch.terminator(), "it is too small");
+        }
+        Ok(Candidate {
+            functions: mlir::write(&mut nest, &nodes, &names, fp != "strict", self.options)?,
+            gate: names.gate,
+            is_heavy: !nest.float_arithmetic().is_empty()
+                || nest.live_loops().len() > nest.sequence.loops.len(),
+            is_sequence: nest.is_sequence(),
+            region: self.region,
+            blocks,
+            latch,
+            fp,
+        })
+    }
 }

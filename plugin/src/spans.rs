@@ -49,6 +49,7 @@ pub fn insert(module: Module, nests: &[Candidate], gates: &[Value]) {
     }
     let offloaded = nests
         .iter()
+        .filter(|own| !own.is_sequence)
         .flat_map(|own| own.blocks.iter().copied())
         .collect();
     let forks = nests

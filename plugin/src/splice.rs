@@ -1,6 +1,6 @@
 //! Puts a call of each gate before its loop, and a way round that.
 
-use crate::llvm::{Builder, Module, Value};
+use crate::llvm::{Block, Builder, Module, Value};
 use crate::search::Candidate;
 
 /// Returns the calls.
@@ -17,34 +17,31 @@ pub fn splice(module: Module, candidates: &[Candidate]) -> Vec<Value> {
         (before, b.call(&own.gate, &live_in))
     }));
     for (own, &(before, call)) in candidates.iter().zip(&calls) {
-        let (latch, live_out) = (own.shape.latch, &own.functions.live_out);
-        let exit = latch
+        let (latch, live_out) = (own.latch, &own.functions.live_out);
+        let is_exit = |block: &Block| !own.blocks.contains(block);
+        let after = latch
             .successors()
             .into_iter()
-            .find(|block| !own.blocks.contains(block));
-        let after = exit
+            .find(is_exit)
             .expect("the loop ends at its latch")
             .split_from(&[latch]);
         let b = Builder::before(module, before.terminator());
-        for (position, &value) in live_out.iter().enumerate() {
-            let result = b.convert(b.field(call, position + 1), value.ty());
-            let mut users = value.users();
-            users.retain(|user| {
-                user.block()
-                    .is_some_and(|block| !own.blocks.contains(&block))
-            });
-            let either =
-                Builder::before(module, after.terminator()).phi([(value, latch), (result, before)]);
-            users
-                .into_iter()
-                .for_each(|user| user.replace_operand(value, either));
-        }
+        let results = Vec::from_iter(
+            (1..)
+                .zip(live_out)
+                .map(|(position, value)| b.convert(b.field(call, position), value.ty())),
+        );
         let is_done = if live_out.is_empty() {
             call
         } else {
             b.field(call, 0)
         };
-        b.branch_instead(is_done, [after, own.blocks[0]]);
+        b.branch_instead(is_done, [after, before.successors()[0]]);
+        let done = after.split_from(&[before]);
+        live_out
+            .iter()
+            .zip(results)
+            .for_each(|(value, result)| value.define_again(result, done));
     }
     calls.into_iter().map(|(_, call)| call).collect()
 }

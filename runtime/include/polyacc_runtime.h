@@ -69,6 +69,9 @@ polyacc_session *polyacc_open(polyacc_program *program, const char *name, polyac
 /* Declines the session if `condition` is 0. */
 void polyacc_require(polyacc_session *session, int32_t condition, const char *reason);
 
+/* Logs and reports that a call stays on the host, with no session. */
+void polyacc_decline(const char *message);
+
 /* Formulas are a list of words. Each has a value, which is a double, and its low byte says which:
  *   0  the word itself, as a double    1  parameters[a]    2  rate number a, as `Rate` lists them
  *   3  value a, which is also the next result
@@ -171,11 +174,12 @@ void polyacc_copy_in(polyacc_session *session, const void *host, uint64_t device
 /* An array that was made from a pointer. Its box may hold bytes that are not the program's. */
 typedef struct polyacc_bound {
   uint64_t box[2];      /* its first byte, and the end of its last */
-  uint64_t readable[2]; /* these hold all that the source reads of it */
+  uint64_t readable[2]; /* these are surely the program's */
+  int64_t is_partial;   /* 0 if the source reads none but those */
 } polyacc_bound;
 
-/* Until the next call, this thread's copies in leave out what is not readable of those arrays. The list
- * lives until then. */
+/* Until the next call, this thread's copies in leave out what is not readable of those arrays, and
+ * polyacc_touch declines a box that would lose something by that. The list lives until then. */
 void polyacc_bounds(int64_t count, const polyacc_bound *bounds);
 
 /* Queues `kernel_names[kernel]` on a one-dimensional grid; does nothing if `blocks` is 0 or less.

@@ -68,6 +68,8 @@ pub struct Bound {
     pub r#box: [u64; 2],
     /// The bytes of it that are surely the program's.
     pub readable: [u64; 2],
+    /// 0 if the source reads none but those.
+    pub is_partial: i64,
 }
 
 /// One call of a `NAME_device`.
@@ -172,6 +174,16 @@ pub unsafe extern "C" fn polyacc_require(
 ) {
     // SAFETY: the caller's promise.
     session.require(condition != 0, unsafe { CStr::from_ptr(reason) });
+}
+
+/// Logs and reports that a call stays on the host.
+///
+/// # Safety
+/// See [the module](self).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_decline(message: *const c_char) {
+    // SAFETY: the caller's promise.
+    crate::session::note_fallback(unsafe { CStr::from_ptr(message) }.to_string_lossy());
 }
 
 /// Declines the session unless the device is expected to win.

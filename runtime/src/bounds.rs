@@ -17,15 +17,26 @@ pub(crate) fn set(bounds: &'static [Bound]) {
     BOUNDS.set(bounds);
 }
 
+fn near(hull: &Range<u64>) -> impl Iterator<Item = &'static Bound> {
+    BOUNDS
+        .get()
+        .iter()
+        .filter(|own| overlap(&(own.r#box[0]..own.r#box[1]), hull))
+}
+
+/// Whether [`clip`] would keep all that the source reads within `hull`, of the array at `address`.
+pub(crate) fn may_touch(address: u64, hull: &Range<u64>) -> bool {
+    let is_known = near(hull).any(|own| own.r#box[0] == address);
+    let is_whole = |own: &Bound| own.is_partial == 0 || is_known && own.r#box[0] != address;
+    near(hull).all(is_whole)
+        || near(hull).any(|own| contains(&(own.readable[0]..own.readable[1]), hull))
+}
+
 /// The axes of boxes that hold the readable elements of `region`, unless those are all.
 pub(crate) fn clip(region: HostBox<'_>) -> Option<Vec<Vec<Axis>>> {
     // One of rank 0 is a variable of the compiled code's own.
     let hull = (!region.axes.is_empty() && !region.is_empty()).then(|| region.hull(&[]))??;
-    let met = BOUNDS
-        .get()
-        .iter()
-        .filter(|own| overlap(&(own.r#box[0]..own.r#box[1]), &hull));
-    let mut ranges = Vec::from_iter(met.map(|own| own.readable[0]..own.readable[1]));
+    let mut ranges = Vec::from_iter(near(&hull).map(|own| own.readable[0]..own.readable[1]));
     if ranges.is_empty() || ranges.iter().any(|own| contains(own, &hull)) {
         return None;
     }

@@ -15,6 +15,7 @@ unsafe extern "C" {
     fn polyaccReturnFrom(block: Block) -> LLVMValueRef;
     fn polyaccOnlyIf(instruction: LLVMValueRef, test: LLVMValueRef);
     fn polyaccClone(function: LLVMValueRef) -> LLVMValueRef;
+    fn polyaccDefineAgain(instruction: LLVMValueRef, other: LLVMValueRef, block: Block);
     fn polyaccInline(call: LLVMValueRef);
     fn polyaccForgetEffects(function: LLVMValueRef);
 }
@@ -95,15 +96,6 @@ impl Builder {
         Value(unsafe { LLVMBuildExtractValue(self.0, record.0, position as u32, UNNAMED) })
     }
 
-    pub fn phi(&self, incoming: [(Value, Block); 2]) -> Value {
-        let (mut values, mut blocks) = (incoming.map(|own| own.0.0), incoming.map(|own| own.1.0));
-        unsafe {
-            let phi = LLVMBuildPhi(self.0, incoming[0].0.ty().0, UNNAMED);
-            LLVMAddIncoming(phi, values.as_mut_ptr(), blocks.as_mut_ptr(), 2);
-            Value(phi)
-        }
-    }
-
     /// Takes the place of the branch that it stands before.
     pub fn branch_instead(self, test: Value, [then, otherwise]: [Block; 2]) {
         unsafe {
@@ -133,12 +125,9 @@ impl Block {
 }
 
 impl Value {
-    pub fn replace_operand(self, old: Self, new: Self) {
-        for position in 0..unsafe { LLVMGetNumOperands(self.0) }.cast_unsigned() {
-            if self.operand(position) == old {
-                unsafe { LLVMSetOperand(self.0, position, new.0) };
-            }
-        }
+    /// Of an instruction. Its users get `other` on the paths through `block`.
+    pub fn define_again(self, other: Self, block: Block) {
+        unsafe { polyaccDefineAgain(self.0, other.0, block) }
     }
 
     /// Erases an instruction, whose users get `value`.

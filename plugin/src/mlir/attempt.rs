@@ -6,7 +6,7 @@ use crate::nest::{Access, Node, Range, Result, Shape};
 use crate::polynomial::{Atom, Polynomial};
 
 pub fn body(mut w: Writer, body: &[Node], live_out: &[Value]) -> Result<String> {
-    w.counted_loop(w.nest.root, body, &[])?;
+    w.nodes(body, &[])?;
     let mut results = vec![w.op("arith.constant true")];
     results.extend(w.values(live_out)?);
     w.end("return", &results, &w.result_types());
@@ -30,7 +30,8 @@ impl Writer<'_, '_> {
 
     /// The branches around them have made sure that each of `positive` is.
     fn nodes(&mut self, nodes: &[Node], positive: &[Polynomial]) -> Result<()> {
-        for node in nodes {
+        for (position, node) in nodes.iter().enumerate() {
+            let done = Vec::from_iter(&nodes[..=position]);
             match node {
                 &Node::Effect(effect) => self.effect(effect)?,
                 &Node::Unlikely(test) => {
@@ -52,7 +53,8 @@ impl Writer<'_, '_> {
                     phis,
                 } => {
                     let (holds, margin) = self.condition(*test, !is_negated, &arms[0])?;
-                    let types = types_of(phis)?;
+                    let (held, phis) = self.part_by_holder(&done, phis);
+                    let (phis, types) = (&phis, types_of(&phis)?);
                     let results = self.op_with(
                         phis.len(),
                         format_args!("scf.if {holds} -> ({}) {{", types.join(", ")),
@@ -75,8 +77,9 @@ impl Writer<'_, '_> {
                     }
                     self.line(format_args!("}}{}", location(*test)));
                     self.bind_all(phis, &results);
+                    self.reload(held)?;
                 }
-                Node::Loop(number, body) => self.counted_loop(*number, body, positive)?,
+                Node::Loop(number, body) => self.counted_loop((*number, node), body, positive)?,
             }
         }
         Ok(())
@@ -136,6 +139,34 @@ impl Writer<'_, '_> {
         };
         let element = self.element(&access)?;
         Ok(Some(self.op(format_args!("memref.load {element}"))))
+    }
+
+    /// Those of `values` that an element holds after `nodes`, and the others.
+    fn part_by_holder(
+        &mut self,
+        nodes: &[&Node],
+        values: &[Value],
+    ) -> (Vec<(Value, Access)>, Vec<Value>) {
+        let held = Vec::from_iter(
+            values
+                .iter()
+                .filter_map(|&own| Some((own, self.nest.holder(nodes, own)?))),
+        );
+        let others = values
+            .iter()
+            .copied()
+            .filter(|&own| held.iter().all(|other| other.0 != own))
+            .collect();
+        (held, others)
+    }
+
+    fn reload(&mut self, held: Vec<(Value, Access)>) -> Result<()> {
+        for (value, access) in held {
+            let element = self.element(&access)?;
+            let name = self.op(format_args!("memref.load {element}"));
+            self.bind(Input::Value(value), &name);
+        }
+        Ok(())
     }
 
     fn effect(&mut self, effect: Value) -> Result<()> {
@@ -214,17 +245,21 @@ impl Writer<'_, '_> {
 
     fn counted_loop(
         &mut self,
-        number: usize,
+        (number, node): (usize, &Node),
         body: &[Node],
         positive: &[Polynomial],
     ) -> Result<()> {
         const MAX_RECOMPUTED_DEPTH: usize = 6;
         let (Shape { entry, latch, .. }, range) =
             (self.nest.shapes[&number], self.nest.ranges[&number].clone());
+        let outer_place = self.place.clone();
+        self.place = Some(location(latch.terminator()))
+            .filter(|own| !own.is_empty())
+            .unwrap_or(outer_place.clone());
         // The source's loop runs once, whatever its bounds.
         if range.length().is_invariant() {
             self.nest.assumptions.insert(range.length() - 1);
-        } else if !positive.contains(&range.length()) {
+        } else if !positive.contains(&range.length()) && !self.nest.never_empty.contains(&number) {
             let ends = self.integers(&[range.lower, range.upper.clone()])?;
             let runs = self.compare(&ends[0], "slt", &ends[1], "index");
             self.line(format_args!(
@@ -244,8 +279,15 @@ impl Writer<'_, '_> {
                 .iter()
                 .map(|phi| self.nest.resolve(phi.coming_from(latch))),
         );
-        for value in self.nest.live_out(number) {
-            let value = self.nest.resolve(value);
+        let mut needed = Vec::from_iter(
+            self.nest
+                .live_out(Some(number))
+                .into_iter()
+                .map(|own| self.nest.resolve(own)),
+        );
+        needed.retain(|own| !yielded.contains(own));
+        let (held, needed) = self.part_by_holder(&[node], &needed);
+        for value in needed {
             if !yielded.contains(&value)
                 && !self.can_be_recomputed(number, value, MAX_RECOMPUTED_DEPTH)
             {
@@ -283,7 +325,7 @@ impl Writer<'_, '_> {
         } else {
             ""
         };
-        self.line(format_args!("}}{promise}{}", location(latch.terminator())));
+        self.line(format_args!("}}{promise}"));
         for (&value, name) in yielded
             .iter()
             .zip(&results)
@@ -294,6 +336,8 @@ impl Writer<'_, '_> {
         }
         let last = self.integer(&(range.upper - 1))?;
         self.bind(Input::Integer(Atom::Counter(number).into()), &last);
+        self.reload(held)?;
+        self.place = outer_place;
         Ok(())
     }
 }

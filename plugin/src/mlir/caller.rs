@@ -1,5 +1,6 @@
 //! Makes memrefs that hold no byte which may not be the program's, and calls the attempt on them.
 
+use super::Names;
 use super::extents::{self, Reach};
 use super::writer::{Writer, name_of};
 use crate::nest::{Extent, Node, Result};
@@ -18,17 +19,40 @@ struct View {
     end: String,
     /// The bytes that may be read.
     readable: [String; 2],
+    /// Whether the source may also read elsewhere.
+    is_partial: bool,
 }
 
-pub fn body(mut w: Writer, body: &[Node], attempt: &str, options: &Options) -> Result<String> {
+/// Why a call stays on the host, if an assumption fails and if another test does.
+const REASONS: [&str; 2] = [
+    "a stride is not positive, an integer may wrap, or a loop starts past its bound",
+    "it may write a pointer or a size that it also reads",
+];
+
+/// The globals that hold those as messages.
+pub fn reasons(names: &Names) -> String {
+    let global = |(number, reason)| {
+        let name = names.attempt.trim_matches('"');
+        format!(
+            "llvm.mlir.global private constant @{}.{number}(\"{name}: {reason}\\00\")\n",
+            names.caller
+        )
+    };
+    REASONS.into_iter().enumerate().map(global).collect()
+}
+
+pub fn body(mut w: Writer, body: &[Node], names: &Names, options: &Options) -> Result<String> {
+    let Names {
+        attempt, caller, ..
+    } = names;
     w.line("func.call @polyacc.start() : () -> ()");
-    let (mut tests, mut views) = (vec!["%holds".to_owned()], Vec::new());
-    for (number, reach) in extents::find(&mut w, body, options)?
+    let reaches = extents::find(&mut w, body, options)?
         .into_iter()
-        .enumerate()
-    {
-        views.push(w.view(number, reach, &mut tests)?);
-    }
+        .enumerate();
+    let views = reaches
+        .map(|(number, reach)| w.view(number, reach))
+        .collect::<Result<Vec<_>>>()?;
+    let mut tests = vec!["%holds".to_owned()];
     for load in w.nest.hoisted.clone() {
         let address = w.nest.polynomial(load.operand(0));
         let bytes = w.integers(&[address.clone(), address + w.nest.module.bytes_of(load.ty())])?;
@@ -41,15 +65,23 @@ pub fn body(mut w: Writer, body: &[Node], attempt: &str, options: &Options) -> R
     }
     let (is_safe, list) = (
         w.all_of(&tests),
-        format!("memref<{}xindex>", 4 * views.len()),
+        format!("memref<{}xindex>", 5 * views.len()),
     );
     let bounds = w.op(format_args!("memref.alloca() : {list}"));
     let results = w.call_if(&is_safe, |w| {
-        for (position, word) in views
-            .iter()
-            .flat_map(|own| [&own.origin, &own.end, &own.readable[0], &own.readable[1]])
-            .enumerate()
-        {
+        let flags = w.integers(&Vec::from_iter(
+            views.iter().map(|own| i64::from(own.is_partial).into()),
+        ))?;
+        let words = views.iter().zip(&flags).flat_map(|(own, flag)| {
+            [
+                &own.origin,
+                &own.end,
+                &own.readable[0],
+                &own.readable[1],
+                flag,
+            ]
+        });
+        for (position, word) in words.enumerate() {
             let position = w.integer(&(position as i64).into())?;
             w.line(format_args!(
                 "memref.store {word}, {bounds}[{position}] : {list}"
@@ -92,22 +124,34 @@ pub fn body(mut w: Writer, body: &[Node], attempt: &str, options: &Options) -> R
         set_threads(w, "arith.constant 1 : i32");
         Ok(results)
     })?;
-    let has_declined = w.not(&results[0]);
-    w.line(format_args!("scf.if {has_declined} {{"));
-    w.region(|w| w.announce_the_source(&views))?;
-    w.line("}");
+    let reasons = [0, 1].map(|number| {
+        w.op(format_args!(
+            "llvm.mlir.addressof @{caller}.{number} : !llvm.ptr"
+        ))
+    });
+    let (reason, is_unsafe) = (
+        w.op(format_args!(
+            "llvm.select %holds, {}, {} : i1, !llvm.ptr",
+            reasons[1], reasons[0]
+        )),
+        w.not(&is_safe),
+    );
+    w.line(format_args!(
+        "scf.if {is_unsafe} {{ func.call @polyacc_decline({reason}) : (!llvm.ptr) -> () }}"
+    ));
+    // Each loop of a sequence is tried alone next.
+    if !w.nest.is_sequence() {
+        let has_declined = w.not(&results[0]);
+        w.line(format_args!("scf.if {has_declined} {{"));
+        w.region(|w| w.announce_the_source(&views))?;
+        w.line("}");
+    }
     w.end("return", &results, &w.result_types());
     Ok(w.text)
 }
 
 impl Writer<'_, '_> {
-    /// Adds to `tests` what must hold for the attempt to be safe.
-    fn view(
-        &mut self,
-        number: usize,
-        Reach { sure, mut sizes }: Reach,
-        tests: &mut Vec<String>,
-    ) -> Result<View> {
+    fn view(&mut self, number: usize, Reach { sure, mut sizes }: Reach) -> Result<View> {
         let array = &self.nest.arrays[number];
         let (is_exact, is_read) = (matches!(array.extent, Extent::Corners), array.is_read);
         let object = match &array.extent {
@@ -126,8 +170,16 @@ impl Writer<'_, '_> {
         let readable = match &object {
             _ if is_exact => sure,
             Some(size) => {
-                tests.push(self.compare(pointer, "ne", zero, "index"));
-                [pointer.clone(), self.integer(&(base.clone() + size))?]
+                let (has_failed, end) = (
+                    self.compare(pointer, "eq", zero, "index"),
+                    self.integer(&(base.clone() + size))?,
+                );
+                [
+                    pointer.clone(),
+                    self.op(format_args!(
+                        "arith.select {has_failed}, {zero}, {end} : index"
+                    )),
+                ]
             }
             // The source's pointer is inside the object too.
             None => [
@@ -184,7 +236,8 @@ impl Writer<'_, '_> {
                 |_| Ok(row.clone()),
             )?;
         }
-        if is_exact {
+        // A subscript that is not affine stands for all of its dimension.
+        if self.has_affine_subscripts(number) {
             sizes = dense;
         } else {
             let end = end_of(self, &dense);
@@ -194,23 +247,13 @@ impl Writer<'_, '_> {
             });
         }
         let end = end_of(self, &sizes);
-        if is_read && !is_exact {
-            let is_inside = [
-                self.compare(start, "sge", &readable[0], "index"),
-                self.compare(&end, "sle", &readable[1], "index"),
-            ];
-            let (is_inside, is_empty) = (
-                self.all_of(&is_inside),
-                self.compare(&sizes[0], "eq", zero, "index"),
-            );
-            tests.push(self.binary("ori", &is_inside, &is_empty, "i1"));
-        }
         Ok(View {
             origin: start.clone(),
             sizes,
             strides: steps,
             end,
             readable,
+            is_partial: is_read && !is_exact,
         })
     }
 

@@ -36,11 +36,7 @@ struct Survey {
 pub fn find(w: &mut Writer, body: &[Node], options: &Options) -> Result<Vec<Reach>> {
     let mut survey = Survey::plan(w, options)?;
     w.line("scf.if %holds {");
-    w.region(|w| {
-        survey.each_iteration(w, w.nest.root, &mut |survey, w| {
-            survey.body(w, w.nest.root, body)
-        })
-    })?;
+    w.region(|w| survey.nodes(w, body))?;
     w.line("}");
     for (number, array) in w.nest.arrays.iter().enumerate() {
         let is_whole_object = matches!(array.extent, Extent::Object(_)) && array.strides.len() == 1;
@@ -78,8 +74,7 @@ fn loads_behind(w: &Writer, value: &Polynomial) -> Vec<Value> {
     while let Some(value) = pending.pop().map(|own| w.nest.resolve(own)) {
         if w.nest.access(value, false).is_some() {
             found.push(value);
-        } else if w.nest.loops.defines(w.nest.root, value) && !value.is("phi") && seen.insert(value)
-        {
+        } else if w.nest.defines(value) && !value.is("phi") && seen.insert(value) {
             pending.extend(value.operands());
         }
     }
@@ -128,6 +123,12 @@ impl Survey {
                         .flat_map(|own| w.nest.loops.around(own)),
                 );
             }
+        }
+        if let Some(&load) = loads.iter().next().filter(|_| w.nest.is_sequence()) {
+            return refuse(
+                load,
+                "an earlier loop may write what its bounds are loaded from",
+            );
         }
         // A second one for a loop that is empty, or a branch that is not taken, at the very end.
         let margin = if w

@@ -34,8 +34,15 @@ fn iterations(nest: &Nest, number: usize, outer: &Polynomial) -> Polynomial {
 }
 
 impl Nest<'_> {
+    fn iterations(&self) -> Polynomial {
+        self.sequence
+            .loops
+            .iter()
+            .fold(0.into(), |all, &own| all + iterations(self, own, &1.into()))
+    }
+
     pub fn is_always_small(&self) -> bool {
-        iterations(self, self.root, &1.into())
+        self.iterations()
             .as_constant()
             .is_some_and(|own| (0..MIN_ITERATIONS).contains(&own))
     }
@@ -44,43 +51,42 @@ impl Nest<'_> {
 /// Its text, and the values that it takes.
 pub fn function(mut w: Writer, names: &Names, options: &Options) -> Result<(String, Vec<Value>)> {
     w.live_in = Some(Vec::new());
-    let least = if options.has_threshold {
-        0
-    } else {
-        MIN_ITERATIONS
-    };
-    let ends = w.integers(&[iterations(w.nest, w.nest.root, &1.into()), least.into()])?;
-    let (is_large, has_data) = (
-        w.compare(&ends[0], "uge", &ends[1], "index"),
-        w.op("func.call @polyacc.has_data() : () -> i1"),
-    );
-    let passes = w.binary("ori", &is_large, &has_data, "i1");
-    let (hoisted, callee) = (w.nest.hoisted.len(), &names.caller);
-    let results = w.call_if(&passes, |w| {
-        let mut arguments = String::new();
-        for input in w.signature.inputs.clone() {
-            arguments += &format!(
-                ", {}",
-                match input {
-                    Input::Value(value) => w.value(value)?,
-                    Input::Integer(value) => w.integer(&value)?,
-                }
-            );
-        }
-        // The source's loops would load these too, if they ran.
-        w.nest
-            .hoisted
-            .clone()
-            .into_iter()
-            .try_for_each(|load| w.value(load).map(drop))?;
-        let holds = w.assumptions_hold()?;
-        let call = format!(
-            "func.call @{callee}({holds}{arguments}) : (i1{}) -> {}",
-            w.argument_types()?,
-            w.results()
+    let (hoisted, mut runs) = (w.nest.hoisted.len(), w.op("arith.constant true"));
+    for (test, outcome) in w.nest.guards.clone() {
+        let next = w.op(format_args!("scf.if {runs} -> i1 {{"));
+        w.region(|w| {
+            let name = w.value(test)?;
+            let holds = if outcome { name } else { w.not(&name) };
+            w.end("scf.yield", &[holds], &["i1".into()]);
+            Ok(())
+        })?;
+        w.line(format_args!("}} else {{ scf.yield {runs} : i1 }}"));
+        runs = next;
+    }
+    let results = w.call_if(&runs, |w| {
+        let least = if options.has_threshold {
+            0
+        } else {
+            MIN_ITERATIONS
+        };
+        let ends = w.integers(&[w.nest.iterations(), least.into()])?;
+        let (is_large, has_data) = (
+            w.compare(&ends[0], "uge", &ends[1], "index"),
+            w.op("func.call @polyacc.has_data() : () -> i1"),
         );
-        Ok(w.op_with(w.result_types().len(), call))
+        let passes = w.binary("ori", &is_large, &has_data, "i1");
+        w.call_if(&passes, |w| w.call_the_caller(&names.caller))
     })?;
+    if !w.nest.is_sequence() {
+        let (skips, [zero, any]) = (
+            w.not(&runs),
+            [w.integer(&0.into())?, w.integer(&(-1).into())?],
+        );
+        let nowhere = w.pointer(&zero);
+        w.line(format_args!("scf.if {skips} {{"));
+        w.region(|w| w.announce(&nowhere, &any, true));
+        w.line("}");
+    }
     if w.nest.hoisted.len() > hoisted {
         return crate::nest::refuse(
             w.nest.hoisted[hoisted],
@@ -106,12 +112,30 @@ pub fn function(mut w: Writer, names: &Names, options: &Options) -> Result<(Stri
 }
 
 impl Writer<'_, '_> {
+    fn call_the_caller(&mut self, caller: &str) -> Result<Vec<String>> {
+        let mut arguments = String::new();
+        for input in self.signature.inputs.clone() {
+            let name = match input {
+                Input::Value(value) => self.value(value)?,
+                Input::Integer(value) => self.integer(&value)?,
+            };
+            arguments += &format!(", {name}");
+        }
+        // The source's loops would load these too, if they ran.
+        for load in self.nest.hoisted.clone() {
+            self.value(load)?;
+        }
+        let holds = self.assumptions_hold()?;
+        let call = format!(
+            "func.call @{caller}({holds}{arguments}) : (i1{}) -> {}",
+            self.argument_types()?,
+            self.results()
+        );
+        Ok(self.op_with(self.result_types().len(), call))
+    }
+
     fn assumptions_hold(&mut self) -> Result<String> {
         let (mut tests, mut done) = (Vec::new(), std::collections::BTreeSet::new());
-        for (test, outcome) in self.nest.guards.clone() {
-            let name = self.value(test)?;
-            tests.push(if outcome { name } else { self.not(&name) });
-        }
         // Computing one may bring another.
         while let Some(value) = { self.nest.assumptions.difference(&done).next().cloned() } {
             let mut sum = self.zero("i128");

@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::Signature;
 use crate::llvm::{Location, Type, Value};
-use crate::nest::{Extent, Nest, Result, Symbol, refuse};
+use crate::nest::{Nest, Result, Symbol, refuse};
 use crate::polynomial::{Atom, Polynomial};
 
 /// An invariant, which the gate computes and passes on.
@@ -23,6 +23,7 @@ pub struct Writer<'a, 'f> {
     /// The names that each open region has given.
     scopes: Vec<HashMap<Input, String>>,
     count: usize,
+    pub place: String,
     /// In the gate, the values that it takes from before the nest.
     pub live_in: Option<Vec<Value>>,
     /// Whether the source may not reach what is being written, so that it must not trap.
@@ -71,13 +72,21 @@ impl<'a, 'f> Writer<'a, 'f> {
             text: String::new(),
             scopes: vec![HashMap::new()],
             count: 0,
+            place: " loc(unknown)".into(),
             live_in: None,
             is_speculative: false,
         }
     }
 
+    /// An operation without a location gets that of its loop.
     pub fn line(&mut self, line: impl Display) {
-        self.text += &format!("{:1$}{line}\n", "", 2 * self.scopes.len());
+        let line = line.to_string();
+        let place = if line.ends_with('{') || line.contains(" loc(") {
+            ""
+        } else {
+            &self.place
+        };
+        self.text += &format!("{:1$}{line}{place}\n", "", 2 * self.scopes.len());
     }
 
     /// A location with what the source calls `value`.
@@ -85,7 +94,9 @@ impl<'a, 'f> Writer<'a, 'f> {
         let user = self.nest.shapes[&self.nest.root].latch.terminator();
         value
             .source_name(user)
-            .map_or(String::new(), |name| format!(" loc({})", quoted(&name)))
+            .map_or(" loc(unknown)".into(), |name| {
+                format!(" loc({})", quoted(&name))
+            })
     }
 
     pub fn fresh(&mut self) -> String {
@@ -176,7 +187,7 @@ impl<'a, 'f> Writer<'a, 'f> {
                 ));
                 self.op(format_args!("arith.truncf {wide} : f64 to {ty}"))
             }
-            (.., Some(live_in)) if !self.nest.loops.defines(self.nest.root, value) => {
+            (.., Some(live_in)) if !self.nest.defines(value) => {
                 let position = live_in
                     .iter()
                     .position(|&own| own == value)
@@ -260,12 +271,18 @@ impl<'a, 'f> Writer<'a, 'f> {
         self.binary("xori", test, &all_ones, "i1")
     }
 
+    pub fn has_affine_subscripts(&self, number: usize) -> bool {
+        let own = self.nest.accesses.iter().filter(|own| own.array == number);
+        !own.flat_map(|own| own.address.atoms())
+            .any(|atom| matches!(atom, Atom::Varying(_)))
+    }
+
     /// The sizes that are constants in an array's type. An inner one is a whole row.
     pub fn static_sizes(&self, number: usize) -> Vec<Option<i64>> {
         let array = &self.nest.arrays[number];
         let row = |pair: &[Polynomial]| {
             let (outer, inner) = (pair[0].as_constant()?, pair[1].as_constant()?);
-            (matches!(array.extent, Extent::Corners) && inner > 0 && outer % inner == 0)
+            (self.has_affine_subscripts(number) && inner > 0 && outer % inner == 0)
                 .then(|| outer / inner)
         };
         [None]

@@ -16,7 +16,7 @@ pub struct Access {
     pub base: Value,
     /// With the atom of `base`.
     pub address: Polynomial,
-    /// Whether it is not at each point of a box of counters.
+    /// Whether it is not in each iteration of loops that have affine bounds and are never empty.
     pub is_conditional: bool,
     /// The counter that goes through the elements of a `memset` or a `memcpy`.
     pub counter: Option<usize>,
@@ -33,7 +33,7 @@ impl Nest<'_> {
 
     pub(super) fn find_accesses(&mut self, body: &[Node]) -> Result<()> {
         let mut found = Vec::new();
-        self.effects_of_loop(self.root, body, false, &mut found);
+        self.effects(body, false, &mut found);
         for &(by, is_conditional) in &found {
             if let Some((pointer, ty)) = by.access() {
                 let address =
@@ -69,8 +69,21 @@ impl Nest<'_> {
         is_conditional: bool,
         found: &mut Vec<(Value, bool)>,
     ) {
-        let Range { lower, upper } = &self.ranges[&number];
-        let is_conditional = is_conditional || !lower.is_invariant() || !upper.is_invariant();
+        let range = self.ranges[&number].clone();
+        let (length, is_affine) = (
+            range.length(),
+            self.extreme(&range.lower, false, |_, _| None).is_some(),
+        );
+        // Under a condition, the shortest may be one that is never reached.
+        let runs = match is_conditional {
+            true => self.is_surely_positive(&length),
+            false => {
+                self.extreme(&length, false, |_, _| None).is_some()
+                    && self.assume_within(&length, [1, i64::MAX])
+            }
+        };
+        self.never_empty.extend(runs.then_some(number));
+        let is_conditional = is_conditional || !runs || !is_affine;
         found.extend(
             self.loops
                 .header(number)
@@ -249,7 +262,7 @@ impl Nest<'_> {
         }
     }
 
-    fn are_apart(
+    pub(super) fn are_apart(
         &self,
         (one, its_type): (&Polynomial, Type),
         (other, ty): (&Polynomial, Type),
@@ -269,7 +282,7 @@ impl Nest<'_> {
                 .rev()
                 .skip(usize::from(!block.terminator().is_call()))
             {
-                let is_inside = self.loops.contains(self.root, block);
+                let is_inside = self.blocks.contains(&block);
                 let Some((pointer, ty)) = instruction
                     .access()
                     .filter(|_| instruction.has(Fact::Plain))

@@ -189,6 +189,37 @@ impl Nest<'_> {
         Ok(())
     }
 
+    /// Whether each of its accesses has as many subscripts in `larger`, which holds it, and is as easily bounded.
+    pub fn is_seen_alike_in(&self, larger: &Self) -> bool {
+        let view = |nest: &Self, own: &Access| {
+            let array = &nest.arrays[own.array];
+            (
+                Vec::from_iter(array.strides.iter().map(Polynomial::as_constant)),
+                matches!(array.extent, Extent::Sampled),
+            )
+        };
+        let count = |nest: &Self, base| {
+            nest.arrays
+                .iter()
+                .filter(|own| {
+                    own.base == base
+                        && self
+                            .arrays
+                            .iter()
+                            .any(|other| other.base == base && other.ty == own.ty)
+                })
+                .count()
+        };
+        self.accesses.iter().all(|own| {
+            larger
+                .access(own.by, own.writes)
+                .is_some_and(|other| view(self, own) == view(larger, other))
+        }) && self
+            .arrays
+            .iter()
+            .all(|own| count(self, own.base) == count(larger, own.base))
+    }
+
     /// The size of what `base` points to the start of, if the source shows its birth.
     fn object_bytes(&mut self, base: Value) -> Option<Polynomial> {
         let is_allocation = base

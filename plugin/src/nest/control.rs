@@ -87,9 +87,10 @@ impl Node {
     }
 }
 
-/// The state of a walk through the body of one loop.
+/// The state of a walk through the body of one loop, or from one outermost loop to the next.
 struct Walk {
-    number: usize,
+    number: Option<usize>,
+    latch: Option<Block>,
     /// The nearest block that all paths from a block go through. It is `None` while that is being found.
     joins: HashMap<Block, Option<Block>>,
 }
@@ -98,22 +99,27 @@ impl Nest<'_> {
     /// Decides the tests that only skip inner loops with no iteration, and the checks of complex products.
     pub(super) fn assume_that_loops_run(&mut self) {
         let loops = self.loops;
-        for &block in loops.blocks(self.root) {
+        for block in self.sequence.blocks.clone() {
             let Some((test, targets)) = block
                 .branch()
                 .filter(|_| self.shapes.values().all(|own| own.latch != block))
             else {
                 continue;
             };
+            if let Some(&next) = self.taken.get(&block) {
+                self.guards.push((test, targets[0] == next));
+                continue;
+            }
             let leads_to_a_loop = targets.map(|target| {
                 let is_only_way = target
                     .predecessors()
                     .into_iter()
                     .all(|own| own == block || loops.dominates(target, own));
                 is_only_way
-                    && loops
-                        .within(self.root)
-                        .any(|own| loops.dominates(target, loops.header(own)))
+                    && self.shapes.keys().any(|&own| {
+                        loops.contains(loops.around(block).next().unwrap_or(own), loops.header(own))
+                            && loops.dominates(target, loops.header(own))
+                    })
             });
             let is_a_size = test.is("icmp") && test.operand(0).ty().width() >= Some(32);
             let is_flag = matches!(test.predicate(), "eq" | "ne")
@@ -124,6 +130,7 @@ impl Nest<'_> {
                 && self.is_invariant(test)
             {
                 self.guards.push((test, leads_to_a_loop[0]));
+                self.invariant.clear();
                 self.taken
                     .insert(block, targets[usize::from(leads_to_a_loop[1])]);
             } else if repairs_a_product(test, targets[0]) {
@@ -132,7 +139,7 @@ impl Nest<'_> {
         }
         let (mut live, mut pending) = (HashSet::new(), vec![loops.header(self.root)]);
         while let Some(block) = pending.pop() {
-            if loops.contains(self.root, block) && live.insert(block) {
+            if self.blocks.contains(&block) && live.insert(block) {
                 pending.extend(self.successors(block));
             }
         }
@@ -146,19 +153,72 @@ impl Nest<'_> {
         self.hoisted.clear();
     }
 
+    /// Whether each run of the nest reaches `block`, given its guards.
+    pub(super) fn is_sure(&self, block: Block) -> bool {
+        let (mut seen, mut pending) = (HashSet::from([block]), vec![self.loops.header(self.root)]);
+        while let Some(own) = pending.pop() {
+            if !self.blocks.contains(&own) {
+                return !self.blocks.contains(&block)
+                    && self.loops.dominates(block, self.loops.header(self.root));
+            }
+            if seen.insert(own) {
+                pending.extend(self.successors(own));
+            }
+        }
+        true
+    }
+
     fn successors(&self, block: Block) -> Vec<Block> {
         self.taken
             .get(&block)
             .map_or_else(|| block.successors(), |&only| vec![only])
     }
 
-    pub(super) fn body(&mut self, number: usize) -> Result<Vec<Node>> {
-        self.body_within(number, &mut { MAX_INSTRUCTIONS })
+    /// A test between two loops must only skip one that has no iteration.
+    pub(super) fn require_guards_between(&mut self) -> Result<()> {
+        for [block, next] in self.sequence.between.clone() {
+            let Some((test, targets)) = block.branch() else {
+                continue;
+            };
+            let sizes = Vec::from_iter(
+                self.ranges
+                    .values()
+                    .flat_map(|own| Vec::from_iter(own.length().atoms())),
+            );
+            let is_equality = test.predicate() == if targets[0] == next { "eq" } else { "ne" };
+            let is_guard = test.is("icmp") && !is_equality && self.is_invariant(test);
+            if !is_guard
+                || !test.operands().into_iter().all(|own| {
+                    self.polynomial(own)
+                        .atoms()
+                        .all(|atom| sizes.contains(&atom))
+                })
+            {
+                return refuse(test, "a test comes between its loops");
+            }
+        }
+        Ok(())
     }
 
-    fn body_within(&mut self, number: usize, budget: &mut usize) -> Result<Vec<Node>> {
+    pub(super) fn nodes(&mut self) -> Result<Vec<Node>> {
+        let (start, end) = (
+            self.loops.header(self.root),
+            self.shapes[&self.sequence.last()].exit,
+        );
         let mut walk = Walk {
-            number,
+            number: None,
+            latch: None,
+            joins: HashMap::new(),
+        };
+        self.sequence(&mut walk, Vec::new(), start, Some(end), &mut {
+            MAX_INSTRUCTIONS
+        })
+    }
+
+    fn body(&mut self, number: usize, budget: &mut usize) -> Result<Vec<Node>> {
+        let mut walk = Walk {
+            number: Some(number),
+            latch: Some(self.shapes[&number].latch),
             joins: HashMap::new(),
         };
         self.sequence(
@@ -183,11 +243,11 @@ impl Nest<'_> {
             if let Some(inner) = self
                 .loops
                 .headed_by(block)
-                .filter(|&own| own != walk.number)
+                .filter(|&own| Some(own) != walk.number)
             {
                 let Shape { latch, exit, .. } = self.shapes[&inner];
                 nodes.extend([
-                    Node::Loop(inner, self.body_within(inner, budget)?),
+                    Node::Loop(inner, self.body(inner, budget)?),
                     self.bind(latch, exit),
                 ]);
                 block = exit;
@@ -203,7 +263,7 @@ impl Nest<'_> {
                         .then_some(Node::Effect(instruction)),
                 );
             }
-            if block == self.shapes[&walk.number].latch {
+            if Some(block) == walk.latch {
                 break;
             }
             match (&self.successors(block)[..], block.branch()) {
@@ -248,8 +308,9 @@ impl Nest<'_> {
 
     /// Those whose value depends on the path, within one iteration.
     fn open_phis(&self, block: Block) -> Vec<Value> {
-        let is_open =
-            |&phi: &Value| self.loops.headed_by(block).is_none() && self.resolve(phi) == phi;
+        let is_open = |&phi: &Value| {
+            self.defines(phi) && self.loops.headed_by(block).is_none() && self.resolve(phi) == phi
+        };
         block.phis().into_iter().filter(is_open).collect()
     }
 
@@ -273,14 +334,14 @@ impl Nest<'_> {
         let inner = self
             .loops
             .headed_by(block)
-            .filter(|&own| own != walk.number);
+            .filter(|&own| Some(own) != walk.number);
         let mut common: Option<Vec<Block>> = None;
         for mut next in inner.map_or_else(
             || self.successors(block),
             |inner| vec![self.shapes[&inner].exit],
         ) {
             let mut path = vec![next];
-            while next != self.shapes[&walk.number].latch {
+            while Some(next) != walk.latch {
                 next = self.join(walk, next)?;
                 path.push(next);
             }

@@ -221,6 +221,16 @@ impl Nest<'_> {
         is_possible
     }
 
+    pub(super) fn is_surely_positive(&self, value: &Polynomial) -> bool {
+        let least = self.extreme(value, false, |_, _| None);
+        least.is_some_and(|(least, factors)| {
+            factors
+                .iter()
+                .chain([&least])
+                .all(|own| own.as_constant() > Some(0))
+        })
+    }
+
     /// Follows all other analysis, which may have added some.
     pub fn meet_obligations(&mut self) -> Result<()> {
         while let Some((at, value, range)) = self.obligations.pop() {

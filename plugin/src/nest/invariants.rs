@@ -8,7 +8,7 @@ impl Nest<'_> {
     pub fn resolve(&self, value: Value) -> Value {
         let Some(block) = value
             .block()
-            .filter(|&own| value.is("phi") && self.loops.contains(self.root, own))
+            .filter(|&own| value.is("phi") && self.blocks.contains(&own))
         else {
             return value;
         };
@@ -28,7 +28,7 @@ impl Nest<'_> {
 
     pub fn is_invariant(&mut self, value: Value) -> bool {
         let value = self.resolve(value);
-        if !self.loops.defines(self.root, value) {
+        if !self.defines(value) {
             return true;
         }
         if let Some(&known) = self.invariant.get(&value) {
@@ -52,15 +52,14 @@ impl Nest<'_> {
     /// Only pointers and integers are worth it, since they say which elements are touched.
     fn can_hoist(&self, load: Value) -> bool {
         let object = self.object(load.operand(0));
-        let stores_there = |own: Value| own.is("store") && self.object(own.operand(1)) == object;
-        let is_sure = |access: Value| {
-            access
-                .block()
-                .is_some_and(|block| self.loops.dominates(block, self.shapes[&self.root].latch))
+        let may_change_it = |own: Value| match load.ty().is_pointer() {
+            true => own.is("store") && own.operand(0).ty().is_pointer(),
+            false => own.is("store") && self.object(own.operand(1)) == object,
         };
+        let is_sure = |access: Value| access.block().is_some_and(|block| self.is_sure(block));
         // A structure that has one field has them all.
         let is_sibling = |other: Value| {
-            let is_alive = self.loops.defines(self.root, other) || object.is_argument();
+            let is_alive = self.defines(other) || object.is_argument();
             other
                 .structure()
                 .is_some_and(|own| load.structure() == Some(own))
@@ -93,8 +92,7 @@ impl Nest<'_> {
         };
         load.has(Fact::Plain)
             && load.ty().width().is_some()
-            && (load.ty().is_pointer()
-                || !self.instructions(self.root).into_iter().any(stores_there))
+            && !self.instructions(None).into_iter().any(may_change_it)
             && (is_sure(load) || load.has(Fact::Speculatable) || has_sibling())
     }
 

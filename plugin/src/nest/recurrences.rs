@@ -39,7 +39,7 @@ impl Nest<'_> {
         let (mut value, mut found) = (phi, None);
         while value != next {
             let mut users = value.users();
-            users.retain(|&own| self.loops.defines(self.root, own));
+            users.retain(|&own| self.defines(own));
             if users
                 .iter()
                 .any(|own| matches!(own.operation(), "select" | "phi" | "icmp" | "fcmp"))

@@ -234,6 +234,15 @@ impl Session {
     }
 }
 
+/// For a call that has had no session.
+pub(crate) fn note_fallback(message: impl std::fmt::Display) {
+    LazyLock::force(&SETTINGS);
+    tracing::info!(reason = %message, "runs on the host");
+    if report::is_wanted() {
+        report::add_fallback(message.to_string());
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::ptr;

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Session;
 use crate::abi::Constant;
+use crate::bounds;
 use crate::credit::Need;
 use crate::decision::{self, Data, Verdict};
 use crate::layout::HostBox;
@@ -151,6 +152,11 @@ impl Session {
             }
             let (footprint, hull) = (Footprint::of(region).zip(region.hull(&[])))
                 .ok_or_else(|| decline("has strides that overflow"))?;
+            if !region.axes.is_empty() && !bounds::may_touch(region.address(), &hull) {
+                return Err(decline(
+                    "is not known to be as large as the box around its subscripts",
+                ));
+            }
             if written && footprint.may_overlap_itself() {
                 return Err(decline("is written and may overlap itself"));
             }
