@@ -18,6 +18,7 @@
 
 mod card;
 mod driver;
+mod environment;
 mod exec;
 mod fault;
 mod float;

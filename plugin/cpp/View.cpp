@@ -40,8 +40,8 @@ struct Text {
 
 // In the order of `Fact` in `src/llvm/value.rs`.
 enum Fact {
-  NoSignedWrap, NotNegative, Disjoint, SameSign, Reassociates, NoNans, Plain, Speculatable,
-  Pure, SparesMemory, ReadOnly, Captured, Final, Exceptional,
+  NoSignedWrap, NotNegative, Natural, Disjoint, SameSign, Reassociates, NoNans, Plain, Speculatable,
+  Pure, SparesMemory, ReadOnly, Captured, Final, Exceptional, InDescriptor,
 };
 
 bool holds(Instruction *op, Fact fact) {
@@ -51,6 +51,8 @@ bool holds(Instruction *op, Fact fact) {
     return isa<OverflowingBinaryOperator, TruncInst>(op) && op->hasNoSignedWrap();
   case NotNegative:
     return isa<PossiblyNonNegInst>(op) && op->hasNonNeg();
+  case Natural:
+    return op->getType()->isIntegerTy() && isKnownNonNegative(op, op->getDataLayout());
   case Disjoint:
     return isa<PossiblyDisjointInst>(op) && cast<PossiblyDisjointInst>(op)->isDisjoint();
   case SameSign:
@@ -75,6 +77,11 @@ bool holds(Instruction *op, Fact fact) {
   case Exceptional:
     return op->isEHPad() || isa<IndirectBrInst, CallBrInst>(op) ||
            (call && (call->hasFnAttr(Attribute::ReturnsTwice) || call->isMustTailCall()));
+  case InDescriptor: {
+    MDNode *tag = op->getMetadata(LLVMContext::MD_tbaa);
+    auto *base = tag ? dyn_cast<MDNode>(tag->getOperand(0)) : nullptr;
+    return base && base->getNumOperands() > 0 && base->getOperand(0).equalsStr("descriptor member");
+  }
   default:
     return false;
   }
@@ -175,10 +182,7 @@ int64_t polyaccObjectBytes(Value *object, Module *module) {
 // The type of the structure that an access has a field of, if its tag tells.
 void *polyaccStructure(Instruction *access) {
   MDNode *tag = access->getMetadata(LLVMContext::MD_tbaa);
-  auto *base = tag ? dyn_cast<MDNode>(tag->getOperand(0)) : nullptr;
-  if (!base || base->getNumOperands() == 0)
-    return nullptr;
-  return base != tag->getOperand(1) || base->getOperand(0).equalsStr("descriptor member") ? base : nullptr;
+  return tag && tag->getOperand(0) != tag->getOperand(1) ? tag->getOperand(0).get() : nullptr;
 }
 
 BasicBlock *polyaccSplitPredecessors(BasicBlock *block, BasicBlock **predecessors, size_t count) {

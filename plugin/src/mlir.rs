@@ -6,6 +6,7 @@
 
 mod attempt;
 mod caller;
+mod conditions;
 mod extents;
 mod gate;
 mod operations;
@@ -87,8 +88,8 @@ pub fn write(
             writer.name_location(writer.nest.arrays[number].base)
         )
     });
-    let all = Vec::from_iter(arrays.chain(inputs.clone())).join(", ");
     let inputs = Vec::from_iter(["%holds: i1".into()].into_iter().chain(inputs)).join(", ");
+    let all = Vec::from_iter(arrays.chain([inputs.clone()])).join(", ");
     let Names {
         attempt,
         caller,

@@ -51,11 +51,15 @@ pub struct Nest<'f> {
     pub shapes: BTreeMap<usize, Shape>,
     /// A `memset` or a `memcpy` has one too, under a number that no loop has.
     pub ranges: BTreeMap<usize, Range>,
+    /// The other loops, each with the first value of its counter.
+    pub whiles: BTreeMap<usize, Polynomial>,
     pub symbols: Vec<Symbol>,
     pub accesses: Vec<Access>,
     pub arrays: Vec<Array>,
     /// The loads that are done once, before the nest. Nothing in it may write what they read.
     pub hoisted: Vec<Value>,
+    /// These arguments are taken to be present.
+    pub descriptors: Vec<Value>,
     /// Tests that are taken to have this outcome. Each can be computed if the earlier ones have theirs.
     pub guards: Vec<(Value, bool)>,
     /// These are taken not to be negative.
@@ -63,6 +67,8 @@ pub struct Nest<'f> {
     /// The loops that have an iteration whenever they are reached, though their bounds vary.
     pub never_empty: HashSet<usize>,
     blocks: HashSet<Block>,
+    /// Tests that end the program, or throw, unless they have this outcome.
+    checks: Vec<(Value, bool)>,
     /// The only successor of each block whose branch is decided.
     taken: HashMap<Block, Block>,
     /// The blocks that are then reached.
@@ -95,6 +101,9 @@ impl<'f> Nest<'f> {
             is_threaded,
             shapes: shapes.collect::<Result<_>>()?,
             ranges: BTreeMap::new(),
+            checks: Vec::new(),
+            whiles: BTreeMap::new(),
+            descriptors: Vec::new(),
             symbols: Vec::new(),
             accesses: Vec::new(),
             arrays: Vec::new(),
@@ -118,9 +127,10 @@ impl<'f> Nest<'f> {
         nest.assume_that_loops_run();
         let body = nest.nodes()?;
         for number in nest.live_loops() {
-            nest.range(number)?;
+            nest.count_or_test(number)?;
         }
         nest.require_guards_between()?;
+        nest.assume_that_checks_pass()?;
         nest.find_accesses(&body)?;
         nest.find_arrays()?;
         Ok((nest, body))

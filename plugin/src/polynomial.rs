@@ -5,6 +5,8 @@ use std::ops::{Add, Mul, Neg, Sub};
 
 use num_integer::gcd;
 
+pub const TYPICAL_SIZE: i64 = 1000;
+
 /// The numbers are those of a loop, or of a nest's symbol.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Atom {
@@ -102,6 +104,11 @@ impl Polynomial {
 
     pub fn with(&self, atom: Atom, value: &Self) -> Self {
         self.substitute(|own| (own == atom).then(|| value.clone()))
+    }
+
+    /// Its value where all sizes are large.
+    pub fn typical(&self) -> i64 {
+        self.evaluate(|_| TYPICAL_SIZE)
     }
 
     pub fn evaluate(&self, value: impl Fn(Atom) -> i64) -> i64 {

@@ -5,6 +5,7 @@
 //! one the choices, and so the bits of results, would depend on which thread came first.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::fs;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -48,6 +49,8 @@ struct Account {
     latest: Vec<Weighing>,
     /// Towards uploading constants, each of which is paid for once.
     constants: Credits,
+    /// By the address of a nest's formulas, how often it is still to stay on the host, and how often it last did.
+    setbacks: BTreeMap<usize, [u64; 2]>,
 }
 
 /// One call of a SCoP, with the formulas for the seconds of the host, of the copies, and of all that
@@ -183,6 +186,32 @@ pub(crate) fn connected(card: Specification) {
         account.set_card(card);
         account.has_connected = true;
     });
+}
+
+/// Notes that a nest's kernels have run in vain. They may well again, so each time it skips twice as many calls.
+pub(crate) fn set_back(formulas: &[i64]) {
+    ACCOUNT.with_borrow_mut(|account| {
+        let counts = account
+            .setbacks
+            .entry(formulas.as_ptr().addr())
+            .or_default();
+        *counts = [counts[1].saturating_mul(2).max(1); 2];
+    });
+}
+
+/// Declines such a call.
+pub(crate) fn skip_after_setback(formulas: &[i64]) -> Result<()> {
+    ACCOUNT.with_borrow_mut(
+        |account| match account.setbacks.get_mut(&formulas.as_ptr().addr()) {
+            Some([left, _]) if *left > 0 => {
+                *left -= 1;
+                Err(Problem::Declined(
+                    "its kernels have lately had to leave it to the host".into(),
+                ))
+            }
+            _ => Ok(()),
+        },
+    )
 }
 
 /// Declines a call unless the device is expected to win, with all its copies.

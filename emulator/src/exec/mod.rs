@@ -158,6 +158,7 @@ impl Engine {
         launch: &Launch,
         global: &GlobalMemory,
     ) -> Result<Counters, Box<Failure>> {
+        let _environment = crate::environment::DefaultEnvironment::enter();
         let grid = &Grid {
             launch,
             global,

@@ -35,7 +35,10 @@ unsafe extern "C" {
 #[derive(Clone, Copy)]
 pub enum Fact {
     NoSignedWrap,
+    /// Its operand is not negative.
     NotNegative,
+    /// It is not negative itself.
+    Natural,
     Disjoint,
     SameSign,
     Reassociates,
@@ -52,6 +55,8 @@ pub enum Fact {
     Final,
     /// Control reaches it or leaves it in a way that no branch shows.
     Exceptional,
+    /// An access to the descriptor of a Fortran array.
+    InDescriptor,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -245,6 +250,16 @@ impl Value {
         }
     }
 
+    /// The value of each case of a `switch`, and where that goes.
+    pub fn cases(self) -> Vec<(Self, Block)> {
+        let targets = self.block().map_or(Vec::new(), Block::successors);
+        let value = |position: u32| Self(unsafe { LLVMGetSwitchCaseValue(self.0, position) });
+        (1..)
+            .zip(targets.into_iter().skip(1))
+            .map(|(position, target)| (value(position), target))
+            .collect()
+    }
+
     pub fn alignment(self) -> i64 {
         self.access()
             .map_or(1, |_| unsafe { LLVMGetAlignment(self.0) }.into())
@@ -369,6 +384,12 @@ impl Type {
         }
     }
 
+    /// Of a vector.
+    pub fn lanes(self) -> Option<u32> {
+        (self.kind() == LLVMTypeKind::LLVMVectorTypeKind)
+            .then(|| unsafe { LLVMGetVectorSize(self.0) })
+    }
+
     /// An integer type of the same context.
     pub fn integer(self, bits: u32) -> Self {
         Self(unsafe { LLVMIntTypeInContext(LLVMGetTypeContext(self.0), bits) })
@@ -408,6 +429,20 @@ impl Block {
     pub fn predecessors(self) -> Vec<Self> {
         let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();
         users.into_iter().filter_map(Value::block).collect()
+    }
+
+    /// Whether all ways from it end in a call that does not return, or in an exception.
+    pub fn is_dead_end(self) -> bool {
+        let next = |block: &Self| {
+            block
+                .successors()
+                .first()
+                .copied()
+                .filter(|_| block.branch().is_none())
+        };
+        std::iter::successors(Some(self), next)
+            .take(4)
+            .any(|own| own.terminator().is("unreachable"))
     }
 
     /// The test of a branch that ends it, and where that goes if it holds and if not.

@@ -1,5 +1,6 @@
 //! A nest as loops of `scf` on memrefs.
 
+use super::conditions::Condition;
 use super::writer::{Input, Writer, location, name_of, type_of};
 use crate::llvm::{Fact, Value};
 use crate::nest::{Access, Node, Range, Result, Shape};
@@ -47,12 +48,13 @@ impl Writer<'_, '_> {
                     self.bind_all(&phis, &names);
                 }
                 Node::If {
-                    test,
-                    is_negated,
-                    arms,
-                    phis,
+                    test, arms, phis, ..
                 } => {
-                    let (holds, margin) = self.condition(*test, !is_negated, &arms[0])?;
+                    let Condition {
+                        name: holds,
+                        margin,
+                        ..
+                    } = self.branch_condition(node)?;
                     let (held, phis) = self.part_by_holder(&done, phis);
                     let (phis, types) = (&phis, types_of(&phis)?);
                     let results = self.op_with(
@@ -79,48 +81,10 @@ impl Writer<'_, '_> {
                     self.bind_all(phis, &results);
                     self.reload(held)?;
                 }
-                Node::Loop(number, body) => self.counted_loop((*number, node), body, positive)?,
+                Node::Loop(number, body) => self.whole_loop((*number, node), body, positive)?,
             }
         }
         Ok(())
-    }
-
-    /// Whether `test` has this `outcome`, and what is then positive. A guard of a loop in `arm` compares its bounds.
-    pub(super) fn condition(
-        &mut self,
-        test: Value,
-        outcome: bool,
-        arm: &[Node],
-    ) -> Result<(String, Option<Polynomial>)> {
-        if !self.nest.is_invariant(test)
-            && let Some(found) = self.nest.condition(test, outcome)
-        {
-            let guarded = arm.iter().find_map(|node| match node {
-                Node::Loop(number, _) => Some(self.nest.ranges[number].clone())
-                    .filter(|own| Some(own.length()) == found.margin()),
-                _ => None,
-            });
-            if let Some(Ok(ends)) = guarded.map(|own| self.integers(&[own.lower, own.upper])) {
-                return Ok((
-                    self.compare(&ends[0], "slt", &ends[1], "index"),
-                    found.margin(),
-                ));
-            }
-            let is_affine =
-                |own: &Polynomial| own.atoms().all(|atom| !matches!(atom, Atom::Varying(_)));
-            if is_affine(&found.left)
-                && is_affine(&found.right)
-                && !test.operand(0).ty().is_pointer()
-            {
-                let (left, right) = (self.integer(&found.left)?, self.integer(&found.right)?);
-                return Ok((
-                    self.compare(&left, found.predicate, &right, "index"),
-                    found.margin(),
-                ));
-            }
-        }
-        let name = self.value(test)?;
-        Ok((if outcome { name } else { self.not(&name) }, None))
     }
 
     fn element(&mut self, access: &Access) -> Result<String> {
@@ -179,7 +143,9 @@ impl Writer<'_, '_> {
             let stored = match w.load(effect)? {
                 Some(copied) => copied,
                 None if effect.is("store") => w.value(effect.operand(0))?,
-                None if store.ty.width() == Some(8) => w.value(effect.operand(1))?,
+                None if effect.is("insertelement") || store.ty.width() == Some(8) => {
+                    w.value(effect.operand(1))?
+                }
                 None => w.zero(&name_of(store.ty).unwrap_or_default()),
             };
             w.element(&store)
@@ -243,28 +209,39 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn counted_loop(
+    /// The source's loop runs once, whatever its bounds.
+    fn require_an_iteration(
+        &mut self,
+        number: usize,
+        range: &Range,
+        positive: &[Polynomial],
+    ) -> Result<()> {
+        if range.length().is_invariant() {
+            self.nest.assumptions.insert(range.length() - 1);
+        } else if !positive.contains(&range.length()) && !self.nest.never_empty.contains(&number) {
+            let ends = self.integers(&[range.lower.clone(), range.upper.clone()])?;
+            let runs = self.compare(&ends[0], "slt", &ends[1], "index");
+            self.line(format_args!(
+                "cf.assert {runs}, \"a loop starts past its bound\""
+            ));
+        }
+        Ok(())
+    }
+
+    fn whole_loop(
         &mut self,
         (number, node): (usize, &Node),
         body: &[Node],
         positive: &[Polynomial],
     ) -> Result<()> {
         const MAX_RECOMPUTED_DEPTH: usize = 6;
-        let (Shape { entry, latch, .. }, range) =
-            (self.nest.shapes[&number], self.nest.ranges[&number].clone());
-        let outer_place = self.place.clone();
-        self.place = Some(location(latch.terminator()))
-            .filter(|own| !own.is_empty())
-            .unwrap_or(outer_place.clone());
-        // The source's loop runs once, whatever its bounds.
-        if range.length().is_invariant() {
-            self.nest.assumptions.insert(range.length() - 1);
-        } else if !positive.contains(&range.length()) && !self.nest.never_empty.contains(&number) {
-            let ends = self.integers(&[range.lower, range.upper.clone()])?;
-            let runs = self.compare(&ends[0], "slt", &ends[1], "index");
-            self.line(format_args!(
-                "cf.assert {runs}, \"a loop starts past its bound\""
-            ));
+        let (shape, range) = (
+            self.nest.shapes[&number],
+            self.nest.ranges.get(&number).cloned(),
+        );
+        let (outer_place, place) = (self.place.clone(), location(shape.latch.terminator()));
+        if !place.is_empty() {
+            self.place = place;
         }
         let mut phis = self.nest.loops.header(number).phis();
         phis.retain(|&phi| !self.nest.is_induction(phi));
@@ -272,12 +249,12 @@ impl Writer<'_, '_> {
             .into_iter()
             .partition(|&phi| self.nest.access(phi, false).is_some());
         let mut firsts = self.values(&Vec::from_iter(
-            carried.iter().map(|phi| phi.coming_from(entry)),
+            carried.iter().map(|phi| phi.coming_from(shape.entry)),
         ))?;
         let mut yielded = Vec::from_iter(
             carried
                 .iter()
-                .map(|phi| self.nest.resolve(phi.coming_from(latch))),
+                .map(|phi| self.nest.resolve(phi.coming_from(shape.latch))),
         );
         let mut needed = Vec::from_iter(
             self.nest
@@ -296,48 +273,120 @@ impl Writer<'_, '_> {
             }
         }
 
-        let ((head, counter), types) = (self.head(number)?, types_of(&yielded)?);
-        let arguments = Vec::from_iter(firsts.iter().map(|_| self.fresh()));
-        let pairs = Vec::from_iter(
-            arguments
-                .iter()
-                .zip(&firsts)
-                .map(|(own, first)| format!("{own} = {first}")),
-        );
-        let carries = format!(" iter_args({}) -> ({})", pairs.join(", "), types.join(", "));
-        let results = self.op_with(
-            types.len(),
-            format_args!("{head}{} {{", if types.is_empty() { "" } else { &carries }),
-        );
-        self.region(|w| {
-            w.bind(Input::Integer(Atom::Counter(number).into()), &counter);
-            w.bind_all(&carried, &arguments);
+        let counter = Input::Integer(Atom::Counter(number).into());
+        let iteration = |w: &mut Self, own: &str, arguments: &[String]| {
+            w.bind(counter.clone(), own);
+            w.bind_all(&carried, arguments);
             for &phi in &loaded {
                 let name = w.load(phi)?;
                 w.bind_all(&[phi], name.as_slice());
             }
             w.nodes(body, positive)?;
             w.values(&yielded)
-                .map(|values| w.end("scf.yield", &values, &types))
-        })?;
-        let promise = if self.nest.is_parallel(number) {
-            " {polyacc.parallel}"
-        } else {
-            ""
         };
-        self.line(format_args!("}}{promise}"));
-        for (&value, name) in yielded
-            .iter()
-            .zip(&results)
-            .filter(|(value, _)| self.nest.loops.defines(number, **value))
-            .collect::<Vec<_>>()
-        {
-            self.bind(Input::Value(value), name);
+        let types = types_of(&yielded)?;
+        let (results, last) = match range {
+            Some(range) => {
+                self.require_an_iteration(number, &range, positive)?;
+                (
+                    self.for_loop(number, (&firsts, &types), iteration)?,
+                    self.integer(&(range.upper - 1))?,
+                )
+            }
+            None => self.while_loop(number, (&firsts, &types), iteration)?,
+        };
+        for (&value, name) in yielded.iter().zip(&results) {
+            if self.nest.loops.defines(number, value) {
+                self.bind(Input::Value(value), name);
+            }
         }
-        let last = self.integer(&(range.upper - 1))?;
-        self.bind(Input::Integer(Atom::Counter(number).into()), &last);
+        self.bind(counter, &last);
         self.reload(held)?;
         self.place = outer_place;
         Ok(())
     }
+
+    /// Names for the values that a loop carries, and the text that starts them from `firsts`.
+    fn carried(&mut self, firsts: &[String]) -> (Vec<String>, String) {
+        let arguments = Vec::from_iter(firsts.iter().map(|_| self.fresh()));
+        let pairs = Vec::from_iter(
+            arguments
+                .iter()
+                .zip(firsts)
+                .map(|(own, first)| format!("{own} = {first}")),
+        );
+        (arguments, pairs.join(", "))
+    }
+
+    /// `iteration` is given the counter and what is carried, and gives that for the next one.
+    fn for_loop(
+        &mut self,
+        number: usize,
+        (firsts, types): (&[String], &[String]),
+        iteration: impl Iteration<Self>,
+    ) -> Result<Vec<String>> {
+        let ((head, counter), (arguments, pairs)) = (self.head(number)?, self.carried(firsts));
+        let carries = if types.is_empty() {
+            String::new()
+        } else {
+            format!(" iter_args({pairs}) -> ({})", types.join(", "))
+        };
+        let results = self.op_with(types.len(), format_args!("{head}{carries} {{"));
+        self.region(|w| {
+            iteration(w, &counter, &arguments).map(|values| w.end("scf.yield", &values, types))
+        })?;
+        self.line(if self.nest.is_parallel(number) {
+            "} {polyacc.parallel}"
+        } else {
+            "}"
+        });
+        Ok(results)
+    }
+
+    /// Also returns the last value of the counter, which it carries last.
+    fn while_loop(
+        &mut self,
+        number: usize,
+        (firsts, types): (&[String], &[String]),
+        iteration: impl Iteration<Self>,
+    ) -> Result<(Vec<String>, String)> {
+        let Shape {
+            test, goes_on_if, ..
+        } = self.nest.shapes[&number];
+        let ends = self.integers(&[self.nest.whiles[&number].clone(), 1.into()])?;
+        let ((arguments, pairs), types) = (
+            self.carried(&[firsts, &ends[..1]].concat()),
+            [types, &["index".into()]].concat(),
+        );
+        let mut results = self.op_with(
+            types.len(),
+            format_args!("scf.while ({pairs}) : ({0}) -> ({0}) {{", types.join(", ")),
+        );
+        self.region(|w| {
+            let counter = &arguments[firsts.len()];
+            let (mut values, test) = (iteration(w, counter, &arguments)?, w.value(test)?);
+            values.push(w.binary("addi", counter, &ends[1], "index"));
+            let goes_on = if goes_on_if { test } else { w.not(&test) };
+            w.end(&format!("scf.condition({goes_on})"), &values, &types);
+            Ok(())
+        })?;
+        let passed = Vec::from_iter(types.iter().map(|_| self.fresh()));
+        let declared = Vec::from_iter(
+            passed
+                .iter()
+                .zip(&types)
+                .map(|(name, ty)| format!("{name}: {ty}")),
+        );
+        self.line(format_args!(
+            "}} do {{ ^next({}):",
+            declared.join(", ") + " loc(unknown)"
+        ));
+        self.region(|w| w.end("scf.yield", &passed, &types));
+        self.line("}");
+        let end = results.pop().expect("the counter is one");
+        Ok((results, self.binary("subi", &end, &ends[1], "index")))
+    }
 }
+
+trait Iteration<W>: FnOnce(&mut W, &str, &[String]) -> Result<Vec<String>> {}
+impl<W, T: FnOnce(&mut W, &str, &[String]) -> Result<Vec<String>>> Iteration<W> for T {}

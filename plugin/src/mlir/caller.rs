@@ -111,12 +111,13 @@ pub fn body(mut w: Writer, body: &[Node], names: &Names, options: &Options) -> R
             views
                 .iter()
                 .enumerate()
-                .map(|(number, view)| w.memref(number, view)),
+                .map(|(number, view)| w.memref(number, view) + ", "),
         )
-        .join(", ");
-        let types = Vec::from_iter((0..views.len()).map(|number| w.memref_type(number))).join(", ");
+        .concat();
+        let types =
+            Vec::from_iter((0..views.len()).map(|number| w.memref_type(number) + ", ")).concat();
         let call = format!(
-            "func.call @{attempt}({arrays}{INPUTS}) : ({types}{INPUT_TYPES}) -> {}",
+            "func.call @{attempt}({arrays}%holds{INPUTS}) : ({types}i1{INPUT_TYPES}) -> {}",
             w.results()
         );
         let results = w.op_with(w.result_types().len(), call);
@@ -151,9 +152,17 @@ pub fn body(mut w: Writer, body: &[Node], names: &Names, options: &Options) -> R
 }
 
 impl Writer<'_, '_> {
-    fn view(&mut self, number: usize, Reach { sure, mut sizes }: Reach) -> Result<View> {
+    fn view(
+        &mut self,
+        number: usize,
+        Reach {
+            sure,
+            mut sizes,
+            is_partial,
+        }: Reach,
+    ) -> Result<View> {
         let array = &self.nest.arrays[number];
-        let (is_exact, is_read) = (matches!(array.extent, Extent::Corners), array.is_read);
+        let is_exact = matches!(array.extent, Extent::Corners);
         let object = match &array.extent {
             Extent::Object(bytes) => Some(bytes.clone()),
             _ => None,
@@ -253,7 +262,7 @@ impl Writer<'_, '_> {
             strides: steps,
             end,
             readable,
-            is_partial: is_read && !is_exact,
+            is_partial: is_partial && !is_exact,
         })
     }
 

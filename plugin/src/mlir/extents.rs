@@ -11,12 +11,17 @@ use crate::nest::{Access, Extent, Node, Range, Result, Symbol, refuse};
 use crate::options::Options;
 use crate::polynomial::{Atom, Polynomial};
 
+/// Where data decides, the iterations that are looked at, at either end.
+const DATA_MARGIN: i64 = 8;
+
 /// What is found of an array, each as an `index`.
 pub struct Reach {
     /// The first byte that is surely touched, and the end of the last.
     pub sure: [String; 2],
     /// In each dimension, the end of the subscripts that were seen.
     pub sizes: Vec<String>,
+    /// Whether the source may read elements outside `sure`.
+    pub is_partial: bool,
 }
 
 struct Survey {
@@ -30,11 +35,13 @@ struct Survey {
     margin: i64,
     /// The arrays that have an access which is seen, and one which is sure too.
     seen: HashSet<(usize, bool)>,
+    /// Whether what is visited speculatively is visited under its condition next.
+    are_seen_again: bool,
 }
 
 /// It is done only if `%holds`.
 pub fn find(w: &mut Writer, body: &[Node], options: &Options) -> Result<Vec<Reach>> {
-    let mut survey = Survey::plan(w, options)?;
+    let mut survey = Survey::plan(w, body, options)?;
     w.line("scf.if %holds {");
     w.region(|w| survey.nodes(w, body))?;
     w.line("}");
@@ -58,12 +65,43 @@ pub fn find(w: &mut Writer, body: &[Node], options: &Options) -> Result<Vec<Reac
     Ok(Vec::from_iter(survey.cells.iter().map(|own| Reach {
         sure: own.sure.each_ref().map(&mut load),
         sizes: own.sizes.iter().map(&mut load).collect(),
+        is_partial: own.is_partial,
     })))
+}
+
+/// Adds the loads that decide which elements of an array of unknown size are accessed, each with the access.
+fn deciding_loads(w: &Writer, nodes: &[Node], tests: &[Value], found: &mut Vec<(Value, Value)>) {
+    for node in nodes {
+        match node {
+            &Node::Effect(by) => {
+                for access in w.nest.accesses.iter().filter(|own| {
+                    own.by == by && matches!(w.nest.arrays[own.array].extent, Extent::Sampled)
+                }) {
+                    let is_sure =
+                        |other: &Access| !other.is_conditional && other.address == access.address;
+                    let tests = if access.writes || w.nest.accesses.iter().any(is_sure) {
+                        &[]
+                    } else {
+                        tests
+                    };
+                    let loads = loads_behind(w, &access.address)
+                        .into_iter()
+                        .chain(loads_behind_values(w, tests.to_vec()));
+                    found.extend(loads.map(|load| (load, by)));
+                }
+            }
+            Node::If { test, arms, .. } => arms
+                .iter()
+                .for_each(|arm| deciding_loads(w, arm, &[tests, &[*test]].concat(), found)),
+            Node::Loop(_, body) => deciding_loads(w, body, tests, found),
+            Node::Unlikely(_) | Node::Bind(_) => {}
+        }
+    }
 }
 
 /// The loads inside the nest that `value` is computed from.
 fn loads_behind(w: &Writer, value: &Polynomial) -> Vec<Value> {
-    let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), Vec::new());
+    let (mut found, mut pending) = (Vec::new(), Vec::new());
     for atom in value.atoms().filter(|own| !own.is_invariant()) {
         match w.nest.symbol(atom) {
             Some(Symbol::Value(own)) => pending.push(*own),
@@ -71,6 +109,11 @@ fn loads_behind(w: &Writer, value: &Polynomial) -> Vec<Value> {
             None => {}
         }
     }
+    [found, loads_behind_values(w, pending)].concat()
+}
+
+fn loads_behind_values(w: &Writer, mut pending: Vec<Value>) -> Vec<Value> {
+    let (mut found, mut seen) = (Vec::new(), HashSet::new());
     while let Some(value) = pending.pop().map(|own| w.nest.resolve(own)) {
         if w.nest.access(value, false).is_some() {
             found.push(value);
@@ -82,7 +125,7 @@ fn loads_behind(w: &Writer, value: &Polynomial) -> Vec<Value> {
 }
 
 impl Survey {
-    fn plan(w: &mut Writer, options: &Options) -> Result<Self> {
+    fn plan(w: &mut Writer, body: &[Node], options: &Options) -> Result<Self> {
         let (mut loads, mut whole) = (HashSet::new(), BTreeSet::new());
         let is_steady = |&load: &Value| {
             let base = w.nest.access(load, false).map(|own| own.base);
@@ -99,30 +142,18 @@ impl Survey {
                     .filter(is_steady),
             );
         }
-        for access in w
-            .nest
-            .accesses
-            .iter()
-            .filter(|own| matches!(w.nest.arrays[own.array].extent, Extent::Sampled))
-        {
-            for load in loads_behind(w, &access.address)
-                .into_iter()
-                .filter(is_steady)
-            {
-                // Going through all of them takes about as long as the source's loops.
-                if !options.has_threshold {
-                    return refuse(
-                        access.by,
-                        "a subscript is loaded from memory, and the size of its array is not known",
-                    );
-                }
-                loads.insert(load);
-                whole.extend(
-                    load.block()
-                        .into_iter()
-                        .flat_map(|own| w.nest.loops.around(own)),
-                );
-            }
+        let mut deciding = Vec::new();
+        deciding_loads(w, body, &[], &mut deciding);
+        for (load, access) in deciding.into_iter().filter(|own| is_steady(&own.0)) {
+            loads.insert(load);
+            // Going through all of them may take as long as the source's loops.
+            whole.extend(
+                access
+                    .block()
+                    .into_iter()
+                    .filter(|_| options.has_threshold)
+                    .flat_map(|own| w.nest.loops.around(own)),
+            );
         }
         if let Some(&load) = loads.iter().next().filter(|_| w.nest.is_sequence()) {
             return refuse(
@@ -130,16 +161,16 @@ impl Survey {
                 "an earlier loop may write what its bounds are loaded from",
             );
         }
-        // A second one for a loop that is empty, or a branch that is not taken, at the very end.
-        let margin = if w
+        // More for a loop that is empty, or a branch that is not taken, at the very end.
+        let is_exact = w
             .nest
             .arrays
             .iter()
-            .all(|own| matches!(own.extent, Extent::Corners))
-        {
-            1
-        } else {
-            2
+            .all(|own| matches!(own.extent, Extent::Corners));
+        let margin = match (is_exact, loads.is_empty()) {
+            (true, _) => 1,
+            (_, true) => 2,
+            _ => DATA_MARGIN,
         };
         let mut cells = Vec::new();
         for rank in Vec::from_iter(w.nest.arrays.iter().map(|own| own.strides.len())) {
@@ -156,6 +187,7 @@ impl Survey {
             cells.push(Reach {
                 sure: [cell(i64::MAX), cell(0)],
                 sizes: (0..rank).map(|_| cell(0)).collect(),
+                is_partial: false,
             });
         }
         Ok(Self {
@@ -164,6 +196,7 @@ impl Survey {
             whole,
             margin,
             seen: HashSet::new(),
+            are_seen_again: false,
         })
     }
 
@@ -174,7 +207,12 @@ impl Survey {
         number: usize,
         visit: &mut dyn FnMut(&mut Self, &mut Writer) -> Result<()>,
     ) -> Result<()> {
-        let range = w.nest.ranges[&number].clone();
+        // The first iteration is sure, in any loop.
+        let first = w.nest.whiles.get(&number).map(|own| Range {
+            lower: own.clone(),
+            upper: own.clone() + 1,
+        });
+        let range = first.unwrap_or_else(|| w.nest.ranges[&number].clone());
         let names = w.integers(&[
             range.length(),
             range.lower,
@@ -227,33 +265,40 @@ impl Survey {
                 Node::Loop(number, body) => {
                     let outcome = self
                         .each_iteration(w, *number, &mut |survey, w| survey.body(w, *number, body));
-                    outcome.or_else(|refusal| {
-                        refuse(
+                    if let Err(refusal) = outcome
+                        && !self.are_seen_again
+                    {
+                        return refuse(
                             refusal.at,
                             "the bounds of a loop in it depend on what it computes",
-                        )
-                    })?;
+                        );
+                    }
                 }
-                Node::If {
-                    test,
-                    is_negated,
-                    arms,
-                    ..
-                } => match w.condition(*test, !is_negated, &arms[0]) {
-                    Ok((holds, _)) => {
-                        w.line(format_args!("scf.if {holds} {{"));
+                Node::If { arms, .. } => {
+                    let condition = w.branch_condition(node).ok();
+                    let was_speculative = w.is_speculative;
+                    // The middle end takes both arms to run, unless it can model the test.
+                    if !condition.as_ref().is_some_and(|own| own.is_affine) {
+                        let are_seen_again =
+                            self.are_seen_again || condition.is_some() && !was_speculative;
+                        let outer = (
+                            std::mem::replace(&mut self.are_seen_again, are_seen_again),
+                            std::mem::replace(&mut w.is_speculative, true),
+                        );
+                        arms.iter()
+                            .try_for_each(|arm| w.region(|w| self.nodes(w, arm)))?;
+                        (self.are_seen_again, w.is_speculative) = outer;
+                    }
+                    if let Some(condition) =
+                        condition.filter(|own| own.is_affine || !was_speculative)
+                    {
+                        w.line(format_args!("scf.if {} {{", condition.name));
                         w.region(|w| self.nodes(w, &arms[0]))?;
                         w.line("} else {");
                         w.region(|w| self.nodes(w, &arms[1]))?;
                         w.line("}");
                     }
-                    Err(_) => {
-                        let was_speculative = std::mem::replace(&mut w.is_speculative, true);
-                        arms.iter()
-                            .try_for_each(|arm| w.region(|w| self.nodes(w, arm)))?;
-                        w.is_speculative = was_speculative;
-                    }
-                },
+                }
                 Node::Unlikely(_) | Node::Bind(_) => {}
             }
         }
@@ -278,9 +323,21 @@ impl Survey {
 
     /// One whose subscripts cannot be computed here is left to the kernels' checks.
     fn access(&mut self, w: &mut Writer, access: &Access) -> Result<()> {
-        let Ok(ends) = w.integers(&Vec::from_iter(
+        let ends = w.integers(&Vec::from_iter(
             access.subscripts.iter().map(|own| own.clone() + 1),
-        )) else {
+        ));
+        let mut around = w
+            .nest
+            .live_loops()
+            .into_iter()
+            .filter(|&own| w.nest.loops.defines(own, access.by))
+            .chain(access.counter);
+        let is_whole =
+            around.all(|own| self.whole.contains(&own) && w.nest.ranges.contains_key(&own));
+        let is_all_seen = is_whole && ends.is_ok() && !w.is_speculative;
+        self.cells[access.array].is_partial |=
+            !access.writes && !is_all_seen && !self.are_seen_again;
+        let Ok(ends) = ends else {
             return Ok(());
         };
         let update = |w: &mut Writer, operation: &str, cell: &str, value: &str| {
@@ -288,7 +345,7 @@ impl Survey {
             let new = w.binary(operation, &old, value, "index");
             w.line(format_args!("memref.store {new}, {cell}[] : memref<index>"));
         };
-        let Reach { sure, sizes } = &self.cells[access.array];
+        let Reach { sure, sizes, .. } = &self.cells[access.array];
         sizes
             .iter()
             .zip(&ends)

@@ -14,7 +14,10 @@ const TYPICAL_ITERATIONS: i64 = 16;
 
 /// A guess at how many iterations the innermost loops have in all.
 fn iterations(nest: &Nest, number: usize, outer: &Polynomial) -> Polynomial {
-    let length = nest.ranges[&number].length();
+    let length = nest
+        .ranges
+        .get(&number)
+        .map_or(TYPICAL_ITERATIONS.into(), |own| own.length());
     let is_affine = length
         .atoms()
         .all(|atom| !matches!(atom, crate::polynomial::Atom::Varying(_)));
@@ -52,6 +55,11 @@ impl Nest<'_> {
 pub fn function(mut w: Writer, names: &Names, options: &Options) -> Result<(String, Vec<Value>)> {
     w.live_in = Some(Vec::new());
     let (hoisted, mut runs) = (w.nest.hoisted.len(), w.op("arith.constant true"));
+    for descriptor in w.nest.descriptors.clone() {
+        let (address, null) = (w.value(descriptor)?, w.zero("i64"));
+        let is_present = w.compare(&address, "ne", &null, "i64");
+        runs = w.binary("andi", &runs, &is_present, "i1");
+    }
     for (test, outcome) in w.nest.guards.clone() {
         let next = w.op(format_args!("scf.if {runs} -> i1 {{"));
         w.region(|w| {

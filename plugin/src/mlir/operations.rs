@@ -26,7 +26,10 @@ const MATH: [&str; 34] = [
     "cttz", "erf", "erfc", "exp", "exp2", "expm1", "floor", "fma", "log", "log10", "log1p", "log2", "round", "roundeven",
     "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
 ];
-const OTHER_MATH: [(&str, &str); 5] = [
+const OTHER_MATH: [(&str, &str); 8] = [
+    ("cabs", "hypot"),
+    ("hypot", "hypot"),
+    ("fmod", "fmod"),
     ("abs", "absi"),
     ("fabs", "absf"),
     ("pow", "powf"),
@@ -41,7 +44,7 @@ fn look_up(table: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
         .map(|&(_, own)| own)
 }
 
-/// The operation of `math` that a call is.
+/// The operation of `math` that a call is, or else `hypot` or `fmod`.
 pub fn math_of(call: Value) -> Option<&'static str> {
     let callee = call.library_callee()?;
     let name = match (
@@ -105,6 +108,7 @@ impl Writer<'_, '_> {
                 .first()
                 .map_or(Ok(String::new()), |&own| type_of(own))?,
         );
+        let width = value.ty().width().map_or(0, i64::from);
         let text = match operation {
             "freeze" | "ptrtoint" | "inttoptr" if from == ty => return Ok(list),
             "ptrtoint" => format!("arith.trunci {list} : {from} to {ty}"),
@@ -122,6 +126,61 @@ impl Writer<'_, '_> {
                 self.binary("mulf", &names[0], &names[1], ty),
                 names[2]
             ),
+            "llvm.lround" | "llvm.llround" | "llvm.lrint" | "llvm.llrint" => {
+                let rounded = self.op(format_args!(
+                    "math.{} {list} : {from}",
+                    if operation.ends_with("round") {
+                        "round"
+                    } else {
+                        "roundeven"
+                    }
+                ));
+                format!("arith.fptosi {rounded} : {from} to {ty}")
+            }
+            "llvm.scmp" | "llvm.ucmp" => {
+                let [more, less] = ["gt", "lt"].map(|order| {
+                    let holds = self.compare(
+                        &names[0],
+                        &format!("{}{order}", &operation[5..6]),
+                        &names[1],
+                        &from,
+                    );
+                    self.op(format_args!("arith.extui {holds} : i1 to {ty}"))
+                });
+                format!("arith.subi {more}, {less} : {ty}")
+            }
+            "llvm.fshl" | "llvm.fshr"
+                if operands[2]
+                    .as_integer()
+                    .is_some_and(|own| (1..width).contains(&own)) =>
+            {
+                let shift = operands[2].as_integer().unwrap_or_default();
+                let left = if operation == "llvm.fshl" {
+                    shift
+                } else {
+                    width - shift
+                };
+                let [left, right] = [left, width - left]
+                    .map(|own| self.op(format_args!("arith.constant {own} : {ty}")));
+                format!(
+                    "arith.ori {}, {} : {ty}",
+                    self.binary("shli", &names[0], &left, ty),
+                    self.binary("shrui", &names[1], &right, ty)
+                )
+            }
+            "llvm.uadd.sat" => {
+                let ones = self.op(format_args!("arith.constant -1 : {ty}"));
+                let room = self.binary("xori", &names[1], &ones, ty);
+                format!(
+                    "arith.addi {}, {} : {ty}",
+                    self.binary("minui", &names[0], &room, ty),
+                    names[1]
+                )
+            }
+            "call" if math_of(value) == Some("fmod") => format!("arith.remf {list} : {ty}"),
+            "call" if math_of(value) == Some("hypot") && names.len() == 2 => {
+                self.hypot([&names[0], &names[1]], ty)
+            }
             "llvm.powi" => format!("math.fpowi {list} : {ty}, {}", type_of(operands[1])?),
             "llvm.usub.sat" => format!(
                 "arith.subi {}, {} : {ty}",
@@ -135,7 +194,7 @@ impl Writer<'_, '_> {
             ) {
                 (Some(name), ..) => format!("arith.{name} {list} : {ty}"),
                 (_, Some(name), _) => format!("arith.{name} {list} : {from} to {ty}"),
-                (.., Some(name)) => format!("math.{name} {list} : {ty}"),
+                (.., Some(name)) if name != "hypot" => format!("math.{name} {list} : {ty}"),
                 _ => {
                     let name = value.callee().map_or(operation.into(), Value::name);
                     return refuse(
@@ -148,6 +207,40 @@ impl Writer<'_, '_> {
         Ok(self.op(text + &location(value)))
     }
 
+    /// Its operands are scaled by a power of two, so that their squares neither overflow nor vanish.
+    fn hypot(&mut self, operands: [&str; 2], ty: &str) -> String {
+        let [x, y] = operands.map(|own| self.op(format_args!("math.absf {own} : {ty}")));
+        let (larger, [limit, exponent]) = (
+            self.binary("maxnumf", &x, &y, ty),
+            if ty == "f64" { [500, 600] } else { [50, 100] },
+        );
+        let mut power = |exponent: i32| {
+            self.op(format_args!(
+                "arith.constant {:.17e} : {ty}",
+                2f64.powi(exponent)
+            ))
+        };
+        let [high, low, down, up, one] = [limit, -limit, -exponent, exponent, 0].map(&mut power);
+        let mut scale = one.clone();
+        for (predicate, limit, factor) in [("ogt", high, down), ("olt", low, up)] {
+            let is_beyond = self.op(format_args!(
+                "arith.cmpf {predicate}, {larger}, {limit} : {ty}"
+            ));
+            scale = self.op(format_args!(
+                "arith.select {is_beyond}, {factor}, {scale} : {ty}"
+            ));
+        }
+        let [x, y] = [x, y].map(|own| self.binary("mulf", &own, &scale, ty));
+        let square = self.binary("mulf", &y, &y, ty);
+        let sum = self.op(format_args!("math.fma {x}, {x}, {square} : {ty}"));
+        let root = self.op(format_args!("math.sqrt {sum} : {ty}"));
+        let (length, is_infinite) = (
+            self.binary("divf", &root, &scale, ty),
+            self.op(format_args!("math.isinf {larger} : {ty}")),
+        );
+        format!("arith.select {is_infinite}, {larger}, {length} : {ty}")
+    }
+
     /// Whether the library's function, which has given `result`, surely leaves `errno` alone.
     pub(super) fn spares_errno(&mut self, call: Value, result: &str, ty: &str) -> Result<String> {
         let (argument, zero) = (self.value(call.operand(0))?, self.zero(ty));
@@ -158,6 +251,9 @@ impl Writer<'_, '_> {
         };
         if math_of(call) == Some("sqrt") {
             return Ok(compare(&argument, "uge", &zero));
+        }
+        if math_of(call) == Some("fmod") {
+            return Ok(compare(result, "ord", result));
         }
         // Some functions are exactly 0 there. The range leaves room for the device's rounding.
         let is_exact = [

@@ -274,7 +274,14 @@ impl<'a, 'f> Writer<'a, 'f> {
     pub fn has_affine_subscripts(&self, number: usize) -> bool {
         let own = self.nest.accesses.iter().filter(|own| own.array == number);
         !own.flat_map(|own| own.address.atoms())
-            .any(|atom| matches!(atom, Atom::Varying(_)))
+            .any(|atom| !self.is_affine(atom))
+    }
+
+    pub fn is_affine(&self, atom: Atom) -> bool {
+        match atom {
+            Atom::Counter(number) => !self.nest.whiles.contains_key(&number),
+            _ => atom.is_invariant(),
+        }
     }
 
     /// The sizes that are constants in an array's type. An inner one is a whole row.

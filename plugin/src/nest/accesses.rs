@@ -24,6 +24,41 @@ pub struct Access {
     pub subscripts: Vec<Polynomial>,
 }
 
+/// For a load or a store of a short vector, as of a `complex<float>`, the instructions that take or give its lanes.
+pub(super) fn lanes(access: Value) -> Option<Vec<Value>> {
+    let count = access.access()?.1.lanes()? as usize;
+    if access.is("load") {
+        return Some(access.users()).filter(|all| {
+            all.iter()
+                .all(|own| own.is("extractelement") && own.operand(1).as_integer().is_some())
+        });
+    }
+    let inserts = |own: &Value| own.is("insertelement") && own.users().len() == 1;
+    let all = Vec::from_iter(std::iter::successors(
+        Some(access.operand(0)).filter(inserts),
+        |own| Some(own.operand(0)).filter(inserts),
+    ));
+    (all.len() == count
+        && (0..count as i64).all(|lane| {
+            all.iter()
+                .any(|own| own.operand(2).as_integer() == Some(lane))
+        }))
+    .then_some(all)
+}
+
+/// The access that one of those stands for, the number of its lane, and the type of that.
+fn lane(by: Value) -> Option<(Value, i64, Type)> {
+    match by.operation() {
+        "extractelement" => Some((by.operand(0), by.operand(1).as_integer()?, by.ty())),
+        "insertelement" => {
+            let store = std::iter::successors(Some(by), |own| own.users().pop())
+                .find(|own| own.is("store"))?;
+            Some((store, by.operand(2).as_integer()?, by.operand(1).ty()))
+        }
+        _ => None,
+    }
+}
+
 impl Nest<'_> {
     pub fn access(&self, by: Value, writes: bool) -> Option<&Access> {
         self.accesses
@@ -35,10 +70,15 @@ impl Nest<'_> {
         let mut found = Vec::new();
         self.effects(body, false, &mut found);
         for &(by, is_conditional) in &found {
-            if let Some((pointer, ty)) = by.access() {
-                let address =
-                    self.polynomial_in(pointer, by.block().expect("it is an instruction"));
-                self.add_access(by, by.is("store"), (address, ty), is_conditional)?;
+            let (whole, position, ty) = lane(by).map_or((by, 0, None), |(whole, position, ty)| {
+                (whole, position, Some(ty))
+            });
+            if let Some((pointer, own)) = whole.access() {
+                let ty = ty.unwrap_or(own);
+                let address = self
+                    .polynomial_in(pointer, whole.block().expect("it is an instruction"))
+                    + position * self.module.bytes_of(ty);
+                self.add_access(by, whole.is("store"), (address, ty), is_conditional)?;
             }
         }
         // These take their types from the others.
@@ -69,7 +109,9 @@ impl Nest<'_> {
         is_conditional: bool,
         found: &mut Vec<(Value, bool)>,
     ) {
-        let range = self.ranges[&number].clone();
+        let Some(range) = self.ranges.get(&number).cloned() else {
+            return self.effects(body, true, found);
+        };
         let (length, is_affine) = (
             range.length(),
             self.extreme(&range.lower, false, |_, _| None).is_some(),

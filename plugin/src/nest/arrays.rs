@@ -10,13 +10,12 @@ use num_integer::gcd;
 
 use super::{Access, Nest, Result, refuse};
 use crate::llvm::{Type, Value};
-use crate::polynomial::{Atom, Polynomial};
+use crate::polynomial::{Atom, Polynomial, TYPICAL_SIZE};
 
 /// The shortest row that a loop of unknown length is taken to stay within.
 const MIN_ROW: i64 = 16;
 /// A guard may keep a subscript from going this far before its row.
 const MAX_HALO: i64 = 4;
-const TYPICAL_SIZE: i64 = 1000;
 
 /// How it is known which bytes around an array's accesses are the program's.
 pub enum Extent {
@@ -139,11 +138,11 @@ impl Nest<'_> {
                 .iter()
                 .zip(&accesses)
                 .filter(|(_, access)| !access.is_conditional);
-            let typical = |own: &Polynomial| own.evaluate(|_| TYPICAL_SIZE);
+
             let least = sure
                 .map(|(own, _)| self.least(&own[dimension]))
-                .min_by_key(typical);
-            if let Some(least) = least.filter(|own| typical(own) < 0) {
+                .min_by_key(Polynomial::typical);
+            if let Some(least) = least.filter(|own| own.typical() < 0) {
                 subscripts
                     .iter_mut()
                     .for_each(|own| own[dimension] = own[dimension].clone() - &least);

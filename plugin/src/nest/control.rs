@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::accesses::lanes;
 use super::{Nest, Result, refuse};
 use crate::llvm::{Block, Fact, Loops, Value};
 use crate::mlir::math_of;
@@ -31,7 +32,12 @@ impl Shape {
         if loops.blocks(number).len() > MAX_BLOCKS {
             return refuse(at, "it has too many branches");
         }
-        let leaves = |block: &&Block| !block.successors().iter().all(is_inside);
+        let leaves = |block: &&Block| {
+            block
+                .successors()
+                .iter()
+                .any(|own| !is_inside(own) && (block.branch().is_none() || !own.is_dead_end()))
+        };
         if let Some(block) = loops
             .blocks(number)
             .iter()
@@ -69,8 +75,10 @@ pub enum Node {
     Unlikely(Value),
     /// Each phi gets a value.
     Bind(Vec<(Value, Value)>),
+    /// With a `case`, the test is whether the value is that.
     If {
         test: Value,
+        case: Option<Value>,
         is_negated: bool,
         arms: [Vec<Node>; 2],
         phis: Vec<Value>,
@@ -110,6 +118,10 @@ impl Nest<'_> {
                 self.guards.push((test, targets[0] == next));
                 continue;
             }
+            if let Some(side) = targets.iter().position(|own| !self.blocks.contains(own)) {
+                self.checks.push((test, side == 1));
+                continue;
+            }
             let leads_to_a_loop = targets.map(|target| {
                 let is_only_way = target
                     .predecessors()
@@ -137,6 +149,19 @@ impl Nest<'_> {
                 self.taken.insert(block, targets[1]);
             }
         }
+        for &block in &self.sequence.blocks {
+            let is_check = |(test, targets): &(Value, [Block; 2])| {
+                self.checks.iter().any(|own| own.0 == *test)
+                    && targets.iter().any(|own| !self.blocks.contains(own))
+            };
+            let is_latch = self.shapes.values().any(|own| own.latch == block);
+            if let Some((_, targets)) = block.branch().filter(is_check).filter(|_| !is_latch) {
+                self.taken.insert(
+                    block,
+                    targets[usize::from(self.blocks.contains(&targets[1]))],
+                );
+            }
+        }
         let (mut live, mut pending) = (HashSet::new(), vec![loops.header(self.root)]);
         while let Some(block) = pending.pop() {
             if self.blocks.contains(&block) && live.insert(block) {
@@ -162,7 +187,13 @@ impl Nest<'_> {
                     && self.loops.dominates(block, self.loops.header(self.root));
             }
             if seen.insert(own) {
-                pending.extend(self.successors(own));
+                let leaves = own.successors().into_iter().filter(|next| {
+                    self.loops
+                        .around(own)
+                        .next()
+                        .is_some_and(|number| !self.loops.contains(number, *next))
+                });
+                pending.extend(self.successors(own).into_iter().chain(leaves));
             }
         }
         true
@@ -195,6 +226,28 @@ impl Nest<'_> {
                 })
             {
                 return refuse(test, "a test comes between its loops");
+            }
+        }
+        Ok(())
+    }
+
+    /// Such as `assert` and `at`. One on data might end a loop long before its arrays do.
+    pub(super) fn assume_that_checks_pass(&mut self) -> Result<()> {
+        for (test, outcome) in self.checks.clone() {
+            let margin = self.condition(test, outcome).and_then(|found| {
+                // A counter that must not meet a size has to stay below it.
+                let difference = found.right.clone() - &found.left;
+                let sign = difference
+                    .part(|atoms| atoms.iter().any(|own| !own.is_invariant()))
+                    .leading()
+                    .1
+                    .signum();
+                found
+                    .margin()
+                    .or((found.predicate == "ne" && sign != 0).then(|| difference * -sign))
+            });
+            if !margin.is_some_and(|own| self.assume_within(&own, [1, i64::MAX])) {
+                return refuse(test, "it may be left before the end of an iteration");
             }
         }
         Ok(())
@@ -258,10 +311,14 @@ impl Nest<'_> {
                 .checked_sub(instructions.len())
                 .map_or_else(|| refuse(end, "it is too long"), Ok)?;
             for &instruction in &instructions[..instructions.len() - 1] {
-                nodes.extend(
-                    self.has_effect(instruction)?
-                        .then_some(Node::Effect(instruction)),
-                );
+                if self.has_effect(instruction)? {
+                    nodes.extend(
+                        lanes(instruction)
+                            .unwrap_or(vec![instruction])
+                            .into_iter()
+                            .map(Node::Effect),
+                    );
+                }
             }
             if Some(block) == walk.latch {
                 break;
@@ -293,10 +350,39 @@ impl Nest<'_> {
                     arms.rotate_left(usize::from(is_negated));
                     nodes.push(Node::If {
                         test,
+                        case: None,
                         is_negated,
                         arms,
                         phis: self.open_phis(join),
                     });
+                    block = join;
+                }
+                (targets, _) if end.is("switch") => {
+                    let (join, default) = (self.join(walk, block)?, targets[0]);
+                    let mut rest = self.sequence(
+                        walk,
+                        vec![self.bind(block, default)],
+                        default,
+                        Some(join),
+                        budget,
+                    )?;
+                    for (case, target) in end.cases() {
+                        let arm = self.sequence(
+                            walk,
+                            vec![self.bind(block, target)],
+                            target,
+                            Some(join),
+                            budget,
+                        )?;
+                        rest = vec![Node::If {
+                            test: end.operand(0),
+                            case: Some(case),
+                            is_negated: false,
+                            arms: [arm, rest],
+                            phis: self.open_phis(join),
+                        }];
+                    }
+                    nodes.extend(rest);
                     block = join;
                 }
                 _ if end.is_call() => return refuse(end, "it calls a function that may throw"),

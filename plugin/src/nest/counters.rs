@@ -122,6 +122,17 @@ impl Nest<'_> {
                 .extend(width.map(|width| (phi, value.clone(), signed_range(width))));
             return Some(value);
         }
+        // A pointer or a size that is loaded again, in case a store has changed it.
+        if self.defines(next)
+            && first.is_invariant()
+            && first.as_constant().is_none()
+            && self.is_invariant(next)
+        {
+            let next = self.polynomial(next);
+            self.assumptions
+                .extend([first.clone() - &next, next.clone() - first]);
+            return Some(next);
+        }
         // LLVM carries over a value of the last iteration, such as `i + 1`, rather than compute it again.
         let is_simple = |own: &Value| *own != phi && self.shape_of(*own).is_some();
         let source = [next].into_iter().chain(next.operands()).find(is_simple)?;
@@ -208,6 +219,38 @@ impl Nest<'_> {
         })
     }
 
+    /// For an unsigned `a < b`, where `a` may well be negative, `a` and `b`. That is how LLVM tests `0 <= a && a < b`.
+    /// The last is whether the test is true just then, rather than false.
+    pub fn range_check(&mut self, test: Value) -> Option<(Polynomial, Polynomial, bool)> {
+        let (side, slack) = match test.predicate() {
+            _ if !test.is("icmp")
+                || test.has(Fact::SameSign)
+                || test.operand(0).ty().width() < Some(32) =>
+            {
+                return None;
+            }
+            "ult" => (0, 0),
+            "ule" => (0, 1),
+            "ugt" => (1, 0),
+            "uge" => (1, 1),
+            _ => return None,
+        };
+        let block = test.block()?;
+        let [less, more] =
+            [side, 1 - side].map(|side| self.polynomial_in(test.operand(side), block));
+        let may_be_negative = |own: &Polynomial| {
+            self.extreme(own, false, |_, _| None)
+                .is_some_and(|own| own.0.typical() < 0)
+        };
+        let (value, end, is_inside) = match (may_be_negative(&less), may_be_negative(&more)) {
+            (true, false) => (less, more + slack, true),
+            (false, true) => (more, less + (1 - slack), false),
+            _ => return None,
+        };
+        self.assume_within(&end, [i64::from(is_inside == (slack == 1)), i64::MAX])
+            .then_some((value, end, is_inside))
+    }
+
     /// A branch's test, where it compares integers.
     pub fn condition(&mut self, test: Value, holds: bool) -> Option<Comparison> {
         let is_natural = |nest: &mut Self, own: &Polynomial| nest.assume_within(own, [0, i64::MAX]);
@@ -222,6 +265,22 @@ impl Nest<'_> {
             found.predicate = "sgt";
         }
         Some(found)
+    }
+
+    /// An inner loop with no range goes on for as long as its test says.
+    pub(super) fn count_or_test(&mut self, number: usize) -> Result<()> {
+        let obligations = self.obligations.len();
+        match self.range(number) {
+            Err(_)
+                if !self.sequence.loops.contains(&number)
+                    && self.obligations.len() == obligations =>
+            {
+                let start = self.start(number);
+                self.whiles.insert(number, start);
+                Ok(())
+            }
+            outcome => outcome.map(drop),
+        }
     }
 
     pub fn range(&mut self, number: usize) -> Result<Range> {
@@ -261,24 +320,6 @@ impl Nest<'_> {
             },
             counter,
         ) = (self.shapes[&number], Atom::Counter(number));
-        // The step of a narrow counter need have no flag. It does not wrap before the first value that would.
-        for next in test
-            .operands()
-            .into_iter()
-            .filter(|own| own.is("add") && !own.has(Fact::NoSignedWrap))
-        {
-            let (phi, width) = (next.operand(0), next.ty().width()?);
-            if let Some(step) = next
-                .operand(1)
-                .as_integer()
-                .filter(|_| width < 64 && self.is_induction(phi))
-            {
-                let value = self.polynomial(phi) + step;
-                self.obligations
-                    .push((next, value.clone(), signed_range(width)));
-                self.polynomials.insert(next, value);
-            }
-        }
         let found = self.comparison(test, goes_on_if, latch, |nest, own| {
             nest.obligations.push((test, own.clone(), [0, i64::MAX]));
             true

@@ -22,6 +22,15 @@ pub(super) fn signed_range(width: u32) -> [i64; 2] {
     [-most - 1, most]
 }
 
+fn is_natural(value: Value) -> bool {
+    match value.operation() {
+        _ if value.has(Fact::Natural) => true,
+        "select" => is_natural(value.operand(1)) && is_natural(value.operand(2)),
+        "trunc" => value.has(Fact::NoSignedWrap) && value.operand(0).has(Fact::Natural),
+        _ => value.as_integer().is_some_and(|own| own >= 0),
+    }
+}
+
 impl Nest<'_> {
     pub fn polynomial(&mut self, value: Value) -> Polynomial {
         let value = self.resolve(value);
@@ -105,17 +114,18 @@ impl Nest<'_> {
             ("ptrtoint", _) if width == 64 => return Some(self.polynomial(operands[0])),
             ("zext", _) => {
                 let own = self.polynomial(operands[0]);
-                return (value.has(Fact::NotNegative) || self.assume_within(&own, [0, i64::MAX]))
-                    .then_some(own);
+                return (value.has(Fact::NotNegative)
+                    || self.keeps_within(value, &own, [0, i64::MAX]))
+                .then_some(own);
             }
             ("and", Some(mask @ (0x7fff_ffff | 0xffff_ffff))) => {
                 let own = self.polynomial(operands[0]);
-                return self.assume_within(&own, [0, mask]).then_some(own);
+                return self.keeps_within(value, &own, [0, mask]).then_some(own);
             }
             ("ashr", Some(shift @ 1..=32)) if width == 64 => {
                 let own = self.polynomial(operands[0]).divided(1 << shift)?;
                 return self
-                    .assume_within(&own, signed_range(64 - shift as u32))
+                    .keeps_within(value, &own, signed_range(64 - shift as u32))
                     .then_some(own);
             }
             ("trunc", _) => self.polynomial(operands[0]),
@@ -131,8 +141,18 @@ impl Nest<'_> {
         };
         (width == 64
             || value.has(Fact::NoSignedWrap)
-            || self.assume_within(&result, signed_range(width)))
+            || self.keeps_within(value, &result, signed_range(width)))
         .then_some(result)
+    }
+
+    /// In the test of a loop that is being counted, nothing wraps before the first value that would. So that is shown later.
+    fn keeps_within(&mut self, at: Value, value: &Polynomial, range: [i64; 2]) -> bool {
+        let is_open = value
+            .atoms()
+            .any(|atom| matches!(atom, Atom::Counter(number) if self.counting.contains(&number)));
+        self.obligations
+            .extend(is_open.then(|| (at, value.clone(), range)));
+        is_open || self.assume_within(value, range)
     }
 
     /// The bytes that a `getelementptr` adds.
@@ -200,6 +220,7 @@ impl Nest<'_> {
                     .filter(|&own| own < MIN_WIDTH || !is_upper)?;
                 Some(if is_upper { (1 << width) - 1 } else { 0 }.into())
             }
+            Symbol::Value(own) if !is_upper && is_natural(*own) => Some(0.into()),
             _ => None,
         };
         let mut needed = Vec::new();

@@ -44,8 +44,16 @@ impl Nest<'_> {
                 .operands()
                 .into_iter()
                 .all(|own| self.is_invariant(own));
-        self.hoisted
-            .extend((is_load && is_invariant).then_some(value));
+        if is_load && is_invariant {
+            self.hoisted.push(value);
+            let object = value.operand(0).object();
+            self.descriptors.extend(
+                (value.has(Fact::InDescriptor)
+                    && object.is_argument()
+                    && !self.descriptors.contains(&object))
+                .then_some(object),
+            );
+        }
         *self.invariant.entry(value).or_insert(is_invariant)
     }
 
@@ -60,9 +68,10 @@ impl Nest<'_> {
         // A structure that has one field has them all.
         let is_sibling = |other: Value| {
             let is_alive = self.defines(other) || object.is_argument();
-            other
+            (other
                 .structure()
                 .is_some_and(|own| load.structure() == Some(own))
+                || [load, other].iter().all(|own| own.has(Fact::InDescriptor)))
                 && is_alive
                 && is_sure(other)
         };
@@ -93,7 +102,12 @@ impl Nest<'_> {
         load.has(Fact::Plain)
             && load.ty().width().is_some()
             && !self.instructions(None).into_iter().any(may_change_it)
-            && (is_sure(load) || load.has(Fact::Speculatable) || has_sibling())
+            && (is_sure(load)
+                || load.has(Fact::Speculatable)
+                || load.has(Fact::InDescriptor)
+                    && object.is_argument()
+                    && is_field(load.operand(0))
+                || has_sibling())
     }
 
     /// The pointer that `address` is an offset from, as far as its spelling tells.

@@ -52,6 +52,7 @@ impl Nest<'_> {
     fn holder_after_both(&mut self, before: &[&Node], branch: &Node, phi: Value) -> Option<Access> {
         let Node::If {
             test,
+            case: None,
             is_negated,
             arms,
             ..

@@ -201,6 +201,12 @@ impl Session {
     fn abandon(&mut self, problem: &Problem) {
         let mut past_return = self.call.is_none().then(|| self.past_return()).flatten();
         let state = mem::replace(&mut self.state, State::Abandoned);
+        if let (State::Running(queue), Problem::Declined(_), Some(weighed)) =
+            (&state, problem, &self.weighed)
+            && queue.has_launched()
+        {
+            crate::decision::set_back(weighed.formulas);
+        }
         let is_home = without_unwinding(|| match state {
             State::Running(queue) => self.go_home(Some(queue)),
             _ if self.kept.must_go_home => self.go_home(None),

@@ -26,7 +26,7 @@ pub(super) struct Touched {
 }
 
 pub(super) struct Weighed {
-    formulas: &'static [i64],
+    pub formulas: &'static [i64],
     parameters: Vec<i64>,
     arch: u32,
     /// `None` until the arrays are known, if some may be on the device.
@@ -71,6 +71,7 @@ impl Session {
             data: self.data(),
         };
         self.weighed = self.attempt(|_| {
+            decision::skip_after_setback(formulas)?;
             let verdict = match call.data {
                 Data::Host => Some(decision::weigh(call)?),
                 _ => decision::weigh_kernels(call).map(|()| None)?,

@@ -30,6 +30,7 @@ Each task first installs what it needs.
   dist      pack the release archive into target/dist
   examples  build the examples outside the repository, and run them on the emulator
   fuzz      compare random programs with stock lowering; --help lists the options
+  fuzz-c    compare random C programs with clang's; likewise
   installs  try cargo install, cmake --install and the release archive; takes minutes
   leaks     run the compiler under valgrind; takes minutes
   test      run the tests and the examples, with no need of a GPU; --quick leaves out the long sweeps
@@ -46,7 +47,8 @@ fn main() -> ExitCode {
         ["demo"] => tasks::demo(),
         ["dist"] => dist::dist().map(drop),
         ["examples"] => tasks::build().and_then(|()| examples::examples()),
-        ["fuzz", ref arguments @ ..] => fuzz::fuzz(arguments),
+        ["fuzz", ref arguments @ ..] => fuzz::fuzz("polyacc-fuzz", arguments),
+        ["fuzz-c", ref arguments @ ..] => fuzz::fuzz("polyacc-fuzz-c", arguments),
         ["installs"] => installs::installs(),
         ["leaks"] => tasks::leaks(),
         ["test"] => tasks::test(),
