@@ -1,4 +1,4 @@
-//! `polyacc-cc`, `polyacc-c++` and `polyacc-fortran`. Each becomes its compiler, with polyacc's plugin and runtime added.
+//! `polyacc-cc`, `polyacc-c++` and `polyacc-fortran`. Each runs its compiler, with polyacc's plugin and runtime added.
 
 mod arguments;
 mod files;
@@ -6,9 +6,9 @@ mod files;
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 use arguments::Arguments;
@@ -50,38 +50,87 @@ impl Language {
     }
 }
 
-/// Returns only if the compiler cannot be started.
+/// Runs the compiler on this process's arguments.
 pub fn main(language: Language) -> ExitCode {
-    let error = match command(language, Arguments::part(env::args_os().skip(1))) {
-        Ok(mut command) => format!("cannot run {}: {}", language.compiler(), command.exec()),
-        Err(error) => error,
-    };
-    eprintln!("polyacc: error: {error}");
-    ExitCode::FAILURE
+    run(language, &Arguments::part(env::args_os().skip(1))).unwrap_or_else(|error| {
+        eprintln!("polyacc: error: {error}");
+        ExitCode::FAILURE
+    })
 }
 
-fn command(language: Language, arguments: Arguments) -> Result<Command, String> {
-    let mut command = Command::new(language.find_compiler()?);
+fn run(language: Language, arguments: &Arguments) -> Result<ExitCode, String> {
+    let compiler = language.find_compiler()?;
+    let finish = |command: &mut Command| {
+        let status = command.args(&arguments.passed).status();
+        let status =
+            status.map_err(|error| format!("cannot run {}: {error}", compiler.display()))?;
+        Ok::<_, String>(
+            status
+                .code()
+                .or(status.signal().map(|own| 128 + own))
+                .unwrap_or(1) as u8,
+        )
+    };
     let is_front_end = arguments
         .passed
         .first()
         .is_some_and(|first| ["-cc1", "-cc1as", "-fc1"].iter().any(|own| first == own));
-    if !is_front_end && !arguments.is_foreign() {
-        match files::folder() {
-            Ok(folder) => add_polyacc(&mut command, &arguments, &folder)?,
-            Err(error) => eprintln!("polyacc: warning: no loop is offloaded: {error}"),
+    let folder = (!is_front_end && !arguments.is_foreign()).then(files::folder);
+    let folder = folder.and_then(|own| {
+        own.inspect_err(|error| eprintln!("polyacc: warning: no loop is offloaded: {error}"))
+            .ok()
+    });
+    let Some(folder) = folder else {
+        return finish(&mut Command::new(&compiler)).map(ExitCode::from);
+    };
+
+    let (mut command, mark) = (
+        Command::new(&compiler),
+        folder.join(format!("working-{}", std::process::id())),
+    );
+    add_polyacc(&mut command, arguments, &folder, &mark)?;
+    let mut status = finish(add_runtime(&mut command, arguments, &folder))?;
+    let was_ours = fs::remove_file(&mark).is_ok();
+    let is_interrupted = [128 + 2, 128 + 15].contains(&status);
+    if was_ours && status != 0 && !is_interrupted && !arguments.has("-") {
+        // If this fails too, the fault is the program's, and has been told.
+        if finish(add_runtime(
+            Command::new(&compiler).stderr(Stdio::null()),
+            arguments,
+            &folder,
+        ))? == 0
+        {
+            eprintln!("polyacc: warning: that was an internal error, so no loop is offloaded");
+            status = 0;
         }
     }
-    command.args(arguments.passed);
-    Ok(command)
+    Ok(status.into())
 }
 
-fn add_polyacc(command: &mut Command, arguments: &Arguments, folder: &Path) -> Result<(), String> {
+fn configuration(folder: &Path, name: &str) -> OsString {
+    [OsString::from("--config="), folder.join(name).into()].join("".as_ref())
+}
+
+fn add_runtime<'a>(
+    command: &'a mut Command,
+    arguments: &Arguments,
+    folder: &Path,
+) -> &'a mut Command {
+    // Two relocatable objects that both had it could not be linked together.
+    command.args((!arguments.has("-r")).then(|| configuration(folder, files::LINKING)))
+}
+
+fn add_polyacc(
+    command: &mut Command,
+    arguments: &Arguments,
+    folder: &Path,
+    mark: &Path,
+) -> Result<(), String> {
     let polyacc = env::current_exe()
         .map_err(|error| error.to_string())?
         .with_file_name("polyacc");
     check(&polyacc, &arguments.own, folder)?;
-    let mut words = [&[polyacc.into()], &arguments.own[..]].concat();
+    let mut words = [&[polyacc.into(), mark.into()], &arguments.own[..]].concat();
     // Only debug information has the source's lines and names. The plugin drops it again.
     if arguments.own.iter().any(|own| own == "--explain") && !arguments.asks_for_debug_information()
     {
@@ -89,13 +138,7 @@ fn add_polyacc(command: &mut Command, arguments: &Arguments, folder: &Path) -> R
         words.push("--strip".into());
     }
     command.env("POLYACC_DRIVER_OPTIONS", words.join("\x1f".as_ref()));
-    // Two relocatable objects that both had the runtime could not be linked together.
-    let configurations = [files::COMPILING]
-        .into_iter()
-        .chain((!arguments.has("-r")).then_some(files::LINKING));
-    for name in configurations {
-        command.arg([OsString::from("--config="), folder.join(name).into()].join("".as_ref()));
-    }
+    command.arg(configuration(folder, files::COMPILING));
     Ok(())
 }
 

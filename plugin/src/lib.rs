@@ -14,6 +14,7 @@ mod search;
 mod spans;
 mod splice;
 
+use std::fs::{self, File};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use llvm::Module;
@@ -28,7 +29,13 @@ fn run(module: Module) -> bool {
     };
     // A second pipeline, as for LTO, may meet the module again.
     let is_new = module.is_for_the_host() && module.function("polyacc_open").is_none();
-    (is_new && offload(module, &options)) | (options.strips && module.strip_debug_information())
+    // If the compiler fails while this file is there, the driver tries again without the plugin.
+    let is_first = File::create_new(&options.mark).is_ok();
+    let has_offloaded = is_new && offload(module, &options);
+    if is_first && !has_offloaded {
+        let _ = fs::remove_file(&options.mark);
+    }
+    has_offloaded | (options.strips && module.strip_debug_information())
 }
 
 fn offload(module: Module, options: &Options) -> bool {
@@ -86,5 +93,6 @@ fn offload(module: Module, options: &Options) -> bool {
     {
         function.inline_everywhere();
     }
+    assert!(module.is_valid());
     true
 }

@@ -19,7 +19,7 @@ use std::ptr::null_mut;
 
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMLinkage, ir_reader, linker, target};
+use llvm_sys::{LLVMLinkage, analysis, ir_reader, linker, target};
 
 unsafe extern "C" {
     fn polyaccDescribe(words: *mut c_void);
@@ -80,6 +80,16 @@ impl Module {
     pub fn is_for_the_host(self) -> bool {
         let triple = unsafe { CStr::from_ptr(LLVMGetTarget(self.0)) }.to_string_lossy();
         triple.starts_with(std::env::consts::ARCH) && triple.ends_with("linux-gnu")
+    }
+
+    pub fn is_valid(self) -> bool {
+        unsafe {
+            analysis::LLVMVerifyModule(
+                self.0,
+                analysis::LLVMVerifierFailureAction::LLVMPrintMessageAction,
+                null_mut(),
+            ) == 0
+        }
     }
 
     /// Says whether it had any.

@@ -10,6 +10,7 @@ mod conditions;
 mod extents;
 mod gate;
 mod operations;
+mod rows;
 mod writer;
 
 pub use operations::math_of;
@@ -62,7 +63,7 @@ pub fn write(
     reorders: bool,
     options: &Options,
 ) -> Result<Functions> {
-    let live_out = nest.live_out(None);
+    let live_out = nest.results();
     let results = live_out
         .iter()
         .map(|&own| writer::type_of(own))
@@ -81,7 +82,7 @@ pub fn write(
 
     let writer = Writer::new(nest, &mut signature);
     let (inputs, results) = (writer.parameters()?, writer.results());
-    let arrays = (0..writer.nest.arrays.len()).map(|number| {
+    let arrays = (0..writer.nest.shared_arrays()).map(|number| {
         format!(
             "%array{number}: {}{}",
             writer.memref_type(number),

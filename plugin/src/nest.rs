@@ -9,8 +9,10 @@ mod control;
 mod counters;
 mod integers;
 mod invariants;
+mod locals;
 mod recurrences;
 mod reloads;
+mod rows;
 mod sequence;
 
 pub use accesses::Access;
@@ -18,6 +20,7 @@ pub use arrays::{Array, Extent};
 pub use control::{Node, Shape};
 pub use counters::Range;
 pub use integers::Symbol;
+pub use rows::RowLoad;
 pub use sequence::Sequence;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -55,7 +58,9 @@ pub struct Nest<'f> {
     pub whiles: BTreeMap<usize, Polynomial>,
     pub symbols: Vec<Symbol>,
     pub accesses: Vec<Access>,
+    /// Local ones come last.
     pub arrays: Vec<Array>,
+    pub rows: Vec<RowLoad>,
     /// The loads that are done once, before the nest. Nothing in it may write what they read.
     pub hoisted: Vec<Value>,
     /// These arguments are taken to be present.
@@ -107,6 +112,7 @@ impl<'f> Nest<'f> {
             symbols: Vec::new(),
             accesses: Vec::new(),
             arrays: Vec::new(),
+            rows: Vec::new(),
             hoisted: Vec::new(),
             guards: Vec::new(),
             assumptions: BTreeSet::new(),
@@ -178,6 +184,35 @@ impl<'f> Nest<'f> {
         )
     }
 
+    /// What the code after it needs. Another nest there sees through the arithmetic between its loops.
+    pub fn results(&self) -> Vec<Value> {
+        let (mut results, mut next) = (self.live_out(None), 0);
+        while let Some(&value) = results.get(next) {
+            let is_between = self
+                .sequence
+                .between
+                .iter()
+                .any(|own| value.block() == Some(own[0]));
+            let operands = value
+                .operands()
+                .into_iter()
+                .filter(|_| is_between && value.has(Fact::Pure) && !value.is("phi"));
+            for operand in operands.filter(|&own| self.defines(own) && own.ty().width().is_some()) {
+                results.extend((!results.contains(&operand)).then_some(operand));
+            }
+            next += 1;
+        }
+        results
+    }
+
+    /// How many of its arrays exist outside it.
+    pub fn shared_arrays(&self) -> usize {
+        self.arrays
+            .iter()
+            .filter(|own| !matches!(own.extent, Extent::Local(_)))
+            .count()
+    }
+
     /// Its sums and products of floats, or if there are none its comparisons.
     pub fn float_arithmetic(&self) -> Vec<Value> {
         let rounds = |own: &Value| {
@@ -222,6 +257,7 @@ impl<'f> Nest<'f> {
     pub fn is_parallel(&self, number: usize) -> bool {
         let is_private = |array: &Array| {
             array.is_written
+                && !matches!(array.extent, Extent::Local(_))
                 && matches!(
                     array.base.object().operation(),
                     "alloca" | "llvm.threadlocal.address"

@@ -8,6 +8,8 @@ use std::path::PathBuf;
 pub struct Options {
     /// The `polyacc` command.
     pub compiler: PathBuf,
+    /// A file that says that the plugin is at work, or has changed a module.
+    pub mark: PathBuf,
     /// Its options, but for `--fp`.
     pub passed: Vec<OsString>,
     /// The user's choice, which goes before the source's flags.
@@ -26,9 +28,13 @@ impl Options {
     pub fn read() -> Option<Self> {
         let list = env::var_os("POLYACC_DRIVER_OPTIONS")?;
         let mut words = list.as_bytes().split(|&byte| byte == b'\x1f');
-        let compiler = OsStr::from_bytes(words.next()?).into();
+        let (compiler, mark) = (
+            OsStr::from_bytes(words.next()?).into(),
+            OsStr::from_bytes(words.next()?).into(),
+        );
         let mut options = Self {
             compiler,
+            mark,
             passed: Vec::new(),
             fp: None,
             has_threshold: false,

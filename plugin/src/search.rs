@@ -233,7 +233,7 @@ impl<'a> Search<'a> {
         let (blocks, last) = (sequence.blocks.clone(), sequence.last());
         let (mut nest, nodes, fp) = self.read(sequence, fp)?;
         let latch = nest.shapes[&last].latch;
-        if nest.arrays.is_empty() && nest.float_arithmetic().is_empty()
+        if nest.shared_arrays() == 0 && nest.float_arithmetic().is_empty()
             || !self.options.has_threshold && nest.is_always_small()
         {
             return refuse(latch.terminator(), "it is too small");

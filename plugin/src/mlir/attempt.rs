@@ -34,6 +34,21 @@ impl Writer<'_, '_> {
         for (position, node) in nodes.iter().enumerate() {
             let done = Vec::from_iter(&nodes[..=position]);
             match node {
+                &Node::Effect(load) if self.nest.is_row(load) => {}
+                &Node::Effect(start) if start.is("llvm.lifetime.start") => {
+                    if let Some(number) = self
+                        .nest
+                        .arrays
+                        .iter()
+                        .position(|own| own.base == start.operand(0))
+                    {
+                        self.line(format_args!(
+                            "%array{number} = memref.alloca() : {}{}",
+                            self.memref_type(number),
+                            self.name_location(start.operand(0))
+                        ));
+                    }
+                }
                 &Node::Effect(effect) => self.effect(effect)?,
                 &Node::Unlikely(test) => {
                     let test = self.value(test)?;

@@ -25,7 +25,7 @@ struct View {
 
 /// Why a call stays on the host, if an assumption fails and if another test does.
 const REASONS: [&str; 2] = [
-    "a stride is not positive, an integer may wrap, or a loop starts past its bound",
+    "rows are not equally far apart in rising order, an integer may wrap, or a bound is out of range",
     "it may write a pointer or a size that it also reads",
 ];
 
@@ -53,9 +53,13 @@ pub fn body(mut w: Writer, body: &[Node], names: &Names, options: &Options) -> R
         .map(|(number, reach)| w.view(number, reach))
         .collect::<Result<Vec<_>>>()?;
     let mut tests = vec!["%holds".to_owned()];
+    let mut fixed = Vec::from_iter(w.nest.rows.iter().map(|row| w.table(row)));
     for load in w.nest.hoisted.clone() {
         let address = w.nest.polynomial(load.operand(0));
-        let bytes = w.integers(&[address.clone(), address + w.nest.module.bytes_of(load.ty())])?;
+        fixed.push([address.clone(), address + w.nest.module.bytes_of(load.ty())]);
+    }
+    for bytes in fixed {
+        let bytes = w.integers(&bytes)?;
         for number in Vec::from_iter((0..views.len()).filter(|&own| w.nest.arrays[own].is_written))
         {
             let is_before = w.compare(&bytes[1], "sle", &views[number].origin, "index");
@@ -173,7 +177,11 @@ impl Writer<'_, '_> {
             self.nest.module.bytes_of(array.ty),
             array.base,
         );
-        let base = self.nest.polynomial(base);
+        let base = if is_exact {
+            origin.clone()
+        } else {
+            self.nest.polynomial(base)
+        };
         let names = self.integers(&[origin.clone(), base.clone(), 0.into(), 1.into()])?;
         let [start, pointer, zero, one] = std::array::from_fn(|at| &names[at]);
         let readable = match &object {

@@ -45,7 +45,7 @@ pub fn find(w: &mut Writer, body: &[Node], options: &Options) -> Result<Vec<Reac
     w.line("scf.if %holds {");
     w.region(|w| survey.nodes(w, body))?;
     w.line("}");
-    for (number, array) in w.nest.arrays.iter().enumerate() {
+    for (number, array) in w.nest.arrays[..w.nest.shared_arrays()].iter().enumerate() {
         let is_whole_object = matches!(array.extent, Extent::Object(_)) && array.strides.len() == 1;
         let needs_sure = array.is_read && matches!(array.extent, Extent::Sampled);
         if !is_whole_object && !survey.seen.contains(&(number, needs_sure)) {
@@ -106,7 +106,7 @@ fn loads_behind(w: &Writer, value: &Polynomial) -> Vec<Value> {
         match w.nest.symbol(atom) {
             Some(Symbol::Value(own)) => pending.push(*own),
             Some(Symbol::Quotient(dividend, _)) => found.extend(loads_behind(w, dividend)),
-            None => {}
+            _ => {}
         }
     }
     [found, loads_behind_values(w, pending)].concat()
@@ -129,10 +129,9 @@ impl Survey {
         let (mut loads, mut whole) = (HashSet::new(), BTreeSet::new());
         let is_steady = |&load: &Value| {
             let base = w.nest.access(load, false).map(|own| own.base);
-            w.nest
-                .arrays
-                .iter()
-                .all(|own| Some(own.base) != base || !own.is_written)
+            w.nest.arrays.iter().all(|own| {
+                Some(own.base) != base || !own.is_written && !matches!(own.extent, Extent::Local(_))
+            })
         };
         for Range { lower, upper } in w.nest.ranges.values() {
             loads.extend(
@@ -173,7 +172,11 @@ impl Survey {
             _ => DATA_MARGIN,
         };
         let mut cells = Vec::new();
-        for rank in Vec::from_iter(w.nest.arrays.iter().map(|own| own.strides.len())) {
+        for rank in Vec::from_iter(
+            w.nest.arrays[..w.nest.shared_arrays()]
+                .iter()
+                .map(|own| own.strides.len()),
+        ) {
             let mut cell = |first: i64| {
                 let (cell, first) = (
                     w.op("memref.alloca() : memref<index>"),
@@ -323,6 +326,9 @@ impl Survey {
 
     /// One whose subscripts cannot be computed here is left to the kernels' checks.
     fn access(&mut self, w: &mut Writer, access: &Access) -> Result<()> {
+        if access.array >= self.cells.len() {
+            return Ok(());
+        }
         let ends = w.integers(&Vec::from_iter(
             access.subscripts.iter().map(|own| own.clone() + 1),
         ));

@@ -134,6 +134,7 @@ impl Writer<'_, '_> {
             self.value(load)?;
         }
         let holds = self.assumptions_hold()?;
+        let holds = self.rows_are_regular(holds)?;
         let call = format!(
             "func.call @{caller}({holds}{arguments}) : (i1{}) -> {}",
             self.argument_types()?,

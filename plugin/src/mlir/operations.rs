@@ -70,6 +70,7 @@ impl Writer<'_, '_> {
             return self.load_on_the_host(value, &address);
         }
         if operation == "phi" && self.nest.is_induction(value)
+            || self.nest.is_row(value)
             || value.offsets(self.nest.module).is_some()
         {
             let own = self.nest.polynomial(value);

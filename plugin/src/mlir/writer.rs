@@ -5,7 +5,7 @@ use std::fmt::Display;
 
 use super::Signature;
 use crate::llvm::{Location, Type, Value};
-use crate::nest::{Nest, Result, Symbol, refuse};
+use crate::nest::{Array, Extent, Nest, Result, Symbol, refuse};
 use crate::polynomial::{Atom, Polynomial};
 
 /// An invariant, which the gate computes and passes on.
@@ -241,6 +241,10 @@ impl<'a, 'f> Writer<'a, 'f> {
                 let operands = self.integers(&[dividend, divisor.into()])?.join(", ");
                 Ok(self.op(format_args!("arith.floordivsi {operands} : index")))
             }
+            Some(Symbol::Row(_, address)) => self
+                .integer(&address)
+                .and_then(|own| self.announced_entry(&own)),
+            Some(Symbol::Pitch { first, step, count }) => self.pitch(&first, step, &count),
             None => refuse(
                 self.nest.shapes[&self.nest.root].test,
                 "a counter is used where its value is not known",
@@ -299,6 +303,18 @@ impl<'a, 'f> Writer<'a, 'f> {
     }
 
     pub fn memref_type(&self, number: usize) -> String {
+        if let Array {
+            extent: Extent::Local(sizes),
+            ty,
+            ..
+        } = &self.nest.arrays[number]
+        {
+            return format!(
+                "memref<{}{}>",
+                String::from_iter(sizes.iter().map(|own| format!("{own}x"))),
+                name_of(*ty).unwrap_or_default()
+            );
+        }
         let (array, spell) = (&self.nest.arrays[number], |own: Option<i64>| {
             own.map_or("?".into(), |own| own.to_string())
         });

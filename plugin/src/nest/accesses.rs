@@ -73,7 +73,10 @@ impl Nest<'_> {
             let (whole, position, ty) = lane(by).map_or((by, 0, None), |(whole, position, ty)| {
                 (whole, position, Some(ty))
             });
-            if let Some((pointer, own)) = whole.access() {
+            if by.is("load") && by.ty().is_pointer() {
+                self.polynomial(by);
+            }
+            if let Some((pointer, own)) = whole.access().filter(|_| !self.is_row(by)) {
                 let ty = ty.unwrap_or(own);
                 let address = self
                     .polynomial_in(pointer, whole.block().expect("it is an instruction"))
@@ -153,7 +156,7 @@ impl Nest<'_> {
         }
     }
 
-    fn base(&self, address: &Polynomial) -> Option<Value> {
+    pub(super) fn base(&self, address: &Polynomial) -> Option<Value> {
         let pointers =
             address.part(|atoms| atoms.iter().any(|&own| self.as_pointer(own).is_some()));
         match Vec::from_iter(pointers.terms())[..] {

@@ -25,6 +25,8 @@ pub enum Extent {
     Sampled,
     /// All of an object whose size is the product of these.
     Object(Polynomial),
+    /// It is a variable inside the nest, with these sizes.
+    Local(Vec<i64>),
 }
 
 pub struct Array {
@@ -100,11 +102,18 @@ impl Nest<'_> {
             )
         };
         let (keys, mut done) = (Vec::from_iter(self.accesses.iter().map(key)), Vec::new());
-        for key in &keys {
+        let mut order = Vec::from_iter(0..keys.len());
+        order.sort_by_key(|&at| self.is_local(self.accesses[at].base));
+        for key in order.into_iter().map(|at| &keys[at]) {
             if !done.contains(&key) {
                 done.push(key);
                 let members = Vec::from_iter((0..keys.len()).filter(|&at| keys[at] == *key));
                 self.add_array(&members, key.0.clone())?;
+            }
+        }
+        for number in 0..self.arrays.len() {
+            if self.is_local(self.arrays[number].base) {
+                self.arrays[number].extent = Extent::Local(self.local_sizes(number)?);
             }
         }
         Ok(())
@@ -171,6 +180,23 @@ impl Nest<'_> {
                 .object_bytes(base)
                 .map_or(Extent::Sampled, Extent::Object),
         };
+        // Nothing is known of the bytes between rows, so each must be touched as far as any is.
+        let is_box = |own: &Access| {
+            own.address.atoms().all(|atom| match atom {
+                Atom::Counter(number) => self
+                    .ranges
+                    .get(&number)
+                    .is_some_and(|own| own.lower.is_invariant() && own.upper.is_invariant()),
+                _ => true,
+            })
+        };
+        if self.is_row(base) && !(matches!(extent, Extent::Corners) && accesses.iter().all(is_box))
+        {
+            return refuse(
+                by,
+                "its rows have pointers of their own, and may differ in length",
+            );
+        }
         for (&at, own) in members.iter().zip(subscripts) {
             (self.accesses[at].array, self.accesses[at].subscripts) = (self.arrays.len(), own);
         }
@@ -269,7 +295,7 @@ impl Nest<'_> {
                 (None, _) => strides.push(unit),
                 (Some(inner), Some(bytes))
                     if bytes > inner.constant()
-                        && self.is_row(accesses, bytes, inner.constant()) =>
+                        && self.stays_in_row(accesses, bytes, inner.constant()) =>
                 {
                     strides.push(step.clone())
                 }
@@ -281,7 +307,7 @@ impl Nest<'_> {
     }
 
     /// Whether the steps that are shorter than so many `bytes` seem to stay within those.
-    fn is_row(&self, accesses: &[Access], bytes: i64, inner: i64) -> bool {
+    fn stays_in_row(&self, accesses: &[Access], bytes: i64, inner: i64) -> bool {
         accesses.iter().all(|own| {
             let varying = own
                 .address

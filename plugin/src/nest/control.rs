@@ -447,8 +447,13 @@ impl Nest<'_> {
             "load" => Ok(!self.is_invariant(instruction)),
             "store" | "llvm.memset" | "llvm.memcpy" => Ok(true),
             "llvm.assume" | "llvm.experimental.noalias.scope.decl" | "llvm.prefetch" => Ok(false),
-            "alloca" | "llvm.lifetime.start" | "llvm.lifetime.end" => {
-                refuse(instruction, "it has a local array")
+            "llvm.lifetime.start" | "llvm.lifetime.end"
+                if self.is_local(instruction.operand(0)) =>
+            {
+                Ok(instruction.is("llvm.lifetime.start"))
+            }
+            "alloca" | "llvm.lifetime.start" | "llvm.lifetime.end" | "llvm.stacksave" => {
+                refuse(instruction, "it has a local array whose length varies")
             }
             _ if instruction.has(Fact::Pure) => Ok(false),
             "call" if instruction.has(Fact::SparesMemory) && math_of(instruction).is_some() => {

@@ -15,6 +15,14 @@ pub enum Symbol {
     Value(Value),
     /// Rounded down.
     Quotient(Polynomial, i64),
+    /// The pointer that a load finds at this address of a table.
+    Row(Value, Polynomial),
+    /// From the first row to the second, in a table with so many entries, which are `step` apart.
+    Pitch {
+        first: Polynomial,
+        step: i64,
+        count: Polynomial,
+    },
 }
 
 pub(super) fn signed_range(width: u32) -> [i64; 2] {
@@ -51,10 +59,11 @@ impl Nest<'_> {
         found
     }
 
-    fn atom(&mut self, symbol: Symbol) -> Polynomial {
+    pub(super) fn atom(&mut self, symbol: Symbol) -> Polynomial {
         let is_invariant = match &symbol {
             Symbol::Value(value) => self.is_invariant(*value),
             Symbol::Quotient(dividend, _) => dividend.is_invariant(),
+            Symbol::Row(..) | Symbol::Pitch { .. } => true,
         };
         let number = self
             .symbols
@@ -81,7 +90,7 @@ impl Nest<'_> {
 
     pub(super) fn as_pointer(&self, atom: Atom) -> Option<Value> {
         match self.symbol(atom)? {
-            Symbol::Value(value) if value.ty().is_pointer() => Some(*value),
+            Symbol::Value(value) | Symbol::Row(value, _) if value.ty().is_pointer() => Some(*value),
             _ => None,
         }
     }
@@ -105,7 +114,10 @@ impl Nest<'_> {
         let constant = operands.get(1).and_then(|own| own.as_integer());
         let result = match (value.operation(), constant) {
             ("phi", _) => return self.induction(value),
-            ("load", _) => return self.same_load(value),
+            // The code before the nest may go round such a loop.
+            _ if self.is_in_an_earlier_loop(value) => return None,
+            ("load", _) if self.hoisted.contains(&value) => return self.same_load(value),
+            ("load", _) => return self.row(value),
             ("getelementptr", _) => {
                 return Some(self.offset(value)? + self.polynomial(operands[0]));
             }
@@ -169,9 +181,16 @@ impl Nest<'_> {
             })
     }
 
+    fn is_in_an_earlier_loop(&self, value: Value) -> bool {
+        let number = value
+            .block()
+            .filter(|_| !self.defines(value))
+            .and_then(|block| self.loops.around(block).next());
+        number.is_some_and(|number| !self.loops.contains(number, self.loops.header(self.root)))
+    }
+
     /// Hoisted loads of one address give one value.
     fn same_load(&mut self, load: Value) -> Option<Polynomial> {
-        self.hoisted.contains(&load).then_some(())?;
         let address = self.polynomial(load.operand(0));
         let mut hoisted = self
             .hoisted

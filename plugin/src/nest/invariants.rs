@@ -57,12 +57,20 @@ impl Nest<'_> {
         *self.invariant.entry(value).or_insert(is_invariant)
     }
 
+    pub(super) fn stores_pointers(&self) -> bool {
+        self.instructions(None)
+            .iter()
+            .any(|own| own.is("store") && own.operand(0).ty().is_pointer())
+    }
+
     /// Only pointers and integers are worth it, since they say which elements are touched.
     fn can_hoist(&self, load: Value) -> bool {
         let object = self.object(load.operand(0));
-        let may_change_it = |own: Value| match load.ty().is_pointer() {
-            true => own.is("store") && own.operand(0).ty().is_pointer(),
-            false => own.is("store") && self.object(own.operand(1)) == object,
+        let stores_there = |own: Value| own.is("store") && self.object(own.operand(1)) == object;
+        let may_change = if load.ty().is_pointer() {
+            self.stores_pointers()
+        } else {
+            self.instructions(None).into_iter().any(stores_there)
         };
         let is_sure = |access: Value| access.block().is_some_and(|block| self.is_sure(block));
         // A structure that has one field has them all.
@@ -100,8 +108,9 @@ impl Nest<'_> {
             is_local && is_field(load.operand(0)) && addresses.flat_map(accesses).any(is_sibling)
         };
         load.has(Fact::Plain)
+            && !self.is_local(object)
             && load.ty().width().is_some()
-            && !self.instructions(None).into_iter().any(may_change_it)
+            && !may_change
             && (is_sure(load)
                 || load.has(Fact::Speculatable)
                 || load.has(Fact::InDescriptor)
