@@ -183,3 +183,23 @@ fn a_read_that_is_not_announced_is_caught() {
     let (has_passed, said) = fuzz(search, &TempDir::new().unwrap());
     assert!(!has_passed && said.contains("mismatch: "), "{said}");
 }
+
+#[test]
+fn random_programs_in_c_agree_with_clang() {
+    let (out, mut command) = (
+        TempDir::new().unwrap(),
+        Command::new(env!("CARGO_BIN_EXE_polyacc-fuzz-c")),
+    );
+    let output = command
+        .args(["--count", "40", "--out"])
+        .arg(out.path())
+        .output()
+        .unwrap();
+    let said = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success(), "{said}");
+    let launched = said
+        .split(", ")
+        .nth(1)
+        .and_then(|own| own.split(' ').next()?.parse::<u32>().ok());
+    assert!(launched >= Some(20), "{said}");
+}

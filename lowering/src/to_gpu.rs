@@ -243,7 +243,7 @@ fn replace<'c>(
             }
             match attempts::around(op) {
                 Some(attempt) => attempts::set_outcome(attempt, done),
-                None => _ = builder.if_then(builder.xori(done, builder.const_bool(true)), restore),
+                None => builder.if_then(builder.xori(done, builder.const_bool(true)), restore),
             }
         }
         Err(refusal) => {

@@ -1,26 +1,36 @@
 ; What compiled code does before it calls the runtime. Until one of the file's nests has been large enough to ask for
-; the device, none of its arrays can be there.
+; the device, none of its arrays can be there, and the runtime need not know of spans.
 
 @polyacc.has_started = internal global i8 0
+@polyacc.is_in_span = internal thread_local global i1 false
 
+define i1 @polyacc.is_started() {
+  %started = load atomic i8, ptr @polyacc.has_started monotonic, align 1
+  %answer = icmp ne i8 %started, 0
+  ret i1 %answer
+}
+
+; Precedes each attempt.
 define void @polyacc.start() {
   ; Threads need not fight over its cache line.
-  %started = load atomic i8, ptr @polyacc.has_started monotonic, align 1
-  %is_first = icmp eq i8 %started, 0
-  br i1 %is_first, label %set, label %end
+  %started = call i1 @polyacc.is_started()
+  br i1 %started, label %tell, label %set
 set:
   store atomic i8 1, ptr @polyacc.has_started monotonic, align 1
-  br label %end
-end:
+  br label %tell
+tell:
+  %flag = call ptr @llvm.threadlocal.address(ptr @polyacc.is_in_span)
+  %is_in_span = load i1, ptr %flag
+  %depth = zext i1 %is_in_span to i64
+  call void @polyacc_resume(i64 %depth)
   ret void
 }
 
 define i1 @polyacc.has_data() {
-  %started = load atomic i8, ptr @polyacc.has_started monotonic, align 1
-  %is_idle = icmp eq i8 %started, 0
-  br i1 %is_idle, label %no, label %ask
+  %started = call i1 @polyacc.is_started()
+  br i1 %started, label %ask, label %no
 ask:
-  %answer = call i32 @polyacc_is_span_in_use()
+  %answer = call i32 @polyacc_has_device_data()
   %yes = icmp ne i32 %answer, 0
   ret i1 %yes
 no:
@@ -28,9 +38,8 @@ no:
 }
 
 define void @polyacc.announce(ptr %address, i64 %bytes, i32 %how) {
-  %started = load atomic i8, ptr @polyacc.has_started monotonic, align 1
-  %is_idle = icmp eq i8 %started, 0
-  br i1 %is_idle, label %end, label %tell
+  %started = call i1 @polyacc.is_started()
+  br i1 %started, label %tell, label %end
 tell:
   call void @polyacc_access_bytes(ptr %address, i64 %bytes, i32 %how)
   br label %end
@@ -38,35 +47,41 @@ end:
   ret void
 }
 
-define i64 @polyacc.enter(i1 %begins) {
-  br i1 %begins, label %begin, label %end
-begin:
-  call void @polyacc_begin_span()
-  br label %end
-end:
-  %state = call i64 @polyacc_span_state()
-  ret i64 %state
+; Whether the caller is in a span.
+define i1 @polyacc.enter() {
+  %flag = call ptr @llvm.threadlocal.address(ptr @polyacc.is_in_span)
+  %was_in_span = load i1, ptr %flag
+  ret i1 %was_in_span
 }
 
-define void @polyacc.leave(i1 %ends, i64 %state) {
-  call void @polyacc_resume(i64 %state)
-  br i1 %ends, label %finish, label %end
+define void @polyacc.resume(i1 %is_in_span) {
+  %flag = call ptr @llvm.threadlocal.address(ptr @polyacc.is_in_span)
+  store i1 %is_in_span, ptr %flag
+  ret void
+}
+
+define void @polyacc.leave(i1 %was_in_span) {
+  call void @polyacc.resume(i1 %was_in_span)
+  br i1 %was_in_span, label %end, label %finish
 finish:
-  call void @polyacc_end_span()
+  call void @polyacc.suspend()
   br label %end
 end:
   ret void
 }
 
 define void @polyacc.suspend() {
-  %state = call i64 @polyacc_suspend()
+  call void @polyacc.resume(i1 false)
+  %started = call i1 @polyacc.is_started()
+  br i1 %started, label %tell, label %end
+tell:
+  %depth = call i64 @polyacc_suspend()
+  br label %end
+end:
   ret void
 }
 
-declare hidden i32 @polyacc_is_span_in_use() nounwind
+declare hidden i32 @polyacc_has_device_data() nounwind
 declare hidden void @polyacc_access_bytes(ptr, i64, i32) nounwind
-declare hidden i64 @polyacc_span_state() nounwind
-declare hidden void @polyacc_begin_span() nounwind
-declare hidden void @polyacc_end_span() nounwind
 declare hidden i64 @polyacc_suspend() nounwind
 declare hidden void @polyacc_resume(i64) nounwind

@@ -3,11 +3,14 @@
 use std::ffi::CStr;
 
 use crate::llvm::{Block, Builder, Fact, Loops, Module, Value};
+use crate::nest::Shape;
 use crate::search::Candidate;
 
 const FORK: &str = "__kmpc_fork_call";
 /// libomp's number for the schedule that gives each thread one range.
 const STATIC: i64 = 34;
+/// That for ranges of a given length, in turn.
+const CHUNKS: i64 = 33;
 
 /// Once libomp's calls are gone, the bounds and the private variables need not be in memory.
 const TIDY: &CStr = c"sroa,instcombine<no-verify-fixpoint>,simplifycfg,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
@@ -72,6 +75,21 @@ fn make_serial(module: Module, function: Value) -> usize {
             "for_static_init" if arguments[2].as_integer() == Some(STATIC) => {
                 count += 1;
                 b.store(int(1), arguments[3]);
+                None
+            }
+            // The range is left whole, so the loop over chunks must end after its first iteration.
+            "for_static_init" if arguments[2].as_integer() == Some(CHUNKS) => {
+                let loops = Loops::of(function);
+                let Some(Ok(shape)) = loops.all().next().map(|number| Shape::of(&loops, number))
+                else {
+                    return 0;
+                };
+                count += 1;
+                b.store(int(1), arguments[3]);
+                shape.latch.terminator().set_operand(
+                    0,
+                    b.convert(b.constant((!shape.goes_on_if).into()), shape.test.ty()),
+                );
                 None
             }
             "dispatch_init" => {

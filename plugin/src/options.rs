@@ -54,7 +54,8 @@ impl Options {
                     let name =
                         |word: &[u8]| word.split(|&byte| byte == b'=').next().map(<[u8]>::to_vec);
                     options.passed.retain(|own| {
-                        name(own.as_bytes()) != name(word) || word.starts_with(b"--arch=")
+                        name(own.as_bytes()) != name(word)
+                            || word.starts_with(b"--arch=") && own.as_bytes() != word
                     });
                     options.passed.push(OsStr::from_bytes(word).into());
                 }

@@ -269,7 +269,8 @@ impl Spans<'_> {
             .find(|own| !own.is("alloca"))
             .expect("a block has an end");
         let b = Builder::before(module, start);
-        let state = b.call("polyacc.enter", &[b.constant(is_root.into())]);
+        let was_in_span = b.call("polyacc.enter", &[]);
+        let is_in_span = if is_root { b.constant(1) } else { was_in_span };
         // LLVM must know that the runtime can reach what these point to.
         for (_, pointer) in function
             .parameters()
@@ -285,7 +286,7 @@ impl Spans<'_> {
         for (instruction, effect) in effects {
             let b = Builder::before(module, instruction);
             match effect {
-                None => drop(b.call("polyacc_resume", &[state])),
+                None => drop(b.call("polyacc.resume", &[is_in_span])),
                 Some(Effect::Unknown) => drop(b.call("polyacc.suspend", &[])),
                 Some(Effect::Known(all)) => {
                     for (address, length, how) in all {
@@ -298,7 +299,7 @@ impl Spans<'_> {
                 }
             }
             if instruction.is("ret") {
-                b.call("polyacc.leave", &[b.constant(is_root.into()), state]);
+                b.call("polyacc.leave", &[was_in_span]);
             }
         }
         // A call in each iteration would slow a loop.

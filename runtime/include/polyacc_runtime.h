@@ -253,14 +253,11 @@ void polyacc_access(const void *host, int64_t element_bytes, int64_t rank, const
 /* The same for so many bytes, or for any memory if they are negative. */
 void polyacc_access_bytes(const void *host, int64_t bytes, int32_t how);
 
-/* Whether the thread is in a span that has opened a session. If not, announcements may be left out. */
-int32_t polyacc_is_span_in_use(void);
-
-/* What polyacc_suspend would return. */
-uint64_t polyacc_span_state(void);
+/* Whether the thread's span has anything on the device. If not, announcements may be left out. */
+int32_t polyacc_has_device_data(void);
 
 /* Around code that announces nothing. The first brings everything home, and the thread is in no span
- * until the second is given its result. */
+ * until the second is given its result. That is the number of spans that it was in. */
 uint64_t polyacc_suspend(void);
 void polyacc_resume(uint64_t state);
 

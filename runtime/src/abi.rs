@@ -701,16 +701,10 @@ pub unsafe extern "C" fn polyacc_access_bytes(host: *const c_void, bytes: i64, h
     unsafe { polyacc_access(host, 1, 1, &axis, how) }
 }
 
-/// Whether this thread is in a span that has opened a session.
+/// Whether this thread's span has anything on the device.
 #[unsafe(no_mangle)]
-pub extern "C" fn polyacc_is_span_in_use() -> i32 {
-    span::is_in_use().into()
-}
-
-/// What [`polyacc_suspend`] would return.
-#[unsafe(no_mangle)]
-pub extern "C" fn polyacc_span_state() -> u64 {
-    span::depth()
+pub extern "C" fn polyacc_has_device_data() -> i32 {
+    span::has_device_data().into()
 }
 
 /// `free`, for memory that a span may have on the device.

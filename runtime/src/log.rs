@@ -37,7 +37,7 @@ struct Stderr(LevelFilter);
 
 impl Subscriber for Stderr {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && metadata.target().starts_with(TARGET) && *metadata.level() <= self.0
+        !metadata.is_span() && metadata.target().starts_with(TARGET) && *metadata.level() <= self.0
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {

@@ -104,10 +104,6 @@ pub(crate) fn suspend() -> u64 {
     depth
 }
 
-pub(crate) fn depth() -> u64 {
-    DEPTH.get()
-}
-
 pub(crate) fn resume(depth: u64) {
     DEPTH.set(depth);
 }
@@ -115,6 +111,13 @@ pub(crate) fn resume(depth: u64) {
 /// Whether a session of this thread's span has been opened.
 pub(crate) fn is_in_use() -> bool {
     take_existing().map(put).is_some()
+}
+
+pub(crate) fn has_device_data() -> bool {
+    let span = take_existing();
+    let has_data = span.as_ref().is_some_and(|span| span.queue.is_some());
+    span.into_iter().for_each(put);
+    has_data
 }
 
 /// Precedes the host's access to a box.

@@ -89,6 +89,9 @@ void show(const Vector &x) { show(x.data(), x.size()); }
 
 int main(int count, char **) {
   std::size_t n = 30 + count;
+  std::vector<Vector> rows(n);
+  for (auto &row : rows) row.reserve(n * n);
+  for (auto &row : rows) row.resize(n * n, 2);
   Matrix a(n, n);
   Vector &x = a.data, y(n * n);
   for (std::size_t i = 0; i < x.size(); ++i) x[i] = i * 7 % 13;
@@ -106,7 +109,10 @@ int main(int count, char **) {
   std::vector<Particle> all(n, {{1, 2, 3}, {4, 5, 6}});
   on_particles(all, 0.5), show((double *)all.data(), 6 * n);
   on_checked(x, y, x.size()), show(y);
-  on_nested_vectors(std::vector<Vector>(n, x), x, y), show(y);
+  rows[3][4] = 7;
+  on_nested_vectors(rows, x, y), show(y);
+  rows[2].swap(rows[3]);
+  on_nested_vectors(rows, x, y), show(y);
   try {
     on_checked(y, x, x.size() + 1);
   } catch (std::out_of_range &) {

@@ -130,6 +130,10 @@ impl Value {
         unsafe { polyaccDefineAgain(self.0, other.0, block) }
     }
 
+    pub fn set_operand(self, position: u32, value: Self) {
+        unsafe { LLVMSetOperand(self.0, position, value.0) }
+    }
+
     /// Erases an instruction, whose users get `value`.
     pub fn replace_with(self, value: Option<Self>) {
         value

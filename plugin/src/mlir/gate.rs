@@ -1,53 +1,76 @@
 //! What runs each time that the source's loop is reached. For a small call it is a few multiplications.
 
-use super::Names;
 use super::writer::{Input, Writer, type_of};
+use super::{Names, math_of};
 use crate::llvm::Value;
 use crate::nest::{Nest, Result};
 use crate::options::Options;
-use crate::polynomial::Polynomial;
+use crate::polynomial::{Atom, Polynomial};
 
-/// With fewer iterations, the host is done before the time model has been asked.
-pub const MIN_ITERATIONS: i64 = 4096;
+/// With fewer instructions to run, the host is done before a kernel has started.
+const MIN_WORK: i64 = 1 << 17;
+/// What a division or a function of `math.h` counts for.
+const SLOW_INSTRUCTION: i64 = 32;
 /// Of a loop whose bounds are data.
 const TYPICAL_ITERATIONS: i64 = 16;
 
-/// A guess at how many iterations the innermost loops have in all.
-fn iterations(nest: &Nest, number: usize, outer: &Polynomial) -> Polynomial {
+/// A guess at how many instructions a loop runs. The one around it has `outer` iterations.
+fn work(nest: &Nest, number: usize, outer: &Polynomial) -> Polynomial {
     let length = nest
         .ranges
         .get(&number)
         .map_or(TYPICAL_ITERATIONS.into(), |own| own.length());
-    let is_affine = length
-        .atoms()
-        .all(|atom| !matches!(atom, crate::polynomial::Atom::Varying(_)));
-    let own = match () {
+    let iterations = match () {
         _ if length.is_invariant() => length,
-        _ if is_affine => outer.clone(),
+        _ if length.atoms().all(|atom| !matches!(atom, Atom::Varying(_))) => outer.clone(),
         _ => TYPICAL_ITERATIONS.into(),
     };
+    let mut own = nest.instructions(Some(number));
+    own.retain(|own| {
+        own.block()
+            .and_then(|block| nest.loops.around(block).next())
+            == Some(number)
+    });
+    let is_slow = |own: Value| {
+        own.operation().ends_with("div")
+            || own.operation().ends_with("rem")
+            || math_of(own).is_some()
+    };
+    let mut each = Polynomial::from(
+        own.iter()
+            .map(|&own| if is_slow(own) { SLOW_INSTRUCTION } else { 1 })
+            .sum::<i64>(),
+    );
+    for counter in nest
+        .accesses
+        .iter()
+        .filter(|access| access.writes && own.contains(&access.by))
+        .filter_map(|own| own.counter)
+    {
+        each = each
+            + Some(nest.ranges[&counter].length())
+                .filter(Polynomial::is_invariant)
+                .unwrap_or(outer.clone());
+    }
     let inner = nest
         .live_loops()
         .into_iter()
         .filter(|&inner| nest.loops.parent(inner) == Some(number));
-    let inner = inner
-        .map(|inner| iterations(nest, inner, &own))
-        .reduce(|all, own| all + own);
-    inner.unwrap_or(1.into()) * own
+    inner.fold(each, |all, inner| all + work(nest, inner, &iterations)) * iterations
 }
 
 impl Nest<'_> {
-    fn iterations(&self) -> Polynomial {
+    fn work(&self) -> Polynomial {
         self.sequence
             .loops
             .iter()
-            .fold(0.into(), |all, &own| all + iterations(self, own, &1.into()))
+            .fold(0.into(), |all, &own| all + work(self, own, &1.into()))
     }
 
     pub fn is_always_small(&self) -> bool {
-        self.iterations()
+        self.work()
             .as_constant()
-            .is_some_and(|own| (0..MIN_ITERATIONS).contains(&own))
+            .is_some_and(|own| (0..MIN_WORK).contains(&own))
     }
 }
 
@@ -72,12 +95,13 @@ pub fn function(mut w: Writer, names: &Names, options: &Options) -> Result<(Stri
         runs = next;
     }
     let results = w.call_if(&runs, |w| {
+        // Each loop of a sequence is asked again, if that declines.
         let least = if options.has_threshold {
             0
         } else {
-            MIN_ITERATIONS
+            MIN_WORK * w.nest.sequence.loops.len().pow(2) as i64
         };
-        let ends = w.integers(&[w.nest.iterations(), least.into()])?;
+        let ends = w.integers(&[w.nest.work(), least.into()])?;
         let (is_large, has_data) = (
             w.compare(&ends[0], "uge", &ends[1], "index"),
             w.op("func.call @polyacc.has_data() : () -> i1"),

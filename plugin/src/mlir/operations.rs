@@ -86,7 +86,35 @@ impl Writer<'_, '_> {
         if operation == "phi" || !value.has(Fact::Pure) || !is_safe {
             return refuse(value, "a value is used where it is not known");
         }
-        self.operation(value, ty)
+        match self.scaled_products(value) {
+            Some((factor, products)) => {
+                let mut terms = Vec::new();
+                for product in products {
+                    let [factor, one, other] =
+                        [factor, product.operand(0), product.operand(1)].map(|own| self.value(own));
+                    let scaled = self.binary("mulf", &one?, &factor?, ty);
+                    terms.push(self.binary("mulf", &scaled, &other?, ty));
+                }
+                Ok(self.binary("addf", &terms[0], &terms[1], ty))
+            }
+            None => self.operation(value, ty),
+        }
+    }
+
+    /// LLVM takes a common factor out of two products, which hides that each is a term of a contraction.
+    fn scaled_products(&mut self, value: Value) -> Option<(Value, Vec<Value>)> {
+        let is_free = |own: Value, operation| own.is(operation) && own.has(Fact::Reassociates);
+        let is_product = |own: &Value| {
+            is_free(*own, "fmul") && own.operands().iter().all(|factor| factor.is("load"))
+        };
+        let [sum, factor] = <[Value; 2]>::try_from(value.operands())
+            .ok()
+            .filter(|_| is_free(value, "fmul"))?;
+        let has_form = is_free(sum, "fadd")
+            && sum.operands().iter().all(is_product)
+            && self.nest.is_invariant(factor);
+        let is_at_hand = |own: Value| own.block() == value.block();
+        (has_form && is_at_hand(sum)).then(|| (factor, sum.operands()))
     }
 
     pub(super) fn operation(&mut self, value: Value, ty: &str) -> Result<String> {

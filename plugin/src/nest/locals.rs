@@ -6,10 +6,11 @@ use crate::llvm::{Block, Value};
 impl Nest<'_> {
     /// Whether `object` is a variable that lives only within the nest.
     pub fn is_local(&self, object: Value) -> bool {
-        let users = object
-            .is("alloca")
-            .then(|| object.users())
-            .unwrap_or_default();
+        let users = if object.is("alloca") {
+            object.users()
+        } else {
+            Vec::new()
+        };
         let count = |marker| users.iter().filter(|own| own.is(marker)).count();
         let start = users
             .iter()

@@ -7,9 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 
+use polyacc_driver::Language;
 use serde_json::Value as Json;
 
 pub const POLYACC: &str = env!("CARGO_BIN_EXE_polyacc");
+
+pub fn driver(language: Language) -> PathBuf {
+    Path::new(POLYACC)
+        .with_file_name(["polyacc-cc", "polyacc-c++", "polyacc-fortran"][language as usize])
+}
 
 /// A path in the repository.
 pub fn project(path: &str) -> PathBuf {

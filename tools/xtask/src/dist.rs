@@ -17,9 +17,16 @@ pub fn dist() -> Result<PathBuf> {
         fs::remove_dir_all(&staged)?;
     }
     cmake_install(&staged)?;
-    run(
-        command("strip").args(["polyacc", "polyacc-opt"].map(|tool| staged.join("bin").join(tool)))
-    )?;
+    run(command("strip").args(
+        [
+            "polyacc",
+            "polyacc-opt",
+            "polyacc-cc",
+            "polyacc-c++",
+            "polyacc-fortran",
+        ]
+        .map(|tool| staged.join("bin").join(tool)),
+    ))?;
     let mut tar = command("tar");
     tar.args([
         "--create",

@@ -72,7 +72,6 @@ pub fn quick_test() -> Result {
 
 fn tests_but(skipped: &[&str]) -> Result {
     build()?;
-    setup::flang()?;
     let skips = skipped.iter().flat_map(|name| ["--skip", name]);
     run(cargo()
         .args(["test", "--no-fail-fast"])
@@ -80,10 +79,11 @@ fn tests_but(skipped: &[&str]) -> Result {
         .arg("--")
         .args(skips))?;
     setup::program("chromium")?;
+    setup::flang()?;
     run(cargo()
         .args(["test", "--test", "end_to_end"])
         .args(WORKSPACE)
-        .args(["--", "--ignored", "sass::", "page::"])
+        .args(["--", "--ignored", "sass::", "page::", "fortran"])
         .env("POLYACC_SASS_TOOLS", setup::sass_tools()?))?;
     let mut lit = command(shell::llvm()?.join("bin/lit"));
     run(lit
