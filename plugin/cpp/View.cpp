@@ -8,6 +8,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Operator.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -41,7 +42,7 @@ struct Text {
 // In the order of `Fact` in `src/llvm/value.rs`.
 enum Fact {
   NoSignedWrap, NotNegative, Natural, Disjoint, SameSign, Reassociates, NoNans, Plain, Speculatable,
-  Pure, SparesMemory, ReadOnly, Captured, Final, Exceptional, InDescriptor,
+  Pure, SparesMemory, ReadOnly, Captured, Final, Exceptional, InDescriptor, MayThrow,
 };
 
 bool holds(Instruction *op, Fact fact) {
@@ -72,6 +73,8 @@ bool holds(Instruction *op, Fact fact) {
            call->getMemoryEffects()
                .getWithoutLoc(IRMemLocation::ErrnoMem)
                .onlyAccessesInaccessibleMem();
+  case MayThrow:
+    return op->mayThrow();
   case Captured:
     return PointerMayBeCaptured(op, true);
   case Exceptional:
@@ -209,6 +212,19 @@ void polyaccDefineAgain(Instruction *op, Value *other, BasicBlock *block) {
 
 void polyaccOnlyIf(Instruction *op, Value *test) {
   op->moveBefore(SplitBlockAndInsertIfThen(test, op, false)->getIterator());
+}
+
+Instruction *polyaccCleanUpAfter(CallInst *call) {
+  Function *function = call->getFunction();
+  IRBuilder<> b(BasicBlock::Create(call->getContext(), "", function));
+  if (!function->hasPersonalityFn()) {
+    auto personality = call->getModule()->getOrInsertFunction("__gcc_personality_v0", FunctionType::get(b.getInt32Ty(), true));
+    function->setPersonalityFn(cast<Constant>(personality.getCallee()));
+  }
+  LandingPadInst *pad = b.CreateLandingPad(StructType::get(b.getPtrTy(), b.getInt32Ty()), 0);
+  pad->setCleanup(true);
+  changeToInvokeAndSplitBasicBlock(call, b.GetInsertBlock());
+  return b.CreateResume(pad);
 }
 
 Function *polyaccClone(Function *function) {

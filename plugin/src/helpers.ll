@@ -81,6 +81,63 @@ end:
   ret void
 }
 
+; Fortran's `CFI_cdesc_t`: the address, an element's bytes, a version, the rank, the type, two more bytes, and for each
+; dimension its lower bound, extent and stride.
+%descriptor = type { ptr, i64, i32, i8, i8, i8, i8, [15 x [3 x i64]] }
+
+; The bytes that an assignment copies, if both sides are numbers in contiguous arrays of one shape. Otherwise it is 0.
+define i64 @polyacc.assigned_bytes(ptr %to, ptr %from) {
+start:
+  %one = load { ptr, i64, i32, i8, i8 }, ptr %to
+  %other = load { ptr, i64, i32, i8, i8 }, ptr %from
+  %address = extractvalue { ptr, i64, i32, i8, i8 } %one, 0
+  %element = extractvalue { ptr, i64, i32, i8, i8 } %one, 1
+  %rank = extractvalue { ptr, i64, i32, i8, i8 } %one, 3
+  %type = extractvalue { ptr, i64, i32, i8, i8 } %one, 4
+  %other_address = extractvalue { ptr, i64, i32, i8, i8 } %other, 0
+  %other_rank = extractvalue { ptr, i64, i32, i8, i8 } %other, 3
+  %other_type = extractvalue { ptr, i64, i32, i8, i8 } %other, 4
+  %is_allocated = icmp ne ptr %address, null
+  %other_is = icmp ne ptr %other_address, null
+  %are_allocated = and i1 %is_allocated, %other_is
+  %has_rank = icmp eq i8 %rank, %other_rank
+  %has_type = icmp eq i8 %type, %other_type
+  ; Characters and derived types come after the numbers.
+  %position = sub i8 %type, 1
+  %is_number = icmp ult i8 %position, 38
+  %is_array = icmp ne i8 %rank, 0
+  %a = and i1 %are_allocated, %has_rank
+  %b = and i1 %has_type, %is_number
+  %c = and i1 %a, %b
+  %suits = and i1 %c, %is_array
+  br i1 %suits, label %dimension, label %no
+dimension:
+  %at = phi i8 [0, %start], [%next, %more]
+  %bytes = phi i64 [%element, %start], [%all, %more]
+  %own = getelementptr %descriptor, ptr %to, i64 0, i32 7, i8 %at, i64 1
+  %theirs = getelementptr %descriptor, ptr %from, i64 0, i32 7, i8 %at, i64 1
+  %pair = load i128, ptr %own, align 8
+  %other_pair = load i128, ptr %theirs, align 8
+  %extent = load i64, ptr %own
+  %stride_at = getelementptr i64, ptr %own, i64 1
+  %stride = load i64, ptr %stride_at
+  %are_alike = icmp eq i128 %pair, %other_pair
+  %is_dense = icmp eq i64 %stride, %bytes
+  %is_filled = icmp sgt i64 %extent, 0
+  %d = and i1 %are_alike, %is_dense
+  %fits = and i1 %d, %is_filled
+  br i1 %fits, label %more, label %no
+more:
+  %all = mul i64 %bytes, %extent
+  %next = add i8 %at, 1
+  %is_last = icmp eq i8 %next, %rank
+  br i1 %is_last, label %yes, label %dimension
+yes:
+  ret i64 %all
+no:
+  ret i64 0
+}
+
 declare hidden i32 @polyacc_has_device_data() nounwind
 declare hidden void @polyacc_access_bytes(ptr, i64, i32) nounwind
 declare hidden i64 @polyacc_suspend() nounwind

@@ -4,6 +4,7 @@
 //! offloaded. The loop itself stays. A module with no such loop is not changed at all.
 
 mod compile;
+mod copies;
 mod llvm;
 mod mlir;
 mod nest;
@@ -40,15 +41,22 @@ fn run(module: Module) -> bool {
 
 fn offload(module: Module, options: &Options) -> bool {
     let regions = openmp::regions(module);
+    let mut added = Vec::from_iter(regions.iter().map(|own| own.copy));
     let prepare = AssertUnwindSafe(|| -> Result<_, Box<dyn std::error::Error>> {
         let mut nests = search::candidates(module, &regions, options);
+        for function in copies::add_loops(module, &copies::between(&nests))? {
+            added.push(function);
+            search::add_copy(module, function, &mut nests, options);
+        }
         let mut modules = compile::compile(module, &nests, options)?;
         nests.retain(|own| {
             modules
                 .iter()
                 .any(|compiled| compiled.function(&own.gate).is_some())
         });
-        if !nests.is_empty() {
+        if nests.iter().all(|own| own.is_copy) {
+            nests.clear();
+        } else {
             modules.push(module.parse(HELPERS.as_bytes())?);
         }
         Ok((nests, modules))
@@ -59,15 +67,8 @@ fn offload(module: Module, options: &Options) -> bool {
             eprintln!("polyacc: warning: no loop of this file is offloaded: {error}");
             Default::default()
         });
-    let is_used = |copy| {
-        nests
-            .iter()
-            .any(|own| own.region.is_some_and(|region| region.copy == copy))
-    };
-    regions
-        .iter()
-        .filter(|own| !is_used(own.copy))
-        .for_each(|own| own.copy.erase_function());
+    added.retain(|&function| !nests.iter().any(|own| own.latch.function() == function));
+    added.into_iter().for_each(llvm::Value::erase_function);
     if nests.is_empty() {
         return false;
     }
@@ -78,13 +79,24 @@ fn offload(module: Module, options: &Options) -> bool {
             .map(llvm::Value::name),
     );
     module.absorb(modules);
+    let copies = copies::between(&nests);
     let gates = splice::splice(module, &nests);
-    for nest in &nests {
+    let mut fallbacks = Vec::from_iter(
+        copies
+            .into_iter()
+            .filter_map(|call| copies::splice(module, call)),
+    );
+    for nest in nests
+        .iter()
+        .filter(|own| own.is_copy || own.region.is_some())
+    {
+        splice::decline_instead(module, nest);
         nest.region
             .into_iter()
-            .for_each(|region| region.splice(module, nest));
+            .for_each(|region| region.splice(module));
+        fallbacks.extend(nest.region.map(|own| own.fork));
     }
-    spans::insert(module, &nests, &gates);
+    spans::insert(module, &nests, &gates, &fallbacks);
     for function in nests
         .iter()
         .map(|own| &own.gate)

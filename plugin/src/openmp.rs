@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use crate::llvm::{Block, Builder, Fact, Loops, Module, Value};
 use crate::nest::Shape;
-use crate::search::Candidate;
+use crate::splice;
 
 const FORK: &str = "__kmpc_fork_call";
 /// libomp's number for the schedule that gives each thread one range.
@@ -158,24 +158,9 @@ fn is_one_loop(function: Value) -> bool {
 }
 
 impl Region {
-    /// Follows the splice of its `nest`, whose loop then never runs.
-    pub fn splice(self, module: Module, nest: &Candidate) {
-        let (header, byte) = (nest.blocks[0], self.fork.ty().integer(8));
-        let mut outside = header.predecessors();
-        outside.retain(|block| !nest.blocks.contains(block));
-        let b = Builder::before(module, header.split_from(&outside).make_return());
-        b.store(b.convert(b.constant(1), byte), self.copy.parameters()[1]);
-
-        let function = self.fork.block().expect("it is an instruction").function();
-        let has_declined =
-            Builder::before(module, function.instructions()[0]).variable(byte.integer(32));
-        let b = Builder::before(module, self.fork);
-        b.store(b.convert(b.constant(0), byte), has_declined);
-        b.call_function(
-            self.copy,
-            &[&[has_declined; 2], &self.fork.operands()[3..]].concat(),
-        );
-        self.fork
-            .run_only_if(b.convert(b.load(has_declined, byte), byte.integer(1)));
+    pub fn splice(self, module: Module) {
+        splice::ask_first(module, self.fork, self.copy, |flag| {
+            [&[flag; 2], &self.fork.operands()[3..]].concat()
+        });
     }
 }

@@ -31,6 +31,8 @@ pub struct Candidate {
     pub blocks: Vec<Block>,
     /// If so, each of its loops is a candidate beside it, which is tried when it declines.
     pub is_sequence: bool,
+    /// Whether it stands for `memcpy` or `memset`.
+    pub is_copy: bool,
     /// Of its last loop.
     pub latch: Block,
     /// That of which it is the shared loop.
@@ -85,6 +87,23 @@ pub fn candidates(module: Module, regions: &[Region], options: &Options) -> Vec<
         .filter(|own| own.fp.is_empty())
         .for_each(|own| own.fp.clone_from(&usual));
     found
+}
+
+/// Adds the loop of a `function` that stands for `memcpy` or `memset`.
+pub fn add_copy(module: Module, function: Value, found: &mut Vec<Candidate>, options: &Options) {
+    let search = Search {
+        module,
+        loops: &Loops::of(function),
+        region: None,
+        options,
+    };
+    let fp = found.first().map(|own| own.fp.clone()).unwrap_or_default();
+    let own = search.run(function, found.len()).into_iter();
+    found.extend(own.map(|own| Candidate {
+        is_copy: true,
+        fp: fp.clone(),
+        ..own
+    }));
 }
 
 fn remark(loops: &Loops, number: usize, at: Option<Value>, reason: &str) {
@@ -244,6 +263,7 @@ impl<'a> Search<'a> {
             is_heavy: !nest.float_arithmetic().is_empty()
                 || nest.live_loops().len() > nest.sequence.loops.len(),
             is_sequence: nest.is_sequence(),
+            is_copy: false,
             region: self.region,
             blocks,
             latch,

@@ -3,8 +3,12 @@
 //! Code whose accesses are not known is preceded by a suspension, which brings everything home. The span is resumed
 //! only at the next nest, so an exception or a `longjmp` always leaves from outside it.
 
+mod effects;
+mod library;
+
 use std::collections::HashSet;
 
+use self::effects::{Effect, Length};
 use crate::llvm::{Block, Builder, Fact, Loops, Module, Value};
 use crate::search::Candidate;
 
@@ -16,50 +20,32 @@ pub const HOST_VERSION: i64 = 4;
 /// A function with more, such as an interpreter's, would lose more than its nests gain.
 const MAX_ANNOUNCEMENTS: usize = 300;
 
-enum Length {
-    Bytes(i64),
-    Value(Value),
-}
-
-enum Effect {
-    /// Addresses, and what is done there.
-    Known(Vec<(Value, Length, i64)>),
-    Unknown,
-}
-
-/// `gates` are the calls before the `nests`.
-pub fn insert(module: Module, nests: &[Candidate], gates: &[Value]) {
-    let function_of = |call: Value| call.block().map(Block::function);
-    let (mut holders, mut pending) = (
-        Vec::new(),
-        Vec::from_iter(gates.iter().copied().filter_map(function_of)),
-    );
+/// `functions`, and all that may call them.
+pub fn holders(functions: impl Iterator<Item = Value>) -> Vec<Value> {
+    let (mut holders, mut pending) = (Vec::new(), Vec::from_iter(functions));
     while let Some(function) = pending.pop() {
         if !holders.contains(&function) {
             holders.push(function);
-            function.forget_effects();
-            pending.extend(
-                function
-                    .users()
-                    .into_iter()
-                    .filter(|own| own.is_call())
-                    .filter_map(function_of),
-            );
+            let calls = function.users().into_iter().filter(|own| own.is_call());
+            pending.extend(calls.filter_map(|call| call.block().map(Block::function)));
         }
     }
+    holders
+}
+
+/// `gates` are the calls before the `nests`. `fallbacks` are the calls that run if others of those decline.
+pub fn insert(module: Module, nests: &[Candidate], gates: &[Value], fallbacks: &[Value]) {
+    let mut holders = holders(nests.iter().map(|own| own.latch.function()));
+    holders.iter().for_each(|own| own.forget_effects());
     let offloaded = nests
         .iter()
         .filter(|own| !own.is_sequence)
         .flat_map(|own| own.blocks.iter().copied())
         .collect();
-    let forks = nests
-        .iter()
-        .filter_map(|own| Some(own.region?.fork))
-        .collect();
     let mut spans = Spans {
         module,
         gates,
-        forks,
+        fallbacks,
         offloaded,
         callees: Vec::new(),
     };
@@ -89,7 +75,7 @@ pub fn insert(module: Module, nests: &[Candidate], gates: &[Value]) {
 struct Spans<'a> {
     module: Module,
     gates: &'a [Value],
-    forks: Vec<Value>,
+    fallbacks: &'a [Value],
     /// The blocks of the nests, for which their gates speak.
     offloaded: HashSet<Block>,
     /// The functions that hold nests, and announce for themselves.
@@ -157,92 +143,26 @@ impl Spans<'_> {
             .any(|own| self.is_site(own))
     }
 
-    fn has_effect(&self, instruction: Value) -> bool {
-        !matches!(self.effect(instruction), Effect::Known(all) if all.is_empty())
-    }
-
-    /// Whether a nest may have written `address`, or read it.
-    fn is_shared(address: Value) -> bool {
-        let object = address.object();
-        !object.has(Fact::ReadOnly) && (!object.is("alloca") || object.has(Fact::Captured))
-    }
-
     fn effect(&self, instruction: Value) -> Effect {
-        let known =
-            |all: Vec<(Value, Length, i64)>| match all.iter().all(|own| own.0.ty().is_pointer()) {
-                true => Effect::Known(
-                    all.into_iter()
-                        .filter(|own| Self::is_shared(own.0))
-                        .collect(),
-                ),
-                false => Effect::Unknown,
-            };
-        let (operation, operands) = (instruction.operation(), instruction.operands());
-        match (operation, instruction.access()) {
-            _ if !instruction.has(Fact::Plain) => Effect::Unknown,
-            (_, Some((address, ty))) => known(vec![(
-                address,
-                Length::Bytes(self.module.bytes_of(ty)),
-                if operation == "load" { READ } else { WRITE },
-            )]),
-            ("llvm.memset", _) => known(vec![(operands[0], Length::Value(operands[2]), WRITE)]),
-            ("llvm.memcpy" | "llvm.memmove", _) => known(vec![
-                (operands[1], Length::Value(operands[2]), READ),
-                (operands[0], Length::Value(operands[2]), WRITE),
-            ]),
-            // What kernels have left for a variable must not come home once that is gone.
-            ("llvm.lifetime.end", _) => self.end_of_life(&operands),
-            ("ret", _) => {
-                let function = instruction
-                    .block()
-                    .expect("it is an instruction")
-                    .function();
-                let by_value = function
-                    .parameters()
-                    .into_iter()
-                    .enumerate()
-                    .filter(|&(at, _)| function.has_attribute(Some(at), "byval"));
-                self.end_of_life(&Vec::from_iter(
-                    function
-                        .instructions()
-                        .into_iter()
-                        .filter(|own| own.is("alloca"))
-                        .chain(by_value.map(|own| own.1)),
-                ))
-            }
-            // The threads run in place of a nest, and call nothing.
-            ("call", _) if self.forks.contains(&instruction) => Effect::Known(vec![(
-                operands[0],
-                Length::Bytes(-1),
+        let (effect, any) = (effects::of(self.module, instruction), Length::Bytes(-1));
+        match effect {
+            _ if !self.fallbacks.contains(&instruction) => effect,
+            Effect::Known(all) => Effect::Known(
+                all.into_iter()
+                    .map(|(address, length, how)| (address, length, how | HOST_VERSION))
+                    .collect(),
+            ),
+            // OpenMP's threads call nothing.
+            _ => Effect::Known(vec![(
+                instruction.operand(0),
+                any,
                 READ | WRITE | HOST_VERSION,
             )]),
-            ("llvm.stackrestore", _) => Effect::Unknown,
-            (
-                "llvm.lifetime.start"
-                | "llvm.stacksave"
-                | "alloca"
-                | "br"
-                | "switch"
-                | "unreachable"
-                | "landingpad",
-                _,
-            ) => known(Vec::new()),
-            _ if instruction.has(Fact::Pure)
-                || instruction.has(Fact::SparesMemory)
-                || only_prints(instruction) =>
-            {
-                known(Vec::new())
-            }
-            _ => Effect::Unknown,
         }
     }
 
-    fn end_of_life(&self, objects: &[Value]) -> Effect {
-        let shared = objects.iter().filter(|&&own| Self::is_shared(own));
-        let all =
-            shared.map(|&own| Some((own, Length::Bytes(own.object_bytes(self.module)?), WRITE)));
-        all.collect::<Option<_>>()
-            .map_or(Effect::Unknown, Effect::Known)
+    fn has_effect(&self, instruction: Value) -> bool {
+        !matches!(self.effect(instruction), Effect::Known(all) if all.is_empty())
     }
 
     fn announce(&self, function: Value, is_root: bool) {
@@ -283,11 +203,13 @@ impl Spans<'_> {
                 &[pointer, b.constant(0), b.constant(READ)],
             );
         }
+        let mut throwers = Vec::new();
         for (instruction, effect) in effects {
             let b = Builder::before(module, instruction);
             match effect {
                 None => drop(b.call("polyacc.resume", &[is_in_span])),
                 Some(Effect::Unknown) => drop(b.call("polyacc.suspend", &[])),
+                Some(Effect::MayThrow) => throwers.push(instruction),
                 Some(Effect::Known(all)) => {
                     for (address, length, how) in all {
                         let bytes = match length {
@@ -323,14 +245,8 @@ impl Spans<'_> {
                 .call("polyacc.suspend", &[]);
             }
         }
+        for call in throwers {
+            Builder::before(module, call.clean_up_after()).call("polyacc.suspend", &[]);
+        }
     }
-}
-
-/// Whether `call` prints nothing but numbers and constant text.
-fn only_prints(call: Value) -> bool {
-    let is_harmless = |own: &Value| !own.ty().is_pointer() || own.object().has(Fact::ReadOnly);
-    matches!(
-        call.library_callee().as_deref(),
-        Some("printf" | "puts" | "putchar")
-    ) && call.operands().iter().all(is_harmless)
 }

@@ -45,3 +45,30 @@ pub fn splice(module: Module, candidates: &[Candidate]) -> Vec<Value> {
     }
     calls.into_iter().map(|(_, call)| call).collect()
 }
+
+/// Follows the splice of the only nest of a function. In place of its loop, that now sets the flag which it takes second.
+pub fn decline_instead(module: Module, nest: &Candidate) {
+    let (header, flag) = (nest.blocks[0], nest.latch.function().parameters()[1]);
+    let mut outside = header.predecessors();
+    outside.retain(|block| !nest.blocks.contains(block));
+    let b = Builder::before(module, header.split_from(&outside).make_return());
+    b.store(b.convert(b.constant(1), flag.ty().integer(8)), flag);
+}
+
+/// Calls such a function before `call`, which then runs only if that has declined. `arguments` is given the flag.
+pub fn ask_first(
+    module: Module,
+    call: Value,
+    function: Value,
+    arguments: impl FnOnce(Value) -> Vec<Value>,
+) {
+    let (caller, byte) = (
+        call.block().expect("it is an instruction").function(),
+        call.ty().integer(8),
+    );
+    let flag = Builder::before(module, caller.instructions()[0]).variable(byte.integer(32));
+    let b = Builder::before(module, call);
+    b.store(b.convert(b.constant(0), byte), flag);
+    b.call_function(function, &arguments(flag));
+    call.run_only_if(b.convert(b.load(flag, byte), byte.integer(1)));
+}

@@ -16,6 +16,7 @@ unsafe extern "C" {
     fn polyaccOnlyIf(instruction: LLVMValueRef, test: LLVMValueRef);
     fn polyaccClone(function: LLVMValueRef) -> LLVMValueRef;
     fn polyaccDefineAgain(instruction: LLVMValueRef, other: LLVMValueRef, block: Block);
+    fn polyaccCleanUpAfter(call: LLVMValueRef) -> LLVMValueRef;
     fn polyaccInline(call: LLVMValueRef);
     fn polyaccForgetEffects(function: LLVMValueRef);
 }
@@ -88,6 +89,20 @@ impl Builder {
         unsafe { LLVMBuildStore(self.0, value.0, address.0) };
     }
 
+    /// Whether the test that `value` is 0 has this `outcome`.
+    pub fn is_zero(&self, value: Value, outcome: bool) -> Value {
+        let build = if outcome {
+            LLVMBuildIsNull
+        } else {
+            LLVMBuildIsNotNull
+        };
+        Value(unsafe { build(self.0, value.0, UNNAMED) })
+    }
+
+    pub fn memmove(&self, to: Value, from: Value, bytes: Value) -> Value {
+        Value(unsafe { LLVMBuildMemMove(self.0, to.0, 1, from.0, 1, bytes.0) })
+    }
+
     pub fn freeze(&self, value: Value) -> Value {
         Value(unsafe { LLVMBuildFreeze(self.0, value.0, UNNAMED) })
     }
@@ -145,6 +160,11 @@ impl Value {
     /// Of an instruction with no users.
     pub fn run_only_if(self, test: Self) {
         unsafe { polyaccOnlyIf(self.0, test.0) }
+    }
+
+    /// Replaces a call by one that catches its exception, and returns the instruction that throws that again.
+    pub fn clean_up_after(self) -> Self {
+        Self(unsafe { polyaccCleanUpAfter(self.0) })
     }
 
     pub fn clone_function(self) -> Self {

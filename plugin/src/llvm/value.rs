@@ -57,6 +57,8 @@ pub enum Fact {
     Exceptional,
     /// An access to the descriptor of a Fortran array.
     InDescriptor,
+    /// An exception may leave its function from there.
+    MayThrow,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

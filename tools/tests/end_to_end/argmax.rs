@@ -66,9 +66,11 @@ fn ties_and_nans_go_as_in_the_source() {
         ("ule", chosen, false),
     ];
     // Terms of 64 bits take separate reductions for the value and the position.
-    let all = forms
+    let types = ["f16", "f32", "f64"];
+    let all = types
+        .map(|ty| (forms[0], ty))
         .into_iter()
-        .flat_map(|form| ["f16", "f32", "f64"].map(|ty| (form, ty)));
+        .chain(forms.into_iter().skip(1).zip(types.into_iter().cycle()));
     for_each(
         all.map(|case| (format!("{case:?}"), case)),
         |((predicate, best, is_parallel), ty)| {

@@ -347,7 +347,7 @@ fn the_way_a_program_ends_decides_the_status() {
     run("main").exits(1).says("main returned 3");
     assert_eq!(run("rounds").succeeds().stdout, "-7\n1.5\n");
     run("aborts").exits(1).says("SIGABRT");
-    run("links").exits(1).says("undefined symbol: elsewhere");
+    run("links").exits(1).says("`elsewhere` has no body");
 
     folder.write("script", "exit 7");
     folder

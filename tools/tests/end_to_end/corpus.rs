@@ -74,7 +74,12 @@ fn polyacc(folder: &Folder, arguments: &str) -> Invocation {
 #[cfg_attr(not(corpus), ignore = "needs POLYACC_CORPUS")]
 fn each_file_compiles_and_verifies_or_gets_a_located_error() {
     let index = fs::read_to_string(corpus().join("index.tsv")).unwrap();
-    let entries = index.lines().skip(1).map(Entry::read);
+    // PolyBench has tests of its own.
+    let entries = index
+        .lines()
+        .skip(1)
+        .map(Entry::read)
+        .filter(|entry| !entry.file.starts_with("polybench/"));
     for_each(
         entries.map(|entry| (entry.file.to_owned(), entry)),
         |entry| {
@@ -93,10 +98,7 @@ fn each_file_compiles_and_verifies_or_gets_a_located_error() {
                     || folder.read("out.so").contains(".visible .entry"),
                 "no kernel:\n{remarks}"
             );
-            // PolyBench is verified by tests of its own.
-            if !entry.file.starts_with("polybench/") {
-                verify(&folder, &entry);
-            }
+            verify(&folder, &entry);
         },
     );
 }

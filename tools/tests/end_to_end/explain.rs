@@ -233,8 +233,8 @@ fn a_bad_schedule_is_refused_at_its_place() {
             "4:7: error: expected the SCoP's number",
         ),
         (
-            band(&["i", "j"]).replace(": 1\n", ": 2\n"),
-            "1:1: error: this release reads schedule files of version 1, not 2",
+            band(&["i", "j"]).replace(": 1\n", ": 3\n"),
+            "1:1: error: this release reads schedule files of version 1 or 2, not 3",
         ),
         (String::new(), "1:1: error: expected `polyacc-schedule: 1`"),
     ] {

@@ -78,17 +78,18 @@ fn odd_names_stay_data() {
         r#"a\22; } \0A#error x\0A/* $(touch y) `z` %s \\"#, r"\1B[2J", "é", "1st", "int", "-o",
         "polyacc_trampoline", "a b", "a_b",
     ];
-    let function = |name| {
+    // Kernels that are alike would be one.
+    let function = |(first, name)| {
         format!(
             r#"func.func @"{name}"(%x: memref<64xi32>, %v: i32) {{
-                 affine.for %i = 0 to 64 {{ affine.store %v, %x[%i] : memref<64xi32> }}
+                 affine.for %i = {first} to 64 {{ affine.store %v, %x[%i] : memref<64xi32> }}
                  return
                }}
             "#
         )
     };
     let folder = Folder::new();
-    folder.write("f.mlir", names.map(function).concat());
+    folder.write("f.mlir", String::from_iter((0..).zip(names).map(function)));
     folder
         .polyacc("compile f.mlir -o f.h")
         .succeeds()

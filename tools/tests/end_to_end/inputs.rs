@@ -156,7 +156,7 @@ fn run_says_why_a_function_cannot_be_its_entry() {
             "input.mlir:2:10: error: 'array' cannot be run: it returns an array",
         ),
         ("vector", "it takes or returns vector<2xf32>"),
-        ("calls", "undefined symbol: absent"),
+        ("calls", "`absent` has no body"),
     ] {
         let command = format!("run input.mlir --device none --entry {entry}");
         folder.polyacc(&command).exits(1).says(reason);

@@ -123,6 +123,7 @@ fn kernels_do_the_work_of_whole_programs_and_their_arrays_stay() {
             20_000 * (4 + 9 * 12 + 4 * 8),
         ),
         ("test/languages/nbody.c", 3 * 500 * 499 * 18, 500 * 56),
+        ("test/languages/steps.cpp", 20 * 19_998 * 2, 2 * 20_000 * 8),
         ("test/languages/blur.cpp", 0, 2 * 150 * 143 * 3),
         ("test/languages/overlap.c", 0, 3 * 5000 * 4),
     ];
@@ -207,5 +208,16 @@ fn a_fortran_solver_runs_its_sweeps_in_few_launches() {
         report.total("flops") >= 40 * 149 * 153 * 5 && report.total("launches") <= 50,
         "{}",
         report.0
+    );
+}
+
+#[test]
+#[ignore = "needs flang"]
+fn a_fortran_array_stays_through_its_assignment_and_prints() {
+    let run = run(&["test/languages/steps.f90"], "-O2 -ffast-math", ALWAYS, "");
+    assert!(
+        run.report.total("launches") >= 30 && run.uploads() * 10 <= 2 * 60 * 60 * 8 * 13,
+        "{}",
+        run.report.0
     );
 }

@@ -80,6 +80,10 @@ fn host_code(random: &mut Random, functions: i64) -> String {
             6 => format!(
                 "for (int i = 1; i < n; i++) AT({a}[i]) = FOLD(AT({a}[i - 1]) * AT({a}[i]) + 1);"
             ),
+            7 => format!(
+                "(void)AT({a}[n * m]), (void)AT({b}[n * m]), memmove({a}, {b}, n * m * sizeof(T));"
+            ),
+            8 => format!("(void)AT({a}[n * m]), memset({a}, 0, n * m * sizeof(T));"),
             _ => {
                 if random.percent(12) {
                     *c = format!("&AT({a}[{}])", random.pick(&[0, 0, 1, 40]));
@@ -95,8 +99,8 @@ fn host_code(random: &mut Random, functions: i64) -> String {
     };
     let mut kinds = Vec::from_iter(
         (0..random.within(0..=5))
-            .map(|_| random.below(11))
-            .chain([7]),
+            .map(|_| random.below(13))
+            .chain([9]),
     );
     random.shuffle(&mut kinds);
     let steps = String::from_iter(
