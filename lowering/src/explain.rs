@@ -97,12 +97,14 @@ fn names(scop: &Scop, statements: &[StmtId]) -> Vec<String> {
 fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanation {
     let scop = &model.scop;
     let original = model.op.entry(1).map(Block::ops).unwrap_or_default();
+    let position = |op: Op| file_position(op.location());
+    // Inlined code has the lines of its own file.
+    let file = position(model.op).map(|own| own.file);
     let lines = Vec::from_iter(
-        original
-            .iter()
-            .flat_map(|op| op.walk())
-            .map(line)
-            .filter(|&line| line > 0),
+        (original.iter().flat_map(|op| op.walk()))
+            .filter_map(position)
+            .filter(|own| file.as_ref().is_none_or(|file| own.file == *file))
+            .map(|own| own.line),
     );
     let mut facts = ScopExplanation {
         function: function_of(model.op).to_owned(),

@@ -89,8 +89,10 @@ void show(const Vector &x) { show(x.data(), x.size()); }
 
 int main(int count, char **) {
   std::size_t n = 30 + count;
-  std::vector<Vector> rows(n);
-  for (auto &row : rows) row.reserve(n * n);
+  // The rows come first, while the heap has no holes, so that they are equally far apart.
+  std::vector<Vector> rows;
+  rows.reserve(n);
+  while (rows.size() < n) rows.emplace_back().reserve(n * n);
   for (auto &row : rows) row.resize(n * n, 2);
   Matrix a(n, n);
   Vector &x = a.data, y(n * n);
