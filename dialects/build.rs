@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, thread};
 
-use polyacc_build::{Llvm, Result, output};
+use polyacc_build::{IS_LINTING, Llvm, Result, output};
 
 const GENERATORS: [(&str, &str); 6] = [
     ("-gen-dialect-decls", "Dialect.h.inc"),
@@ -17,6 +17,9 @@ const GENERATORS: [(&str, &str); 6] = [
 
 fn main() -> Result {
     println!("cargo:rerun-if-changed=cpp");
+    if IS_LINTING {
+        return Ok(());
+    }
     let llvm = Llvm::find()?;
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let include = llvm.config("--includedir")?;

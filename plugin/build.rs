@@ -1,9 +1,12 @@
 //! Compiles the view of LLVM's analyses.
 
-use polyacc_build::{Llvm, Result};
+use polyacc_build::{IS_LINTING, Llvm, Result};
 
 fn main() -> Result {
     println!("cargo:rerun-if-changed=cpp");
+    if IS_LINTING {
+        return Ok(());
+    }
     let mut build = cc::Build::new();
     build
         .cpp(true)

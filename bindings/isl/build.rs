@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use polyacc_build::{Result, Sources};
+use polyacc_build::{Result, Sources, IS_LINTING};
 
 /// What `configure --with-int=imath-32` finds on Linux. Small integers stay unboxed, which makes isl
 /// about three times as fast.
@@ -83,6 +83,9 @@ fn main() -> Result {
     let start = "int isl_tab_extend_cons(struct isl_tab *tab, unsigned n_new)\n{\n\tunsigned off;\n\n\tif (!tab";
     sources.replace("isl/isl_tab.c", start, &format!("{start} || !tab->mat"))?;
     count_work(&sources)?;
+    if IS_LINTING {
+        return Ok(());
+    }
 
     let isl = sources.path("isl");
     fs::write(isl.join("isl_config.h"), CONFIG)?;

@@ -17,6 +17,10 @@ use std::process::Command;
 /// The result of a build script.
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// Whether this is `cargo clippy` in polyacc's workspace. It links nothing, and has build folders of its own, so
+/// C and C++ need not be compiled for it.
+pub const IS_LINTING: bool = cfg!(clippy);
+
 /// What `command` prints. It must succeed.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command

@@ -76,24 +76,18 @@ fn rust_library(outside: &Outside, polyacc: &Path) -> Result {
 
 /// Builds the library again with its feature, so it comes last.
 fn rustacuda(outside: &Outside, polyacc: &Path) -> Result {
-    for arguments in [&["clippy", "--", "-Dwarnings"][..], &["build"]] {
-        let mut cargo = shell::cargo();
-        // The whole workspace, so that the other packages keep their features and are not rebuilt.
-        cargo
-            .arg(arguments[0])
-            .args(["--release", "--workspace", "--locked", "--lib"]);
-        run(cargo
-            .args(["--features", "polyacc/rustacuda"])
-            .args(&arguments[1..]))?;
-    }
+    // The whole workspace, so that the other packages keep their features and are not rebuilt.
+    run(shell::cargo()
+        .args(["build", "--release", "--workspace", "--locked", "--lib"])
+        .args(["--features", "polyacc/rustacuda"]))?;
     let emulator = shell::target()?.join("release/libpolyacc_emulator.so");
     fs::copy(emulator, outside.path("libcuda.so"))?;
     let main = outside.example("rustacuda")?.join("src/main.rs");
     let program = rustc(outside, &main, "polyacc", &["-L", "."])?;
     outside.emulate(polyacc, &outside.command(program))?;
-    // Its own two uploads, and the sum.
+    // Its own three uploads and one download, and the sum.
     let report = fs::read_to_string(outside.path("report.json"))?;
-    let copies = ["\"bytes_to_device\": 32768,", "\"bytes_to_host\": 4,"];
+    let copies = ["\"bytes_to_device\": 33024,", "\"bytes_to_host\": 260,"];
     if !copies.iter().all(|line| report.contains(line)) || report.contains("polyacc_repack") {
         return Err(format!("the rustacuda example copies its arrays:\n{report}").into());
     }

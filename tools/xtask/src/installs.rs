@@ -13,10 +13,12 @@ use crate::{Result, dist, examples};
 const TOOLS: [&str; 2] = ["bin/polyacc", "bin/polyacc-opt"];
 
 /// The workspace's own, so that its builds of the dependencies serve.
-const PROFILE: [&str; 3] = [
+const PROFILE: [&str; 5] = [
     "--config=profile.release.opt-level=1",
+    "--config=profile.release.lto='off'",
     "--config=profile.release.package.polyacc-isl.opt-level=2",
     "--config=profile.release.package.polyacc-runtime.opt-level=3",
+    "--config=profile.release.package.polyacc-runtime.codegen-units=1",
 ];
 
 pub fn installs() -> Result {

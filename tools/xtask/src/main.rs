@@ -33,7 +33,7 @@ Each task first installs what it needs.
   fuzz-c    compare random C programs with clang's; likewise
   installs  try cargo install, cmake --install and the release archive; takes minutes
   leaks     run the compiler under valgrind; takes minutes
-  test      run the tests and the examples, with no need of a GPU; --quick leaves out the long sweeps
+  test      run the tests and the examples, with no need of a GPU; --quick runs fewer, and --all more
   lint      check formatting and lints, with warnings denied";
 
 fn main() -> ExitCode {
@@ -52,6 +52,7 @@ fn main() -> ExitCode {
         ["installs"] => installs::installs(),
         ["leaks"] => tasks::leaks(),
         ["test"] => tasks::test(),
+        ["test", "--all"] => tasks::full_test(),
         ["test", "--quick"] => tasks::quick_test(),
         ["lint"] => tasks::lint(),
         ["help" | "--help" | "-h"] => {

@@ -50,24 +50,53 @@ fn show_example() -> Result {
     Ok(())
 }
 
-/// Parts of the names of the tests that each go through a whole collection of programs.
-const SWEEPS: [&str; 5] = [
+/// Parts of the names of the tests that CI has no time for.
+const LONG: [&str; 10] = [
+    "corpus::",
+    "polybench::each_assembles",
+    "polybench::each_matches",
+    "cpu::each_polybench",
+    "speed::no_polybench",
+    "speed::products_are_tiled",
+    "speed::unrolled_products",
+    "products::a_covering_sample",
+    "attention::the_scores",
+    "explain::every_case",
+];
+
+/// Likewise, of those that go through a collection of programs or of their variants.
+const SWEEPS: [&str; 12] = [
     "corpus::",
     "polybench",
     "random_programs",
+    "what_compilers_and_exporters",
+    "across_host_code",
     "every_case",
+    "every_operator",
     "cpu::each_case",
+    "attention::",
+    "operations::each",
+    "products::",
+    "speed::",
 ];
 
 pub fn test() -> Result {
-    tests_but(&[])?;
-    show_example()?;
-    examples::examples()?;
-    bundle::check_counters()
+    checks_but(&LONG)
+}
+
+pub fn full_test() -> Result {
+    checks_but(&[])
 }
 
 pub fn quick_test() -> Result {
     tests_but(&SWEEPS)
+}
+
+fn checks_but(skipped: &[&str]) -> Result {
+    tests_but(skipped)?;
+    show_example()?;
+    examples::examples()?;
+    bundle::check_counters()
 }
 
 fn tests_but(skipped: &[&str]) -> Result {
@@ -113,7 +142,7 @@ pub fn lint() -> Result {
     run(cargo()
         .args(["clippy", "--all-targets"])
         .args(WORKSPACE)
-        .args(["--", "-D", "warnings"]))?;
+        .args(["--features", "polyacc/rustacuda", "--", "-D", "warnings"]))?;
 
     let scripts = files(shell::root(), "py")?;
     let ruff = || command(linters.join("bin/ruff"));
