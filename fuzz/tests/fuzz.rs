@@ -209,3 +209,15 @@ fn random_programs_in_c_agree_with_clang() {
         .and_then(|own| own.split(' ').next()?.parse::<u32>().ok());
     assert!(launched >= Some(20), "{said}");
 }
+
+/// A load of three elements was widened to four, and a sum with no access in its loop was reordered.
+#[test]
+fn programs_in_c_that_found_faults_pass() {
+    for seed in ["751", "1876"] {
+        let out = TempDir::new().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_polyacc-fuzz-c"));
+        command.args(["--seed", seed, "--count", "1", "--out"]);
+        let output = command.arg(out.path()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+}

@@ -124,7 +124,9 @@ bool polyaccDominates(DominatorTree *tree, BasicBlock *one, BasicBlock *other) {
 void polyaccLoops(DominatorTree *tree, void (*visit)(void *, BasicBlock *const *, size_t, bool), void *data) {
   LoopInfo loops(*tree);
   for (Loop *loop : loops.getLoopsInPreorder())
-    visit(data, loop->getBlocks().data(), loop->getNumBlocks(), loop->isAnnotatedParallel());
+    // LLVM also calls every loop parallel that has no access.
+    visit(data, loop->getBlocks().data(), loop->getNumBlocks(),
+          findOptionMDForLoop(loop, "llvm.loop.parallel_accesses") && loop->isAnnotatedParallel());
 }
 
 Text polyaccOperation(Value *value) {

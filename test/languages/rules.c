@@ -32,6 +32,13 @@ APART double on_sum_by_pragma(int n, const double *x) {
   return sum;
 }
 
+// With no access in it, a loop still promises nothing.
+APART double off_sum_of_nothing_stored(int n, double step) {
+  double sum = 0;
+  for (int i = 0; i < n; i++) sum += step * i;
+  return sum;
+}
+
 // The loop changes its own bound.
 APART void off_own_bound(int *n, int *a) {
   for (int i = 0; i < *n; i++) a[i] = 3;
@@ -78,6 +85,7 @@ int main(int count, char **) {
   off_volatile(n, x); SHOW(x);
   off_atomic(n, (atomic_int *)a); SHOW(a);
   printf("%a %a\n", off_sum_in_order(n - 20, x + 20), on_sum_by_pragma(n, x));
+  printf("%a\n", off_sum_of_nothing_stored(n, 0.1 * count));
   a[9] = n;
   off_own_bound(&a[9], a); SHOW(a);
   off_search(a, b, 1 << 30); SHOW(b);

@@ -402,7 +402,7 @@ fn declare<'c>(
     let alignment = |array| {
         placements
             .get(&array)
-            .map_or(ARRAY_ALIGNMENT, |placed| placed.alignment)
+            .map_or(ARRAY_ALIGNMENT, |placed| placed.declared_alignment())
     };
     // A written array gets no alignment, though its accesses have theirs. With one, LLVM would merge
     // loads across the gaps between them, where another thread may be writing.

@@ -33,8 +33,17 @@ pub(super) struct Placement {
     /// The arrays that share its extents, if their rows may be unaligned.
     unaligned: BTreeMap<ArrayId, Unaligned>,
     /// What all kernels allow for.
-    #[allow(dead_code, reason = "it tells programs apart, under `Debug`")]
     allowed: Option<Misalignment>,
+}
+
+impl Placement {
+    /// The alignment that LLVM may know of. It would widen a load of a vector's last elements to all of that.
+    pub fn declared_alignment(&self) -> i64 {
+        match self.allowed {
+            Some(Misalignment::End) => 1,
+            _ => self.alignment,
+        }
+    }
 }
 
 pub(super) type Placements = BTreeMap<ArrayId, Placement>;
