@@ -26,7 +26,20 @@ const OTHERS: [&str; 12] = [
 
 /// Whether the fuzzer found nothing, and what it printed.
 fn fuzz(arguments: impl IntoIterator<Item: AsRef<OsStr>>, out: &TempDir) -> (bool, String) {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_polyacc-fuzz"));
+    run(env!("CARGO_BIN_EXE_polyacc-fuzz"), arguments, out)
+}
+
+fn fuzz_c(arguments: &[&str]) -> (bool, String) {
+    let out = TempDir::new().unwrap();
+    run(env!("CARGO_BIN_EXE_polyacc-fuzz-c"), arguments, &out)
+}
+
+fn run(
+    fuzzer: &str,
+    arguments: impl IntoIterator<Item: AsRef<OsStr>>,
+    out: &TempDir,
+) -> (bool, String) {
+    let mut command = Command::new(fuzzer);
     command.args(arguments).arg("--out").arg(out.path());
     let output = command.output().unwrap();
     let said = [output.stdout, output.stderr].concat();
@@ -192,17 +205,8 @@ fn a_read_that_is_not_announced_is_caught() {
 
 #[test]
 fn random_programs_in_c_agree_with_clang() {
-    let (out, mut command) = (
-        TempDir::new().unwrap(),
-        Command::new(env!("CARGO_BIN_EXE_polyacc-fuzz-c")),
-    );
-    let output = command
-        .args(["--count", "40", "--out"])
-        .arg(out.path())
-        .output()
-        .unwrap();
-    let said = String::from_utf8(output.stdout).unwrap();
-    assert!(output.status.success(), "{said}");
+    let (has_passed, said) = fuzz_c(&["--count", "40"]);
+    assert!(has_passed, "{said}");
     let launched = said
         .split(", ")
         .nth(1)
@@ -214,10 +218,7 @@ fn random_programs_in_c_agree_with_clang() {
 #[test]
 fn programs_in_c_that_found_faults_pass() {
     for seed in ["751", "1876"] {
-        let out = TempDir::new().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_polyacc-fuzz-c"));
-        command.args(["--seed", seed, "--count", "1", "--out"]);
-        let output = command.arg(out.path()).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
+        let (has_passed, said) = fuzz_c(&["--seed", seed, "--count", "1"]);
+        assert!(has_passed, "{said}");
     }
 }

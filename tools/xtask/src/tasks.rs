@@ -64,9 +64,8 @@ const LONG: [&str; 10] = [
     "explain::every_case",
 ];
 
-/// Likewise, of those that go through a collection of programs or of their variants.
-const SWEEPS: [&str; 12] = [
-    "corpus::",
+/// Likewise, of the others that go through a collection of programs or of their variants.
+const SWEEPS: [&str; 11] = [
     "polybench",
     "random_programs",
     "what_compilers_and_exporters",
@@ -89,7 +88,7 @@ pub fn full_test() -> Result {
 }
 
 pub fn quick_test() -> Result {
-    tests_but(&SWEEPS)
+    tests_but(&[&LONG[..], &SWEEPS].concat())
 }
 
 fn checks_but(skipped: &[&str]) -> Result {
