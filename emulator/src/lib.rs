@@ -1,7 +1,7 @@
 //! A checking PTX emulator behind the CUDA driver API.
 //!
 //! The product is the shared library: installed as `libcuda.so.1`, it stands in for NVIDIA's
-//! driver. `docs/emulator.md` describes its checks, counters and limits. A Rust program that links
+//! driver. `docs/reference/emulator.md` describes its checks, counters and limits. A Rust program that links
 //! this crate gets the same `cu*` symbols, and can read the [`report`] directly.
 //!
 //! | module | job |

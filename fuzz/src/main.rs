@@ -1,4 +1,4 @@
-//! The differential fuzzer, which `docs/testing.md` describes.
+//! The differential fuzzer, which `docs/internals/testing.md` describes.
 //!
 //! | module | job |
 //! |---|---|

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The emulator's counters, which decide a kernel's speed on a card. `docs/emulator.md` defines each counter.
+/// The emulator's counters, which decide a kernel's speed on a card. `docs/reference/emulator.md` defines each counter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counters {

@@ -1,6 +1,6 @@
 //! Pipelined tensor-core products whose fragments Triton and CuTe lay out, with known results.
 //!
-//! These need a large download, so they run only when asked for; `docs/emulator.md` says how.
+//! These need a large download, so they run only when asked for; `docs/internals/emulator.md` says how.
 
 use crate::harness::{Gpu, Shape, counters, shape};
 use crate::matrices::{encode, known_product, transposed};
@@ -135,7 +135,7 @@ impl Product<'_> {
 }
 
 #[test]
-#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/emulator.md"]
+#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/internals/emulator.md"]
 fn products_from_triton() {
     for (input, mma_shape) in [("f64", "m8n8k4"), ("f16", "m16n8k16"), ("bf16", "m16n8k16")] {
         for (stages, is_b_transposed) in [(3, false), (4, true)] {
@@ -165,7 +165,7 @@ fn products_from_triton() {
 }
 
 #[test]
-#[ignore = "needs CUTLASS and CUDA's headers in POLYACC_PEERS; see docs/emulator.md"]
+#[ignore = "needs CUTLASS and CUDA's headers in POLYACC_PEERS; see docs/internals/emulator.md"]
 fn products_from_cute() {
     let ptx = &cute("cute_products.cu", "sm_90");
     for (input, mma_shape) in [

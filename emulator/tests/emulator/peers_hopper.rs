@@ -97,7 +97,7 @@ fn check_triton(case: &str, instructions: &[&str]) {
 }
 
 #[test]
-#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/emulator.md"]
+#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/internals/emulator.md"]
 fn wgmma_from_triton() {
     for (case, operands) in [
         ("fp16 128 64 64", ", 1, 1, 0, 1;"),
@@ -112,7 +112,7 @@ fn wgmma_from_triton() {
 }
 
 #[test]
-#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/emulator.md"]
+#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/internals/emulator.md"]
 fn tma_from_triton() {
     let wanted = [
         "wgmma.mma_async",
@@ -135,7 +135,7 @@ fn tma_from_triton() {
 }
 
 #[test]
-#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/emulator.md"]
+#[ignore = "needs Triton (1 GB) in POLYACC_PEERS; see docs/internals/emulator.md"]
 fn integer_and_tf32_mma_from_triton() {
     check_triton(
         "i8 32 64 64 b_transposed",
@@ -145,7 +145,7 @@ fn integer_and_tf32_mma_from_triton() {
 }
 
 #[test]
-#[ignore = "needs CUTLASS and CUDA's headers in POLYACC_PEERS; see docs/emulator.md"]
+#[ignore = "needs CUTLASS and CUDA's headers in POLYACC_PEERS; see docs/internals/emulator.md"]
 fn layouts_from_cute() {
     let ptx = cute("cute_hopper.cu", "sm_90a");
     let gpu = Gpu::load(&ptx);

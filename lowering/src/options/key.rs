@@ -18,7 +18,7 @@ pub struct Key {
     pub passes: &'static [&'static str],
     /// Whether the `polyacc` command has it.
     pub command_line: bool,
-    /// The page of `docs/` that says more, if any.
+    /// The page of `docs/reference/` that says more, if any.
     pub page: &'static str,
     /// The field's comment.
     pub(super) comment: &'static str,

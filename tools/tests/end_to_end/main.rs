@@ -45,5 +45,4 @@ mod support;
 mod tensors;
 mod terminal;
 mod tune;
-mod tutorial;
 mod verify;

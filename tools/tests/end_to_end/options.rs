@@ -35,7 +35,7 @@ fn row(key: &Key) -> String {
 
 #[test]
 fn the_docs_list_the_options() {
-    let path = project("docs/commands.md");
+    let path = project("docs/reference/options.md");
     let page = fs::read_to_string(&path).unwrap();
     let (before, after) = (
         page.split_once(START).unwrap().0,
@@ -50,7 +50,7 @@ fn the_docs_list_the_options() {
     }
     assert!(
         page == fresh,
-        "the options in docs/commands.md are stale; rewrite them with\n  \
+        "the options in docs/reference/options.md are stale; rewrite them with\n  \
          POLYACC_REWRITE_DOCS=1 cargo test --release --workspace --test end_to_end the_docs_list_the_options"
     );
 }

@@ -24,7 +24,7 @@ const MAX_BYTES: u64 = 50_000_000;
 
 #[rustfmt::skip]
 const TEXTS: [(&str, &str); 7] = [
-    ("README.md", include_str!("../../../../docs/bundle.md")),
+    ("README.md", include_str!("../../../../docs/internals/bundle.md")),
     ("LICENSE", include_str!("../../../../LICENSE")),
     (LIBRARY_WORKER, include_str!("../../../libraries/worker.py")),
     ("libraries/registry.py", include_str!("../../../libraries/registry.py")),

@@ -1,4 +1,4 @@
-//! The fuzzer of C, which `docs/testing.md` describes. It runs the commands that lie beside it.
+//! The fuzzer of C, which `docs/internals/testing.md` describes. It runs the commands that lie beside it.
 
 mod nest;
 mod program;
