@@ -4,7 +4,7 @@ use std::env;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
-use crate::callables::{Callables, Symbols};
+use crate::callables::{Callables, Caller, Symbols};
 use crate::error::{Error, Result};
 use crate::{Compiler, Diagnostic, Severity, Source, bindings, host, write_whole};
 
@@ -45,6 +45,7 @@ impl Compiler {
                 unit,
                 &self.options,
                 Symbols(name.clone()),
+                Caller::Rust,
                 bindings::check_name,
             )
         })?;

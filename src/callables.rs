@@ -1,6 +1,7 @@
-//! Objects that Rust calls through trampolines, whether it loads them or links them.
+//! Objects that are called through trampolines, whether they are loaded or linked.
 
 use polyacc_call::abi::Scalar;
+use polyacc_lowering::device_entries;
 
 use crate::compiler::offload;
 use crate::error::Result;
@@ -17,15 +18,29 @@ impl Symbols {
         format!("{}_{number}", self.0)
     }
 
+    pub fn device_function(&self, number: usize) -> String {
+        format!("{}_{number}_device", self.0)
+    }
+
     pub fn release(&self) -> String {
         format!("{}_release", self.0)
     }
 }
 
-/// An object whose only symbols are the trampolines that Rust calls.
+/// Who calls the trampolines.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Caller {
+    Rust,
+    /// It also calls each `NAME_device`.
+    Python,
+}
+
+/// An object whose only symbols are trampolines.
 pub(crate) struct Callables {
     pub object: Vec<u8>,
     pub exports: Vec<Export>,
+    /// The names of the exports whose `NAME_device` has a trampoline too.
+    pub on_device: Vec<String>,
     pub symbols: Symbols,
 }
 
@@ -35,10 +50,15 @@ impl Callables {
         mut unit: Unit,
         options: &Options,
         symbols: Symbols,
+        caller: Caller,
         check: impl Fn(&Export) -> Result<(), String>,
     ) -> Result<Self> {
         unit.run_stages(options, Stage::Prepare, Stage::Prepare)?;
-        let mut exports = exports(&unit, "Rust", |export| {
+        let language = match caller {
+            Caller::Rust => "Rust",
+            Caller::Python => "Python",
+        };
+        let mut exports = exports(&unit, language, |export| {
             check_widths(export).and(check(export))
         });
         // Compiled like any other function, so that it suits the allocator that the options choose.
@@ -49,20 +69,28 @@ impl Callables {
         unit.append(&format!(
             "func.func @{release}(%m: memref<i8>) {{ memref.dealloc %m : memref<i8> return }}"
         ))?;
-        offload(&mut unit, options)?;
+        offload(&mut unit, &options.clone().unwind(true))?;
         // With `only`, the pipeline drops what it cannot lower.
         exports.retain(|export| unit.defines(unit.symbol(&export.name)));
+        let marked = device_entries(unit.op());
+        let mut on_device = Vec::new();
 
         unit.begin(Step::HostCode);
         let mut module = HostModule::translate(&mut unit)?.hide_definitions();
         module = module.with_trampoline(unit.symbol(&release), &symbols.release())?;
         for (number, export) in exports.iter().enumerate() {
-            module =
-                module.with_trampoline(unit.symbol(&export.name), &symbols.function(number))?;
+            let symbol = unit.symbol(&export.name);
+            module = module.with_trampoline(symbol, &symbols.function(number))?;
+            if caller == Caller::Python && marked.iter().any(|own| own == symbol) {
+                let entry = format!("{symbol}_device");
+                module = module.with_trampoline(&entry, &symbols.device_function(number))?;
+                on_device.push(export.name.clone());
+            }
         }
         Ok(Self {
             object: module.into_object()?,
             exports,
+            on_device,
             symbols,
         })
     }

@@ -21,7 +21,7 @@ mod load;
 
 use std::mem;
 
-use polyacc_call::abi::{Float, Parameter, Scalar, Trampoline};
+use polyacc_call::abi::{Parameter, Trampoline, call_device};
 use polyacc_call::{Argument, CallError, Function, Output};
 use rustacuda::stream::Stream;
 
@@ -72,58 +72,21 @@ impl DeviceFunction {
         arguments: impl IntoIterator<Item = Argument<'a>>,
     ) -> Result<Vec<Output>, DeviceError> {
         let mut status = 0;
-        let enter = |trampoline: Trampoline, given: &[Vec<i64>], results: &mut [i64]| {
-            let passed = self.parameters.iter().zip(given);
-            let mut slots = Vec::from_iter(passed.flat_map(|(it, slots)| device_slots(it, slots)));
-            let (mut buffers, mut scalars, mut halves) =
-                (given[self.parameters.len()..].iter(), 0, Vec::new());
-            for result in &self.results {
-                match result.shape {
-                    Some(_) => slots.extend(
-                        buffers
-                            .next()
-                            .into_iter()
-                            .flat_map(|own| device_slots(result, own)),
-                    ),
-                    None => {
-                        slots.push(results.as_mut_ptr().wrapping_add(scalars) as i64);
-                        halves.extend(
-                            (result.element == Scalar::Complex(Float::F32)).then_some(scalars),
-                        );
-                        scalars += result.element.parts();
-                    }
-                }
-            }
-            slots.push(handle(stream) as i64);
-            // SAFETY: these are the parameters of `NAME_device`, which returns one scalar.
-            unsafe { trampoline(slots.as_ptr(), &mut status) };
-            // It writes both parts to the first of their slots.
-            halves
-                .into_iter()
-                .for_each(|slot| results[slot + 1] = results[slot] >> 32);
+        let (parameters, results, stream) = (&self.parameters, &self.results, handle(stream));
+        let enter = |trampoline: Trampoline, given: &[i64], scalars: &mut [i64]| {
+            // SAFETY: `load_on_device` made the trampoline and the signature from one function.
+            status =
+                unsafe { call_device(trampoline, parameters, results, given, scalars, stream) };
         };
         // SAFETY: the results are scalars, each written to its slot. The caller vouches for the rest.
         let results = unsafe { self.function.call_by(arguments, enter) }?;
-        match status as i32 {
+        match status {
             0 => Ok(results),
             -1 => Err(DeviceError::Assumption),
             -2 => Err(DeviceError::NoDevice),
             code => Err(DeviceError::Driver(code)),
         }
     }
-}
-
-/// What `NAME_device` takes of an argument's `slots` in MLIR's convention: a scalar, or the address of
-/// the first element and then the sizes and strides that the type leaves open.
-fn device_slots(parameter: &Parameter, slots: &[i64]) -> Vec<i64> {
-    let (Some(shape), [_, base, offset, numbers @ ..]) = (&parameter.shape, slots) else {
-        return slots.to_vec();
-    };
-    let address = base.wrapping_add(offset.wrapping_mul(parameter.element.size() as i64));
-    let strides = shape.strided.iter().flat_map(|layout| &layout.strides);
-    let open = (shape.sizes.iter().chain(strides).zip(numbers))
-        .filter_map(|(fixed, &number)| fixed.is_none().then_some(number));
-    [address].into_iter().chain(open).collect()
 }
 
 /// The `CUstream`, which rustacuda keeps private.

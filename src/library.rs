@@ -7,9 +7,9 @@ use std::mem::ManuallyDrop;
 
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
 use polyacc_call::Function;
-use polyacc_call::abi::{Support, Trampoline};
+use polyacc_call::abi::{Entry, Manifest, Support, Trampoline};
 
-use crate::callables::{Callables, Symbols};
+use crate::callables::{Callables, Caller, Symbols};
 use crate::error::{Error, Result};
 use crate::files::Scratch;
 use crate::interface::Export;
@@ -48,11 +48,8 @@ impl Compiler {
             object,
             exports,
             symbols,
-        } = self.with_unit(source, |unit| {
-            Callables::compile(unit, &self.options, Symbols("polyacc_call".into()), |_| {
-                Ok(())
-            })
-        })?;
+            ..
+        } = self.callables(source, Caller::Rust)?;
         let scratch = Scratch::new()?;
         let path = host::link(&object, &scratch, "library")?;
         // SAFETY: the library was just built from the caller's source, and is never closed.
@@ -78,6 +75,38 @@ impl Compiler {
             });
         }
         Ok(Library { functions })
+    }
+
+    /// The shared library that the Python package loads, and what it holds.
+    #[doc(hidden)]
+    pub fn compile_for_python(&self, source: &Source) -> Result<(Vec<u8>, Manifest)> {
+        let Callables {
+            object,
+            exports,
+            on_device,
+            symbols,
+        } = self.callables(source, Caller::Python)?;
+        let scratch = Scratch::new()?;
+        let path = host::link(&object, &scratch, "library")?;
+        let bytes = std::fs::read(&path).map_err(Error::io("read", path))?;
+        let entry = |(number, export): (usize, Export)| Entry {
+            symbol: symbols.function(number),
+            device_symbol: (on_device.contains(&export.name))
+                .then(|| symbols.device_function(number)),
+            name: export.name,
+            arguments: (export.signature.arguments.into_iter().zip(export.written)).collect(),
+            results: export.signature.results,
+        };
+        let functions = exports.into_iter().enumerate().map(entry).collect();
+        let release = symbols.release();
+        Ok((bytes, Manifest { functions, release }))
+    }
+
+    fn callables(&self, source: &Source, caller: Caller) -> Result<Callables> {
+        self.with_unit(source, |unit| {
+            let symbols = Symbols("polyacc_call".into());
+            Callables::compile(unit, &self.options, symbols, caller, |_| Ok(()))
+        })
     }
 }
 

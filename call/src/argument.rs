@@ -2,9 +2,7 @@
 
 use std::marker::PhantomData;
 
-use polyacc_launcher::Layout;
-
-use crate::abi::{Parameter, Shape};
+use crate::abi::Parameter;
 use crate::element::Kind;
 use crate::view::Place;
 use crate::{Element, View, ViewMut};
@@ -33,56 +31,37 @@ impl Argument<'_> {
         }
     }
 
-    /// Its slots in MLIR's convention, or else a description that shows why it does not suit.
-    pub(crate) fn slots(
+    /// Appends its slots in MLIR's convention, or else gives a description that shows why it does not suit.
+    pub(crate) fn push(
         &self,
         parameter: &Parameter,
         is_written: bool,
-    ) -> Result<Vec<i64>, String> {
+        slots: &mut Vec<i64>,
+    ) -> Result<(), String> {
         let name = self.kind.name;
         let has_type = self.kind.stands_for(parameter.element);
         let (place, is_writable) = match &self.data {
             Data::Scalar(words) if has_type && parameter.shape.is_none() => {
-                return Ok(words.iter().map(|&word| word as i64).collect());
+                slots.extend(words.iter().map(|&word| word as i64));
+                return Ok(());
             }
             Data::Scalar(_) => return Err(format!("a scalar of type {name}")),
             Data::Array { place, is_writable } => (place, *is_writable),
         };
-        let shape = (parameter.shape.as_ref())
-            .filter(|shape| has_type && shape.admits(&place.sizes))
-            .ok_or_else(|| format!("an array of {name} with the shape {:?}", place.sizes))?;
+        let Place {
+            address,
+            sizes,
+            strides,
+        } = place;
+        if !(parameter.shape.as_ref()).is_some_and(|shape| has_type && shape.admits(sizes)) {
+            return Err(format!("an array of {name} with the shape {sizes:?}"));
+        }
         if is_written && !is_writable {
             return Err("a read-only array, and the function may write to it".into());
         }
-        let strides = strides(shape, place)?;
-        // Compiled code adds a static offset itself, so the base steps back by as much.
-        let offset = shape
-            .strided
-            .as_ref()
-            .and_then(|layout| layout.offset)
-            .unwrap_or(0);
-        let skipped = offset.wrapping_mul(parameter.element.size() as i64);
-        let base = (place.address as i64).wrapping_sub(skipped);
-        Ok([&[base, base, offset], &place.sizes[..], &strides].concat())
+        (parameter.push_array(*address, sizes, strides, slots))
+            .map_err(|demanded| format!("an array with the strides {strides:?}, not {demanded:?}"))
     }
-}
-
-/// The strides that the type demands, if they reach the same elements as those of `place`.
-fn strides(shape: &Shape, place: &Place) -> Result<Vec<i64>, String> {
-    let demanded = match &shape.strided {
-        None => Layout::dense(place.sizes.clone()).strides,
-        Some(layout) => (layout.strides.iter().zip(&place.strides))
-            .map(|(fixed, &given)| fixed.unwrap_or(given))
-            .collect(),
-    };
-    let agrees = |axis: usize| place.sizes[axis] == 1 || demanded[axis] == place.strides[axis];
-    if place.sizes.contains(&0) || (0..demanded.len()).all(agrees) {
-        return Ok(demanded);
-    }
-    Err(format!(
-        "an array with the strides {:?}, not {demanded:?}",
-        place.strides
-    ))
 }
 
 impl<T: Element> From<T> for Argument<'_> {

@@ -1,15 +1,11 @@
-//! The call itself. This module holds all of the crate's `unsafe`.
+//! The call itself.
 
-use std::ffi::CStr;
 use std::ptr;
 
 use polyacc_launcher::Layout;
 
-use crate::abi::{Parameter, Support, Trampoline};
+use crate::abi::{GLOBAL_ALLOCATION, Parameter, Support, Trampoline, split};
 use crate::{Argument, CallError, Output};
-
-/// What MLIR puts in place of the allocation of a global's descriptor.
-const GLOBAL_ALLOCATION: i64 = 0xdead_beef;
 
 /// A compiled function. Several threads may call it at once.
 #[derive(Clone, Debug)]
@@ -64,12 +60,12 @@ impl Function {
         // SAFETY: the slots suit the signature, and the caller vouches for the rest.
         unsafe {
             self.call_by(arguments, |trampoline, slots, results| {
-                trampoline(slots.concat().as_ptr(), results.as_mut_ptr());
+                trampoline(slots.as_ptr(), results.as_mut_ptr());
             })
         }
     }
 
-    /// [`Self::call`] for another convention. `enter` gets the slots of each argument in MLIR's.
+    /// [`Self::call`] for another convention. `enter` gets the slots of the arguments in MLIR's.
     ///
     /// # Safety
     ///
@@ -78,45 +74,38 @@ impl Function {
     pub unsafe fn call_by<'a>(
         &self,
         arguments: impl IntoIterator<Item = Argument<'a>>,
-        enter: impl FnOnce(Trampoline, &[Vec<i64>], &mut [i64]),
+        enter: impl FnOnce(Trampoline, &[i64], &mut [i64]),
     ) -> Result<Vec<Output>, CallError> {
         let arguments = self.check(&Vec::from_iter(arguments))?;
-        let mut results = vec![0; self.results.iter().map(slot_count).sum()];
-        (self.support.catch_errors)();
-        enter(self.trampoline, &arguments, &mut results);
-        let error = (self.support.caught_error)();
-        let failure = (!error.is_null()).then(|| CallError::Failed {
-            function: self.name.clone(),
-            // SAFETY: the runtime keeps the text until this thread catches again.
-            message: unsafe { CStr::from_ptr(error) }.to_string_lossy().into(),
-        });
+        let mut results = vec![0; self.results.iter().map(Parameter::slot_count).sum()];
+        let failure = (self.support).catch(|| enter(self.trampoline, &arguments, &mut results));
 
         let (mut outputs, mut allocations) = (Vec::new(), Vec::new());
-        let mut rest = results.as_slice();
-        for parameter in &self.results {
-            let slots;
-            (slots, rest) = rest.split_at(slot_count(parameter));
-            // SAFETY: the function has just returned these slots, and nothing is freed yet.
-            outputs.push(unsafe { read(parameter, slots) });
+        for (parameter, slots) in split(&self.results, &results) {
+            // SAFETY: the function has just returned these slots, and nothing is freed yet. After a
+            // failed assertion they are zeros, which are harmless to release.
+            outputs.extend(failure.is_none().then(|| unsafe { read(parameter, slots) }));
             // Several results may be views of one buffer.
             if parameter.shape.is_some() && !allocations.contains(&slots[0]) {
                 allocations.push(slots[0]);
             }
         }
         for allocation in allocations {
-            let is_lent = |slots: &Vec<i64>| slots.len() > 2 && slots[0] == allocation;
-            if allocation != GLOBAL_ALLOCATION && !arguments.iter().any(is_lent) {
+            let is_lent = split(self.arguments.iter().map(|(own, _)| own), &arguments)
+                .any(|(own, slots)| own.shape.is_some() && slots[0] == allocation);
+            if allocation != GLOBAL_ALLOCATION && !is_lent {
                 // SAFETY: a result that is no argument and no global is the caller's to free.
-                unsafe {
-                    (self.support.release)([allocation, allocation, 0].as_ptr(), ptr::null_mut())
-                };
+                unsafe { self.support.free(allocation) };
             }
         }
-        failure.map_or(Ok(outputs), Err)
+        failure.map_or(Ok(outputs), |message| {
+            let function = self.name.clone();
+            Err(CallError::Failed { function, message })
+        })
     }
 
-    /// The slots of each argument.
-    fn check(&self, arguments: &[Argument]) -> Result<Vec<Vec<i64>>, CallError> {
+    /// The slots of the arguments.
+    fn check(&self, arguments: &[Argument]) -> Result<Vec<i64>, CallError> {
         if arguments.len() != self.arguments.len() {
             return Err(CallError::Count {
                 function: self.name.clone(),
@@ -124,22 +113,18 @@ impl Function {
                 given: arguments.len(),
             });
         }
-        (self.arguments.iter().enumerate())
-            .map(|(position, (parameter, is_written))| {
-                let slots = arguments[position].slots(parameter, *is_written);
-                slots.map_err(|given| CallError::Argument {
-                    function: self.name.clone(),
-                    position,
-                    expected: parameter.to_string(),
-                    given,
-                })
-            })
-            .collect()
+        let mut slots = Vec::new();
+        for (position, (parameter, is_written)) in self.arguments.iter().enumerate() {
+            let pushed = arguments[position].push(parameter, *is_written, &mut slots);
+            pushed.map_err(|given| CallError::Argument {
+                function: self.name.clone(),
+                position,
+                expected: parameter.to_string(),
+                given,
+            })?;
+        }
+        Ok(slots)
     }
-}
-
-fn slot_count(parameter: &Parameter) -> usize {
-    (parameter.shape.as_ref()).map_or(parameter.element.parts(), |shape| 3 + 2 * shape.sizes.len())
 }
 
 /// # Safety

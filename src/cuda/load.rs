@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use polyacc_call::Function;
-use polyacc_call::abi::Trampoline;
+use polyacc_call::abi::{Parameter, Trampoline};
 use polyacc_lowering::device_entries;
 
 use super::DeviceFunction;
@@ -33,16 +33,12 @@ impl Compiler {
 
         let Signature {
             arguments: parameters,
-            mut results,
+            results,
         } = export.signature;
-        (results.iter_mut().flat_map(|result| &mut result.shape))
-            .for_each(|shape| shape.strided = None);
-        let (buffers, scalars): (Vec<_>, _) =
-            results.iter().cloned().partition(|own| own.shape.is_some());
+        let buffers = results.iter().filter_map(Parameter::device_buffer);
+        let scalars = Vec::from_iter(results.iter().filter(|own| own.shape.is_none()).cloned());
         let arguments = parameters.iter().cloned().zip(export.written);
-        let arguments = arguments
-            .chain(buffers.into_iter().map(|own| (own, true)))
-            .collect();
+        let arguments = arguments.chain(buffers.map(|own| (own, true))).collect();
         let support = library::support(&library, trampoline)?;
         // SAFETY: `DeviceFunction` adapts each call. No array is returned, so none is released.
         let function = unsafe { Function::new(name, arguments, scalars, trampoline, support) };
@@ -66,7 +62,7 @@ impl Compiler {
         };
         let export = Export::of(&unit, function)
             .map_err(|r#type| refusal(&format!("it takes or returns {type}")))?;
-        offload(&mut unit, &self.options)?;
+        offload(&mut unit, &self.options.clone().unwind(true))?;
         if !device_entries(unit.op())
             .iter()
             .any(|entry| entry == unit.symbol(name))

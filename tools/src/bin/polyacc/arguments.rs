@@ -137,6 +137,21 @@ pub enum Command {
         /// The shell
         shell: Shell,
     },
+    /// For the Python package: write a library of trampolines, and print its manifest as JSON
+    #[command(hide = true)]
+    PythonLibrary {
+        #[command(flatten)]
+        input: Input,
+        /// What messages call the source, if it is standard input
+        #[arg(long, default_value = "<stdin>")]
+        name: String,
+        /// The file to write
+        #[arg(short, long, value_name = "OUT")]
+        output: PathBuf,
+    },
+    /// For the Python package: print the architecture of the first GPU
+    #[command(hide = true)]
+    PythonArch,
 }
 
 /// The card that the emulator plays unless `--arch` names one.

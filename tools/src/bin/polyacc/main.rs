@@ -122,6 +122,15 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
         }
         Command::Runtime { output } => polyacc::write_runtime(output).map(|()| ExitCode::SUCCESS),
         Command::Doctor => Ok(doctor()),
+        Command::PythonLibrary {
+            input,
+            name,
+            output,
+        } => python_library(&input, &name, &output),
+        Command::PythonArch => {
+            print(Gpu::find()?.arch);
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "polyacc", &mut script);
@@ -193,6 +202,23 @@ fn tune(
     let tuning = compiler(input, device.arch()).tune(&source, request, &device, progress)?;
     polyacc::write_whole(output, tuning.to_json().as_bytes())?;
     print(tuning);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Only warnings and errors go to stderr, since the package makes its own of what it finds there.
+fn python_library(input: &Input, name: &str, output: &Path) -> Result<ExitCode, Error> {
+    let source = match input.file.to_str() {
+        Some("-") => Source::from_reader(name, io::stdin())?,
+        _ => read(input)?,
+    };
+    let compiler = compiler(input, None).on_diagnostic(|diagnostic| {
+        if diagnostic.severity == polyacc::Severity::Warning {
+            tell(diagnostic);
+        }
+    });
+    let (library, manifest) = compiler.compile_for_python(&source)?;
+    polyacc::write_whole(output, &library)?;
+    print(serde_json::json!(manifest));
     Ok(ExitCode::SUCCESS)
 }
 
