@@ -41,6 +41,9 @@ use refusal::{MAX_DEPTH, Reason, Refusal};
 use stand_ins::StandIns;
 use std::collections::HashSet;
 
+/// What precedes an assertion's text in the reason for a run condition.
+pub(crate) const FAILED_ASSERTION: &str = "an assertion fails: ";
+
 /// Dialects whose regions are not plain host code, and so hold no SCoP.
 const FOREIGN_REGIONS: &[&str] = &["polyacc", "gpu", "omp", "acc", "async", "linalg"];
 

@@ -1,5 +1,5 @@
 //! The table of options. An entry gives a field of [`Options`] with its default and its builder method,
-//! an option of the passes and of the command line, and a row of the table in `docs/commands.md`.
+//! an option of the passes and of the command line, and a row of the table in `docs/reference/options.md`.
 
 mod key;
 mod text;
@@ -138,6 +138,13 @@ key::options! {
     /// The operations that isl may spend on each phase.
     isl_budget: u64 = 3_000_000 => {
         name: "isl-budget", value: "N", passes: &["schedule", "to-gpu", "to-cpu"], command_line: false,
+    }
+
+    /// A failed assertion is an error for a caller that catches those, and the call returns zeros at once.
+    ///
+    /// Otherwise it aborts the process. It is on for calls from Rust and Python.
+    unwind: bool = false => {
+        name: "unwind", passes: &["to-gpu", "to-cpu", "to-llvm"], command_line: false,
     }
 
     /// Each public function also gets an `_mlir_ciface_NAME`.

@@ -14,7 +14,7 @@ use crate::options::Options;
 use crate::schedule::{schedule, scops};
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::cpu::{self, Freedom, Program};
+use polyacc_polyhedral::cpu::{self, Freedom, OnFailure, Program};
 use polyacc_polyhedral::isl::Budget;
 use polyacc_polyhedral::offload::Refusal;
 use std::collections::HashSet;
@@ -54,7 +54,16 @@ fn replace<'c>(
     let original = op.entry(1).map(Block::ops).unwrap_or_default();
     let restore = |builder: Builder<'c>| original.iter().for_each(|&source| builder.insert(source));
     let budget = Budget(options.isl_budget);
-    match cpu::map(&model.scop, model.schedule.as_ref(), freedom, budget) {
+    let on_failure = match options.unwind {
+        true => OnFailure::Flag,
+        false => OnFailure::Abort,
+    };
+    match cpu::map(
+        &model.scop,
+        model.schedule.as_ref(),
+        (freedom, on_failure),
+        budget,
+    ) {
         Ok(program) => {
             program
                 .setbacks

@@ -34,10 +34,10 @@ pub(crate) fn run<'c>(
     }
     let private = names::hide_private(context, module);
     let entries = entries::Entries::find(module)?;
-    let allocations = allocations::Allocations::find(module);
+    let allocations = allocations::Allocations::find(module, options);
     let public = rename_definitions(context, module);
     let ranges = outline::Ranges::mark(context, module);
-    let constants = sessions::lower(context, module)?;
+    let constants = sessions::lower(context, module, options.unwind)?;
     ranges.outline(context, module);
     crate::parts::lower_views(context, module)?;
     crate::to_cubin::lower_is_normal(context, module);
@@ -46,6 +46,7 @@ pub(crate) fn run<'c>(
         table.define(context, module);
     }
     names::restore(context, module, &public, &private)?;
+    allocations.track(context, module);
     allocations.redirect(context, module);
     entries.define(context, module);
     Ok(())
@@ -57,6 +58,15 @@ fn call<'c>(b: Builder<'c>, callee: &str, arguments: &[Value<'c>], results: &[Ty
         .attr("op_bundle_sizes", b.i32_array_attr(&[]))
         .results(results)
         .build()
+}
+
+/// Declares a function of the runtime.
+fn declare<'c>(b: Builder<'c>, name: &str, ty: Type<'c>) {
+    (b.op("llvm.func").string("sym_name", name))
+        .attr("function_type", b.type_attr(ty))
+        .attr("visibility_", b.i64_attr(HIDDEN))
+        .regions(1)
+        .build();
 }
 
 fn is_equal<'c>(b: Builder<'c>, left: Value<'c>, right: Value<'c>) -> Value<'c> {

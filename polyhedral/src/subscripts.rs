@@ -56,6 +56,11 @@ impl SubscriptBounds {
         self.asserting.contains(&statement)
     }
 
+    /// Whether any has.
+    pub fn has_any_assertion(&self) -> bool {
+        !self.asserting.is_empty()
+    }
+
     /// Whether there is nothing to check.
     pub fn is_empty(&self) -> bool {
         self.windows.is_empty() && self.asserting.is_empty()

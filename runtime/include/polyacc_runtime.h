@@ -69,6 +69,10 @@ polyacc_session *polyacc_open(polyacc_program *program, const char *name, polyac
 /* Declines the session if `condition` is 0. */
 void polyacc_require(polyacc_session *session, int32_t condition, const char *reason);
 
+/* The same for the condition of an assertion, in a call that stops if one fails (see polyacc_stop). Where
+ * no host version can run to find that out, polyacc_close stops the call. */
+void polyacc_assert(polyacc_session *session, int32_t condition, const char *text);
+
 /* Logs and reports that a call stays on the host, with no session. */
 void polyacc_decline(const char *message);
 
@@ -214,9 +218,12 @@ uint64_t polyacc_mask(polyacc_session *session, uint64_t device, int64_t rank,
 #define POLYACC_FAILED_ASSERTION 2
 
 /* Returns a cleared 32-bit word, which kernels set to 1 when a subscript is out of bounds, or to the
- * value above. The session then copies nothing out, and is declined. A captured graph fails
- * instead. */
+ * value above or a greater one. The session then copies nothing out, and is declined. A captured graph
+ * fails instead. */
 uint64_t polyacc_flag(polyacc_session *session);
+
+/* Makes POLYACC_FAILED_ASSERTION + n in that word a failed polyacc_assert with `texts[n]`. */
+void polyacc_assertions(polyacc_session *session, int64_t count, const char *const *texts);
 
 /* Waits for the kernels, and replaces each of `arrays` that the session has allocated by the address
  * of a copy in host memory. The host may use them until polyacc_give_back, unless this returns 0. */
@@ -279,6 +286,14 @@ int32_t polyacc_handle_error(const char *message);
  * the first of them or null. The text lives until the thread's next polyacc_catch_errors. */
 void polyacc_catch_errors(void);
 const char *polyacc_caught_error(void);
+
+/* For code that is only called between those two. The first raises an error and ends the thread's spans.
+ * Each function that then finds polyacc_has_stopped true returns zeros at once, and polyacc_caught_error
+ * frees what the call has given to polyacc_track and not to polyacc_untrack. */
+void polyacc_stop(const char *message);
+int32_t polyacc_has_stopped(void);
+void polyacc_track(void *address);
+void polyacc_untrack(void *address);
 
 /* The error of loops for `--target cpu` that have met a subscript out of bounds. */
 void polyacc_out_of_bounds(const char *name);

@@ -50,6 +50,7 @@ mod staging;
 mod stopwatch;
 mod tensor;
 mod transfer;
+mod unwinding;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -13,6 +13,8 @@ use crate::driver::{self, DriverError};
 pub(crate) enum Problem {
     /// An assumption of the compiled code does not hold. That is no fault, so nothing is printed.
     Declined(String),
+    /// Likewise, but it is this assertion of the source. If the host version cannot run, the call stops.
+    Assertion(String),
     /// There is no usable device, or the compiled code misused the runtime.
     Unusable(String),
     /// A driver call failed.
@@ -25,7 +27,7 @@ impl Problem {
     /// What `NAME_device` returns for it.
     pub fn status(&self) -> i32 {
         match self {
-            Self::Declined(_) => abi::BAD_ARGUMENTS,
+            Self::Declined(_) | Self::Assertion(_) => abi::BAD_ARGUMENTS,
             Self::Unusable(_) => abi::NO_DEVICE,
             Self::Driver(error) => error.code,
         }
@@ -50,6 +52,7 @@ impl fmt::Display for Problem {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Declined(reason) | Self::Unusable(reason) => formatter.write_str(reason),
+            Self::Assertion(text) => write!(formatter, "an assertion fails: {text}"),
             Self::Driver(error) => error.fmt(formatter),
         }
     }

@@ -1,6 +1,7 @@
 //! What a session's kernels leave for the caller, and how it gets there.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::CStr;
 use std::mem;
 
 use crate::download::Download;
@@ -27,6 +28,8 @@ pub(crate) struct Results {
     /// The word that kernels set when a subscript is out of bounds.
     pub flag: Option<u64>,
     raised: u32,
+    /// The text for each value of that from [`FAILED_ASSERTION`] on, if the call stops at one.
+    pub assertions: Vec<&'static CStr>,
     /// They wait until all are known, so that many small boxes can share a copy.
     outputs: Vec<Output>,
     download: Download,
@@ -126,10 +129,16 @@ impl Results {
         // SAFETY: the word outlives the queue's work.
         unsafe { queue.copy(&Transfer::new(Direction::ToHost, word, flag), false)? };
         queue.finish()?;
-        match self.raised {
-            0 => Ok(()),
-            FAILED_ASSERTION => Err(Problem::Declined("an assertion on data fails".into())),
-            _ => Err(Problem::Declined(OUT_OF_BOUNDS.into())),
+        if self.raised == 0 {
+            return Ok(());
         }
+        let number = self.raised.checked_sub(FAILED_ASSERTION);
+        Err(
+            match number.map(|number| self.assertions.get(number as usize)) {
+                Some(Some(text)) => Problem::Assertion(text.to_string_lossy().into_owned()),
+                Some(None) => Problem::Declined("an assertion on data fails".into()),
+                None => Problem::Declined(OUT_OF_BOUNDS.into()),
+            },
+        )
     }
 }

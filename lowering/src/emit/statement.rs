@@ -114,6 +114,7 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
             let Some(position) = accesses.iter().position(|&access| access == op) else {
                 return self.assertion(here, (*id, op), values)
                     || self.loop_condition(here, op, values)
+                    || self.division(here, op, values)
                     || self.flagged_operation(here, op, values);
             };
             // What is computed under a condition must not be reused after it.
@@ -171,7 +172,7 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         let checks = (self.checks.as_ref())
             .filter(|checks| op.is("cf.assert") && checks.bounds.has_assertions(id));
         checks
-            .inspect(|checks| checks.assert(builder, values.lookup(op.operand(0))))
+            .inspect(|checks| checks.assert(builder, op, values.lookup(op.operand(0))))
             .is_some()
     }
 
@@ -183,6 +184,28 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         let mut operands = values.lookup_all(&op.operands());
         operands[0] = checks.goes_on(builder, operands[0]);
         builder.clone_shell(op, &operands);
+        true
+    }
+
+    /// Copies `op` if it is an integer division that may run after an assertion has failed.
+    fn division(&self, builder: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>) -> bool {
+        let is_signed = match op.name() {
+            "arith.divsi" | "arith.remsi" | "arith.floordivsi" | "arith.ceildivsi" => true,
+            "arith.divui" | "arith.remui" | "arith.ceildivui" => false,
+            _ => return false,
+        };
+        let is_checked = (self.checks.as_ref()).is_some_and(|own| own.bounds.has_any_assertion());
+        if !is_checked
+            || op
+                .operand(1)
+                .as_constant()
+                .is_some_and(|divisor| divisor > 0)
+        {
+            return false;
+        }
+        let operands = [0, 1].map(|position| values.lookup(op.operand(position)));
+        let operands = Checks::harmless_operands(builder, operands, is_signed);
+        values.insert(op.result(0), builder.clone_shell(op, &operands).result(0));
         true
     }
 

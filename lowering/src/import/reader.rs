@@ -308,7 +308,7 @@ impl<'c> Reader<'c> {
     /// The model leaves an assertion out, and the host runs if it would fail. One on data stays in a statement.
     fn assume(&mut self, op: Op<'c>) -> bool {
         let (test, message) = (op.operand(0), op.string("msg").unwrap_or_default());
-        let reason = format!("an assertion fails: {message}");
+        let reason = format!("{}{message}", super::FAILED_ASSERTION);
         if test.as_constant().is_some_and(|constant| constant != 0) {
             return true;
         }

@@ -6,7 +6,7 @@
 use super::arrays::View;
 use super::memory::Memory;
 use super::{Symbols, estimate, openmp};
-use crate::emit::checks::{Checks, new_word};
+use crate::emit::checks::{self, Checks, new_word};
 use crate::emit::control;
 use crate::emit::integers::Scope;
 use crate::emit::run_condition::session_name;
@@ -60,6 +60,9 @@ pub(super) fn define_and_call<'c>(
         let flag = reduce::load_atomically(builder, flag, builder.int_type(32));
         let is_raised = builder.cmpi(Compare::Ne, flag, builder.const_i32(0));
         builder.if_then(is_raised, |inside| {
+            if program.bounds.has_any_assertion() {
+                checks::repeat_failed_assertion(inside, model, flag);
+            }
             inside.out_of_bounds(&session_name(model))
         });
     }
@@ -155,8 +158,9 @@ impl<'c> Nest<'_, 'c> {
             inliner: Inliner {
                 statements: &self.model.statements,
                 memory: &memory,
-                checks: (self.flag)
-                    .map(|flag| Checks::new(builder, &self.program.bounds, own.lookup(flag))),
+                checks: (self.flag).map(|flag| {
+                    Checks::new(builder, self.model, &self.program.bounds, own.lookup(flag))
+                }),
                 captured: own,
                 fp: self.options.fp,
             },

@@ -5,9 +5,9 @@ use super::images::Family;
 use super::kernel::value_type;
 use super::launches::{Arrays, Launches};
 use super::placement::{self, Callers, Placements};
-use crate::emit::control;
 use crate::emit::integers::Scope;
 use crate::emit::run_condition::{Needs, open_checked, parameters, part};
+use crate::emit::{checks, control};
 use crate::options::Options;
 use crate::scop::Model;
 use polyacc_cost::encode;
@@ -40,7 +40,15 @@ pub(super) fn offload<'c>(
         ..Needs::of_gpu(newest.expect("an architecture").1, options)
     };
     let (session, scope) = open_checked(builder, model, &needs);
-    let (host, mut names) = (Host { model, session }, Vec::new());
+    let unwinds = options.unwind;
+    let (host, mut names) = (
+        Host {
+            model,
+            session,
+            unwinds,
+        },
+        Vec::new(),
+    );
     let arch = builder.connect(session);
     for (family, &mapped) in families.iter_mut().zip(programs) {
         let mut program = mapped.clone();
@@ -71,9 +79,22 @@ pub(super) fn offload<'c>(
 struct Host<'a, 'c> {
     model: &'a Model<'c>,
     session: Value<'c>,
+    unwinds: bool,
 }
 
 impl<'c> Host<'_, 'c> {
+    fn flag(&self, builder: Builder<'c>) -> Value<'c> {
+        let (flag, assertions) = (builder.flag(self.session), checks::assertions(self.model));
+        let texts = Vec::from_iter(assertions.iter().filter_map(|op| op.attr("msg")));
+        if let Some(op) = flag
+            .defining_op()
+            .filter(|_| self.unwinds && !texts.is_empty())
+        {
+            op.set_attr(checks::TEXTS, builder.array_attr(&texts));
+        }
+        flag
+    }
+
     /// A scalar that kernels take as an argument.
     fn value(&self, builder: Builder<'c>, host: Value<'c>, element: Type<'c>) -> Value<'c> {
         builder.int_cast(builder.memref_load(host, &[]), value_type(builder, element))
@@ -195,7 +216,7 @@ impl<'c> Host<'_, 'c> {
             is_missing,
             &mut arrays,
         );
-        arrays.flag = (!program.bounds.is_empty()).then(|| builder.flag(session));
+        arrays.flag = (!program.bounds.is_empty()).then(|| self.flag(builder));
         control::emit(scope, &program.host, &|scope, &position| {
             launches.emit(scope, session, position, &arrays);
         });

@@ -239,7 +239,7 @@ fn fill<'c>(
         statements: &model.statements,
         memory: &memory,
         captured: values,
-        checks: (flag.first()).map(|&flag| Checks::new(builder, &program.bounds, flag)),
+        checks: (flag.first()).map(|&flag| Checks::new(builder, model, &program.bounds, flag)),
         fp,
     };
     let pointers = (maps.first().zip(shared.last()))

@@ -1,20 +1,27 @@
 //! Where the program's allocations go to the runtime: all under `--memory managed`, and their ends if it has spans.
+//! If a call may stop at an assertion, the runtime hears of each, so that it can free them.
 
 use crate::device_entry::is_public;
+use crate::operations::as_memory_op;
+use crate::{Options, functions};
 use melior::ir::r#type::FunctionType;
 use polyacc_dialects::ir::result_types;
 use polyacc_dialects::prelude::*;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 pub(super) struct Allocations<'c> {
     /// Functions of the C library, each with the runtime's that takes its place.
     replaced: &'static [(&'static str, &'static str)],
     /// The functions whose allocations may reach a caller, who would pass them to C's `free`.
     escaping: HashSet<&'c str>,
+    are_tracked: bool,
 }
 
 impl<'c> Allocations<'c> {
-    pub fn find(module: Op<'c>) -> Self {
+    pub fn find(module: Op<'c>, options: &Options) -> Self {
+        let are_tracked = options.unwind
+            && !module.find_all("cf.assert").is_empty()
+            && !module.walk().into_iter().any(may_keep_a_buffer);
         let sessions = module.find_all("polyacc.open");
         let names = |name| {
             module
@@ -33,6 +40,7 @@ impl<'c> Allocations<'c> {
                     &[]
                 },
                 escaping: HashSet::new(),
+                are_tracked,
             };
         }
         let mut givers = module.find_all("func.func");
@@ -46,6 +54,36 @@ impl<'c> Allocations<'c> {
                 .iter()
                 .filter_map(|function| function.string("sym_name"))
                 .collect(),
+            are_tracked,
+        }
+    }
+
+    /// Reports each `malloc` and `free` of a module that is now in the LLVM dialect.
+    pub fn track(&self, context: &'c Context, module: Op<'c>) {
+        if !self.are_tracked {
+            return;
+        }
+        let mut callees = BTreeSet::new();
+        for call in module.find_all("llvm.call") {
+            let (b, callee, address) = match call.symbol("callee").as_deref() {
+                Some(["malloc"]) => (
+                    Builder::after(context, call),
+                    "polyacc_track",
+                    call.result(0),
+                ),
+                Some(["free"]) => (
+                    Builder::before(context, call),
+                    "polyacc_untrack",
+                    call.operand(0),
+                ),
+                _ => continue,
+            };
+            super::call(b, callee, &[address], &[]);
+            callees.insert(callee);
+        }
+        let b = Builder::at_end(context, module.body(), module.location());
+        for callee in callees {
+            super::declare(b, callee, b.parse_type("!llvm.func<void (ptr)>"));
         }
     }
 
@@ -75,6 +113,21 @@ impl<'c> Allocations<'c> {
                 }
             }
         }
+    }
+}
+
+/// Whether `op` may keep or free a buffer where the call's thread does not see it. A leak is then safer.
+fn may_keep_a_buffer(op: Op) -> bool {
+    let is_memref = |value: &Value| value.ty().is_mem_ref() || value.ty().is_unranked_mem_ref();
+    let is_address = |value: &Value| is_memref(value) || value.ty().to_string() == "!llvm.ptr";
+    match op.name() {
+        "func.call" | "func.call_indirect" | "llvm.call" => {
+            functions::resolve(op, "callee").is_none_or(|callee| callee.entry(0).is_none())
+                && (op.operands().iter().chain(&op.results())).any(is_address)
+        }
+        // The regions of `polyacc-to-cpu` have only pointers.
+        "omp.parallel" => (op.walk().into_iter().flat_map(Op::operands)).any(|it| is_memref(&it)),
+        _ => (as_memory_op(op).and_then(|access| access.stored)).is_some_and(|it| is_memref(&it)),
     }
 }
 

@@ -5,7 +5,6 @@
 //! when a memref is plain numbers and a function can return from anywhere. Until then, calls of two
 //! placeholders stand for the extra argument and for such a return.
 
-use super::HIDDEN;
 use crate::device_entry::{MARK, symbol};
 use melior::dialect::llvm::r#type::function;
 use melior::ir::r#type::FunctionType;
@@ -47,17 +46,14 @@ impl<'c> Entries<'c> {
 
     /// Adds them to the module, which is now in the LLVM dialect.
     pub fn define(&self, context: &'c Context, module: Op<'c>) {
+        for function in module.body().ops() {
+            function.remove_attr(MARK);
+            return_at_placeholders(context, function);
+        }
         let mut symbols = module.body().ops().into_iter();
         let mirror = symbols.find(|op| matches!(op.string("sym_name"), Some(MIRROR | BIND)));
         if let Some(b) = mirror.map(|op| Builder::before(context, op)) {
-            (b.op("llvm.func").string("sym_name", END_CALL))
-                .attr(
-                    "function_type",
-                    b.type_attr(b.parse_type("!llvm.func<void (ptr)>")),
-                )
-                .attr("visibility_", b.i64_attr(HIDDEN))
-                .regions(1)
-                .build();
+            super::declare(b, END_CALL, b.parse_type("!llvm.func<void (ptr)>"));
         }
         for op in module.body().ops() {
             let name = op.string("sym_name").unwrap_or_default();
@@ -77,12 +73,32 @@ impl<'c> Entries<'c> {
     }
 }
 
+/// None, one scalar, or a structure of them.
+fn result_type(function: Op<'_>) -> Option<Type<'_>> {
+    let exits = function.find_all("llvm.return").into_iter();
+    exits.flat_map(Op::operands).next().map(Value::ty)
+}
+
+/// Returns zeros at each [`LEAVE`], since the call has failed.
+fn return_at_placeholders<'c>(context: &'c Context, function: Op<'c>) {
+    let (result, calls) = (result_type(function), function.find_all("llvm.call"));
+    // Backwards, since what follows each is erased.
+    for placeholder in calls.into_iter().rev() {
+        if placeholder.symbol("callee").as_deref() == Some(&[LEAVE]) {
+            let b = Builder::before(context, placeholder);
+            let zero = result.map(|ty| b.op("llvm.mlir.zero").value(ty));
+            b.op("llvm.return").operands(zero.as_slice()).build();
+            let rest = Vec::from_iter(std::iter::successors(Some(placeholder), |op| op.next()));
+            rest.into_iter().rev().for_each(Op::erase);
+        }
+    }
+}
+
 /// The function that both entries call.
 struct Body<'c> {
     name: String,
     /// Without the `polyacc_call`.
     inputs: Vec<Type<'c>>,
-    /// None, one scalar, or a structure of them.
     result: Option<Type<'c>>,
     has_mirrors: bool,
 }
@@ -90,15 +106,10 @@ struct Body<'c> {
 impl<'c> Body<'c> {
     /// Turns `op` into the body.
     fn new(b: Builder<'c>, op: Op<'c>, name: &str) -> Self {
-        let returned = op
-            .find_all("llvm.return")
-            .into_iter()
-            .flat_map(Op::operands)
-            .next();
         let body = Self {
             name: format!("polyacc.body.{name}"),
             inputs: Vec::from_iter(op.body().arguments().iter().map(|value| value.ty())),
-            result: returned.map(Value::ty),
+            result: result_type(op),
             has_mirrors: (op.find_all("llvm.call").iter())
                 .any(|call| matches!(call.symbol("callee").as_deref(), Some([MIRROR | BIND]))),
         };
@@ -111,27 +122,15 @@ impl<'c> Body<'c> {
             b.type_attr(function(result, &inputs, false)),
         );
         op.set_attr("linkage", b.parse_attr("#llvm.linkage<internal>"));
-        for attribute in [MARK, "arg_attrs", "res_attrs", "llvm.emit_c_interface"] {
+        for attribute in ["arg_attrs", "res_attrs", "llvm.emit_c_interface"] {
             op.remove_attr(attribute);
         }
         for placeholder in op.find_all("llvm.call") {
-            match placeholder.symbol("callee").as_deref() {
-                Some([CALL]) => placeholder.replace_with(&[call]),
-                Some([LEAVE]) => {
-                    body.return_at(Builder::before(b.context(), placeholder), placeholder)
-                }
-                _ => {}
+            if placeholder.symbol("callee").as_deref() == Some(&[CALL]) {
+                placeholder.replace_with(&[call]);
             }
         }
         body
-    }
-
-    /// The results do not matter, since the call has failed.
-    fn return_at(&self, b: Builder<'c>, placeholder: Op<'c>) {
-        let zero = self.result.map(|ty| b.op("llvm.mlir.zero").value(ty));
-        b.op("llvm.return").operands(zero.as_slice()).build();
-        let rest = Vec::from_iter(std::iter::successors(Some(placeholder), |op| op.next()));
-        rest.into_iter().rev().for_each(Op::erase);
     }
 
     fn call(&self, b: Builder<'c>, arguments: &[Value<'c>], call: Value<'c>) -> Vec<Value<'c>> {
@@ -146,7 +145,7 @@ impl<'c> Body<'c> {
         b.op("llvm.return").operands(&results).build();
     }
 
-    /// `docs/device-memory.md` gives its parameters.
+    /// `docs/reference/device-memory.md` gives its parameters.
     fn define_device_entry(&self, b: Builder<'c>, name: &str, source: FunctionType<'c>) {
         let (pointer, status_type) = (b.pointer_type(0), b.int_type(32));
         let entry = b

@@ -1,14 +1,15 @@
 //! The host operations of the `polyacc` dialect become the calls that
 //! `runtime/include/polyacc_runtime.h` declares.
 
+mod assertions;
 mod device_calls;
 mod mirrors;
 mod spans;
 
-use super::HIDDEN;
 use super::constants::Table;
 use super::data::{Globals, Image, address_of};
 use crate::device_entry::is_argument;
+use crate::import::FAILED_ASSERTION;
 use crate::operations::{element_bits, scalar_bits};
 use crate::to_cubin::images_of;
 use polyacc_dialects::ir::{shape, strides};
@@ -18,7 +19,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Lowers every session in the module, and takes the `gpu.binary`s into globals. Returns the table of
 /// constants, if a session needs one.
-pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<Option<Table>, Failed> {
+pub(super) fn lower<'c>(
+    context: &'c Context,
+    module: Op<'c>,
+    unwinds: bool,
+) -> Result<Option<Table>, Failed> {
     if let Some(gpu_module) = module.find_all("gpu.module").first() {
         return Err(gpu_module.error("polyacc-to-cubin must run before polyacc-to-llvm"));
     }
@@ -28,7 +33,7 @@ pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<Option<T
             .into_iter()
             .filter(|&op| op.dialect() == "polyacc" && !crate::views::is_view(op)),
     );
-    if ops.is_empty() {
+    if ops.is_empty() && (!unwinds || module.find_all("cf.assert").is_empty()) {
         return Ok(None);
     }
     let (images, kernels) = take_device_code(module)?;
@@ -41,7 +46,11 @@ pub(super) fn lower<'c>(context: &'c Context, module: Op<'c>) -> Result<Option<T
         kernels,
         scratch: HashMap::new(),
         callees: BTreeMap::new(),
+        unwinds,
     };
+    if unwinds {
+        lowering.stop_at_assertions(module);
+    }
     lowering.adapt_host_code(module)?;
     ops.into_iter().try_for_each(|op| lowering.lower(op))?;
     lowering.declare_callees(module)?;
@@ -110,6 +119,7 @@ struct Lowering<'c> {
     scratch: HashMap<Op<'c>, (Op<'c>, usize)>,
     /// The type of each runtime function that is called.
     callees: BTreeMap<String, Type<'c>>,
+    unwinds: bool,
 }
 
 impl<'c> Lowering<'c> {
@@ -146,8 +156,13 @@ impl<'c> Lowering<'c> {
                     .flatten();
                 let condition = waived.map_or(operands[1], |waived| b.ori(waived, operands[1]));
                 let condition = convert(b, "arith.extui", condition, i32);
-                let arguments = [operands[0], condition, self.text(op, "reason")];
-                self.call(op, &arguments, &[]);
+                let reason = op.string("reason").unwrap_or_default();
+                let (callee, text) = match reason.strip_prefix(FAILED_ASSERTION) {
+                    Some(text) if self.unwinds => ("polyacc_assert", text),
+                    _ => ("polyacc_require", reason),
+                };
+                let text = address_of(b, &self.globals.string(text));
+                self.call_named(b, callee, &[operands[0], condition, text], &[]);
                 None
             }
             "polyacc.weigh" => {
@@ -229,6 +244,7 @@ impl<'c> Lowering<'c> {
                 ))
             }
             "polyacc.flag" => {
+                self.name_assertions(op);
                 let flag = self.call(op, &operands, &[i64]).result(0);
                 Some(convert(b, "llvm.inttoptr", flag, op.result(0).ty()))
             }
@@ -439,11 +455,7 @@ impl<'c> Lowering<'c> {
         }
         let b = Builder::at_end(self.context, module.body(), module.location());
         for (name, &ty) in &self.callees {
-            (b.op("llvm.func").string("sym_name", name))
-                .attr("function_type", b.type_attr(ty))
-                .attr("visibility_", b.i64_attr(HIDDEN))
-                .regions(1)
-                .build();
+            super::declare(b, name, ty);
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::ptr;
 
+use super::OnFailure;
 use super::jam::Kernel;
 use super::plan::{self, Part, Role};
 use super::program::{Loop, Operation, Program};
@@ -29,6 +30,7 @@ pub(super) fn program(
     scop: &Scop,
     schedule: Schedule,
     parts: &[Part],
+    on_failure: OnFailure,
     budget: Budget,
 ) -> std::result::Result<Program, Refusal> {
     let whole = budget.for_all_of(scop);
@@ -70,14 +72,20 @@ pub(super) fn program(
 
     let work = offload::work(scop, budget)?;
     let requirements = offload::requirements(scop, budget)?;
+    let outlives_assertions =
+        on_failure == OnFailure::Flag && scop.statements.iter().any(|own| own.asserts);
     // A host array that is only read is where the source has it, so any subscript means the same.
     let needs_check = |access: &Access| {
-        scop.arrays[access.array.0].storage == Storage::Temporary
+        outlives_assertions
+            || scop.arrays[access.array.0].storage == Storage::Temporary
             || scop
                 .accesses()
                 .any(|(_, other)| other.array == access.array && other.kind.writes())
     };
-    let bounds = whole.spend("bounds", || SubscriptBounds::new(scop, needs_check))?;
+    let mut bounds = whole.spend("bounds", || SubscriptBounds::new(scop, needs_check))?;
+    if outlives_assertions {
+        bounds = bounds.with_assertions(scop);
+    }
     let limit = range::wide_parameter_limit(&layout.arrays, &requirements, &work, &code, operands);
 
     let mut writer = Writer {

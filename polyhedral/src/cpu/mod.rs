@@ -36,12 +36,21 @@ pub enum Freedom {
     KeepOrder,
 }
 
+/// What the code does when an assertion on data fails.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OnFailure {
+    /// It ends the process.
+    Abort,
+    /// It raises a flag and goes on, so every subscript that depends on data needs a check.
+    Flag,
+}
+
 /// Maps `scop`, starting from `schedule`. A plan that fails gives way to a plainer one, but never to
 /// another order under [`Freedom::KeepOrder`].
 pub fn map(
     scop: &Scop,
     schedule: Option<&Schedule>,
-    freedom: Freedom,
+    (freedom, on_failure): (Freedom, OnFailure),
     budget: Budget,
 ) -> Result<Program, Refusal> {
     let whole = budget.for_all_of(scop);
@@ -57,7 +66,7 @@ pub fn map(
         };
         let (schedule, parts) = whole.spend("tree", || plan.finish(scop))?;
         whole.spend("check", || check(scop, &plan::placements(&parts)?))??;
-        generate::program(scop, schedule, &parts, budget)
+        generate::program(scop, schedule, &parts, on_failure, budget)
     };
     let first = attempt(schedule.unwrap_or(&scop.source_order), freedom);
     match first {

@@ -26,7 +26,13 @@ const RECURRENCE: Lines = &[(
 fn mapped(lines: Lines) -> Program {
     let optimised = optimise(&scop(lines), BUDGET);
     let schedule = optimised.schedule.as_ref();
-    let program = map(&optimised.scop, schedule, Freedom::Reorder, BUDGET).unwrap();
+    let program = map(
+        &optimised.scop,
+        schedule,
+        (Freedom::Reorder, OnFailure::Abort),
+        BUDGET,
+    )
+    .unwrap();
     assert_eq!(program.setbacks, [""; 0]);
     program
 }
@@ -101,9 +107,21 @@ fn a_scalar_that_was_expanded_takes_no_array() {
 
 #[test]
 fn an_order_that_must_be_kept_is_only_annotated() {
-    let program = map(&scop(PRODUCT), None, Freedom::KeepOrder, BUDGET).unwrap();
+    let program = map(
+        &scop(PRODUCT),
+        None,
+        (Freedom::KeepOrder, OnFailure::Abort),
+        BUDGET,
+    )
+    .unwrap();
     assert_eq!(hottest(&program.body), ("threads for sum".into(), 1));
-    let program = map(&scop(RECURRENCE), None, Freedom::KeepOrder, BUDGET).unwrap();
+    let program = map(
+        &scop(RECURRENCE),
+        None,
+        (Freedom::KeepOrder, OnFailure::Abort),
+        BUDGET,
+    )
+    .unwrap();
     assert_eq!(hottest(&program.body), ("for for".into(), 1));
 }
 
@@ -114,7 +132,13 @@ fn an_illegal_order_is_refused() {
     let root = crate::tree::Node::root_of(&scop.source_order).unwrap();
     let band = root.child(0).unwrap().insert_band(&[backwards]).unwrap();
     let schedule = band.schedule().unwrap();
-    let refusal = map(&scop, Some(&schedule), Freedom::KeepOrder, BUDGET).err();
+    let refusal = map(
+        &scop,
+        Some(&schedule),
+        (Freedom::KeepOrder, OnFailure::Abort),
+        BUDGET,
+    )
+    .err();
     assert!(matches!(
         refusal,
         Some(Refusal::Rejected(Rejection::Dependence(

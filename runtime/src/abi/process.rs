@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use super::Handler;
-use crate::{errors, managed, results};
+use crate::{errors, managed, results, unwinding};
 
 /// Raises the error of loops for the CPU that have met a subscript out of bounds.
 ///
@@ -38,13 +38,46 @@ pub unsafe extern "C" fn polyacc_handle_error(message: *const c_char) -> i32 {
 /// Keeps this thread's errors for [`polyacc_caught_error`].
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_catch_errors() {
+    unwinding::begin_call();
     errors::start_catching();
 }
 
 /// Stops that, and returns the first error or null. It lives until the thread catches again.
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_caught_error() -> *const c_char {
+    unwinding::end_call();
     errors::stop_catching()
+}
+
+/// Raises an error after which the call returns at once.
+///
+/// # Safety
+/// See [the module](super). No session is open.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_stop(message: *const c_char) {
+    // SAFETY: the caller's promise.
+    unwinding::stop(&unsafe { CStr::from_ptr(message) }.to_string_lossy());
+}
+
+/// Whether this thread's call has stopped.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_has_stopped() -> i32 {
+    unwinding::has_stopped().into()
+}
+
+/// Has [`polyacc_caught_error`] free `address` if the call stops.
+///
+/// # Safety
+/// It suits [`polyacc_free`], and the call passes it to [`polyacc_untrack`] before it frees it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_track(address: *mut c_void) {
+    unwinding::track(address);
+}
+
+/// Takes that back.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_untrack(address: *mut c_void) {
+    unwinding::untrack(address);
 }
 
 /// Whether this processor can run the loops of `--target cpu`: on x86-64, whether it is of level 3.

@@ -39,6 +39,37 @@ pub unsafe extern "C" fn polyacc_require(
     session.require(condition != 0, unsafe { CStr::from_ptr(reason) });
 }
 
+/// The same for the condition of an assertion, in a call that stops if one fails.
+///
+/// # Safety
+/// See [the module](super).
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_assert(
+    session: &mut Session,
+    condition: i32,
+    text: *const c_char,
+) {
+    if condition == 0 {
+        // SAFETY: the caller's promise.
+        session.fail_assertion(unsafe { CStr::from_ptr(text) });
+    }
+}
+
+/// Gives the texts of the assertions that kernels check, in such a call.
+///
+/// # Safety
+/// See [the module](super). The texts are valid until the session is closed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_assertions(
+    session: &mut Session,
+    count: i64,
+    texts: *const *const c_char,
+) {
+    // SAFETY: the caller's promise.
+    let texts = unsafe { list(texts, count).iter().map(|&text| CStr::from_ptr(text)) };
+    session.set_assertions(texts.collect());
+}
+
 /// Logs and reports that a call stays on the host.
 ///
 /// # Safety

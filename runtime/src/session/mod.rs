@@ -25,7 +25,7 @@ use crate::resident::Residents;
 use crate::results::Results;
 use crate::settings::SETTINGS;
 use crate::span::{self, Span};
-use crate::{abi, errors, report};
+use crate::{abi, errors, report, unwinding};
 
 /// One attempt to run a loop nest on the device. Opaque to compiled code.
 pub struct Session {
@@ -54,6 +54,8 @@ pub struct Session {
     loans: Vec<Loan>,
     /// What the caller is told on closing.
     error: Option<String>,
+    /// Whether the call then stops.
+    stops: bool,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a session is boxed as a whole")]
@@ -92,6 +94,7 @@ impl Session {
             loans: Vec::new(),
             results: Results::default(),
             error: None,
+            stops: false,
         };
         session.attempt(|_| {
             // Reading the settings starts the log.
@@ -128,8 +131,10 @@ impl Session {
             Ok(true)
         });
         self.span.take().into_iter().for_each(span::put);
-        if let Some(message) = self.error.take() {
-            errors::raise(&message);
+        match self.error.take() {
+            Some(message) if self.stops => unwinding::stop(&message),
+            Some(message) => errors::raise(&message),
+            None => {}
         }
         is_done || matches!(self.state, State::Lost)
     }
@@ -218,6 +223,14 @@ impl Session {
         let name = self.name.to_string_lossy();
         if let Some(call) = self.call {
             call.status.set(problem.status());
+        }
+        if let Problem::Assertion(text) = problem
+            && (self.call.is_some() || past_return.is_some())
+        {
+            (self.error, self.stops) = (Some(format!("{name}: {text}")), true);
+            return;
+        }
+        if self.call.is_some() {
             return problem::print(format_args!("polyacc: error: {name}: {problem}"));
         }
         if let Some(activity) = past_return {
@@ -226,7 +239,7 @@ impl Session {
             return;
         }
         match problem {
-            Problem::Declined(_) => {}
+            Problem::Declined(_) | Problem::Assertion(_) => {}
             _ if SETTINGS.require_gpu => {
                 self.error = Some(format!("{name}: {problem}, and POLYACC_REQUIRE_GPU is set"));
                 return;

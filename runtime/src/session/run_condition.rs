@@ -42,6 +42,14 @@ impl Session {
         }
     }
 
+    pub(crate) fn fail_assertion(&mut self, text: &CStr) {
+        self.attempt(|_| Err::<(), _>(Problem::Assertion(text.to_string_lossy().into_owned())));
+    }
+
+    pub(crate) fn set_assertions(&mut self, texts: Vec<&'static CStr>) {
+        self.results.assertions = texts;
+    }
+
     pub(crate) fn set_constants(&mut self, constants: &'static [Constant]) {
         self.constants = constants;
     }

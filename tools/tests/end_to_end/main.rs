@@ -1,6 +1,7 @@
 //! The `polyacc` command, used as a user would. No GPU is needed.
 
 mod argmax;
+mod assertions;
 mod attention;
 mod capture;
 mod cards;
