@@ -187,6 +187,27 @@ fn one_compiler_serves_several_threads() {
     assert!(together == names.map(ptx) && together[0] != together[1]);
 }
 
+/// lld has global state, and LLVM's way of writing a file would take over Ctrl-C.
+#[test]
+fn threads_link_at_once_and_no_signal_handler_is_set() {
+    let compiler = Compiler::default();
+    let link = || {
+        compiler
+            .compile(&fill("a"), Product::SharedLibrary)
+            .unwrap()
+    };
+    let together = std::thread::scope(|scope| {
+        ([(); 4].map(|()| scope.spawn(link))).map(|thread| thread.join().unwrap())
+    });
+    assert!(together.iter().all(|library| *library == together[0]));
+
+    const SIGINT: u32 = 2;
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
+    let caught = u64::from_str_radix(caught.unwrap().trim(), 16).unwrap();
+    assert_eq!(caught >> (SIGINT - 1) & 1, 0);
+}
+
 #[test]
 fn a_module_compiles_like_its_text_and_keeps_its_locations() {
     let context = melior::Context::new();
@@ -256,4 +277,21 @@ fn a_failure_is_an_err_and_the_next_call_works() {
     );
     call(63).unwrap();
     assert_eq!(marks.sum(), 2 * 63);
+}
+
+#[test]
+fn a_failed_assertion_is_an_error_that_ends_with_its_text() {
+    let text = r#"func.func @boxed(%holds: i1) -> memref<i1> {
+        %box = memref.alloc() : memref<i1>
+        cf.assert %holds, "it is false"
+        memref.store %holds, %box[] : memref<i1>
+        return %box : memref<i1>
+      }"#;
+    let library = Compiler::default().load(&Source::new("boxed.mlir", text));
+    let boxed = library.unwrap().function("boxed").unwrap();
+    // SAFETY: it takes no array.
+    let call = |holds: bool| unsafe { boxed.call([holds.into()]) };
+    let error = call(false).unwrap_err().to_string();
+    assert!(error.ends_with("boxed.mlir:3:9: it is false"), "{error}");
+    assert_eq!(call(true).unwrap().len(), 1);
 }

@@ -90,6 +90,9 @@ pub enum Command {
         /// What to show beyond the summary; may be repeated
         #[arg(long, value_name = "PART", value_delimiter = ',', value_parser = details())]
         show: Vec<Vec<Detail>>,
+        /// For the Python package: the text of the file that locations call NAME; may be repeated
+        #[arg(long = "source", value_name = "NAME=PATH", hide = true, value_parser = original)]
+        originals: Vec<(String, PathBuf)>,
     },
     /// Time the model's best few candidates on the GPU, and write the winners for --tuning
     Tune {
@@ -142,9 +145,6 @@ pub enum Command {
     PythonLibrary {
         #[command(flatten)]
         input: Input,
-        /// What messages call the source, if it is standard input
-        #[arg(long, default_value = "<stdin>")]
-        name: String,
         /// The file to write
         #[arg(short, long, value_name = "OUT")]
         output: PathBuf,
@@ -162,6 +162,9 @@ pub const EMULATED_ARCH: &str = "sm_90";
 pub struct Input {
     /// MLIR text or bytecode, or - for standard input
     pub file: PathBuf,
+    /// What messages call standard input
+    #[arg(long, hide = true, default_value = "<stdin>")]
+    pub stdin_name: String,
     #[command(flatten)]
     pub settings: Settings,
 }
@@ -239,6 +242,12 @@ fn output(path: PathBuf) -> Result<(PathBuf, Product), String> {
             known().join(" ")
         )),
     }
+}
+
+/// The name is the user's, and may hold a `=`.
+fn original(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, path) = text.rsplit_once('=').ok_or("expected NAME=PATH")?;
+    Ok((name.to_owned(), path.into()))
 }
 
 fn positioned() -> impl TypedValueParser<Value = (usize, OsString)> {

@@ -81,8 +81,12 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
             card,
             format,
             show,
+            originals,
         } => {
-            let (source, request) = (read(&input)?, request(entry, arguments));
+            let (mut source, request) = (read(&input)?, request(entry, arguments));
+            for (name, path) in originals {
+                source = source.with_original(&name, path)?;
+            }
             let explanation =
                 compiler(&input, card.map(Card::arch)).estimate(&source, &request, card)?;
             print(match format {
@@ -122,11 +126,7 @@ fn perform(command: Command) -> Result<ExitCode, Error> {
         }
         Command::Runtime { output } => polyacc::write_runtime(output).map(|()| ExitCode::SUCCESS),
         Command::Doctor => Ok(doctor()),
-        Command::PythonLibrary {
-            input,
-            name,
-            output,
-        } => python_library(&input, &name, &output),
+        Command::PythonLibrary { input, output } => python_library(&input, &output),
         Command::PythonArch => {
             print(Gpu::find()?.arch);
             Ok(ExitCode::SUCCESS)
@@ -206,17 +206,13 @@ fn tune(
 }
 
 /// Only warnings and errors go to stderr, since the package makes its own of what it finds there.
-fn python_library(input: &Input, name: &str, output: &Path) -> Result<ExitCode, Error> {
-    let source = match input.file.to_str() {
-        Some("-") => Source::from_reader(name, io::stdin())?,
-        _ => read(input)?,
-    };
+fn python_library(input: &Input, output: &Path) -> Result<ExitCode, Error> {
     let compiler = compiler(input, None).on_diagnostic(|diagnostic| {
         if diagnostic.severity == polyacc::Severity::Warning {
             tell(diagnostic);
         }
     });
-    let (library, manifest) = compiler.compile_for_python(&source)?;
+    let (library, manifest) = compiler.compile_for_python(&read(input)?)?;
     polyacc::write_whole(output, &library)?;
     print(serde_json::json!(manifest));
     Ok(ExitCode::SUCCESS)
@@ -258,7 +254,7 @@ fn doctor() -> ExitCode {
 
 fn read(input: &Input) -> Result<Source, Error> {
     if input.file.as_os_str() == "-" {
-        return Source::from_reader("<stdin>", io::stdin());
+        return Source::from_reader(&input.stdin_name, io::stdin());
     }
     Source::from_file(&input.file)
 }

@@ -1,0 +1,46 @@
+"""Whether this process has a GPU to compile for."""
+
+import ctypes
+import functools
+import glob
+import os
+from pathlib import Path
+
+from polyacc import _cache, _command
+from polyacc._errors import CompileError, RunError
+
+_CHOICE_OF_CARD = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "POLYACC_EMULATOR_ARCH")
+
+
+def driver_name() -> str:
+    return os.environ.get("POLYACC_DRIVER") or "libcuda.so.1"
+
+
+def arch() -> str | None:
+    """The architecture of the first card, such as `sm_90`, if there is a usable one."""
+    found, reason = _find(driver_name(), *map(os.environ.get, _CHOICE_OF_CARD))
+    if found is None and os.environ.get("POLYACC_REQUIRE_GPU", "") not in ("", "0"):
+        raise RunError(f"POLYACC_REQUIRE_GPU is set, and there is {reason}")
+    return found
+
+
+@functools.cache
+def _find(driver: str, *choice: str | None) -> tuple[str | None, str]:
+    if driver == "none":
+        return None, "no usable GPU: POLYACC_DRIVER=none hides the driver"
+    try:
+        ctypes.CDLL(driver)
+    except OSError as error:
+        return None, f"no usable GPU: {error}"
+    # A started driver does not survive a fork, so a child asks it. That can take seconds,
+    # so a card is remembered until the machine restarts. A failure may pass, and is not.
+    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    key = _cache.key("arch", boot, sorted(glob.glob("/dev/nvidia[0-9]*")), driver, choice)
+    if known := _cache.load(key):
+        return known.decode(), ""
+    try:
+        found = _command.run(["python-arch"])[0].strip()
+    except CompileError as error:
+        return None, str(error)
+    _cache.store(key, found.encode())
+    return found, ""

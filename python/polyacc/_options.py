@@ -1,0 +1,72 @@
+"""The compiler's options, from keywords to a command line."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from polyacc import _gpu
+
+
+class Options(TypedDict, total=False):
+    """The options of `polyacc compile --help`, with `_` for `-`. `None` is the default."""
+
+    target: Literal["cuda", "cpu"] | None
+    fallback: str | None
+    arch: str | Sequence[str] | None
+    fp: Literal["reorder", "strict", "fast"] | None
+    min_compute: int | None
+    tuning: str | os.PathLike[str] | None
+    tile: str | None
+    block_size: int | None
+    wavefront_tile: int | None
+    time_tile: int | None
+    shared_bytes: int | None
+    disable: str | Sequence[str] | None
+    schedule: str | os.PathLike[str] | None
+    memory: Literal["copy", "managed"] | None
+    unaligned: bool | None
+    only: str | None
+
+
+_SWITCHES = ("unaligned",)
+_FILES = ("tuning", "schedule")
+
+
+def check(options: Mapping[str, object]) -> None:
+    """Refuses an unknown name. The values are the compiler's to judge."""
+    for name in options:
+        if name not in Options.__annotations__:
+            known = ", ".join(Options.__annotations__)
+            raise TypeError(f"there is no option {name!r}; the options are {known}")
+
+
+def flags(options: Mapping[str, object]) -> list[str]:
+    """The command line of `options`, with the target and the card that suit this process."""
+    check(options)
+    chosen = {name: value for name, value in options.items() if value is not None}
+    if chosen.get("target") != "cpu" and (arch := _gpu.arch()):
+        chosen.setdefault("arch", arch)
+        if "target" not in chosen:
+            chosen = {"target": "cuda"} | chosen
+    chosen.setdefault("target", "cpu")
+    return [flag for name in sorted(chosen) for flag in _spell(name, chosen[name])]
+
+
+def file_contents(options: Mapping[str, object]) -> list[bytes]:
+    paths = (options.get(name) for name in _FILES)
+    return [Path(_text(path)).read_bytes() for path in paths if path is not None]
+
+
+def _spell(name: str, value: object) -> list[str]:
+    flag = "--" + name.replace("_", "-")
+    if name in _SWITCHES:
+        if not isinstance(value, bool):
+            raise ValueError(f"the option {name} is True or False, not {value!r}")
+        return [flag] if value else []
+    values = value if isinstance(value, list | tuple) else [value]
+    return [f"{flag}={_text(each)}" for each in values]
+
+
+def _text(value: object) -> str:
+    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
