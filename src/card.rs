@@ -25,7 +25,8 @@ impl Card {
 
     /// Its rates in this machine, as a program would take them.
     pub(crate) fn rates(self) -> Result<Rates> {
-        Ok((self.0.rates()).with(&calibration::load().map_err(Error::Calibration)?))
+        let rates = self.0.rates().with(&[calibration::host_threads()]);
+        Ok(rates.with(&calibration::load().map_err(Error::Calibration)?))
     }
 }
 

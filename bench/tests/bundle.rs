@@ -245,8 +245,9 @@ fn a_card_gets_every_rate_measured_and_each_kernel_an_estimate() {
     let mut script = workshop.script_on_a_pretended_card("sanitizer,libraries");
     let said = expect(0, script.args(["--size", "large"]));
     let measured = calibration::parse(&workshop.read("out/calibration")).expect(&said);
-    // The emulator has no cache.
-    let all = Rate::ALL.iter().filter(|&&rate| rate != Rate::CacheBytes);
+    // The emulator has no cache, and each process counts its own threads.
+    let all = Rate::ALL.iter();
+    let all = all.filter(|rate| !matches!(rate, Rate::CacheBytes | Rate::HostThreads));
     assert!(measured.iter().map(|(rate, _)| rate).eq(all), "{said}");
     assert_says(&said, "kernel ms: 0 of 1 estimates");
     assert_says(&said, "stencil_0, bound by ");

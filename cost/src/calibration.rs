@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 use std::io::{ErrorKind, Read};
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use crate::Rate;
 
@@ -38,6 +39,21 @@ pub fn load() -> Result<Measured, String> {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         Err(error) => Err(format!("{}: {error}", path.display())),
     }
+}
+
+/// The threads that OpenMP gives this process.
+pub fn host_threads() -> (Rate, f64) {
+    let asked = env::var("OMP_NUM_THREADS").ok();
+    let asked = asked.and_then(|list| {
+        list.split(',')
+            .next()?
+            .trim()
+            .parse::<NonZero<usize>>()
+            .ok()
+    });
+    let cores = thread::available_parallelism().unwrap_or(NonZero::<usize>::MIN);
+    let threads = asked.map_or(cores, |asked| asked.min(cores));
+    (Rate::HostThreads, threads.get() as f64)
 }
 
 /// The contents of the file.

@@ -121,6 +121,7 @@ impl Specification {
             // Assumed. On a virtual AMD EPYC of family 26, `polyacc calibrate` gives 3.2e9 and 26e9.
             Rate::HostClock => 3.5e9,
             Rate::HostBandwidth => 20e9,
+            Rate::HostThreads => 1.0,
         })
     }
 }

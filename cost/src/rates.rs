@@ -60,6 +60,8 @@ rates! {
     HostBandwidth = "host-bytes-per-second",
     /// What a tuned kernel attains in f16 and bf16 with `wgmma`.
     WgmmaFlops = "f16-wgmma-flops-per-second",
+    /// The threads that the CPU target's code runs on.
+    HostThreads = "host-threads",
 }
 
 /// A value for each [`Rate`].

@@ -197,6 +197,11 @@ impl Settings {
         self.options.iter().any(|option| option == "target=cpu")
     }
 
+    /// Whether the CPU target's code may run, if only in place of the device.
+    pub fn has_cpu_code(&self) -> bool {
+        self.is_for_cpu() || self.options.iter().any(|option| option == "fallback=cpu")
+    }
+
     fn read(&mut self, setting: &str) -> Parsed<()> {
         match setting.split_once('=') {
             Some(("arch", value)) => self.arch = value.parse()?,

@@ -62,7 +62,7 @@ pub(crate) fn record<'c>(
     }
     let on_host = || Figures {
         host: HostTime::new(&model.scop, Budget(options.isl_budget))
-            .map(|own| own.total())
+            .map(|own| own.of_the_version(&options.config()))
             .unwrap_or_default(),
         ..Figures::default()
     };

@@ -45,13 +45,15 @@ mod views;
 
 pub use device_entry::device_entries;
 pub use options::{
-    Arch, FloatMode, Form, KEYS, Key, Memory, Numbers, OptionError, Options, Target, TileSize,
+    Arch, Fallback, FloatMode, Form, KEYS, Key, Memory, Numbers, OptionError, Options, Target,
+    TileSize,
 };
 pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_of, pipeline_until, register};
 pub use polyacc_polyhedral::gpu::Strategy;
 pub use polyacc_polyhedral::tree;
 pub use prepare::tidy;
 pub use schedule::{ScopId, Steering, schedule_file, steer};
+pub use to_cpu::VECTOR_MATH;
 pub use to_cubin::{DeviceImage, KernelResources, device_images};
 pub use to_llvm::{Renamed, displaces, lower_as_stock, rename_definitions};
 pub use toolkit::{MissingTool, Toolkit};

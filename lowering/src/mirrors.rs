@@ -4,6 +4,7 @@
 
 use crate::device_entry::{host_users, is_host_version};
 use crate::operations::as_memory_op;
+use crate::to_gpu::fallback;
 use crate::{functions, views};
 use polyacc_dialects::ir::{is_identity, shape};
 use polyacc_dialects::prelude::*;
@@ -23,8 +24,8 @@ pub(crate) enum Kind {
 pub(crate) fn kind(memref: Value) -> Option<Kind> {
     let buffer = views::owner(memref);
     let source = buffer.defining_op()?;
-    let never_runs =
-        |op: Op| (op.ancestors()).any(|op| op.is("polyacc.scop") || is_host_version(op));
+    let is_offloaded = |op: Op| op.is("polyacc.scop") && !fallback::is_marked(op);
+    let never_runs = |op: Op| (op.ancestors()).any(|op| is_offloaded(op) || is_host_version(op));
     if !MemRefType::try_from(buffer.ty()).is_ok_and(is_identity) {
         return None;
     }

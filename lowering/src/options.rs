@@ -7,7 +7,7 @@ mod values;
 
 pub use key::{Key, Numbers};
 pub use text::Form;
-pub use values::{Arch, FloatMode, Memory, OptionError, Target, TileSize};
+pub use values::{Arch, Fallback, FloatMode, Memory, OptionError, Target, TileSize};
 
 use polyacc_polyhedral::gpu::{Config, Strategy};
 use std::path::PathBuf;
@@ -17,6 +17,13 @@ key::options! {
     /// What runs the loop nests: an NVIDIA GPU, or the host's threads and vector units.
     target: Target = Target::Cuda => {
         name: "target", value: "TARGET", page: "cpu.md",
+    }
+
+    /// What the host runs of a loop nest that the GPU does not: the source's loops, or the CPU target's code.
+    ///
+    /// The time model weighs the device against that.
+    fallback: Fallback = Fallback::Original => {
+        name: "fallback", value: "CODE", passes: &["to-gpu"], page: "cpu.md",
     }
 
     /// The architectures to make kernels for, from sm_75 up.
@@ -43,7 +50,7 @@ key::options! {
 
     /// Offload each call of at least this many operations, whatever the time model says; 0 always offloads.
     ///
-    /// `verify` always uses 0. Under `--target cpu` the default is 4000000.
+    /// `verify` always uses 0. Under `--target cpu` the default is 2000.
     min_compute: u64 = Options::NO_THRESHOLD => {
         name: "min-compute", value: "N", unset: "the model decides", passes: &["to-gpu", "to-cpu"], page: "time.md#the-decision",
     }
@@ -157,13 +164,15 @@ impl Options {
     /// The [`min_compute`](Self::min_compute) that leaves each call to the time model.
     pub const NO_THRESHOLD: u64 = u64::MAX - 1;
 
+    pub(crate) const CPU_THRESHOLD: u64 = 2000;
+
     pub(crate) fn threshold(&self) -> Option<u64> {
         Some(self.min_compute).filter(|&least| least != Self::NO_THRESHOLD)
     }
 
-    /// The same for a CPU, which has no time model. Below it, starting threads costs about what they save.
+    /// The same for a CPU, which has no time model. Below it, the run condition costs about what vectors save.
     pub(crate) fn cpu_threshold(&self) -> u64 {
-        self.threshold().unwrap_or(4_000_000)
+        self.threshold().unwrap_or(Self::CPU_THRESHOLD)
     }
 
     pub(crate) fn config(&self) -> Config {
@@ -177,6 +186,7 @@ impl Options {
             shared_bytes: self.shared_bytes.map(i64::from),
             disabled: self.disabled.iter().map(|each| each.name()).collect(),
             unaligned: self.unaligned,
+            has_optimised_host: self.fallback == Fallback::Cpu,
             scramble: self.scramble,
             ..Config::default()
         }

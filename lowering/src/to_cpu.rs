@@ -7,6 +7,8 @@ mod memory;
 mod nest;
 mod openmp;
 
+pub use nest::VECTOR_MATH;
+
 use crate::emit::run_condition::{Needs, open_checked};
 use crate::explain::{self, Outcome};
 use crate::import;
@@ -20,11 +22,26 @@ use polyacc_polyhedral::offload::Refusal;
 use std::collections::HashSet;
 
 /// The runtime's test for the instructions that [`nest`] allows itself.
-const HAS_VECTOR_UNITS: &str = "polyacc_has_vector_units";
+pub(crate) const HAS_VECTOR_UNITS: &str = "polyacc_has_vector_units";
 
 pub(crate) fn run<'c>(
     context: &'c Context,
     module: Op<'c>,
+    options: &Options,
+) -> Result<(), Failed> {
+    let scops = scops(module).into_iter();
+    replace_all(
+        context,
+        module,
+        scops.map(|(id, op)| (op, Some(id.number))),
+        options,
+    )
+}
+
+pub(crate) fn replace_all<'c>(
+    context: &'c Context,
+    module: Op<'c>,
+    mut scops: impl Iterator<Item = (Op<'c>, Option<usize>)>,
     options: &Options,
 ) -> Result<(), Failed> {
     let names = module.body().ops().into_iter();
@@ -32,8 +49,7 @@ pub(crate) fn run<'c>(
         module,
         taken: HashSet::from_iter(names.filter_map(|op| op.string("sym_name").map(str::to_owned))),
     };
-    let mut scops = scops(module).into_iter();
-    scops.try_for_each(|(id, op)| replace(context, (op, Some(id.number)), &mut symbols, options))
+    scops.try_for_each(|scop| replace(context, scop, &mut symbols, options))
 }
 
 /// `number` is the SCoP's place among its function's, unless it is a part of one.

@@ -4,6 +4,7 @@
 mod alike;
 mod argmax;
 mod device;
+pub(crate) mod fallback;
 mod folding;
 mod hopper;
 mod host;
@@ -18,7 +19,7 @@ mod warp;
 
 use crate::explain::{self, Outcome};
 use crate::loops::holds_loop;
-use crate::options::{Memory, Options};
+use crate::options::{Fallback, Memory, Options};
 use crate::schedule::{ScopId, schedule, scops};
 use crate::scop::{Model, Texts};
 use crate::tuning::{TuningFile, stale};
@@ -92,7 +93,7 @@ pub(crate) fn run<'c>(
     if has_spans {
         spans::insert(context, module);
     }
-    Ok(())
+    fallback::optimise(context, module, options)
 }
 
 /// Maps the outermost attempts, and in place of each that fails those within it.
@@ -213,7 +214,11 @@ fn replace<'c>(
         Builder::before(context, model.op),
         original(model.op),
     );
-    let restore = |builder: Builder<'c>| original.iter().for_each(|&source| builder.insert(source));
+    let is_kept = options.fallback == Fallback::Cpu && attempts::around(op).is_none();
+    let restore = |builder: Builder<'c>| match is_kept {
+        true => fallback::keep(builder, op),
+        false => original.iter().for_each(|&source| builder.insert(source)),
+    };
     match &**versions {
         Ok(versions) => {
             let programs = Vec::from_iter(families.iter().map(|family| versions.of(family)));
@@ -264,5 +269,7 @@ fn replace<'c>(
         }
     }
     rewritten.iter().for_each(|copy| copy.op.erase());
-    op.erase();
+    if !is_kept {
+        op.erase();
+    }
 }

@@ -302,6 +302,9 @@ void polyacc_out_of_bounds(const char *name);
  * once polyacc_close has returned 1. */
 int32_t polyacc_has_vector_units(void);
 
+/* Asks for huge pages for a new buffer, if it is large. */
+void polyacc_advise_pages(void *address, size_t bytes);
+
 /* malloc and free for `--memory managed`. Where there is no managed memory they are just those, and
  * polyacc_free also takes what malloc has returned. */
 void *polyacc_malloc(size_t bytes);

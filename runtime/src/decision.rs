@@ -25,12 +25,13 @@ const LOOK_SECONDS: f64 = 2e-3;
 const MAX_WEIGHINGS: usize = 64;
 
 static MEASURED: LazyLock<Measured> = LazyLock::new(|| {
-    calibration::load().unwrap_or_else(|error| {
+    let saved = calibration::load().unwrap_or_else(|error| {
         problem::print(format_args!(
             "polyacc: warning: {error}; using the usual rates, until `polyacc calibrate` saves others"
         ));
         Vec::new()
-    })
+    });
+    [vec![calibration::host_threads()], saved].concat()
 });
 
 /// Whether this runtime has begun to start the driver.

@@ -21,6 +21,7 @@ mod driver;
 mod errors;
 mod fork;
 mod graphs;
+mod huge_pages;
 mod kernels;
 mod lane;
 mod layout;

@@ -11,7 +11,11 @@ pub const CODE_MODEL_DEFAULT: c_int = 0;
 pub const OBJECT_FILE: c_int = 1;
 
 pub const EXTERNAL_LINKAGE: c_int = 0;
+pub const APPENDING_LINKAGE: c_int = 7;
 pub const INTERNAL_LINKAGE: c_int = 8;
+
+/// The attributes of a function or a call as a whole.
+pub const FUNCTION_INDEX: c_uint = c_uint::MAX;
 
 pub const VOID_TYPE_KIND: c_int = 0;
 pub const STRUCT_TYPE_KIND: c_int = 10;
@@ -64,6 +68,23 @@ unsafe extern "C" {
     pub fn LLVMGetParam(function: Ref, index: c_uint) -> Ref;
     pub fn LLVMAppendBasicBlockInContext(context: Ref, function: Ref, name: *const c_char) -> Ref;
     pub fn LLVMConstInt(r#type: Ref, value: u64, sign_extend: c_int) -> Ref;
+
+    pub fn LLVMGetFirstBasicBlock(function: Ref) -> Ref;
+    pub fn LLVMGetNextBasicBlock(block: Ref) -> Ref;
+    pub fn LLVMGetFirstInstruction(block: Ref) -> Ref;
+    pub fn LLVMGetNextInstruction(instruction: Ref) -> Ref;
+    pub fn LLVMIsACallInst(value: Ref) -> Ref;
+    pub fn LLVMGetCalledValue(call: Ref) -> Ref;
+    pub fn LLVMGetValueName2(value: Ref, length: *mut usize) -> *const c_char;
+    pub fn LLVMVectorType(element: Ref, lanes: c_uint) -> Ref;
+    pub fn LLVMGetStringAttributeAtIndex(function: Ref, index: c_uint, key: *const c_char, length: c_uint) -> Ref;
+    pub fn LLVMCreateStringAttribute(context: Ref, key: *const c_char, key_length: c_uint, value: *const c_char, value_length: c_uint) -> Ref;
+    pub fn LLVMAddCallSiteAttribute(call: Ref, index: c_uint, attribute: Ref);
+    pub fn LLVMConstArray2(element: Ref, values: *const Ref, count: u64) -> Ref;
+    pub fn LLVMGetNamedGlobal(module: Ref, name: *const c_char) -> Ref;
+    pub fn LLVMAddGlobal(module: Ref, r#type: Ref, name: *const c_char) -> Ref;
+    pub fn LLVMSetInitializer(global: Ref, value: Ref);
+    pub fn LLVMSetSection(global: Ref, section: *const c_char);
 
     pub fn LLVMCreateBuilderInContext(context: Ref) -> Ref;
     pub fn LLVMDisposeBuilder(builder: Ref);

@@ -180,6 +180,7 @@ impl HostModule {
     fn optimise(&self) -> Result<()> {
         // SAFETY: the module and the machine are alive. Asking an error for its text consumes it.
         unsafe {
+            super::vector_math::offer(self.context.0, self.module);
             let options = Owned(
                 LLVMCreatePassBuilderOptions(),
                 LLVMDisposePassBuilderOptions,

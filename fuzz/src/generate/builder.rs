@@ -290,7 +290,7 @@ impl Builder {
     }
 
     pub fn is_for_the_cpu(&self) -> bool {
-        (self.program.settings.options.iter()).any(|option| option == "target=cpu")
+        self.program.settings.has_cpu_code()
     }
 
     pub fn load(&mut self, array: usize, subscripts: &[Affine]) -> Expr {

@@ -229,7 +229,18 @@ fn options(random: &mut Random) -> Vec<String> {
     let mut options = Vec::from_iter(drawn.map(|(_, option)| option));
     // At such small sizes the model would pass over most candidates.
     if random.percent(80) {
-        options.push(format!("scramble={}", random.below(10_000)));
+        options.extend(scrambled(random));
+    }
+    options
+}
+
+/// One in ten also gets the CPU's code as its fallback, and a threshold that leaves some nests to that.
+fn scrambled(random: &mut Random) -> Vec<String> {
+    let seed = random.below(10_000);
+    let mut options = vec![format!("scramble={seed}")];
+    if seed % 10 == 0 {
+        let least = [0, 10_000, 100_000, 1_000_000][seed / 10 % 4];
+        options.extend(["fallback=cpu".into(), format!("min-compute={least}")]);
     }
     options
 }

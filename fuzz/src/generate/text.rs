@@ -78,13 +78,13 @@ pub fn small_numbers(element: Element, length: i64) -> Buffer {
 }
 
 pub fn settings(random: &mut Random) -> Settings {
-    let option = match random.percent(15) {
-        true => "target=cpu".into(),
-        false => format!("scramble={}", random.below(10_000)),
+    let options = match random.percent(15) {
+        true => vec!["target=cpu".into()],
+        false => super::scrambled(random),
     };
     Settings {
         arch: Arch::new(random.pick(&[80, 90])).expect("these are supported"),
-        options: vec![option],
+        options,
         ..Settings::default()
     }
 }

@@ -49,7 +49,7 @@ fn judge(compiler: &Compiler, clock: &timer::Clock, case: &Case) -> Verdict {
     for remark in &compiled.remarks {
         Message::Remark(remark.clone()).send();
     }
-    let jit = if case.settings.is_for_cpu() {
+    let jit = if case.settings.has_cpu_code() {
         Kernel::for_cpu
     } else {
         Kernel::new

@@ -48,6 +48,16 @@ choices! {
         Cpu = "cpu",
     }
 
+    /// What the host runs of a loop nest that the GPU does not.
+    #[non_exhaustive]
+    Fallback {
+        /// The source's loops.
+        #[default]
+        Original = "original",
+        /// The code of [`Target::Cpu`], where its run condition holds.
+        Cpu = "cpu",
+    }
+
     /// What may be done to floating-point arithmetic.
     #[non_exhaustive]
     FloatMode {
@@ -165,6 +175,9 @@ pub enum OptionError {
     /// Not a [`Target`].
     #[error("`{0}` is not a target: expected `{names}`", names = Target::NAMES.join("` or `"))]
     Target(String),
+    /// Not a [`Fallback`].
+    #[error("`{0}` is not a fallback: expected `{names}`", names = Fallback::NAMES.join("` or `"))]
+    Fallback(String),
     /// Not an [`Arch`].
     #[error("`{0}` is not a supported architecture: expected sm_NN, from sm_75 up")]
     Arch(String),

@@ -66,7 +66,8 @@ impl<'c> Announcer<'_, 'c> {
                 continue;
             }
             // A call in each iteration would slow the loop, so one before it speaks for them all.
-            let is_hoisted = is_loop(op) && !self.calls.holds_session(op);
+            // The CPU's code for a SCoP will likewise touch all its arrays at once.
+            let is_hoisted = is_loop(op) && !self.calls.holds_session(op) || op.is("polyacc.scop");
             match effects::of(op) {
                 Effect::Call(callee) if self.calls.announces_for_itself(callee) => {
                     self.entered.push(callee)

@@ -11,7 +11,7 @@ use crate::emit::control;
 use crate::emit::integers::Scope;
 use crate::emit::run_condition::session_name;
 use crate::emit::statement::{Elements, Inliner, captures, literal};
-use crate::options::Options;
+use crate::options::{FloatMode, Options};
 use crate::reduce;
 use crate::scop::Model;
 use crate::scop::function_of;
@@ -32,6 +32,9 @@ const ATTRIBUTES: &str = if cfg!(target_arch = "x86_64") {
 } else {
     r#"["noinline"]"#
 };
+
+/// The attribute of an LLVM function whose loops may call AVX2 forms of `exp` and the like.
+pub const VECTOR_MATH: &str = "polyacc-vector-math";
 
 pub(super) fn define_and_call<'c>(
     scope: &mut Scope<'c>,
@@ -195,6 +198,11 @@ impl<'c> Nest<'_, 'c> {
             builder.parse_attr("#llvm.linkage<internal>"),
         );
         function.set_attr("passthrough", builder.parse_attr(ATTRIBUTES));
+        if cfg!(target_arch = "x86_64") && self.options.fp != FloatMode::Strict {
+            let mut all = function.array_attr("passthrough").unwrap_or_default();
+            all.push(builder.string_attr(VECTOR_MATH));
+            function.set_attr("passthrough", builder.array_attr(&all));
+        }
         function
     }
 }
@@ -280,7 +288,7 @@ impl<'c> Body<'_, '_, 'c> {
         let work = estimate::operations(scope, &nest.model.scop, each);
         let least = builder.const_float(
             work.ty(),
-            MIN_SHARED_WORK.min(nest.options.cpu_threshold()) as f64,
+            MIN_SHARED_WORK.min(nest.options.min_compute) as f64,
         );
         let [first, end, step] = bounds(scope, each);
         let repeats = builder.cmpi(Compare::Slt, builder.addi(first, step), end);

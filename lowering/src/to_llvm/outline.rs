@@ -7,6 +7,7 @@ use crate::emit::statement::literal;
 use crate::import::cuts;
 use crate::structure::Structure;
 use crate::symbols::{SOURCE_NAME, source_name};
+use crate::to_gpu::fallback;
 use melior::ir::r#type::FunctionType;
 use polyacc_dialects::prelude::*;
 use std::collections::{HashMap, HashSet};
@@ -40,6 +41,8 @@ impl<'c> Ranges<'c> {
             .into_iter()
             .filter(|op| op.has_attr(cuts::MARK));
         let sessions = long.flat_map(|function| function.find_all("polyacc.open"));
+        // One in a host version moves with that.
+        let sessions = sessions.filter(|open| !open.ancestors().any(fallback::is_marked));
         Self(sessions.filter_map(ranges).flatten().collect())
     }
 

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use super::Handler;
-use crate::{errors, managed, results, unwinding};
+use crate::{errors, huge_pages, managed, results, unwinding};
 
 /// Raises the error of loops for the CPU that have met a subscript out of bounds.
 ///
@@ -91,6 +91,12 @@ pub extern "C" fn polyacc_has_vector_units() -> i32 {
     }
     #[cfg(not(target_arch = "x86_64"))]
     1
+}
+
+/// Asks for huge pages for a new buffer, if it is large.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_advise_pages(address: *mut c_void, bytes: usize) {
+    huge_pages::advise(address, bytes);
 }
 
 /// `malloc`, but of managed memory if there is a device.

@@ -100,3 +100,62 @@ fn a_library_has_threads_and_vectors_and_needs_no_toolkit() {
     assert!(!code.contains("polyacc_connect"));
     assert!(folder.read("out.so").contains("libomp.so"));
 }
+
+#[test]
+fn as_a_fallback_it_runs_where_the_device_does_not() {
+    let folder = Folder::with_input(project("bench/nests/product-f64.mlir"));
+    let command = "verify input.mlir --fallback cpu --device none --report report.json";
+    let sizes = "--arg 0=131 --arg 1=63 --arg 2=70";
+    let output = on_threads(&folder, "3", &format!("{command} {sizes}"));
+    output.succeeds().prints(": passed");
+    assert_eq!(folder.report().total("launches"), 1);
+}
+
+#[test]
+fn the_device_is_weighed_against_the_fallback() {
+    let folder = Folder::with_input(project("bench/nests/product-f64.mlir"));
+    let host_ms = |fallback: &str, threads: u32| {
+        folder.write(
+            "rates",
+            format!("polyacc-calibration 1\nhost-threads {threads}"),
+        );
+        let sizes = "--arg 0=768 --arg 1=768 --arg 2=768";
+        let explain = format!("explain input.mlir --format json --fallback {fallback} {sizes}");
+        let output = folder.polyacc(&explain).env("POLYACC_CALIBRATION", "rates");
+        let json: serde_json::Value = serde_json::from_str(&output.succeeds().stdout).unwrap();
+        json["scops"][0]["estimate"]["host_ms"].as_f64().unwrap()
+    };
+    let (plain, alone, shared) = (host_ms("original", 8), host_ms("cpu", 1), host_ms("cpu", 8));
+    assert!(
+        plain > 4.0 * alone && alone > 6.0 * shared,
+        "{plain} {alone} {shared}"
+    );
+}
+
+#[test]
+fn functions_are_vectorised_unless_fp_is_strict() {
+    let folder = Folder::new();
+    let program = "func.func @f(%x: memref<1003xf32>, %y: memref<1003xf64>) {
+      affine.for %i = 0 to 1003 {
+        %a = affine.load %x[%i] : memref<1003xf32>
+        %b = math.exp %a : f32
+        %c = math.erf %b : f32
+        affine.store %c, %x[%i] : memref<1003xf32>
+        %d = affine.load %y[%i] : memref<1003xf64>
+        %e = math.tanh %d : f64
+        %f = math.atan2 %e, %d : f64
+        affine.store %f, %y[%i] : memref<1003xf64>
+      }
+      return
+    }";
+    folder.write("input.mlir", program);
+    verify(&folder, "");
+    let calls = |fp: &str| {
+        let compile = format!("compile input.mlir --target cpu --fp {fp} -o out.ll");
+        folder.polyacc(&compile).succeeds();
+        let code = folder.read("out.ll");
+        let names = ["8v_expf(", "8v_erff(", "4v_tanh(", "4vv_atan2("];
+        names.map(|name| (code.lines()).any(|line| line.contains("call") && line.contains(name)))
+    };
+    assert_eq!((calls("reorder"), calls("strict")), ([true; 4], [false; 4]));
+}

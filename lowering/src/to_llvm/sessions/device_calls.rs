@@ -5,6 +5,7 @@ use crate::affine_to_scf;
 use crate::device_entry::{ELEMENT, MARK, allocation, is_argument};
 use crate::mirrors::{self, Kind};
 use crate::operations::as_memory_op;
+use crate::to_gpu::fallback;
 use crate::to_llvm::data::address_of;
 use crate::to_llvm::entries::{self, BIND, FIRST_RESULT_WORD};
 use crate::to_llvm::is_equal;
@@ -15,7 +16,9 @@ use polyacc_dialects::prelude::*;
 impl<'c> Lowering<'c> {
     /// The `polyacc_call` or null, if the function around `op` has a `NAME_device`.
     pub(super) fn device_call(&mut self, op: Op<'c>) -> Option<Value<'c>> {
-        op.ancestors().find(|outer| outer.has_attr(MARK))?;
+        // Such a call reaches no host version.
+        let mut around = op.ancestors().take_while(|&op| !fallback::is_marked(op));
+        around.find(|outer| outer.has_attr(MARK))?;
         let b = Builder::before(self.context, op);
         Some(
             self.call_named(b, entries::CALL, &[], &[b.pointer_type(0)])

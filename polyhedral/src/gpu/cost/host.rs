@@ -2,12 +2,15 @@
 //!
 //! An instance takes the longest of: the issue of its operations, the chain that it hands to the next
 //! instance, and its share of the memory's bandwidth. Accesses that jump between rows add their misses.
+//!
+//! The CPU target's code is priced beside it, as if all went well, which errs on the side of the host.
 
 use polyacc_cost::{Formula, Rate};
 
 use super::count::{Points, kept};
 use crate::analysis::flat::ScheduledStmt;
 use crate::analysis::reference::Reference;
+use crate::gpu::Config;
 use crate::isl::{Budget, Dim, Result};
 use crate::mix::Operations;
 use crate::scop::{AccessKind, Scop, Statement, StmtId, Storage};
@@ -26,9 +29,20 @@ const VECTOR_BYTES: f64 = 16.0;
 /// For an array that outgrows a cache of so many bytes, the cycles that each jump between rows adds.
 const MISSES: [(f64, f64); 2] = [(2e6, 2.0), (64e6, 10.0)];
 
+/// In the CPU target's code: AVX2's bytes, the cycles that a thread must get for another to be of use,
+/// and the cycles of the run condition.
+const WIDE_VECTOR_BYTES: f64 = 32.0;
+const CYCLES_PER_THREAD: f64 = 10_000.0;
+const CHECK_CYCLES: f64 = 1000.0;
+/// The threads that use up the memory's bandwidth, and the bytes that stay in the last cache.
+const STREAMING_THREADS: f64 = 4.0;
+const LAST_CACHE_BYTES: f64 = 16e6;
+
 /// The time of each statement.
 pub struct HostTime {
     statements: Vec<Formula>,
+    /// Of all of them, in the CPU target's code.
+    optimised: Formula,
     /// The bytes of the largest array.
     pub largest_array: Formula,
 }
@@ -38,6 +52,7 @@ impl HostTime {
     pub fn new(scop: &Scop, budget: Budget) -> Result<Self> {
         let mut time = Self {
             statements: Vec::new(),
+            optimised: Formula::from(CHECK_CYCLES) / Rate::HostClock,
             largest_array: Formula::default(),
         };
         for statement in &scop.statements {
@@ -50,6 +65,14 @@ impl HostTime {
     /// The seconds of all of them.
     pub fn total(&self) -> Formula {
         self.statements.iter().sum()
+    }
+
+    /// The same for the code that runs in place of the device.
+    pub fn of_the_version(&self, config: &Config) -> Formula {
+        match config.has_optimised_host {
+            true => self.optimised.min(self.total()),
+            false => self.total(),
+        }
     }
 
     pub(crate) fn of(&self, statements: &[StmtId]) -> Formula {
@@ -76,6 +99,7 @@ impl HostTime {
 
         let (mut accesses, mut widest, mut is_vectorised) = (0.0, 1.0_f64, true);
         let (mut misses, mut streamed) = (Formula::default(), Formula::default());
+        let mut footprints = Formula::default();
         for (position, Reference { element, kind, .. }) in references.iter().enumerate() {
             let (array, earlier) = (&scop.arrays[element.array.0], &references[..position]);
             // The source had a register there.
@@ -91,6 +115,9 @@ impl HostTime {
             let dims = points.distinguishing(element, &[]);
             let footprint = points.count(&kept(dims, &[])) * bytes;
             self.largest_array = self.largest_array.max(&footprint);
+            if !earlier.iter().any(|own| own.element.array == element.array) {
+                footprints += footprint.clone();
+            }
             accesses += 1.0;
             // LLVM's test for overlap fails if the loop may overwrite an operand that does not move.
             let is_swept = |own: &Reference| {
@@ -140,8 +167,56 @@ impl HostTime {
             + all.halves * HALF_CYCLES
             + if is_guarded { BRANCH_CYCLES } else { 0.0 };
         let core = (misses + issue / lanes).max(chain) / Rate::HostClock;
+        let traffic = Traffic {
+            accesses,
+            widest,
+            footprints,
+            streamed: &streamed * &instances,
+        };
+        self.optimised += optimised(statement, &references, &instances, traffic)?;
         Ok(instances * core.max(streamed / Rate::HostBandwidth))
     }
+}
+
+/// A statement's use of memory.
+struct Traffic {
+    /// Of one instance, and the bytes of its widest.
+    accesses: f64,
+    widest: f64,
+    /// The bytes of its arrays, and those that the source's order moves.
+    footprints: Formula,
+    streamed: Formula,
+}
+
+/// The seconds in the CPU target's code, which is taken to have a contiguous loop that carries nothing
+/// innermost, tiles that spare it all misses, and work for every thread.
+fn optimised(
+    statement: &Statement,
+    references: &[Reference],
+    instances: &Formula,
+    traffic: Traffic,
+) -> Result<Formula> {
+    let all = statement.mix.operations;
+    // As a product does, it then keeps most operands in registers, and reads each array about once.
+    let is_tiled = statement.accumulator().is_some() && statement.depth()? >= 3;
+    let (accesses, bytes) = match is_tiled {
+        true => (0.0, traffic.footprints.clone()),
+        false => (traffic.accesses, traffic.streamed.max(&traffic.footprints)),
+    };
+    let is_direct = !references.iter().any(|own| own.element.is_indirect());
+    let lanes = match is_direct && statement.speculatable && all.halves == 0.0 {
+        true => WIDE_VECTOR_BYTES / traffic.widest,
+        false => 1.0,
+    };
+    let issue = ((1.0 + accesses + all.simple + all.float) / ISSUE_WIDTH)
+        .max(all.divisions * DIVISION_CYCLES)
+        + all.functions * FUNCTION_CYCLES
+        + all.halves * HALF_CYCLES;
+    let cycles = instances * (issue / lanes);
+    let threads = (&cycles / CYCLES_PER_THREAD).max(1).min(Rate::HostThreads);
+    let from_memory = bytes * (traffic.footprints / LAST_CACHE_BYTES).min(1);
+    let memory = from_memory / Rate::HostBandwidth / threads.min(STREAMING_THREADS);
+    Ok((cycles / threads / Rate::HostClock).max(memory))
 }
 
 /// The cycles from a read of what the previous iteration of loop `inner` wrote, to the next write.

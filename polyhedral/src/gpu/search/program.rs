@@ -90,7 +90,7 @@ pub fn program<'a>(
         work: offload::work(unfolded, budget)?,
         host: whole.spend("host code", || host::code(&launches, &scop.context))?,
         figures: Figures {
-            host: offers.host.total(),
+            host: offers.host.of_the_version(config),
             kernels: launches
                 .iter()
                 .map(|launch| if_picked(launch, &choices))
