@@ -1,11 +1,12 @@
-//! Builds the files that the crate embeds: the runtime archive, the emulated driver and the launcher.
+//! Builds the files that the crate embeds: the runtime archive, the emulated driver, the launcher and
+//! the static part of the C library.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol, SymbolScope};
-use polyacc_build::{Llvm, Result, build_packages};
+use polyacc_build::{Llvm, Result, build_packages, output};
 
 /// Each package's folder, which is also the end of its name, and the file that it gives.
 const ARTEFACTS: [(&str, &str); 3] = [
@@ -32,6 +33,9 @@ fn main() -> Result {
     }
     fs::write(out.join("runtime.map"), version_script(&built)?)?;
     fs::write(out.join("runtime.names"), dynamic_symbols(&built)?)?;
+    let mut cc = cc::Build::new().try_get_compiler()?.to_command();
+    let nonshared = output(cc.arg("-print-file-name=libc_nonshared.a"))?;
+    fs::write(out.join("libc_nonshared.a"), fs::read(nonshared)?)?;
 
     println!(
         "cargo::metadata=runtime={}",
@@ -41,7 +45,7 @@ fn main() -> Result {
         "cargo::rustc-env=POLYACC_HOST_TRIPLE={}",
         env::var("TARGET")?
     );
-    // It holds MLIR's runner utilities.
+    // It holds libomp and MLIR's runner utilities.
     let libdir = Llvm::find()?.config("--libdir")?;
     println!("cargo::rustc-env=POLYACC_LLVM_LIBDIR={libdir}");
     Ok(())

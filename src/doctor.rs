@@ -17,7 +17,7 @@ pub struct Finding {
     pub found: Result<String, String>,
 }
 
-/// Looks for ptxas and its version, libdevice, `cc`, MLIR's runner utilities, the CUDA driver and a card.
+/// Looks for ptxas and its version, libdevice, libomp, MLIR's runner utilities, the CUDA driver and a card.
 pub fn doctor(options: &Options) -> Vec<Finding> {
     let toolkit = Toolkit::find(options.toolkit.as_deref()).map_err(|missing| missing.to_string());
     let version = match &toolkit {
@@ -38,6 +38,7 @@ pub fn doctor(options: &Options) -> Vec<Finding> {
         .map_err(|reason| {
             format!("{reason}; it comes with NVIDIA's GPU driver (Debian: nvidia-driver)")
         });
+    let openmp = host::openmp().map(|folder| folder.display().to_string());
     let utilities = host::runner_utilities().map(|folder| folder.display().to_string());
 
     let finding = |name, required, found| Finding {
@@ -59,11 +60,7 @@ pub fn doctor(options: &Options) -> Vec<Finding> {
             true,
             toolkit.map(|found| found.libdevice.display().to_string()),
         ),
-        finding(
-            "cc",
-            true,
-            host::compiler_version().map_err(|error| error.to_string()),
-        ),
+        finding("libomp", false, openmp.map_err(|error| error.to_string())),
         finding(
             "runner utilities",
             false,

@@ -3,9 +3,12 @@
 mod bfloat;
 mod exports;
 mod ffi;
+mod libraries;
 mod link;
 mod module;
+mod vector_math;
 
 pub(crate) use exports::{bind_functions, check_exports, protect_globals};
-pub(crate) use link::{archive, compiler_version, link, require_definitions, runner_utilities};
+pub(crate) use libraries::{openmp, require_definitions, runner_utilities};
+pub(crate) use link::{archive, link};
 pub(crate) use module::HostModule;

@@ -217,15 +217,6 @@ fn a_missing_tool_is_named_with_how_to_get_it() {
             .prints(&format!("cannot find {missing} "));
         assert_eq!(folder.files(), ["input.mlir", "toolkit"]);
     }
-    let folder = matmul();
-    let toolkit = folder.toolkit(true, Some(&libdevice));
-    let compile = folder
-        .polyacc("compile input.mlir -o out.so")
-        .env("POLYACC_CUDA_HOME", toolkit);
-    compile
-        .env("PATH", folder.path(""))
-        .exits(1)
-        .says("cc is not on PATH; install");
 }
 
 #[test]

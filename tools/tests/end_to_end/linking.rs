@@ -183,3 +183,57 @@ fn the_header_declares_results_and_leaves_out_what_c_cannot_name() {
         .succeeds();
     folder.command(folder.path("caller"), "").succeeds();
 }
+
+/// 128-bit division, `powi` and conversions of f16 and bf16 are calls of the compiler's builtins.
+const BUILTINS: &str = "
+func.func @f(%x: f64, %n: i32) -> (f64, i64) {
+  %power = math.fpowi %x, %n : f64, i32
+  %half = arith.truncf %power : f64 to f16
+  %single = arith.extf %half : f16 to f32
+  %brain = arith.truncf %single : f32 to bf16
+  %back = arith.extf %brain : bf16 to f64
+  %wide = arith.fptosi %half : f16 to i128
+  %divisor = arith.extsi %n : i32 to i128
+  %quotient = arith.divsi %wide, %divisor : i128
+  %narrow = arith.trunci %quotient : i128 to i64
+  %root = math.cbrt %back : f64
+  %sum = math.exp2 %root : f64
+  return %sum, %narrow : f64, i64
+}";
+
+#[test]
+fn linking_runs_no_other_program() {
+    let folder = Folder::new();
+    folder.write("input.mlir", BUILTINS);
+    let polyacc = |arguments| folder.polyacc(arguments).env("PATH", folder.path("none"));
+    polyacc("run input.mlir --target cpu --entry f --arg 0=4 --arg 1=3")
+        .succeeds()
+        .prints("16")
+        .prints("21");
+
+    // An unversioned symbol would get the C library's oldest version.
+    polyacc("compile input.mlir --target cpu -o out.so").succeeds();
+    let symbols = folder.command(llvm("llvm-nm"), "-D --undefined-only -j out.so");
+    let symbols = symbols.succeeds().prints("exp2@GLIBC_2.29").stdout;
+    assert!(symbols.lines().all(|name| name.contains('@')), "{symbols}");
+}
+
+#[test]
+fn a_libomp_beside_the_executable_is_preferred() {
+    let folder = compile("usual.so", "--target cpu");
+    let found = crate::support::found("libomp");
+    std::fs::copy(found.join("libomp.so.5"), folder.path("libomp.so.5")).unwrap();
+    // A file that this process wrote could be open in another test's child, and so be busy.
+    let copy = folder.command("cp", "--reflink=auto").arg(POLYACC);
+    copy.arg("polyacc").succeeds();
+    let moved = folder.path("polyacc");
+    let compile = "compile input.mlir --target cpu -o beside.so";
+    folder.command(&moved, compile).succeeds();
+    let beside = moved.parent().unwrap().canonicalize().unwrap();
+    for (library, path) in [("usual.so", found), ("beside.so", beside)] {
+        let dynamic = folder.command(llvm("llvm-readelf"), "--dynamic");
+        (dynamic.arg(library).succeeds())
+            .prints("[libomp.so.5]")
+            .prints(&format!("runpath: [{}]", path.display()));
+    }
+}

@@ -10,9 +10,9 @@ use crate::shell::{self, ask, command, run};
 const DEBIAN_LLVM: &str = "/usr/lib/llvm-22";
 
 #[rustfmt::skip]
-const LLVM_PACKAGES: [&str; 8] = [
+const LLVM_PACKAGES: [&str; 9] = [
     "libmlir-22-dev", "mlir-22-tools", "llvm-22-dev", "llvm-22-tools", "libpolly-22-dev",
-    "libclang-22-dev", "clang-22", "libomp-22-dev",
+    "libclang-22-dev", "clang-22", "libomp-22-dev", "liblld-22-dev",
 ];
 
 /// Only the tests of `polyacc-fortran` need it.
@@ -25,14 +25,15 @@ const BUILD_PACKAGES: [&str; 7] = [
 ];
 
 /// ptxas and libdevice.
-const CUDA_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.4.92", "nvidia-nvvm==13.4.92"];
+pub const CUDA_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.4.92", "nvidia-nvvm==13.4.92"];
 /// A ptxas that has the faults which our PTX must avoid, and the disassembler that shows them.
 const SASS_WHEELS: [&str; 2] = ["nvidia-cuda-nvcc==13.0.88", "nvidia-cuda-nvdisasm==13.4.92"];
 const LINT_WHEELS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
-const NUMPY_WHEELS: [&str; 1] = ["numpy==2.2.6"];
+pub const NUMPY_WHEELS: [&str; 1] = ["numpy==2.2.6"];
+const PACKAGING_WHEELS: [&str; 2] = ["maturin==1.17.3", "patchelf==0.19.3.0"];
 
 const ELSEWHERE: &str = "\
-polyacc needs LLVM, MLIR and libclang 22 with their headers, static libraries and tools (lit and
+polyacc needs LLVM, MLIR, lld and libclang 22 with their headers, static libraries and tools (lit and
 FileCheck among them); the development files of zstd, zlib and libxml2; a C++ compiler, make and
 CMake; and Python 3 with pip. Set MLIR_SYS_220_PREFIX to LLVM's prefix.";
 
@@ -50,8 +51,13 @@ pub fn system() -> Result {
             format!("{error}\nIf your release has no LLVM 22, add the repository of apt.llvm.org.\n{ELSEWHERE}")
         })?;
     }
-    let files =
-        ["bin/llvm-config", "bin/mlir-tblgen", "include/mlir-c/IR.h"].map(|file| llvm.join(file));
+    let files = [
+        "bin/llvm-config",
+        "bin/mlir-tblgen",
+        "include/mlir-c/IR.h",
+        "include/lld/Common/Driver.h",
+    ]
+    .map(|file| llvm.join(file));
     let files = files
         .iter()
         .filter(|file| !file.exists())
@@ -117,6 +123,11 @@ pub fn python_linters() -> Result<PathBuf> {
 /// Provides NumPy, and returns the folder that holds it.
 pub fn numpy() -> Result<PathBuf> {
     python_packages("numpy", &NUMPY_WHEELS)
+}
+
+/// Provides maturin and patchelf, and returns the folder that holds those programs.
+pub fn packaging_tools() -> Result<PathBuf> {
+    Ok(python_packages("packaging", &PACKAGING_WHEELS)?.join("bin"))
 }
 
 fn python_packages(purpose: &str, wheels: &[&str]) -> Result<PathBuf> {
