@@ -124,13 +124,14 @@ impl Compiler {
             Ok(scops)
         })?;
         let heard = heard.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let text = source.text().unwrap_or_default();
-        let mut remarks = Vec::from_iter(
-            heard
-                .iter()
-                .map(|diagnostic| Remark::new(diagnostic, &source.name, &text)),
-        );
-        remarks.sort_by_key(|remark| (remark.line, remark.column));
+        let texts = Vec::from_iter(source.files().map(|file| (&file.name, file.text())));
+        let mut remarks = Vec::from_iter(heard.iter().map(|diagnostic| {
+            let mut texts = texts.iter();
+            let own = texts.find(|(name, _)| **name == diagnostic.position.file);
+            let text = own.and_then(|(_, text)| text.as_deref());
+            Remark::new(diagnostic, text.unwrap_or_default())
+        }));
+        remarks.sort_by_cached_key(|remark| (remark.file.clone(), remark.line, remark.column));
         remarks.dedup();
         Ok(Explanation {
             schema: SCHEMA,
@@ -170,7 +171,6 @@ impl Remark {
         Diagnostic {
             position, message, ..
         }: &Diagnostic,
-        file: &str,
         text: &[u8],
     ) -> Self {
         /// A program may be all on one line.
@@ -181,7 +181,7 @@ impl Remark {
                 (reason, Some(advice))
             });
         let text = lines(text).nth(position.line - 1);
-        let text = text.filter(|line| position.file == file && !line.contains('\0'));
+        let text = text.filter(|line| !line.contains('\0'));
         Self {
             file: position.file.clone(),
             line: position.line,

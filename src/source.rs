@@ -21,6 +21,8 @@ const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 pub struct Source {
     pub(crate) name: String,
     pub(crate) bytes: Vec<u8>,
+    /// The files that it was generated from, under the names that its locations use.
+    pub(crate) originals: Vec<Source>,
 }
 
 impl Source {
@@ -29,6 +31,7 @@ impl Source {
         Self {
             name: name.into(),
             bytes: bytes.into(),
+            originals: Vec::new(),
         }
     }
 
@@ -45,6 +48,20 @@ impl Source {
             name,
             read_at_most(reader, MAX_BYTES, name.as_ref())?,
         ))
+    }
+
+    /// Reads the text of the file that locations call `name`, for explanations to show.
+    #[doc(hidden)]
+    pub fn with_original(mut self, name: &str, path: impl AsRef<Path>) -> Result<Self> {
+        let bytes = read_file(path.as_ref(), MAX_BYTES)?;
+        self.originals.retain(|original| original.name != name);
+        self.originals.push(Self::new(name, bytes));
+        Ok(self)
+    }
+
+    /// The texts that locations may point into.
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Self> {
+        self.originals.iter().chain([self])
     }
 
     /// Its text, unless it is bytecode.

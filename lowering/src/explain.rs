@@ -4,6 +4,7 @@
 //! facts on the module as JSON.
 
 mod facts;
+mod lines;
 mod loops;
 mod text;
 
@@ -17,7 +18,7 @@ use crate::emit::run_condition::{Needs, Worth};
 use crate::notes;
 use crate::options::Options;
 use crate::scop::{Model, describe, function_of};
-use polyacc_dialects::ir::file_position;
+use lines::Lines;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::annotate::{self, Annotated, annotate};
 use polyacc_polyhedral::gpu::{Kernel, Program};
@@ -82,10 +83,6 @@ pub(crate) fn record<'c>(
     notes::add(context, model.op, ATTRIBUTE, &facts);
 }
 
-fn line(op: Op) -> usize {
-    file_position(op.location()).map_or(0, |position| position.line)
-}
-
 fn names(scop: &Scop, statements: &[StmtId]) -> Vec<String> {
     statements
         .iter()
@@ -96,24 +93,16 @@ fn names(scop: &Scop, statements: &[StmtId]) -> Vec<String> {
 /// The facts that take no analysis.
 fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanation {
     let scop = &model.scop;
-    let original = model.op.entry(1).map(Block::ops).unwrap_or_default();
-    let position = |op: Op| file_position(op.location());
-    // Inlined code has the lines of its own file.
-    let file = position(model.op).map(|own| own.file);
-    let lines = Vec::from_iter(
-        (original.iter().flat_map(|op| op.walk()))
-            .filter_map(position)
-            .filter(|own| file.as_ref().is_none_or(|file| own.file == *file))
-            .map(|own| own.line),
-    );
+    let lines = Lines::of(model.op);
     let mut facts = ScopExplanation {
         function: function_of(model.op).to_owned(),
         is_cut: model
             .op
             .ancestors()
             .any(|op| op.has_attr(crate::import::cuts::MARK)),
-        first_line: lines.iter().copied().min().unwrap_or(0),
-        last_line: lines.iter().copied().max().unwrap_or(0),
+        file: lines.file.clone(),
+        first_line: lines.first,
+        last_line: lines.last,
         source_names: model.source_names(),
         kills: kills(scop),
         ..ScopExplanation::default()
@@ -125,7 +114,7 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
         });
     }
     for (statement, &op) in scop.statements.iter().zip(&model.statements) {
-        let (name, line) = (statement.name.clone(), line(op));
+        let (name, line) = (statement.name.clone(), lines.line(op));
         facts
             .reductions
             .extend(statement.accumulator().and_then(|write| {
@@ -140,7 +129,7 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
                     operator,
                 })
             }));
-        facts.statements.push(statement_facts(statement, op));
+        facts.statements.push(statement_facts(statement, op, line));
     }
     let used = match outcome {
         Outcome::Gpu(program, kernels, on_device) => {
@@ -149,7 +138,9 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
             for (number, (statement, &op)) in statements.enumerate() {
                 match facts.statements.get_mut(number) {
                     Some(known) => known.replaced = op.string("replaced").map(str::to_owned),
-                    None => facts.statements.push(statement_facts(statement, op)),
+                    None => facts
+                        .statements
+                        .push(statement_facts(statement, op, lines.line(op))),
                 }
             }
             facts.offloaded = true;
@@ -192,10 +183,10 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
     facts
 }
 
-fn statement_facts(statement: &Statement, op: Op) -> StatementFacts {
+fn statement_facts(statement: &Statement, op: Op, line: usize) -> StatementFacts {
     StatementFacts {
         name: statement.name.clone(),
-        line: line(op),
+        line,
         domain: op.string("domain").unwrap_or_default().to_owned(),
         replaced: None,
     }

@@ -27,6 +27,9 @@ facts! {
         /// Whether its function is so long that runs of its nests are cut into several SCoPs.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_cut: bool,
+        /// The file that its lines and its statements' lines are in, where locations name one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        file: Option<String>,
         /// Its first line in the source.
         first_line: usize,
         /// The last line that has one of its operations.

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::fmt;
 
 use llvm_sys::core::*;
+use llvm_sys::debuginfo::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMTypeKind};
 
@@ -303,6 +304,25 @@ impl Value {
             line,
             column: unsafe { LLVMGetDebugLocColumn(self.0) },
         })
+    }
+
+    /// The calls whose inlining brought an instruction here, from the innermost.
+    pub fn call_sites(self) -> Vec<Location> {
+        let own = (self.location()).map(|_| unsafe { LLVMInstructionGetDebugLoc(self.0) });
+        let caller = |&place: &LLVMMetadataRef| {
+            Some(unsafe { LLVMDILocationGetInlinedAt(place) }).filter(|call| !call.is_null())
+        };
+        let location = |call| unsafe {
+            let (file, mut length) = (LLVMDIScopeGetFile(LLVMDILocationGetScope(call)), 0);
+            let name = (!file.is_null()).then(|| LLVMDIFileGetFilename(file, &mut length))?;
+            Some(Location {
+                file: String::from_utf8_lossy(text(name, length as usize)).into_owned(),
+                line: Some(LLVMDILocationGetLine(call)).filter(|&line| line > 0)?,
+                column: LLVMDILocationGetColumn(call),
+            })
+        };
+        let calls = std::iter::successors(own, caller).skip(1);
+        calls.filter_map(location).collect()
     }
 
     /// Of a function.

@@ -59,9 +59,13 @@ pub fn quoted(text: &str) -> String {
 }
 
 pub fn location(value: Value) -> String {
-    let spell =
-        |Location { file, line, column }| format!(" loc({}:{line}:{column})", quoted(&file));
-    value.location().map_or(String::new(), spell)
+    /// Each opens a bracket, and polyacc limits how deep those nest.
+    const MAX_FRAMES: usize = 100;
+    let spell = |Location { file, line, column }| format!("{}:{line}:{column}", quoted(&file));
+    let frames = value.location().into_iter().chain(value.call_sites());
+    (frames.take(MAX_FRAMES).map(spell))
+        .reduce(|callee, caller| format!("callsite({callee} at {caller})"))
+        .map_or(String::new(), |place| format!(" loc({place})"))
 }
 
 impl<'a, 'f> Writer<'a, 'f> {

@@ -184,6 +184,28 @@ fn remarks_have_the_sources_lines_and_names() {
 }
 
 #[test]
+fn a_statement_from_a_header_has_the_line_of_its_call() {
+    let folder = Folder::new();
+    let put = "static inline void put(double *to, double x) { *to = x; }";
+    folder.write("put.h", "\n".repeat(50) + put);
+    folder.write(
+        "twice.c",
+        "#include \"put.h\"
+         void twice(int n, const double *from, double *to) {
+           for (int i = 0; i < n; i++)
+             put(to + i, 2 * from[i]);
+         }",
+    );
+    cc(
+        &folder,
+        "-O2 -c twice.c --polyacc-explain --polyacc-arch=sm_80",
+    )
+    .succeeds()
+    .says("lines 3 to 4:")
+    .says("S0 at line 4");
+}
+
+#[test]
 fn make_needs_only_another_cc() {
     let folder = project();
     folder.write("Makefile", "CFLAGS = -O2\nmain: main.o scale.o\n");

@@ -358,3 +358,62 @@ fn a_loop_on_vector_lanes_is_not_called_sequential() {
     };
     assert_eq!(over_time["source"], "affine.for %t = 0 to %steps {");
 }
+
+/// A recurrence in a notebook's cell, whose body calls a function of another file.
+#[test]
+fn generated_code_is_shown_as_the_files_that_it_came_from() {
+    let folder = Folder::new();
+    folder.write(
+        "input.mlir",
+        r#"func.func @f(%a: memref<99x99xf64>) {
+             affine.for %i = 1 to 99 {
+               affine.for %j = 0 to 99 {
+                 %x = affine.load %a[%i - 1, %j] : memref<99x99xf64> loc(callsite("b.py":20:5 at "<a=1>":4:9))
+                 affine.store %x, %a[%i, %j] : memref<99x99xf64> loc(callsite("b.py":20:5 at "<a=1>":4:9))
+               } loc("<a=1>":3:7)
+             } loc("<a=1>":2:5)
+             return loc("<a=1>":1:1)
+           } loc("<a=1>":1:1)
+           func.func @g(%a: memref<99xf64>) {
+             affine.for %i = 1 to 99 {
+               %x = affine.load %a[%i - 1] : memref<99xf64> loc(callsite("b.py":31:9 at "<a=1>":7:5))
+               %y = math.sin %x : f64 loc(callsite("b.py":31:9 at "<a=1>":7:5))
+               affine.store %y, %a[%i] : memref<99xf64> loc(callsite("b.py":31:9 at "<a=1>":7:5))
+             } loc(callsite("b.py":30:5 at "<a=1>":7:5))
+             return loc("<a=1>":6:1)
+           } loc("<a=1>":6:1)"#,
+    );
+    folder.write("cell", "def f(a):\n    for i in rows: # <b>\n");
+    let module = (1..=40).map(|line| format!("text_{line}()\n"));
+    folder.write("module", String::from_iter(module));
+    for target in ["cuda", "cpu"] {
+        let options = format!("--target {target} --source <a=1>=cell --source b.py=module");
+        let found = json(&folder, &options);
+        let scops = &found["scops"];
+        assert_eq!(each(scops, "file"), ["<a=1>", "b.py"]);
+        assert_eq!(each(scops, "first_line"), [2, 30]);
+        assert_eq!(each(scops, "last_line"), [4, 31]);
+        assert_eq!(each(&scops[0]["statements"], "line"), [4]);
+        let shown = each(&found["remarks"], "source");
+        for line in ["for i in rows: # <b>", "text_30()"] {
+            assert!(shown.contains(&line.into()), "{target}: {shown:?}");
+        }
+
+        let explain = |format| {
+            let command = format!("explain input.mlir {options} --format {format}");
+            folder.polyacc(&command).succeeds()
+        };
+        explain("text").prints("2 | for i in rows: # <b>");
+        let page = explain("html")
+            .prints("<code>    for i in rows: # &lt;b&gt;</code><p class=\"remark\">")
+            .prints("<code>text_30()</code><p class=\"remark\">")
+            .prints("href=\"#file1-line30\"")
+            .prints("id=\"file1-line30\"");
+        assert!(!page.stdout.contains("affine.") && !page.stdout.contains("text_10"));
+    }
+    folder
+        .polyacc("explain input.mlir --source b.py=absent")
+        .exits(1)
+        .says("absent");
+    folder.polyacc("explain input.mlir --source b.py").exits(2);
+}
