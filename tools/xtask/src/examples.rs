@@ -120,7 +120,7 @@ fn rust_build_script(outside: &Outside, polyacc: &Path) -> Result {
 
 /// Lints and compiles a program that uses one of the workspace's libraries, as built. Cargo would
 /// build the compiler again for it, which takes minutes and is left to `cargo xtask installs`.
-fn rustc(outside: &Outside, source: &Path, library: &str, flags: &[&str]) -> Result<PathBuf> {
+pub fn rustc(outside: &Outside, source: &Path, library: &str, flags: &[&str]) -> Result<PathBuf> {
     let (release, program) = (shell::target()?.join("release"), source.with_extension(""));
     let rlib = release.join(format!("lib{library}.rlib"));
     let mut rustc = outside.command("clippy-driver");

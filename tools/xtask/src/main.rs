@@ -5,6 +5,7 @@
 mod bench_cpu;
 mod bundle;
 mod dist;
+mod docs;
 mod examples;
 mod fuzz;
 mod installs;
@@ -12,6 +13,7 @@ mod outside;
 mod setup;
 mod shell;
 mod tasks;
+mod wheel;
 
 use std::process::ExitCode;
 
@@ -28,12 +30,14 @@ Each task first installs what it needs.
   counters  hold the emulator's counters to bench/baseline.tsv; --write records them there
   demo      take an example to a cubin and a library, then run and verify it
   dist      pack the release archive into target/dist
+  docs      run the manual's examples and check its links; name parts of paths to take only those pages
   examples  build the examples outside the repository, and run them on the emulator
   fuzz      compare random programs with stock lowering; --help lists the options
   fuzz-c    compare random C programs with clang's; likewise
   installs  try cargo install, cmake --install and the release archive; takes minutes
   leaks     run the compiler under valgrind; takes minutes
   test      run the tests and the examples, with no need of a GPU; --quick runs fewer, and --all more
+  wheel     pack the Python package into target/dist; --test also tests it, and takes pytest's options
   lint      check formatting and lints, with warnings denied";
 
 fn main() -> ExitCode {
@@ -46,6 +50,9 @@ fn main() -> ExitCode {
         ["counters", "--write"] => bundle::write_counters(),
         ["demo"] => tasks::demo(),
         ["dist"] => dist::dist().map(drop),
+        ["docs", ref filters @ ..] => {
+            wheel::install().and_then(|environment| docs::check(&environment.prefix(), filters))
+        }
         ["examples"] => tasks::build().and_then(|()| examples::examples()),
         ["fuzz", ref arguments @ ..] => fuzz::fuzz("polyacc-fuzz", arguments),
         ["fuzz-c", ref arguments @ ..] => fuzz::fuzz("polyacc-fuzz-c", arguments),
@@ -55,6 +62,10 @@ fn main() -> ExitCode {
         ["test", "--all"] => tasks::full_test(),
         ["test", "--quick"] => tasks::quick_test(),
         ["lint"] => tasks::lint(),
+        ["wheel"] => wheel::build().map(drop),
+        ["wheel", "--test", ref arguments @ ..] => {
+            wheel::install().and_then(|environment| environment.test(arguments))
+        }
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::shell::{self, cargo, command, polyacc, run};
-use crate::{Result, bundle, examples, setup};
+use crate::{Result, bundle, docs, examples, setup, wheel};
 
 const WORKSPACE: [&str; 3] = ["--release", "--workspace", "--locked"];
 
@@ -94,6 +94,9 @@ pub fn quick_test() -> Result {
 fn checks_but(skipped: &[&str]) -> Result {
     tests_but(skipped)?;
     show_example()?;
+    let environment = wheel::install()?;
+    environment.test(&[])?;
+    docs::check(&environment.prefix(), &[])?;
     examples::examples()?;
     bundle::check_counters()
 }
@@ -133,6 +136,7 @@ pub fn lint() -> Result {
     setup::rust_linters()?;
     let linters = setup::python_linters()?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args(["fmt", "--check", "--manifest-path", wheel::MANIFEST]))?;
     // The examples lie outside the workspace. Clippy sees them when they are built.
     let programs = files(&shell::root().join("examples"), "rs")?;
     run(command("rustfmt")
@@ -143,7 +147,9 @@ pub fn lint() -> Result {
         .args(WORKSPACE)
         .args(["--features", "polyacc/rustacuda", "--", "-D", "warnings"]))?;
 
-    let scripts = files(shell::root(), "py")?;
+    run(wheel::cargo("clippy")?.args(["--", "-D", "warnings"]))?;
+
+    let scripts = [files(shell::root(), "py")?, files(shell::root(), "pyi")?].concat();
     let ruff = || command(linters.join("bin/ruff"));
     run(ruff().args(["check", "--no-cache"]).args(&scripts))?;
     run(ruff()
@@ -158,11 +164,14 @@ pub fn lint() -> Result {
         "--scripts-are-modules",
         "--cache-dir",
     ]);
-    run(mypy.arg(shell::target()?.join("mypy")).args(&scripts))
+    // Tests need no annotations.
+    let tests = shell::root().join("python/tests");
+    let sources = scripts.iter().filter(|script| !script.starts_with(&tests));
+    run(mypy.arg(shell::target()?.join("mypy")).args(sources))
 }
 
 /// The project's own files under `folder` that have the extension `wanted`.
-fn files(folder: &Path, wanted: &str) -> Result<Vec<PathBuf>> {
+pub fn files(folder: &Path, wanted: &str) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
