@@ -1,7 +1,6 @@
 //! Objects that are called through trampolines, whether they are loaded or linked.
 
 use polyacc_call::abi::Scalar;
-use polyacc_lowering::device_entries;
 
 use crate::compiler::offload;
 use crate::error::Result;
@@ -72,7 +71,6 @@ impl Callables {
         offload(&mut unit, &options.clone().unwind(true))?;
         // With `only`, the pipeline drops what it cannot lower.
         exports.retain(|export| unit.defines(unit.symbol(&export.name)));
-        let marked = device_entries(unit.op());
         let mut on_device = Vec::new();
 
         unit.begin(Step::HostCode);
@@ -81,8 +79,9 @@ impl Callables {
         for (number, export) in exports.iter().enumerate() {
             let symbol = unit.symbol(&export.name);
             module = module.with_trampoline(symbol, &symbols.function(number))?;
-            if caller == Caller::Python && marked.iter().any(|own| own == symbol) {
-                let entry = format!("{symbol}_device");
+            if caller == Caller::Python
+                && let Some(entry) = device_entry(&unit, &export.name)
+            {
                 module = module.with_trampoline(&entry, &symbols.device_function(number))?;
                 on_device.push(export.name.clone());
             }
@@ -94,6 +93,12 @@ impl Callables {
             symbols,
         })
     }
+}
+
+/// The symbol of a function's `NAME_device`, if [`offload`] has made one. No definition of the source
+/// can have that name, since all have been renamed.
+pub(crate) fn device_entry(unit: &Unit, name: &str) -> Option<String> {
+    Some(format!("{}_device", unit.symbol(name))).filter(|symbol| unit.defines(symbol))
 }
 
 fn check_widths(export: &Export) -> Result<(), String> {

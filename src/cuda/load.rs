@@ -4,9 +4,9 @@ use std::mem::ManuallyDrop;
 
 use polyacc_call::Function;
 use polyacc_call::abi::{Parameter, Trampoline};
-use polyacc_lowering::device_entries;
 
 use super::DeviceFunction;
+use crate::callables::device_entry;
 use crate::compiler::offload;
 use crate::error::{Error, Result};
 use crate::files::Scratch;
@@ -63,16 +63,12 @@ impl Compiler {
         let export = Export::of(&unit, function)
             .map_err(|r#type| refusal(&format!("it takes or returns {type}")))?;
         offload(&mut unit, &self.options.clone().unwind(true))?;
-        if !device_entries(unit.op())
-            .iter()
-            .any(|entry| entry == unit.symbol(name))
-        {
+        let Some(entry) = device_entry(&unit, name) else {
             return Err(refusal(
                 "it must take or return arrays and leave them to offloaded loops; `polyacc explain` says where it does not",
             ));
-        }
+        };
         unit.begin(Step::HostCode);
-        let entry = format!("{}_device", unit.symbol(name));
         let module = HostModule::translate(&mut unit)?.with_trampoline(&entry, TRAMPOLINE)?;
         Ok((export, module.into_object()?))
     }
