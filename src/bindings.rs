@@ -30,6 +30,7 @@ fn function(export: &Export, number: usize, symbols: &Symbols) -> String {
         name,
         signature,
         written,
+        ..
     } = export;
     let (mut parameters, mut values, mut described) = (Vec::new(), Vec::new(), Vec::new());
     for (position, (parameter, &is_written)) in signature.arguments.iter().zip(written).enumerate()

@@ -1,8 +1,13 @@
 //! The functions that a source offers to callers, and which arguments they write to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use polyacc_call::abi::Parameter;
+use melior::ir::OperationRef;
+use mlir_sys::{
+    mlirArrayAttrGetElement, mlirArrayAttrGetNumElements, mlirLinalgGetIndexingMapsAttribute,
+};
+use polyacc_call::abi::{Dimension, Parameter};
+use polyacc_dialects::affine::{Expr, Map};
 use polyacc_dialects::prelude::*;
 
 use crate::signature::Signature;
@@ -28,6 +33,8 @@ pub(crate) struct Export {
     pub signature: Signature,
     /// For each argument, whether it is an array that the function may write to.
     pub written: Vec<bool>,
+    /// Sizes that must be equal for the function to be defined.
+    pub equal_sizes: Vec<[Dimension; 2]>,
 }
 
 impl Export {
@@ -52,6 +59,7 @@ impl Export {
             name: function.name.to_owned(),
             signature,
             written,
+            equal_sizes: equal_sizes(function.op),
         })
     }
 }
@@ -88,6 +96,43 @@ pub(crate) fn is_word(name: &str) -> bool {
 
 pub(crate) fn is_identifier(name: &str) -> bool {
     is_word(name) && !name.starts_with(|first: char| first.is_ascii_digit())
+}
+
+/// The sizes of arguments that one loop runs over, in a `linalg` operation that every call reaches.
+fn equal_sizes(function: Op) -> Vec<[Dimension; 2]> {
+    let (arguments, mut pairs) = (function.body().arguments(), Vec::new());
+    for op in function.body().ops() {
+        let mut first_of_loop = HashMap::new();
+        for (operand, map) in op.operands().into_iter().zip(indexing_maps(op)) {
+            let Some(argument) = arguments.iter().position(|own| *own == operand) else {
+                continue;
+            };
+            for (axis, subscript) in map.results.iter().enumerate() {
+                let Expr::Input(counter) = *subscript else {
+                    continue;
+                };
+                let size = Dimension { argument, axis };
+                let pair = [*first_of_loop.entry(counter).or_insert(size), size];
+                if pair[0] != size && !pairs.contains(&pair) {
+                    pairs.push(pair);
+                }
+            }
+        }
+    }
+    pairs
+}
+
+/// One for each operand of a structured operation, and none for any other.
+fn indexing_maps(op: Op) -> Vec<Map> {
+    // SAFETY: the operation is alive. The result is null, or an array in its context.
+    unsafe {
+        let maps = mlirLinalgGetIndexingMapsAttribute(OperationRef::from(op).to_raw());
+        let count =
+            Attribute::from_option_raw(maps).map_or(0, |_| mlirArrayAttrGetNumElements(maps));
+        let read =
+            |position| Map::read(Attribute::from_raw(mlirArrayAttrGetElement(maps, position)));
+        (0..count).map_while(read).collect()
+    }
 }
 
 /// Follows `array` through views and calls. Any use that is not known to be a read counts.

@@ -64,6 +64,7 @@ impl Compiler {
                 name,
                 signature,
                 written,
+                ..
             },
         ) in exports.into_iter().enumerate()
         {
@@ -96,6 +97,7 @@ impl Compiler {
             name: export.name,
             arguments: (export.signature.arguments.into_iter().zip(export.written)).collect(),
             results: export.signature.results,
+            equal_sizes: export.equal_sizes,
         };
         let functions = exports.into_iter().enumerate().map(entry).collect();
         let release = symbols.release();

@@ -4,7 +4,9 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-use polyacc_call::abi::{self, Manifest, Parameter, Support, Trampoline, call_device, split};
+use polyacc_call::abi::{
+    self, Dimension, Manifest, Parameter, Support, Trampoline, call_device, split,
+};
 use pyo3::exceptions::{PyOSError, PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
@@ -207,7 +209,28 @@ impl Entry {
                 });
             }
         }
+        self.check_sizes(&slots)?;
         Ok(Some((slots, owners)))
+    }
+
+    fn check_sizes(&self, slots: &[i64]) -> PyResult<()> {
+        let size = |Dimension { argument, axis }| {
+            let descriptor = split(self.inputs(), slots).nth(argument);
+            descriptor.map_or(0, |(_, own)| own[3 + axis])
+        };
+        let name = |Dimension { argument, axis }| format!("size {axis} of argument {argument}");
+        let pairs = &self.signature.equal_sizes;
+        let Some(&[first, second]) = pairs.iter().find(|[a, b]| size(*a) != size(*b)) else {
+            return Ok(());
+        };
+        Err(PyValueError::new_err(format!(
+            "'{}' needs {} to equal {}, but they are {} and {}",
+            self.name(),
+            name(second),
+            name(first),
+            size(second),
+            size(first),
+        )))
     }
 }
 

@@ -80,10 +80,19 @@ pub struct Entry {
     /// Each with whether the function may write to it.
     pub arguments: Vec<(Parameter, bool)>,
     pub results: Vec<Parameter>,
+    /// Sizes that must be equal for the function to be defined.
+    pub equal_sizes: Vec<[Dimension; 2]>,
     /// Of its trampoline.
     pub symbol: String,
     /// Of the trampoline of its `NAME_device`.
     pub device_symbol: Option<String>,
+}
+
+/// One size of an array argument.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Dimension {
+    pub argument: usize,
+    pub axis: usize,
 }
 
 /// What a call needs beside its own trampoline.
