@@ -57,7 +57,8 @@ def device_view(array: Any) -> View:
 
 def dtype_named(name: str) -> np.dtype[Any]:
     if name.startswith(("bfloat", "float8")):
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+        # The import tells NumPy of its types.
+        importlib.import_module("ml_dtypes")
     return np.dtype(name)
 
 
@@ -100,7 +101,9 @@ def _view_of_tensor(tensor: Any) -> View:
     if tensor.requires_grad:
         raise TypeError("compiled code has no gradient; pass `tensor.detach()`")
     if tensor.is_conj() or tensor.is_neg():
-        raise TypeError("the tensor is a lazy view; pass `tensor.resolve_conj().resolve_neg()`")
+        raise TypeError(
+            "the tensor is a lazy view; pass `tensor.resolve_conj().resolve_neg()`"
+        )
     # Unlike `__dlpack__`, this leaves streams alone and takes a tensor of any card.
     return View.from_dlpack(sys.modules["torch"].utils.dlpack.to_dlpack(tensor), True)
 

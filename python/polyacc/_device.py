@@ -75,7 +75,9 @@ class DeviceArray:
         return array
 
     def __repr__(self) -> str:
-        return f"<polyacc.DeviceArray {self.shape} of {self.dtype} on card {self._card}>"
+        return (
+            f"<polyacc.DeviceArray {self.shape} of {self.dtype} on card {self._card}>"
+        )
 
 
 def is_instance(value: object, module: str, name: str) -> bool:

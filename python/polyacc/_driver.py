@@ -32,7 +32,9 @@ def _call(name: str, *arguments: object) -> None:
 def ordinal(address: int) -> int:
     """The number of the card whose memory is at `address`."""
     found = c_int()
-    if _library().cuPointerGetAttribute(byref(found), _DEVICE_ORDINAL, c_uint64(address)):
+    if _library().cuPointerGetAttribute(
+        byref(found), _DEVICE_ORDINAL, c_uint64(address)
+    ):
         raise ValueError(f"an array at {address:#x} claims to be on a GPU, and is not")
     return found.value
 

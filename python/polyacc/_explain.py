@@ -37,7 +37,9 @@ class Explanation:
     @property
     def remarks(self) -> list[Remark]:
         remarks = self.data["remarks"]
-        return [Remark(*(remark[field] for field in Remark._fields)) for remark in remarks]
+        return [
+            Remark(*(remark[field] for field in Remark._fields)) for remark in remarks
+        ]
 
     def __repr__(self) -> str:
         return self._text
@@ -66,7 +68,9 @@ def explain(
     command = ["explain", "-", f"--stdin-name={name}", *_options.flags(options)]
     if arguments:
         command.append(f"--entry={entry}")
-        command += [f"--arg={position}={value}" for position, value in arguments.items()]
+        command += [
+            f"--arg={position}={value}" for position, value in arguments.items()
+        ]
 
     def render(form: str) -> str:
         with tempfile.TemporaryDirectory(prefix="polyacc-") as folder:

@@ -28,19 +28,28 @@ def arch() -> str | None:
 def _find(driver: str, *choice: str | None) -> tuple[str | None, str]:
     if driver == "none":
         return None, "no usable GPU: POLYACC_DRIVER=none hides the driver"
-    try:
-        ctypes.CDLL(driver)
-    except OSError as error:
-        return None, f"no usable GPU: {error}"
-    # A started driver does not survive a fork, so a child asks it. That can take seconds,
-    # so a card is remembered until the machine restarts. A failure may pass, and is not.
-    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
-    key = _cache.key("arch", boot, sorted(glob.glob("/dev/nvidia[0-9]*")), driver, choice)
+    # Starting the driver can take seconds, so a card is remembered until the machine
+    # restarts. A failure may pass, and is not.
+    key = _cache.key("arch", _machine(driver), choice)
     if known := _cache.load(key):
         return known.decode(), ""
     try:
+        ctypes.CDLL(driver)
+        # A started driver does not survive a fork, so a child asks it.
         found = _command.run(["python-arch"])[0].strip()
+    except OSError as error:
+        return None, f"no usable GPU: {error}"
     except CompileError as error:
         return None, str(error)
     _cache.store(key, found.encode())
     return found, ""
+
+
+def _machine(driver: str) -> list[object]:
+    """What tells one boot, one container and one driver from another."""
+    boot = Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    cards = sorted(glob.glob("/dev/nvidia[0-9]*"))
+    # Each `polyacc emulate` names a new copy of the same file.
+    if os.path.isfile(driver):
+        return [boot, cards, os.path.getsize(driver)]
+    return [boot, cards, driver, os.environ.get("LD_LIBRARY_PATH")]

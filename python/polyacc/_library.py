@@ -64,7 +64,9 @@ class Function:
         """The arguments, with each array as NumPy's or as a view."""
         name, expected = self.__name__, len(self._parameters)
         if len(arguments) != expected:
-            raise TypeError(f"'{name}' takes {expected} arguments, not {len(arguments)}")
+            raise TypeError(
+                f"'{name}' takes {expected} arguments, not {len(arguments)}"
+            )
         converted = list(arguments)
         for position, (spelled, _, sizes) in enumerate(self._parameters):
             if sizes is None:
@@ -77,11 +79,15 @@ class Function:
                 )
         return tuple(converted)
 
-    def _convert_and_call(self, arguments: tuple[Any, ...], out: Any, stream: Any) -> Any:
+    def _convert_and_call(
+        self, arguments: tuple[Any, ...], out: Any, stream: Any
+    ) -> Any:
         converted = self._convert(arguments)
         arrays = [
             (given, view)
-            for given, view, (_, _, sizes) in zip(arguments, converted, self._parameters)
+            for given, view, (_, _, sizes) in zip(
+                arguments, converted, self._parameters
+            )
             if sizes is not None
         ]
         on_device = [_arrays.is_on_device(view) for _, view in arrays]
@@ -122,7 +128,9 @@ class Function:
         if out is None:
             buffers = [_arrays.adopt(buffer, arrays[0][0]) for buffer in buffers]
         returned = iter(buffers)
-        results = [next(scalars if sizes is None else returned) for *_, sizes in self._results]
+        results = [
+            next(scalars if sizes is None else returned) for *_, sizes in self._results
+        ]
         return tuple(results) if len(results) > 1 else next(iter(results), None)
 
     def _buffers(self, arrays: list[tuple[Any, _native.View]], out: Any) -> list[Any]:
@@ -143,7 +151,9 @@ class Function:
                     f"'{self.__name__}' returns {spelled}, whose sizes are not static. "
                     "On a GPU, pass a buffer for it as `out`"
                 )
-            buffers.append(_arrays.empty(shape, _arrays.dtype_named(dtype), arrays[0][0]))
+            buffers.append(
+                _arrays.empty(shape, _arrays.dtype_named(dtype), arrays[0][0])
+            )
         return buffers
 
 
@@ -173,7 +183,9 @@ class Library:
         return f"<polyacc.Library of {', '.join(self) or 'nothing'}>"
 
 
-def compile(source: str | bytes | os.PathLike[str], **options: Unpack[Options]) -> Library:
+def compile(
+    source: str | bytes | os.PathLike[str], **options: Unpack[Options]
+) -> Library:
     """Compiles MLIR, given as text, as bytecode or by its path, and loads it.
 
     With no `target`, it is compiled for this process's GPU, or else for the CPU.

@@ -18,7 +18,12 @@ def load(
     source: bytes, name: str, options: Mapping[str, object]
 ) -> tuple[list[_native.Entry], str]:
     """The public functions of `source`, and the compiler's warnings."""
-    arguments = ["python-library", "-", f"--stdin-name={name}", *_options.flags(options)]
+    arguments = [
+        "python-library",
+        "-",
+        f"--stdin-name={name}",
+        *_options.flags(options),
+    ]
 
     def current_key() -> str:
         files = _options.file_contents(options)
@@ -46,7 +51,9 @@ def load(
             return _native.load(path, manifest), warnings
         except OSError as error:
             reason = str(error).removeprefix(f"{path}: ")
-            raise CompileError(f"{name}: error: cannot load the code: {reason}") from None
+            raise CompileError(
+                f"{name}: error: cannot load the code: {reason}"
+            ) from None
 
 
 def _compiler_identity() -> list[object]:

@@ -12,7 +12,7 @@ class Options(TypedDict, total=False):
     """The options of `polyacc compile --help`, with `_` for `-`. `None` is the default."""
 
     target: Literal["cuda", "cpu"] | None
-    fallback: str | None
+    fallback: Literal["original", "cpu"] | None
     arch: str | Sequence[str] | None
     fp: Literal["reorder", "strict", "fast"] | None
     min_compute: int | None
@@ -48,7 +48,7 @@ def flags(options: Mapping[str, object]) -> list[str]:
     if chosen.get("target") != "cpu" and (arch := _gpu.arch()):
         chosen.setdefault("arch", arch)
         if "target" not in chosen:
-            chosen = {"target": "cuda"} | chosen
+            chosen = {"target": "cuda", "fallback": "cpu"} | chosen
     chosen.setdefault("target", "cpu")
     return [flag for name in sorted(chosen) for flag in _spell(name, chosen[name])]
 

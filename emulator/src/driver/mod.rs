@@ -86,6 +86,15 @@ pub fn report() -> Report {
     report.unwrap_or_default()
 }
 
+/// Brings the report's file up to date, for a test that cannot wait for the process to end.
+#[unsafe(no_mangle)]
+extern "C" fn polyacc_emulator_save_report() {
+    _ = with_driver(|driver| {
+        driver.save_report();
+        Ok(())
+    });
+}
+
 fn print_error(message: &str) {
     print_line(&format!("error: {message}"));
 }

@@ -1,16 +1,17 @@
 //! `cargo xtask examples`: builds each example outside the repository, and runs it on the emulator.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use crate::outside::Outside;
 use crate::shell::{self, ask, run};
+use crate::wheel::Environment;
 use crate::{Result, dist, setup};
 
 const C_WARNINGS: &str = "-Wall -Wextra -Wcast-qual -pedantic -Werror";
 
-/// The workspace has been built.
-pub fn examples() -> Result {
+/// The workspace has been built, and `environment` has its wheel.
+pub fn examples(environment: &Environment) -> Result {
     setup::rust_linters()?;
     let outside = Outside::new("examples")?;
     // Moved after it is installed, since the package must not depend on its place.
@@ -22,7 +23,7 @@ pub fn examples() -> Result {
     c_and_cpp(&outside, &prefix)?;
     rust_library(&outside, &polyacc)?;
     rust_build_script(&outside, &polyacc)?;
-    python(&outside, &prefix)?;
+    python(&outside, environment)?;
     rustacuda(&outside, &polyacc)
 }
 
@@ -43,27 +44,15 @@ pub fn c_and_cpp(outside: &Outside, prefix: &Path) -> Result {
     Ok(())
 }
 
-fn python(outside: &Outside, prefix: &Path) -> Result {
-    let (folder, numpy) = (outside.example("python")?, setup::numpy()?);
-    let polyacc = prefix.join("bin/polyacc");
-    run(outside
-        .command(&polyacc)
-        .args(["compile", "python/matmul.mlir", "-o", "libmatmul.so"])
-        .args(["--min-compute", "0"]))?;
-    let path = env::var_os("PATH").unwrap_or_default();
-    let path = env::join_paths(
-        [prefix.join("bin")]
-            .into_iter()
-            .chain(env::split_paths(&path)),
-    )?;
-    for script in ["numpy_arrays.py", "npy_files.py", "cuda_tensors.py"] {
-        let mut python = outside.command("python3");
-        // Without the site's packages, since the emulator cannot run a PyTorch that may be among them.
-        python.arg("-S").arg(folder.join(script));
-        outside.emulate(
-            &polyacc,
-            python.env("PYTHONPATH", &numpy).env("PATH", &path),
-        )?;
+/// `cuda_tensors.py` needs a card, since the emulator cannot run PyTorch. The bundle takes it to one.
+fn python(outside: &Outside, environment: &Environment) -> Result {
+    let folder = outside.example("python")?;
+    for script in ["numpy_arrays.py", "npy_files.py"] {
+        let mut python = outside.command(environment.program("python"));
+        python.arg(folder.join(script));
+        python.env("PATH", environment.prefix().join("bin"));
+        python.env("POLYACC_CACHE_DIR", outside.path("cache"));
+        outside.emulate(&environment.program("polyacc"), &python)?;
     }
     Ok(())
 }

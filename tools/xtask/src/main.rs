@@ -26,7 +26,7 @@ Each task first installs what it needs.
 
   bench-cpu time --target cpu beside stock lowering and Polly; name the folder of PolyBench
   build     build the tools into target/release
-  bundle    pack kernels for another machine into target/bundle; name folders of .mlir files to add
+  bundle    pack kernels for another machine into target/bundle; add folders of .mlir, or --npbench FOLDER
   counters  hold the emulator's counters to bench/baseline.tsv; --write records them there
   demo      take an example to a cubin and a library, then run and verify it
   dist      pack the release archive into target/dist
@@ -53,7 +53,7 @@ fn main() -> ExitCode {
         ["docs", ref filters @ ..] => {
             wheel::install().and_then(|environment| docs::check(&environment.prefix(), filters))
         }
-        ["examples"] => tasks::build().and_then(|()| examples::examples()),
+        ["examples"] => wheel::install().and_then(|environment| examples::examples(&environment)),
         ["fuzz", ref arguments @ ..] => fuzz::fuzz("polyacc-fuzz", arguments),
         ["fuzz-c", ref arguments @ ..] => fuzz::fuzz("polyacc-fuzz-c", arguments),
         ["installs"] => installs::installs(),

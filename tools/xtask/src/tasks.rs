@@ -97,7 +97,7 @@ fn checks_but(skipped: &[&str]) -> Result {
     let environment = wheel::install()?;
     environment.test(&[])?;
     docs::check(&environment.prefix(), &[])?;
-    examples::examples()?;
+    examples::examples(&environment)?;
     bundle::check_counters()
 }
 

@@ -5,6 +5,7 @@ mod catalogued;
 mod formulas;
 mod inferred;
 mod linker;
+mod npbench;
 mod options;
 mod python;
 
@@ -20,6 +21,7 @@ use crate::catalogue::Entry;
 use crate::linker::Linker;
 use crate::options::Settings;
 
+/// Of a bundle of nests.
 const MAX_BYTES: u64 = 50_000_000;
 
 #[rustfmt::skip]
@@ -66,11 +68,22 @@ fn pack(settings: &Settings) -> Result<()> {
     let bundle = staging.path().join("bundle");
 
     pack_tools(&bundle)?;
-    python::pack(&settings.compiler(), &bundle)?;
-    let nests = pack_nests(settings, &bundle)?;
+    // The package holds the compiler, which leaves no room for nests.
+    let (nests, contents) = match (&settings.npbench, &settings.package) {
+        (Some(checkout), Some(package)) => {
+            npbench::pack(checkout, package, &bundle)?;
+            (Vec::new(), "NPBench".to_owned())
+        }
+        _ => {
+            python::pack(&bundle)?;
+            let nests = pack_nests(settings, &bundle)?;
+            let contents = format!("{} nests", nests.len());
+            (nests, contents)
+        }
+    };
     fs::write(bundle.join(MANIFEST), serde_json::to_vec(&nests)?)?;
     let bytes = size_of(&bundle)?;
-    if bytes > MAX_BYTES {
+    if bytes > MAX_BYTES && !nests.is_empty() {
         return Err(format!(
             "the bundle would take {} MB, over its limit of {} MB; pack fewer nests, tiles or architectures",
             bytes / 1_000_000,
@@ -83,8 +96,7 @@ fn pack(settings: &Settings) -> Result<()> {
     }
     fs::rename(bundle, &out)?;
     eprintln!(
-        "packed {} nests in {:.1} MB; run {}",
-        nests.len(),
+        "packed {contents} in {:.1} MB; run {}",
         bytes as f64 / 1e6,
         out.join("run.sh").display()
     );
