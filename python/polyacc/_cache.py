@@ -42,10 +42,11 @@ def load(name: str) -> bytes | None:
 
 
 def store(name: str, contents: bytes) -> None:
-    folder, limit = _folder(), _limit()
+    limit = _limit()
     if len(contents) > limit:
         return
     with contextlib.suppress(OSError):
+        folder = _folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # With the suffix, what a killed process leaves behind is evicted in its turn.
         descriptor, partial = tempfile.mkstemp(_SUFFIX, dir=folder)
@@ -67,6 +68,8 @@ def _folder() -> Path:
     if chosen := os.environ.get("POLYACC_CACHE_DIR"):
         return Path(chosen)
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    if not os.path.isabs(base):
+        raise FileNotFoundError("there is no home folder")
     return Path(base, "polyacc", "python")
 
 

@@ -7,7 +7,7 @@ import os
 from pathlib import Path
 
 from polyacc import _cache, _command
-from polyacc._errors import CompileError, RunError
+from polyacc._errors import CompileError
 
 _CHOICE_OF_CARD = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "POLYACC_EMULATOR_ARCH")
 
@@ -16,33 +16,32 @@ def driver_name() -> str:
     return os.environ.get("POLYACC_DRIVER") or "libcuda.so.1"
 
 
+def is_required() -> bool:
+    return os.environ.get("POLYACC_REQUIRE_GPU", "") not in ("", "0")
+
+
 def arch() -> str | None:
     """The architecture of the first card, such as `sm_90`, if there is a usable one."""
-    found, reason = _find(driver_name(), *map(os.environ.get, _CHOICE_OF_CARD))
-    if found is None and os.environ.get("POLYACC_REQUIRE_GPU", "") not in ("", "0"):
-        raise RunError(f"POLYACC_REQUIRE_GPU is set, and there is {reason}")
-    return found
+    return _find(driver_name(), *map(os.environ.get, _CHOICE_OF_CARD))
 
 
 @functools.cache
-def _find(driver: str, *choice: str | None) -> tuple[str | None, str]:
+def _find(driver: str, *choice: str | None) -> str | None:
     if driver == "none":
-        return None, "no usable GPU: POLYACC_DRIVER=none hides the driver"
+        return None
     # Starting the driver can take seconds, so a card is remembered until the machine
     # restarts. A failure may pass, and is not.
     key = _cache.key("arch", _machine(driver), choice)
     if known := _cache.load(key):
-        return known.decode(), ""
+        return known.decode()
     try:
         ctypes.CDLL(driver)
         # A started driver does not survive a fork, so a child asks it.
         found = _command.run(["python-arch"])[0].strip()
-    except OSError as error:
-        return None, f"no usable GPU: {error}"
-    except CompileError as error:
-        return None, str(error)
+    except (OSError, CompileError):
+        return None
     _cache.store(key, found.encode())
-    return found, ""
+    return found
 
 
 def _machine(driver: str) -> list[object]:

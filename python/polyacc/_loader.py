@@ -12,6 +12,10 @@ from polyacc import _cache, _command, _native, _options
 from polyacc._errors import CompileError
 
 _OPENMP = "libomp.so.5"
+_ONLY_DECLARED = (
+    ". A function with no body must be the C library's. Those that print are in "
+    "MLIR's runner utilities, which this package does not have"
+)
 
 
 def load(
@@ -51,6 +55,8 @@ def load(
             return _native.load(path, manifest), warnings
         except OSError as error:
             reason = str(error).removeprefix(f"{path}: ")
+            if "undefined symbol" in reason:
+                reason += _ONLY_DECLARED
             raise CompileError(
                 f"{name}: error: cannot load the code: {reason}"
             ) from None

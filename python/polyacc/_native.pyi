@@ -11,6 +11,8 @@ _Key: TypeAlias = tuple[tuple[_ArrayKind | type, ...], tuple[tuple[int, int], ..
 # A type as MLIR spells it, its dtype, and an array's sizes, where `None` is `?`.
 _Type: TypeAlias = tuple[str, str, list[int | None] | None]
 
+__all__ = ["Entry", "View", "describe", "load"]
+
 def describe(arguments: tuple[object, ...]) -> tuple[_Key, tuple[int, ...]]: ...
 def load(path: str | PathLike[str], manifest: str) -> list[Entry]: ...
 

@@ -45,11 +45,13 @@ def flags(options: Mapping[str, object]) -> list[str]:
     """The command line of `options`, with the target and the card that suit this process."""
     check(options)
     chosen = {name: value for name, value in options.items() if value is not None}
-    if chosen.get("target") != "cpu" and (arch := _gpu.arch()):
+    arch = None if chosen.get("target") == "cpu" else _gpu.arch()
+    if arch:
         chosen.setdefault("arch", arch)
-        if "target" not in chosen:
-            chosen = {"target": "cuda", "fallback": "cpu"} | chosen
-    chosen.setdefault("target", "cpu")
+    if "target" not in chosen:
+        # Only code for a GPU reports that a required one is missing.
+        for_gpu = {"target": "cuda", "fallback": "cpu"}
+        chosen = (for_gpu if arch or _gpu.is_required() else {"target": "cpu"}) | chosen
     return [flag for name in sorted(chosen) for flag in _spell(name, chosen[name])]
 
 

@@ -18,6 +18,8 @@ func.func @matmul(%A: !matrix, %B: !matrix, %C: !matrix) {
   linalg.matmul ins(%A, %B : !matrix, !matrix) outs(%C : !matrix)
   return
 }"""
+# Tiled kernels take seconds to compile.
+QUICK = {"disable": ["contraction", "split-k"]}
 COUNTER = """
 memref.global "private" @count : memref<i32> = dense<0>
 func.func @next() -> i32 {
@@ -55,7 +57,7 @@ def multiplies(function, size=48):
 def test_the_target_suits_the_process(on_emulator, launches, monkeypatch):
     if not on_emulator:
         monkeypatch.setenv("POLYACC_CUDA_HOME", "/nowhere")
-    matmul, before = polyacc.compile(MATMUL, min_compute=0).matmul, launches()
+    matmul, before = polyacc.compile(MATMUL, min_compute=0, **QUICK).matmul, launches()
     assert multiplies(matmul)
     assert (launches() > before) == on_emulator
     assert ("CPU's cores" in str(matmul.explain())) != on_emulator
@@ -64,7 +66,7 @@ def test_the_target_suits_the_process(on_emulator, launches, monkeypatch):
 @pytest.mark.emulator
 def test_a_call_that_is_too_small_for_the_card_stays_on_the_host(launches):
     before = launches()
-    assert multiplies(polyacc.compile(MATMUL).matmul)
+    assert multiplies(polyacc.compile(MATMUL, **QUICK).matmul)
     assert launches() == before
 
 
@@ -72,7 +74,7 @@ def test_a_call_that_is_too_small_for_the_card_stays_on_the_host(launches):
 def test_a_child_forked_after_compiling_can_use_the_card():
     script = f"""
 import os, numpy, polyacc
-matmul = polyacc.compile({MATMUL!r}, min_compute=0).matmul
+matmul = polyacc.compile({MATMUL!r}, min_compute=0, **{QUICK}).matmul
 if os.fork() == 0:
     a, c = numpy.ones((4, 4), "f"), numpy.zeros((4, 4), "f")
     matmul(a, a, c)
@@ -88,8 +90,9 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
 def test_a_required_gpu_that_is_missing_is_an_error(monkeypatch):
     monkeypatch.setenv("POLYACC_DRIVER", "/nowhere/libcuda.so.1")
     monkeypatch.setenv("POLYACC_REQUIRE_GPU", "1")
-    with pytest.raises(polyacc.RunError, match="no usable GPU"):
-        polyacc.compile(MATMUL)
+    matmul = polyacc.compile(MATMUL, min_compute=0, arch="sm_80", **QUICK).matmul
+    with pytest.raises(polyacc.RunError, match="no CUDA driver"):
+        multiplies(matmul)
 
 
 def test_a_source_is_text_bytes_or_a_path(tmp_path):
@@ -155,7 +158,9 @@ def test_the_options_are_those_of_the_command():
 @pytest.mark.everywhere
 def test_explain_gives_text_remarks_data_and_a_page(on_emulator):
     a = np.zeros((64, 64), np.float32)
-    explanation = polyacc.compile(MATMUL, min_compute=0).matmul.explain(a, a, a)
+    explanation = polyacc.compile(MATMUL, min_compute=0, **QUICK).matmul.explain(
+        a, a, a
+    )
     assert "matmul, lines 4 to 4" in str(explanation)
     if on_emulator:
         assert explanation.data["scops"][0]["estimate"]["bytes_to_host"] == a.nbytes
@@ -241,7 +246,9 @@ def test_the_command_compiles_kernels_with_nvidias_wheels(tmp_path):
     )
     cubin = tmp_path / "matmul.cubin"
     subprocess.run(
-        ["polyacc", "compile", "-", "-o", cubin], input=MATMUL.encode(), check=True
+        ["polyacc", "compile", "-", "--disable=contraction", "-o", cubin],
+        input=MATMUL.encode(),
+        check=True,
     )
     assert b"matmul_0" in cubin.read_bytes()
     variables = {"LD_TRACE_LOADED_OBJECTS": "1"}

@@ -2,6 +2,9 @@
 
 import ctypes
 import gc
+import os
+import subprocess
+import sys
 
 import numpy as np
 import polyacc
@@ -36,6 +39,16 @@ func.func private @opaque(%x: memref<?xf32>) { return }
 func.func @on_host(%x: memref<?xf32>) {
   func.call @opaque(%x) : (memref<?xf32>) -> ()
   return
+}
+"""
+SQUARES = """
+func.func @fill(%v: f32, %x: memref<8xf32>) {
+  linalg.fill ins(%v : f32) outs(%x : memref<8xf32>)
+  return
+}
+func.func @squares(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %y = arith.mulf %x, %x : tensor<8xf32>
+  return %y : tensor<8xf32>
 }
 """
 X = np.arange(1, 9, dtype=np.float32)
@@ -142,3 +155,23 @@ def test_misuse_is_refused(library, device):
     with pytest.raises(ValueError, match="claims to be on a GPU"):
         library.scale(2.0, x)
     assert x.to_host().tolist() == X.tolist()
+
+
+def test_a_call_goes_to_the_card_of_its_arrays():
+    script = f"""
+import numpy, polyacc
+library = polyacc.compile({SQUARES!r})
+x, other = (polyacc.DeviceArray((8,), numpy.dtype("f"), card) for card in (1, 0))
+library.fill(3, x)
+y = library.squares(x)
+print(y.__dlpack_device__()[1], y.to_numpy()[7])
+try:
+    library.squares(x, out=other)
+except ValueError as error:
+    print(error)
+"""
+    variables = {"POLYACC_EMULATOR_ARCH": "sm_80,sm_80", "POLYACC_EMULATOR_REPORT": ""}
+    said = subprocess.check_output(
+        [sys.executable, "-c", script], env=os.environ | variables
+    )
+    assert said == b"1 9.0\nthe arrays are on different GPUs: [0, 1]\n"
