@@ -26,3 +26,9 @@ pub const EMULATOR: &str = "emulator/libcuda.so.1";
 pub const LIBRARY_WORKER: &str = "libraries/worker.py";
 /// Every [`Nest`], as a JSON array, within the bundle.
 pub const MANIFEST: &str = "nests.json";
+/// What a bundle of NPBench has of that project's checkout.
+pub const NPBENCH: &str = "npbench/kernels";
+/// The script that checks and times one of those kernels, within the bundle.
+pub const NPBENCH_SCRIPT: &str = "npbench/measure.py";
+/// The installed Python package, within the bundle.
+pub const NPBENCH_PACKAGE: &str = "npbench/polyacc.tar.xz";

@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use polyacc_bench::{EMULATOR, MANIFEST, RUNNER};
+use polyacc_bench::{EMULATOR, MANIFEST, NPBENCH_SCRIPT, RUNNER};
 use polyacc_cost::{Rate, calibration};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -44,6 +44,13 @@ tool=$2 finding=$4 errors="$0.$$"
 shift 6
 POLYACC_EMULATOR_ERRORS=$errors "$@" || exit
 [ "$tool" = synccheck ] || [ ! -s "$errors" ] || exit "$finding"
+"#;
+
+/// Claims that `a` and `b` have 2 and 8 times the speed of CuPy, and that `c` is wrong.
+const STAND_IN_FOR_THE_SCRIPT: &str = r#"import json, polyacc, sys
+name = sys.argv[sys.argv.index("--child") + 1]
+times = {"first call": 1, "polyacc": 0.001, "cupy": {"a": 0.002, "b": 0.008}.get(name)}
+print(json.dumps({"failed": "its results are wrong"} if name == "c" else times))
 "#;
 
 /// Runs a command, checks its exit status, and returns stdout and stderr.
@@ -424,4 +431,50 @@ fn a_run_goes_on_from_an_earlier_one() {
     assert_says(&part(0, &[]), "2 of 2 cases passed");
     assert_says(&workshop.read("out/results.txt"), "\nsquare ");
     assert_says(&part(0, &["--minutes", "0"]), "2 of 2 cases passed");
+}
+
+#[test]
+fn npbench_is_timed_beside_cupy_or_skipped_with_the_reason() {
+    let workshop = Workshop::new();
+    for name in ["a", "b", "c"] {
+        workshop.write(&format!("checkout/bench_info/{name}.json"), "");
+    }
+    workshop.write("checkout/LICENSE", "");
+    workshop.write("checkout/npbench/benchmarks/a/a_numpy.py", "");
+    workshop.write("polyacc/__init__.py", "");
+    let in_workshop = |command: &mut Command, arguments: &str| {
+        expect(
+            0,
+            command.current_dir(&workshop.0).args(arguments.split(' ')),
+        )
+    };
+    in_workshop(
+        &mut Command::new("python3"),
+        "-m tarfile -c p.tar.xz polyacc",
+    );
+    let said = in_workshop(
+        &mut pack(),
+        "bundle own --npbench checkout --package p.tar.xz",
+    );
+    assert_says(&said, "packed NPBench");
+    fs::remove_dir_all(workshop.path("polyacc")).unwrap();
+    workshop.write(&format!("bundle/{NPBENCH_SCRIPT}"), STAND_IN_FOR_THE_SCRIPT);
+    // Without `site`, it has no CuPy but one in the current folder.
+    workshop.program("python", "#!/bin/sh\nexec python3 -S \"$@\"\n");
+    let run = |status, arguments: &[&str]| {
+        let mut script = workshop.script_on_a_pretended_card("rates");
+        expect(status, script.args(arguments));
+        workshop.read("out/results.txt")
+    };
+
+    assert_says(&run(1, &[]), "skipped: Python cannot import cupy");
+    workshop.write("cupy.py", "");
+    assert_says(&run(1, &["--minutes", "0"]), "out of time");
+    let mean = "the geometric mean of 2 is 4.00 times cupy's speed; the target of 3 is met";
+    assert_says(&run(0, &["a", "b"]), mean);
+    let said = run(1, &["--resume", "out/results.json"]);
+    for text in ["resuming after 2", "failed: its results are wrong", mean] {
+        assert_says(&said, text);
+    }
+    assert_eq!(workshop.results()["npbench"][1]["cupy"], 0.008);
 }

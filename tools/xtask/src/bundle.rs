@@ -3,14 +3,34 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Result, shell, tasks};
+use crate::{Result, shell, tasks, wheel};
 
 const BASELINE: &str = "bench/baseline.tsv";
 
 /// Packs the project's own nests into `target/bundle`. `arguments` are options and more folders.
 pub fn bundle(arguments: &[&str]) -> Result {
     tasks::build()?;
-    shell::run(packer("bundle")?.args(arguments))
+    let mut pack = packer("bundle")?;
+    if arguments.iter().any(|it| it.starts_with("--npbench")) {
+        pack.arg("--package").arg(python_package()?);
+    }
+    shell::run(pack.args(arguments))
+}
+
+/// The wheel's files as an archive, which xz makes far smaller than the wheel.
+fn python_package() -> Result<PathBuf> {
+    let site = shell::target()?.join("bundled-package");
+    let mut pip = shell::command("python3");
+    pip.args(["-m", "pip", "install", "--quiet", "--upgrade"]);
+    pip.args(["--no-index", "--no-deps", "--no-compile", "--target"]);
+    shell::run(pip.arg(&site).arg(wheel::build()?))?;
+    let archive = site.with_extension("tar.xz");
+    let mut tar = shell::command("tar");
+    tar.args(["--create", "--use-compress-program=xz --x86 --lzma2 -T0"]);
+    tar.arg("--file").arg(&archive).arg("-C").arg(&site);
+    shell::run(tar.arg("polyacc"))?;
+    std::fs::remove_dir_all(site)?;
+    Ok(archive)
 }
 
 /// Fails if a counter of the emulator is worse than in the baseline.

@@ -8,6 +8,7 @@ mod device;
 mod estimates;
 mod library;
 mod measure;
+mod npbench;
 mod options;
 mod plot;
 mod process;

@@ -54,7 +54,7 @@ pub struct Options {
     /// Give up the host's answer at a large size after this long
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub host_seconds: u32,
-    /// The Python that has PyTorch (default python3); on the emulator, check PyTorch's versions on the CPU
+    /// The Python that has PyTorch, or CuPy for NPBench (default python3); on the emulator, check PyTorch's versions on the CPU
     #[arg(long, value_name = "PROGRAM")]
     pub python: Option<PathBuf>,
     /// Fail if a counter of the emulator is worse than in this file

@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::card::Card;
 use crate::device::{Case, Device};
+use crate::npbench::Kernel;
 use crate::results::Row;
 use crate::targets::Judgement;
 use crate::{Result, estimates, plot, rates, read_json, write};
@@ -24,6 +25,7 @@ pub struct Report<'a> {
     pub sanitizer_tools: Vec<String>,
     /// By size and name.
     pub rows: Vec<Row>,
+    pub npbench: Vec<Kernel>,
 }
 
 /// What a later run takes from `results.json`.
@@ -33,6 +35,8 @@ struct Earlier {
     libraries: Option<String>,
     sanitizer_tools: Vec<String>,
     cases: Vec<Row>,
+    #[serde(default)]
+    npbench: Vec<Kernel>,
 }
 
 impl<'a> Report<'a> {
@@ -50,6 +54,7 @@ impl<'a> Report<'a> {
             libraries: None,
             sanitizer_tools: Vec::new(),
             rows: Vec::new(),
+            npbench: Vec::new(),
         };
         report.say(format_args!("device: {}", device.name()));
         if let Some(speed) = (device.card.as_ref()).and_then(|card| card.copy_gigabytes_per_second)
@@ -81,9 +86,10 @@ impl<'a> Report<'a> {
         if earlier.device != self.device.name() {
             return Err(format!("{} has results from {}", path.display(), earlier.device).into());
         }
-        self.say(format_args!("resuming after {} cases", earlier.cases.len()));
+        let done = earlier.cases.len() + earlier.npbench.len();
+        self.say(format_args!("resuming after {done} cases"));
         (self.libraries, self.sanitizer_tools) = (earlier.libraries, earlier.sanitizer_tools);
-        self.rows = earlier.cases;
+        (self.rows, self.npbench) = (earlier.cases, earlier.npbench);
         Ok(())
     }
 
@@ -163,6 +169,7 @@ impl<'a> Report<'a> {
             "libraries": self.libraries,
             "sanitizer_tools": self.sanitizer_tools,
             "cases": self.rows,
+            "npbench": self.npbench,
             "targets": self.judgements(),
         });
         write(&out.join("results.json"), &format!("{json:#}\n"))?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use polyacc_bench::{LIBRARY_WORKER, Size};
+use polyacc_bench::{LIBRARY_WORKER, NPBENCH, Size};
 
 use crate::baseline::Baseline;
 use crate::bundle::Bundle;
@@ -17,7 +17,7 @@ use crate::report::Report;
 use crate::results::Row;
 use crate::sanitizer::Sanitizer;
 use crate::table::Table;
-use crate::{Result, estimates};
+use crate::{Result, estimates, npbench};
 
 /// Says whether everything passed.
 pub fn run(options: &Options) -> Result<bool> {
@@ -29,6 +29,12 @@ pub fn run(options: &Options) -> Result<bool> {
         .transpose()?;
     let bundle = Bundle::open()?;
     let device = Device::choose(&bundle, options.device)?;
+    if bundle.folder.join(NPBENCH).exists() {
+        if options.baseline.is_some() || options.write_baseline.is_some() {
+            return Err("a baseline is of nests, and this bundle has NPBench".into());
+        }
+        return npbench::run(&device, options, deadline);
+    }
     let cases = cases(&bundle, &device, options)?;
     if options.device == DeviceChoice::None {
         return time_the_host(&device, &cases, options);

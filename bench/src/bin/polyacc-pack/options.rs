@@ -18,6 +18,17 @@ pub struct Settings {
     /// Add its .mlir files, such as the PolyBench kernels
     #[arg(value_name = "FOLDER")]
     pub added: Vec<PathBuf>,
+    /// Pack this checkout of NPBench and the Python package, in place of the nests
+    #[arg(
+        long,
+        value_name = "FOLDER",
+        requires = "package",
+        conflicts_with = "added"
+    )]
+    pub npbench: Option<PathBuf>,
+    /// The installed package as a .tar.xz, which `cargo xtask bundle` makes
+    #[arg(long, hide = true)]
+    pub package: Option<PathBuf>,
     /// The cards to compile for
     #[arg(long, value_name = "sm_NN,...", value_delimiter = ',', action = ArgAction::Set)]
     #[arg(default_value = "sm_80,sm_90")]
