@@ -1,5 +1,5 @@
-//! Builds the files that the crate embeds: the runtime archive, the emulated driver, the launcher and
-//! the static part of the C library.
+//! Builds the files that the crate embeds: the runtime archive, the emulated driver, the launcher, the
+//! functions that print, and the static part of the C library.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -33,7 +33,11 @@ fn main() -> Result {
     }
     fs::write(out.join("runtime.map"), version_script(&built)?)?;
     fs::write(out.join("runtime.names"), dynamic_symbols(&built)?)?;
-    let mut cc = cc::Build::new().try_get_compiler()?.to_command();
+    println!("cargo::rerun-if-changed=src/host/print.c");
+    let mut build = cc::Build::new();
+    build.cargo_metadata(false).debug(false);
+    build.file("src/host/print.c").try_compile("print")?;
+    let mut cc = build.try_get_compiler()?.to_command();
     let nonshared = output(cc.arg("-print-file-name=libc_nonshared.a"))?;
     fs::write(out.join("libc_nonshared.a"), fs::read(nonshared)?)?;
 

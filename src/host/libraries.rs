@@ -1,4 +1,4 @@
-//! The shared libraries that compiled code may call, and where they are.
+//! The libraries that compiled code may call, and where they are.
 
 use std::cell::LazyCell;
 use std::ffi::{CStr, OsStr, c_char, c_int, c_void};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::ptr;
 
 use libloading::os::unix::Library;
+use object::read::archive::ArchiveFile;
 use polyacc_dialects::ir::Op;
 
 use crate::error::{Error, Result};
@@ -28,6 +29,9 @@ const SYSTEM: [&str; 7] = [
         false => "ld-linux-x86-64.so.2",
     },
 ];
+
+/// The archive of `print.c`.
+pub(super) const PRINTERS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libprint.a"));
 
 pub(super) const OPENMP: &str = "libomp.so.5";
 
@@ -76,15 +80,21 @@ pub(crate) fn openmp() -> Result<PathBuf> {
     })
 }
 
-/// The folder of the libraries behind `vector.print` and `printMemrefF32`.
+/// The folder of the libraries behind `printMemrefF32` and its like.
 pub(crate) fn runner_utilities() -> Result<&'static Path> {
     let folder = Path::new(LLVM_FOLDER);
     match (RUNNER_UTILITIES.iter()).find(|name| !folder.join(name).exists()) {
         None => Ok(folder),
         Some(name) => Err(Error::MissingTool(format!(
-            "{name} is not in {LLVM_FOLDER}; programs that print need it (Debian: apt-get install libmlir-22-dev)"
+            "{name} is not in {LLVM_FOLDER}; programs that print memrefs need it (Debian: apt-get install libmlir-22-dev)"
         ))),
     }
+}
+
+fn is_printer(name: &str) -> bool {
+    let symbols = ArchiveFile::parse(PRINTERS).and_then(|archive| archive.symbols());
+    let mut symbols = symbols.into_iter().flatten().flatten().flatten();
+    symbols.any(|symbol| symbol.name() == name.as_bytes())
 }
 
 /// Fails at a call of a function that a child process would not find, before any time is spent.
@@ -99,12 +109,10 @@ pub(crate) fn require_definitions(unit: &Unit) -> Result<()> {
             .flat_map(|path| unsafe { Library::new(path) });
         Vec::from_iter(opened.chain([Library::this()]))
     });
-    let ops = unit.op().walk();
-    if let Some(&print) = ops.iter().find(|op| op.is("vector.print")) {
-        runner_utilities().map_err(|missing| unit.error_at(print, missing.to_string()))?;
-    }
     let symbols = unit.op().body().ops();
-    for call in ops
+    for call in unit
+        .op()
+        .walk()
         .into_iter()
         .filter(|op| op.is("func.call") || op.is("llvm.call"))
     {
@@ -125,11 +133,15 @@ pub(crate) fn require_definitions(unit: &Unit) -> Result<()> {
         } else {
             ""
         };
+        let symbol = format!("{prefix}{name}");
         let has_it = |library: &Library| {
             // SAFETY: the address is not used.
-            unsafe { library.get::<*const ()>(format!("{prefix}{name}").as_bytes()) }.is_ok()
+            unsafe { library.get::<*const ()>(symbol.as_bytes()) }.is_ok()
         };
-        if !name.starts_with("llvm.") && !libraries.iter().any(has_it) {
+        if !name.starts_with("llvm.") && !is_printer(&symbol) && !libraries.iter().any(has_it) {
+            if name.starts_with("printMemref") {
+                runner_utilities().map_err(|missing| unit.error_at(call, missing.to_string()))?;
+            }
             let message = format!(
                 "`{}` has no body, and neither the C library nor MLIR's runner utilities have it. \
                  Give it one, or pick a function that does not call it with --entry",

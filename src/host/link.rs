@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::libraries::{self, RUNNER_UTILITIES};
+use super::libraries::{self, PRINTERS, RUNNER_UTILITIES};
 use crate::embedded::{RUNTIME, RUNTIME_NAME};
 use crate::error::{Error, Result};
 use crate::files::Scratch;
@@ -36,6 +36,7 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
         scratch.write(&format!("{name}.o"), object)?,
         // It has the compiler's builtins too, such as 128-bit division.
         scratch.provide(RUNTIME_NAME, RUNTIME)?,
+        scratch.provide("libprint.a", PRINTERS)?,
         scratch.provide("libc_nonshared.a", LIBC_NONSHARED)?,
     ];
     inputs.extend(libraries::system());

@@ -237,3 +237,38 @@ fn a_libomp_beside_the_executable_is_preferred() {
             .prints(&format!("runpath: [{}]", path.display()));
     }
 }
+
+#[test]
+fn printing_needs_no_library_of_llvm_and_gives_the_same_text() {
+    let mut source = String::from("func.func @main() {\nvector.print str \"%s\"\n");
+    let constants = [
+        ("[0x0001, 0x8000, 0x3555, 0xFBFF, 0xFC00, 0x7E00]", "6xf16"),
+        ("[0x0001, 0xBEAB, 0x7F80]", "3xbf16"),
+        ("[0.1, 1.0e20, 0xFFC00000]", "3xf32"),
+        ("[-0.0, 123456789.0]", "2xf64"),
+        ("[[-9223372036854775808], [1]]", "2x1xi64"),
+        ("[-1, 2]", "2xindex"),
+    ];
+    for (n, (values, r#type)) in constants.into_iter().enumerate() {
+        source += &format!(
+            "%v{n} = arith.constant dense<{values}> : vector<{type}>\nvector.print %v{n} : vector<{type}>\n"
+        );
+    }
+    let folder = Folder::new();
+    folder.write("input.mlir", source + "return\n}");
+    for product in ["libours.so", "theirs.o"] {
+        let compile = format!("compile input.mlir --target cpu -o {product}");
+        folder.polyacc(&compile).succeeds();
+    }
+    assert!(!folder.read("libours.so").contains("libmlir"));
+    let utilities = crate::support::found("runner utilities");
+    let link = format!(
+        "theirs.o -L{0} -Wl,-rpath,{0} -lmlir_c_runner_utils -lmlir_float16_utils -o theirs",
+        utilities.display()
+    );
+    folder.command("cc", &link).succeeds();
+    // Its `main` returns no status.
+    let theirs = folder.command("sh", "-c").arg("./theirs; true").succeeds();
+    let ours = folder.polyacc("run input.mlir --target cpu").succeeds();
+    assert_eq!(ours.prints("-65504").stdout, theirs.stdout);
+}
