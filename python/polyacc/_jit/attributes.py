@@ -10,13 +10,13 @@ from .inputs import Inputs
 from .scalars import number, python_number
 from .values import (
     ARRAYS,
+    NUMBERS,
     Method,
     Outer,
     Scalar,
     Unsupported,
     Value,
     dtype_of,
-    is_known,
     kind_of,
 )
 
@@ -97,6 +97,6 @@ def get(inputs: Inputs, owner: Value, name: str) -> Value:
             return _PROPERTIES[name](inputs.b, owner)
         if name in _METHODS:
             return Method(_METHODS[name], owner)
-    elif is_known(owner) and not isinstance(owner, tuple):
+    elif isinstance(owner, (*NUMBERS, np.dtype, np.finfo, np.iinfo)):
         return getattr(owner, name)
     raise Unsupported(f"the attribute `{name}` of {kind_of(owner)} is not supported")

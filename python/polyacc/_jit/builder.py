@@ -91,10 +91,10 @@ class Builder:
 
     def value(self, text: str, block: Block | None = None) -> str:
         """The result of an operation with no effect."""
-        for each in self.blocks:
+        block = block or self.block
+        for each in self.blocks[: self.blocks.index(block) + 1]:
             if text in each.results:
                 return each.results[text]
-        block = block or self.block
         name = block.results[text] = self.name()
         block.lines.append(self.locate(f"{name} = {text}"))
         return name

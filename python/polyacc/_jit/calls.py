@@ -14,10 +14,12 @@ import numpy as np
 from . import builtins, creation, elementwise, library, operators, prelude
 from .values import (
     FLOAT,
+    Compiled,
     Method,
     Unsupported,
     Value,
     View,
+    dtype_of,
     is_known,
     is_number,
     is_python,
@@ -50,12 +52,6 @@ _FOLDED = (
 )
 
 
-class Compiled:
-    """A function under `jit`. A call from another one inlines it."""
-
-    py_func: Callable[..., Value]
-
-
 def call(
     evaluator: Evaluator, callee: Value, arguments: list[Value], named: dict[str, Value]
 ) -> Value:
@@ -66,6 +62,8 @@ def call(
         callee = callee.py_func
     if not (is_known(callee) and isinstance(callee, Hashable) and callable(callee)):
         raise Unsupported(f"cannot call {kind_of(callee)}")
+    if "out" in named and callee in _RULES | prelude.FUNCTIONS:
+        return _into(evaluator, named.pop("out"), callee, arguments, named)
     is_scalar_type = isinstance(callee, type) and issubclass(callee, np.generic)
     if is_known((*arguments, *named.values())):
         is_pure = (
@@ -113,6 +111,27 @@ def call(
             callee,
         )
     raise Unsupported(f"`{_name(callee)}` is not supported")
+
+
+def _into(
+    evaluator: Evaluator,
+    out: Value,
+    callee: Value,
+    arguments: list[Value],
+    named: dict[str, Value],
+) -> Value:
+    evaluator.settle()
+    result = call(evaluator, callee, arguments, named)
+    if out is None:
+        return result
+    if not (isinstance(out, View) and out.dtype == dtype_of(result)):
+        raise Unsupported("`out` must be an array of the result's type")
+    shape = elementwise.as_array(evaluator.b, result).shape
+    elementwise.require_shape(
+        evaluator.b, out.shape, shape, "`out` has the wrong shape"
+    )
+    elementwise.assign(evaluator.b, out, result)
+    return out
 
 
 def _is_library(function: FunctionType) -> bool:

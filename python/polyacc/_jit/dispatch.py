@@ -17,7 +17,7 @@ from .._native import describe
 from .._options import Options
 from .._options import check as check_options
 from .builder import Check
-from .calls import Compiled
+from .values import Compiled
 from .version import MISS, Version
 
 P = ParamSpec("P")
@@ -43,6 +43,7 @@ class Jitted(Compiled, Generic[P, R]):
         is_plain = all(it <= inspect.Parameter.POSITIONAL_OR_KEYWORD for it in kinds)
         self._count = len(kinds) if is_plain else -1
         self._entries: dict[Hashable, list[tuple[Entry, list[Check]]]] = {}
+        self._constants: dict[str, str] = {}
         # Reads the file now, as it may be edited before the first call.
         linecache.checkcache(function.__code__.co_filename)
         linecache.getlines(function.__code__.co_filename, function.__globals__)
@@ -63,7 +64,7 @@ class Jitted(Compiled, Generic[P, R]):
 
     def _first_call(self, arguments: tuple[Any, ...]) -> R:
         key, sizes = describe(arguments)
-        version = Version(self._function, arguments)
+        version = Version(self._function, arguments, self._constants)
         source = version.entry_source()
         compiled = compile_mlir(version.mlir, **self._options)[version.name]
         namespace: dict[str, Any] = {
@@ -93,11 +94,15 @@ class Jitted(Compiled, Generic[P, R]):
 
     def mlir(self, *args: P.args, **kwargs: P.kwargs) -> str:
         """The MLIR that a call with these arguments would compile."""
-        return Version(self._function, self._bind(args, kwargs)).mlir
+        return Version(
+            self._function, self._bind(args, kwargs), dict(self._constants)
+        ).mlir
 
     def explain(self, *args: P.args, **kwargs: P.kwargs) -> Explanation:
         """What the compiler does with each loop, for a call with these arguments."""
-        version = Version(self._function, self._bind(args, kwargs))
+        version = Version(
+            self._function, self._bind(args, kwargs), dict(self._constants)
+        )
         files = {it.file for it in version.b.locations}
         sources = {file: "".join(linecache.getlines(file)) for file in sorted(files)}
         return explain(

@@ -79,13 +79,13 @@ def require_shape(
             b.block.facts += [one - other, other - one]
 
 
+def _counted(b: Builder, count: Scalar, is_set: Scalar) -> list[Value]:
+    return [(number(b, count) + number(b, is_set, INT)).scalar]
+
+
 def count_true(b: Builder, mask: Array) -> Affine:
     def step(index: Index, counts: list[Scalar]) -> list[Value]:
-        return [
-            (
-                number(b, counts[0]) + number(b, memory.element(b, mask, index), INT)
-            ).scalar
-        ]
+        return _counted(b, counts[0], memory.element(b, mask, index))
 
     count = affine(b, memory.fold(b, mask.shape, [number(b, 0).scalar], step)[0])
     count.symbols[0].cases = [[count]]
@@ -96,7 +96,20 @@ def compress(b: Builder, masked: Masked) -> View:
     """Moves the selected elements, or rows, together."""
     mask, values = in_memory(b, masked.mask), masked.values
     rest = values.shape[len(mask.shape) :]
-    result = memory.allocate(b, values.dtype, (count_true(b, mask), *rest))
+    count = count_true(b, mask)
+    if isinstance(values, View) and not rest:
+        # Storing each element, to be overwritten unless it is selected, needs no branch.
+        room = memory.allocate(b, values.dtype, (count + 1,))
+
+        def step(index: Index, counts: list[Scalar]) -> list[Value]:
+            memory.store(
+                b, room, (affine(b, counts[0]),), memory.element(b, values, index)
+            )
+            return _counted(b, counts[0], memory.element(b, mask, index))
+
+        memory.fold(b, mask.shape, [number(b, 0).scalar], step)
+        return memory.reinterpret(b, room.buffer, (count,), ZERO, None).view
+    result = memory.allocate(b, values.dtype, (count, *rest))
 
     def move(index: Index, position: Affine) -> None:
         with memory.loops(b, rest) as inner:
@@ -113,10 +126,10 @@ def for_each_true(
     """`body` gets each true element's index, and how many came before it."""
 
     def step(index: Index, counts: list[Scalar]) -> list[Value]:
-        is_set = number(b, memory.element(b, mask, index))
-        with memory.only_if(b, is_set.ssa):
+        is_set = memory.element(b, mask, index)
+        with memory.only_if(b, number(b, is_set).ssa):
             body(index, affine(b, counts[0]))
-        return [(number(b, counts[0]) + is_set.to(INT)).scalar]
+        return _counted(b, counts[0], is_set)
 
     memory.fold(b, mask.shape, [number(b, 0).scalar], step)
 

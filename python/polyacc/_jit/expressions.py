@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -284,28 +285,30 @@ class Evaluator:
     def short_circuit(
         self, is_and: bool, parts: Sequence[Callable[[], Value]]
     ) -> Value:
-        b, left = self.b, parts[0]()
-        if len(parts) == 1:
-            return left
+        result = parts[0]()
+        for part in parts[1:]:
+            result = self._connect(is_and, result, part)
+        return result
 
-        def rest() -> Value:
-            return self.short_circuit(is_and, parts[1:])
-
+    def _connect(self, is_and: bool, left: Value, right: Callable[[], Value]) -> Value:
+        b = self.b
         goes_on = self.truth(left) if is_and else self.negate(self.truth(left))
-        if (
-            isinstance(left, Scalar)
-            and left.dtype == BOOL
-            and isinstance(goes_on, Scalar)
-        ):
-            # With no effect to skip, both operands are computed, and the condition stays affine.
-            self.settle()
-            with b.inside() as block:
-                right = rest()
-            if not block.has_effects and (
-                isinstance(right, bool)
-                or isinstance(right, Scalar)
-                and right.dtype == BOOL
-            ):
-                b.splice(block)
-                return operators.connect(b, is_and, left, right)
-        return self.frame.choose(goes_on, rest, lambda: left)
+        if isinstance(goes_on, bool) or not _is_condition(left):
+            return self.frame.choose(goes_on, right, lambda: left)
+        # With no effect to skip, both operands are computed, and the condition stays affine.
+        self.settle()
+        with b.inside() as block:
+            value = right()
+        if not block.has_effects and _is_condition(value):
+            b.splice(block)
+            return operators.connect(b, is_and, left, value)
+        result = self.frame.choose(goes_on, right, lambda: left)
+        if not (isinstance(result, Scalar) and _is_condition(result)):
+            return result
+        if is_and:
+            return dataclasses.replace(result, if_true=left.if_true)
+        return dataclasses.replace(result, if_false=left.if_false)
+
+
+def _is_condition(value: Value) -> bool:
+    return isinstance(value, bool) or isinstance(value, Scalar) and value.dtype == BOOL

@@ -2,8 +2,9 @@
 
 import builtins
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from .builder import Builder
 from .values import (
     NUMBERS,
     Buffer,
+    Compiled,
     Listed,
+    Method,
     Outer,
     Scalar,
     Unsupported,
@@ -41,8 +44,9 @@ class Input:
 
 
 class Inputs:
-    def __init__(self, b: Builder) -> None:
-        self.b = b
+    def __init__(self, b: Builder, constants: dict[str, str]) -> None:
+        # `constants` has the first value of each global number, over all versions.
+        self.b, self.constants = b, constants
         self.inputs: list[Input] = []
         # Each array, with the Python expression for it.
         self.arrays: dict[str, Any] = {}
@@ -81,7 +85,13 @@ class Inputs:
         guard, kind = self.b.guards.add, describe((value,))[0][0][0]
         if isinstance(kind, tuple):
             return self._array(value, kind, python, name)
-        if isinstance(value, type | ModuleType | bool) or callable(value):
+        if isinstance(value, MethodType):
+            function = self.capture(value.__func__, f"{python}.__func__", True, name)
+            return Method(
+                function,
+                self.capture(value.__self__, f"{python}.__self__", is_constant, name),
+            )
+        if isinstance(value, ModuleType) or _stands_for_itself(value):
             guard(f"{python} is {self.refer(value)}")
             return (
                 Outer(value, self.refer(value), True)
@@ -89,7 +99,13 @@ class Inputs:
                 else value
             )
         guard(f"type({python}) is {self.refer(type(value))}")
-        if isinstance(value, _IMMUTABLE) or isinstance(value, NUMBERS) and is_constant:
+        is_number = isinstance(value, NUMBERS)
+        if (
+            isinstance(value, _IMMUTABLE)
+            or is_number
+            and is_constant
+            and self._is_steady(python, value)
+        ):
             known = self.refer(value)
             guard(f"{python} is {known} or repr({python}) == repr({known})")
             return value
@@ -102,6 +118,10 @@ class Inputs:
                 for place, item in enumerate(value)
             )
         return Outer(value, python, is_constant)
+
+    def _is_steady(self, python: str, value: object) -> bool:
+        """A global that has once changed is passed like an argument, and compiles nothing more."""
+        return self.constants.setdefault(python, repr(value)) == repr(value)
 
     def _number(self, value: Any, python: str, name: str) -> Scalar:
         dtype = dtype_of(value)
@@ -122,7 +142,7 @@ class Inputs:
         self, value: Any, kind: tuple[Any, ...], python: str, name: str
     ) -> Value:
         _, dtype, rank, layout, is_writable, _ = kind
-        if isinstance(value, np.matrix | np.ma.MaskedArray):
+        if _has_other_operators(value):
             raise Unsupported(
                 f"`{name}` is a {type(value).__name__}, whose operators differ from an array's"
             )
@@ -184,3 +204,24 @@ class Inputs:
         if hasattr(builtins, name):
             return getattr(builtins, name)
         raise NameError(f"name {name!r} is not defined")
+
+
+def _stands_for_itself(value: object) -> bool:
+    """Whether it is used only by being called or passed on, so that its identity is guard enough."""
+    if isinstance(
+        value, bool | FunctionType | BuiltinFunctionType | np.ufunc | Compiled
+    ):
+        return True
+    if isinstance(value, type) and issubclass(value, BaseException):
+        return True
+    package = str(getattr(value, "__module__", "")).partition(".")[0]
+    return (callable(value) or value is np.mgrid) and package in ("builtins", "numpy")
+
+
+def _has_other_operators(array: object) -> bool:
+    if isinstance(array, np.ndarray):
+        return (
+            isinstance(array, np.matrix)
+            or type(array).__array_ufunc__ is not np.ndarray.__array_ufunc__
+        )
+    return not hasattr(array, "dtype") and isinstance(array, Sequence)

@@ -74,6 +74,16 @@ def reshape(b: Builder, a: Value, shape: Value) -> Value:
     return shapes.reshape(b, as_array(b, a), shape)
 
 
+def ascontiguousarray(b: Builder, a: Value, dtype: Value = None) -> Value:
+    array = (
+        creation.asarray(b, a, dtype)
+        if ndim(b, a)
+        else reshape(b, creation.asarray(b, a, dtype), 1)
+    )
+    is_kept = isinstance(array, View) and shapes.is_contiguous(b, array)
+    return array if is_kept else creation.copy(b, array)
+
+
 def transpose(b: Builder, a: Value, axes: Value = None) -> Value:
     return a if is_number(a) else shapes.transpose(b, as_array(b, a), axes)
 
@@ -263,6 +273,8 @@ FUNCTIONS: dict[Value, Callable[..., Value]] = {
     },
     np.ravel: lambda b, a: reshape(b, a, -1),
     np.matmul: reductions.matmul,
+    np.einsum: reductions.einsum,
+    np.ascontiguousarray: ascontiguousarray,
     np.sum: _total(np.add),
     np.prod: _total(np.multiply),
     **dict.fromkeys((np.max, np.amax), _extreme(np.maximum)),

@@ -289,16 +289,16 @@ def _histogram(a: Any, bins: Any = 10, *, weights: Any = None) -> Any:
     if low == high:
         low, high = low - 0.5, high + 0.5
     edges = np.linspace(low, high, bins + 1)
-    guess = np.minimum(
-        ((values - low) / (high - low) * bins).astype(np.int64), bins - 1
-    )
-    # Rounding may have put a value beside its bin.
-    lower = guess - (values < edges[guess])
-    place = lower + ((values >= edges[lower + 1]) & (lower != bins - 1))
     counts = np.zeros(bins, np.int64 if weights is None else weights.dtype)
     if weights is not None and weights.shape != a.shape:
         raise ValueError("weights should have the same shape as a.")
-    np.add.at(counts, place, 1 if weights is None else np.ravel(weights))
+    flat, scale = None if weights is None else np.ravel(weights), bins / (high - low)
+    for i, value in enumerate(values):
+        place = min(np.int32((value - low) * scale), bins - 1)
+        # Rounding may have put the value beside its bin.
+        place -= value < edges[place]
+        place += (value >= edges[place + 1]) & (place != bins - 1)
+        counts[place] += 1 if flat is None else flat[i]
     return counts, edges
 
 
@@ -364,3 +364,45 @@ def _solve(a: Any, b: Any) -> Any:
 @_for(np.linalg.inv)
 def _inv(a: Any) -> Any:
     return np.linalg.solve(a, np.eye(len(a), dtype=a.dtype))
+
+
+@_for(np.isclose)
+def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    a, b = np.asarray(a), np.asarray(b * 1.0)
+    return (np.abs(a - b) <= atol + rtol * np.abs(b)) & np.isfinite(b) | (a == b)
+
+
+@_for(np.allclose)
+def _allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    return bool(np.all(np.isclose(a, b, rtol, atol)))
+
+
+@_for(np.angle)
+def _angle(z: Any) -> Any:
+    return np.arctan2(np.imag(z), np.real(z))
+
+
+@_for(np.fliplr)
+def _fliplr(m: Any) -> Any:
+    return m[:, ::-1]
+
+
+@_for(np.flipud)
+def _flipud(m: Any) -> Any:
+    return m[::-1]
+
+
+@_for(np.meshgrid)
+def _meshgrid(*xi: Any, indexing: Any = "xy") -> Any:
+    shape: Any = ()
+    for x in xi:
+        shape += (x.size,)
+    grids: Any = ()
+    for axis, x in enumerate(xi):
+        grid = np.full(
+            shape, np.ravel(x)[(slice(None),) + (None,) * (len(xi) - 1 - axis)]
+        )
+        grids += (
+            grid.swapaxes(0, 1).copy() if indexing == "xy" and len(xi) > 1 else grid,
+        )
+    return grids

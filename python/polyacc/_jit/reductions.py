@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from . import elementwise, memory, operators, shapes
-from .affine import ZERO, Index
+from . import elementwise, indexing, memory, operators, shapes
+from .affine import ONE, ZERO, Index
 from .builder import Builder
 from .scalars import number
 from .values import (
@@ -180,3 +180,44 @@ def argument_of(b: Builder, ufunc: np.ufunc, array: Array, axis: int) -> Value:
 
     shape = array.shape[:axis] + array.shape[axis + 1 :]
     return memory.copy(b, Lazy(dtype_of(0), shape, search)) if shape else search(())
+
+
+def einsum(b: Builder, subscripts: Value, *operands: Value) -> Value:
+    if not isinstance(subscripts, str) or "." in subscripts:
+        raise Unsupported(
+            "`einsum` takes a constant string of subscripts, with no `...`"
+        )
+    left, arrow, right = subscripts.replace(" ", "").partition("->")
+    terms, letters = left.split(","), left.replace(",", "")
+    kept = (
+        right
+        if arrow
+        else "".join(sorted(it for it in letters if letters.count(it) == 1))
+    )
+    arrays = [elementwise.in_memory(b, elementwise.as_array(b, it)) for it in operands]
+    # NumPy itself checks the subscripts.
+    dtype = np.einsum(
+        subscripts, *(np.zeros((1,) * len(it.shape), it.dtype) for it in arrays)
+    ).dtype
+    if len(arrays) == 1 and set(letters) == set(kept):
+        raise Unsupported(
+            "an `einsum` that only rearranges is not supported; use `transpose`"
+        )
+    order = list(
+        dict.fromkeys([*kept[:-1], *(it for it in letters if it not in kept), *kept])
+    )
+    factors = []
+    for term, array in zip(terms, arrays):
+        sizes = dict(zip(term, array.shape))
+        message = "einsum: the sizes of a repeated subscript differ"
+        elementwise.require_shape(
+            b, array.shape, tuple(sizes[it] for it in term), message
+        )
+        axes = tuple((order.index(it), ONE) for it in term)
+        shape = tuple(sizes.get(it, ONE) for it in order)
+        factors.append(indexing.compose(b, array, shape, (ZERO,) * len(term), axes))
+    product = elementwise.cast(b, factors[0], dtype)
+    for factor in factors[1:]:
+        product = elementwise.apply(b, np.multiply, product, factor)
+    summed = tuple(place for place, it in enumerate(order) if it not in kept)
+    return reduce(b, np.add, product, summed, dtype) if summed else product

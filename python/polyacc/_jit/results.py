@@ -97,8 +97,9 @@ class Results:
                 ]
                 name, shape = (
                     f"o{len(self.outputs)}",
-                    "".join(f"{it.python}, " for it in own.shape),
+                    "".join(f"max({it.python}, 0), " for it in own.shape),
                 )
+                # A size is negative only in a call that raises before it is used.
                 self.allocations.append(
                     f"{name} = {refer(empty)}(({shape}), {refer(own.dtype)}, {self.like})"
                 )

@@ -59,7 +59,7 @@ def reshape(b: Builder, array: Array, shape: Value) -> Array:
     message = "cannot reshape an array into a shape of another size"
     elementwise.require_shape(b, (integers.product(b, sizes),), (total,), message)
     view: View = elementwise.in_memory(b, array)
-    if _is_contiguous(b, view):
+    if is_contiguous(b, view):
         buffer = memory.reinterpret(
             b, view.buffer, sizes, memory.layout(b, view)[0], None
         )
@@ -107,7 +107,7 @@ def _unit_axes_only(b: Builder, old: Index, new: Index) -> list[int | None] | No
     return [None if size == ONE else next(remaining) for size in new]
 
 
-def _is_contiguous(b: Builder, view: View) -> bool:
+def is_contiguous(b: Builder, view: View) -> bool:
     moving = [
         (dimension, axis)
         for dimension, axis in enumerate(view.axes)

@@ -28,7 +28,8 @@ from .values import (
     kind_of,
 )
 
-VALUE = "$value"
+# The result of a conditional expression, and whether every path to here has raised.
+VALUE, RAISED = "$value", "$raised"
 
 
 class Frame:
@@ -123,6 +124,10 @@ class Frame:
                 self._update(target, op, value)
             case ast.Expr(value):
                 elementwise.in_memory(b, evaluator.value(value))
+            case ast.If(test, [ast.Raise(ast.expr() as exception, None) as only], []):
+                unless = evaluator.negate(evaluator.test(test))
+                with self.at(only):
+                    self._raise(exception, unless)
             case ast.If():
                 self._if(statement, [], live)
             case ast.For() | ast.While():
@@ -140,10 +145,8 @@ class Frame:
                 self._assert(
                     evaluator.test(test), AssertionError, [message] if message else []
                 )
-            case ast.Raise(ast.Call(kind, arguments, []), None):
-                self._raise(kind, arguments)
-            case ast.Raise(ast.Name() as kind, None):
-                self._raise(kind, [])
+            case ast.Raise(ast.expr() as exception, None):
+                self._raise(exception, False)
             case ast.Pass():
                 pass
             case _:
@@ -151,17 +154,27 @@ class Frame:
                     f"this kind of statement ({type(statement).__name__}) is not supported"
                 )
 
-    def _raise(self, kind: ast.expr, arguments: list[ast.expr]) -> None:
-        error = self.evaluator.value(kind)
+    def _raise(self, exception: ast.expr, unless: Condition) -> None:
+        arguments = exception.args if isinstance(exception, ast.Call) else []
+        error = self.evaluator.value(
+            exception.func if isinstance(exception, ast.Call) else exception
+        )
         if not (isinstance(error, type) and issubclass(error, Exception)):
             raise Unsupported("only an exception class can be raised")
-        self._assert(False, error, arguments)
-        self.variables.update({SKIP: True, BREAK: True, RETURN: True})
+        self._assert(unless, error, arguments)
+        if unless is False:
+            self.variables.update({SKIP: True, RAISED: True})
 
     def _assert(
         self, condition: Condition, error: type[Exception], arguments: list[ast.expr]
     ) -> None:
-        given = self.evaluator.values(arguments)
+        # An f-string's fields are shown as they are written.
+        given = [
+            ast.unparse(it)[2:-1]
+            if isinstance(it, ast.JoinedStr)
+            else self.evaluator.value(it)
+            for it in arguments
+        ]
         if len(given) > 1 or not all(map(is_known, given)):
             raise Unsupported("an exception takes one constant message")
         if condition is not True:
@@ -171,7 +184,7 @@ class Frame:
     def assign(self, target: ast.expr, value: Value) -> None:
         match target:
             case ast.Name(name):
-                self.variables[name] = elementwise.in_memory(self.b, value)
+                self._bind(name, value)
             case ast.Tuple(targets) | ast.List(targets):
                 items = self.items(elementwise.in_memory(self.b, value), len(targets))
                 if len(items) != len(targets):
@@ -188,6 +201,9 @@ class Frame:
                 raise Unsupported(
                     "only variables and parts of arrays can be assigned to"
                 )
+
+    def _bind(self, name: str, value: Value) -> None:
+        self.variables[name] = elementwise.in_memory(self.b, value)
 
     def items(self, value: Value, count: int | None = None) -> Sequence[Value]:
         return iteration.unpack(self.b, value, count)
@@ -248,20 +264,18 @@ class Frame:
         self.evaluator.settle()
         self.branch(
             condition,
-            lambda: self.variables.update({VALUE: then()}),
-            lambda: self.variables.update({VALUE: otherwise()}),
+            lambda: self._bind(VALUE, then()),
+            lambda: self._bind(VALUE, otherwise()),
             frozenset([VALUE]),
         )
         return self.variables.pop(VALUE)
 
     def outgoing(self, names: Sequence[str]) -> list[Value]:
         """The values of `names` for a join. After a `return` only its result is of use."""
+        if RAISED in self.variables:
+            return [UNUSED] * len(names)
         has_left = self.variables[RETURN] is True
-        for name in (RESULT, VALUE):
-            if name in names:
-                self.variables[name] = elementwise.in_memory(
-                    self.b, self.variables[name]
-                )
+        self._bind(RESULT, self.variables[RESULT])
         return [
             UNUSED
             if has_left and it.isidentifier()
@@ -308,3 +322,5 @@ class Frame:
         header = f"scf.if {number(b, condition).ssa} -> ({', '.join(join.types)})"
         results = b.region_op(len(join.types), header, ends[0][0], " else", ends[1][0])
         self.variables = before | dict(zip(names, join.receive(results)))
+        if all(RAISED in own for _, own in ends):
+            self.variables = before | {SKIP: True, RAISED: True}

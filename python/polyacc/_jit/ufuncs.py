@@ -128,7 +128,7 @@ def _power(x: Number, y: Number) -> Number:
         return FORMULAS[np.sqrt](x)
     if x.dtype.kind == "f":
         return x.apply("math.powf", y)
-    power = (y * x.apply("complex.log")).apply("complex.exp")
+    power = _exp(y * x.apply("complex.log"))
     return power.where(x.compare("ne", 0), 0).where(y.compare("ne", 0), 1)
 
 
@@ -184,6 +184,28 @@ def _multiply(x: Number, y: Number) -> Number:
     return x & y if x.dtype == BOOL else x * y
 
 
+def _divide(x: Number, y: Number) -> Number:
+    if x.dtype.kind != "c":
+        return x / y
+    # Smith's method, as in NumPy.
+    (a, b), (c, d) = ((it.part("re"), it.part("im")) for it in (x, y))
+    is_flat = _absolute(c).compare("ge", _absolute(d))
+    large, small = c.where(is_flat, d), d.where(is_flat, c)
+    ratio = (small / large).where(large.compare("ne", 0), 0)
+    scale = large.like(1) / (large + small * ratio)
+    real = (a + b * ratio).where(is_flat, a * ratio + b)
+    imaginary = (b - a * ratio).where(is_flat, b * ratio - a)
+    return complex_number(real * scale, imaginary * scale, x.dtype)
+
+
+def _exp(x: Number) -> Number:
+    if x.dtype.kind != "c":
+        return x.apply("math.exp")
+    radius, angle = x.part("re").apply("math.exp"), x.part("im")
+    imaginary = (radius * angle.apply("math.sin")).where(angle.compare("ne", 0), angle)
+    return complex_number(radius * angle.apply("math.cos"), imaginary, x.dtype)
+
+
 def _log_add_exp(x: Number, y: Number) -> Number:
     rest = (-_absolute(x - y)).apply("math.exp").apply("math.log1p")
     return x.apply("arith.maximumf", y) + rest.where(x.compare("ne", y), math.log(2))
@@ -208,7 +230,8 @@ FORMULAS: dict[Any, Formula] = {
     np.add: lambda x, y: x | y if x.dtype == BOOL else x + y,
     np.subtract: lambda x, y: x - y,
     np.multiply: _multiply,
-    np.true_divide: lambda x, y: x / y,
+    np.true_divide: _divide,
+    np.exp: _exp,
     np.floor_divide: lambda x, y: _divmod(x, y)[0],
     np.remainder: lambda x, y: _divmod(x, y)[1],
     np.fmod: _fmod,
@@ -250,7 +273,7 @@ FORMULAS: dict[Any, Formula] = {
     **{getattr(np, it): _rounding(it) for it in ("floor", "ceil", "trunc")},
     **{
         getattr(np, it): _math(it, True)
-        for it in ("sqrt", "exp", "log", "sin", "cos", "tan", "tanh")
+        for it in ("sqrt", "log", "sin", "cos", "tan", "tanh")
     },
     **{
         getattr(np, it): _math(it)

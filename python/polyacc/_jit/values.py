@@ -166,6 +166,12 @@ class Method:
     receiver: Value
 
 
+class Compiled:
+    """A function under `jit`. A call from another one inlines it."""
+
+    py_func: Callable[..., Value]
+
+
 def is_number(value: Value) -> bool:
     return isinstance(value, (Scalar, *NUMBERS))
 

@@ -19,10 +19,15 @@ MISS = object()
 
 
 class Version:
-    def __init__(self, function: FunctionType, arguments: Sequence[object]) -> None:
+    def __init__(
+        self,
+        function: FunctionType,
+        arguments: Sequence[object],
+        constants: dict[str, str],
+    ) -> None:
         code = function.__code__
         b = self.b = Builder(Location(code.co_filename, code.co_firstlineno, 1))
-        self.inputs = Inputs(b)
+        self.inputs = Inputs(b, constants)
         self.name = (
             function.__name__
             if function.__name__.isascii() and function.__name__.isidentifier()

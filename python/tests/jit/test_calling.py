@@ -64,7 +64,10 @@ def test_methods_keywords_and_pickling():
         @polyacc.jit
         def decay(self, steps=1, *, floor=0.0):
             for _ in range(steps):
-                self.cells[:] = np.maximum(self.cells * self.rate, floor)
+                self.cells[:] = np.maximum(self.decayed(), floor)
+
+        def decayed(self):
+            return self.cells * self.rate
 
     grid = Grid()
     grid.decay()
@@ -107,3 +110,13 @@ def test_device_arrays_are_used_in_place(device):
     np.testing.assert_array_equal(on_device.to_host(), y)
     np.testing.assert_array_equal(roots.to_numpy(), expected[0])
     assert total == expected[1]
+
+
+def test_a_global_that_keeps_changing_stops_compiling(monkeypatch):
+    rate = 1.0
+    scale = polyacc.jit(lambda x: rate * x)
+    for rate in (1.0, 2.0):
+        assert scale(3.0) == 3 * rate
+    monkeypatch.setattr(polyacc.Jitted, "_first_call", None)
+    rate = 5.0
+    assert scale(3.0) == 15

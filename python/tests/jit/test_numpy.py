@@ -137,7 +137,8 @@ GROUPS = {
         n.cumsum(); np.cumprod(a, axis=1); np.trace(a); np.maximum.reduce(n); sum(u); max(u)""",
     "products": """
         a @ a.T; a @ u; u @ u; a.T[0] @ a; c @ a.T; a @ c.swapaxes(1, 2); np.dot(a, u); np.dot(2, u)
-        np.outer(u, n); np.subtract.outer(u, a); n @ n.T; np.vdot(a, a)""",
+        np.outer(u, n); np.subtract.outer(u, a); n @ n.T; np.vdot(a, a); np.einsum("ij,kj", a, n)
+        np.einsum("bii->b", c[:, :, :3]); np.dot(a, u, out=np.empty(3))""",
     "linear algebra": """
         np.linalg.solve(a @ a.T, a); np.linalg.inv(a[:, :3]); np.linalg.cholesky(a @ a.T); np.cov(a)""",
     "shapes": """
@@ -150,7 +151,8 @@ GROUPS = {
         np.zeros((2, len(u)), np.int32); np.ones(3); np.full(a.shape, 2); np.zeros_like(n)
         np.full_like(a, 7, dtype=bool); np.eye(3, len(u), 1); np.arange(len(u), -3, -2)
         np.arange(0.5, u[0] + 5, 0.7); np.linspace(-1, u[0], 5); np.array([[u[0], 2], [3, 4]])
-        np.mgrid[0:2, 1 : len(u)][1]; np.float32(u[0]); np.histogram(c, 4); np.array(u[0])""",
+        np.mgrid[0:2, 1 : len(u)][1]; np.float32(u[0]); np.histogram(c, 4); np.array(u[0])
+        np.meshgrid(u, a[:, 0]); np.ascontiguousarray(a.T); np.allclose(a, a + 1e-9)""",
     "advanced indexing": """
         u[n]; a[n[0] % 3]; a[:, n[1]]; c[1, :, n[0]]; c[[0, 1], :, [2, -1]]; c[:, n % 3, n]
         a[a > 0]; a[a[:, 0] > 0]; a[:, u > 0]; a[a > 0].mean(); (a[a > 0] * 2).max(); np.where(a > 0)
