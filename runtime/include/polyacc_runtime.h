@@ -302,8 +302,10 @@ void polyacc_out_of_bounds(const char *name);
  * once polyacc_close has returned 1. */
 int32_t polyacc_has_vector_units(void);
 
-/* Asks for huge pages for a new buffer, if it is large. */
-void polyacc_advise_pages(void *address, size_t bytes);
+/* malloc and polyacc_release for code that has such loops, to spare it page faults. The first asks for
+ * huge pages, and the second keeps up to 64 MiB of large buffers for it. free also takes those. */
+void *polyacc_allocate(size_t bytes);
+void polyacc_recycle(void *address);
 
 /* malloc and free for `--memory managed`. Where there is no managed memory they are just those, and
  * polyacc_free also takes what malloc has returned. */

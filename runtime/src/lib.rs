@@ -11,6 +11,7 @@
 pub mod abi;
 mod batch;
 mod bounds;
+mod buffers;
 mod constants;
 mod context;
 mod credit;
@@ -21,7 +22,6 @@ mod driver;
 mod errors;
 mod fork;
 mod graphs;
-mod huge_pages;
 mod kernels;
 mod lane;
 mod layout;

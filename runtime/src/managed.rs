@@ -17,9 +17,9 @@ static LIVE: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 
 // SAFETY: the signatures are those of stdlib.h and malloc.h.
 unsafe extern "C" {
-    safe fn malloc(bytes: usize) -> *mut c_void;
-    fn free(address: *mut c_void);
-    fn malloc_usable_size(address: *mut c_void) -> usize;
+    pub(crate) safe fn malloc(bytes: usize) -> *mut c_void;
+    pub(crate) fn free(address: *mut c_void);
+    pub(crate) fn malloc_usable_size(address: *mut c_void) -> usize;
 }
 
 /// Managed memory if there is any to be had. A session copies the other kind, or says why it cannot.
@@ -59,11 +59,11 @@ pub(crate) unsafe fn release(address: *mut c_void) {
     }
 }
 
-/// Frees memory that the thread's span may have on the device.
+/// Drops what the thread's span has on the device of memory that is about to be freed.
 ///
 /// # Safety
 /// As for `free`.
-pub(crate) unsafe fn release_in_span(address: *mut c_void) {
+pub(crate) unsafe fn discard_in_span(address: *mut c_void) {
     // SAFETY: the caller's promise.
     unsafe {
         if span::is_in_use() && !address.is_null() {
@@ -74,6 +74,5 @@ pub(crate) unsafe fn release_in_span(address: *mut c_void) {
             };
             span::announce(whole, Access::OVERWRITE);
         }
-        free(address);
     }
 }

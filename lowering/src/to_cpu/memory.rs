@@ -121,9 +121,17 @@ impl<'a, 'c> Memory<'a, 'c> {
     }
 }
 
+/// LLVM vectorises no access to an `i1`, which in memory is a byte of 0 or 1.
+fn in_memory<'c>(builder: Builder<'c>, ty: Type<'c>) -> Type<'c> {
+    match ty == builder.int_type(1) {
+        true => builder.int_type(8),
+        false => stored_type(builder, ty),
+    }
+}
+
 impl<'c> Elements<'c> for Memory<'_, 'c> {
     fn read(&self, scope: &mut Scope<'c>, place: &Place, ty: Type<'c>) -> Value<'c> {
-        let (builder, stored) = (scope.builder, stored_type(scope.builder, ty));
+        let (builder, stored) = (scope.builder, in_memory(scope.builder, ty));
         let pointer = self.pointer(scope, place, stored);
         let load = builder
             .op("llvm.load")
@@ -135,11 +143,12 @@ impl<'c> Elements<'c> for Memory<'_, 'c> {
     }
 
     fn write(&self, scope: &mut Scope<'c>, place: &Place, value: Value<'c>) {
-        let (builder, stored) = (scope.builder, stored_type(scope.builder, value.ty()));
-        let operands = [
-            builder.int_cast(value, stored),
-            self.pointer(scope, place, stored),
-        ];
+        let (builder, stored) = (scope.builder, in_memory(scope.builder, value.ty()));
+        let value = match value.ty() == builder.int_type(1) {
+            true => builder.op("arith.extui").operands(&[value]).value(stored),
+            false => builder.int_cast(value, stored),
+        };
+        let operands = [value, self.pointer(scope, place, stored)];
         self.note(place, builder.op("llvm.store").operands(&operands).build());
     }
 }

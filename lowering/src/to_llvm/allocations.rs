@@ -1,8 +1,9 @@
-//! Where the program's allocations go to the runtime: all under `--memory managed`, and their ends if it has spans.
-//! If a call may stop at an assertion, the runtime hears of each, so that it can free them.
+//! Where the program's allocations go to the runtime: all under `--memory managed` or beside loops for the CPU,
+//! and their ends if it has spans. If a call may stop at an assertion, the runtime hears of each, so that it can free them.
 
 use crate::device_entry::is_public;
 use crate::operations::as_memory_op;
+use crate::to_cpu::HAS_VECTOR_UNITS;
 use crate::{Options, functions};
 use melior::ir::r#type::FunctionType;
 use polyacc_dialects::ir::result_types;
@@ -34,7 +35,9 @@ impl<'c> Allocations<'c> {
         if !sessions.iter().any(|open| open.has_attr("managed")) || names("realloc") {
             let has_spans = !module.find_all("polyacc.begin_span").is_empty();
             return Self {
-                replaced: if has_spans {
+                replaced: if names(HAS_VECTOR_UNITS) {
+                    &[("malloc", "polyacc_allocate"), ("free", "polyacc_recycle")]
+                } else if has_spans {
                     &[("free", "polyacc_release")]
                 } else {
                     &[]
@@ -100,6 +103,9 @@ impl<'c> Allocations<'c> {
             let copy = b.clone_shell(declaration, &[]);
             copy.set_attr("sym_name", b.string_attr(ours));
             copy.set_attr("visibility_", b.i64_attr(super::HIDDEN));
+            if plain == "malloc" {
+                copy.set_attr("res_attrs", b.parse_attr("[{llvm.noalias}]"));
+            }
             let keeps_malloc = |function: &Op| {
                 self.escaping
                     .contains(function.string("sym_name").unwrap_or_default())

@@ -11,9 +11,8 @@ use super::data::{Globals, Image, address_of};
 use crate::device_entry::is_argument;
 use crate::import::FAILED_ASSERTION;
 use crate::operations::{element_bits, scalar_bits};
-use crate::to_cpu::HAS_VECTOR_UNITS;
 use crate::to_cubin::images_of;
-use polyacc_dialects::ir::{is_identity, shape, strides};
+use polyacc_dialects::ir::{shape, strides};
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::gpu::Card;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -54,7 +53,6 @@ pub(super) fn lower<'c>(
     }
     lowering.adapt_host_code(module)?;
     ops.into_iter().try_for_each(|op| lowering.lower(op))?;
-    lowering.advise_pages(module)?;
     lowering.declare_callees(module)?;
     Ok(lowering.constants)
 }
@@ -286,28 +284,6 @@ impl<'c> Lowering<'c> {
             _ => return Err(op.error("polyacc-to-gpu must run before polyacc-to-llvm")),
         };
         op.replace_with(result.as_slice());
-        Ok(())
-    }
-
-    /// Where there is code for the CPU, follows each allocation that may be large by a request for huge pages.
-    fn advise_pages(&mut self, module: Op<'c>) -> Result<(), Failed> {
-        const FEW_ELEMENTS: i64 = 1 << 16;
-        let mut symbols = module.body().ops().into_iter();
-        if !symbols.any(|op| op.string("sym_name") == Some(HAS_VECTOR_UNITS)) {
-            return Ok(());
-        }
-        for op in module.find_all("memref.alloc") {
-            let buffer = op.result(0);
-            let is_plain = MemRefType::try_from(buffer.ty())
-                .is_ok_and(|ty| is_identity(ty) && element_bits(ty.element()).is_some());
-            let mut sizes = shape(buffer.ty()).unwrap_or_default().into_iter();
-            let count = sizes.try_fold(1_i64, |count, size| count.checked_mul(size?));
-            if is_plain && count.is_none_or(|count| count > FEW_ELEMENTS) {
-                let b = Builder::after(self.context, op);
-                let arguments = HostArray::of(b, op, buffer)?.bytes(b);
-                self.call_named(b, "polyacc_advise_pages", &arguments, &[]);
-            }
-        }
         Ok(())
     }
 

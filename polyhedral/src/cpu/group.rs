@@ -288,10 +288,9 @@ impl<'a> Group<'a> {
         }
     }
 
-    /// The strongly connected components, sources first.
-    pub(super) fn cycles(&self) -> Vec<Self> {
+    /// The positions in each strongly connected component, sources first.
+    pub(super) fn components(&self) -> Vec<Vec<usize>> {
         let pieces = Vec::from_iter(0..self.pieces.len());
-        let cycles = cycles(&pieces, self.links.iter(), |_| 0);
-        cycles.iter().map(|cycle| self.subset(cycle)).collect()
+        cycles(&pieces, self.links.iter(), |_| 0)
     }
 }

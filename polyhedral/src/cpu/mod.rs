@@ -1,10 +1,11 @@
 //! Maps a scheduled SCoP to tiled loops for threads and vector units.
 //!
-//! The steps are: `group` (statements with the dependences that are still to be kept), `reorder` or
+//! The steps are: `group` (statements with the dependences that are still to be kept), `reorder` with `fusion`, or
 //! `as_given` (which make a `plan`: a schedule tree, and what each loop is for), the checker, and
 //! then `generate`, which with `jam` and `storage` finishes the [`Program`].
 
 mod as_given;
+mod fusion;
 mod generate;
 mod group;
 mod jam;

@@ -1,6 +1,7 @@
-//! The plan that suits a CPU: statements apart where no cycle joins them, permutable loops tiled,
+//! The plan that suits a CPU: statements apart unless a cycle or [`fusion`] joins them, permutable loops tiled,
 //! the outermost parallel loop or a wavefront on threads, and a contiguous loop innermost.
 
+use super::fusion;
 use super::group::{Effect, Group, Member, dimensions};
 use super::locality::Band;
 use super::plan::{Axis, Plan, Role};
@@ -32,7 +33,8 @@ pub(super) fn plan(whole: Group, budget: Budget) -> Result<Plan> {
             cycle(deeper.ok().flatten().unwrap_or(group), Around::default())
         })
     };
-    let nests = whole.cycles().into_iter().map(nest);
+    let nests = (budget.for_all_of(whole.scop)).spend("fusion", || fusion::nests(&whole, false))?;
+    let nests = nests.into_iter().map(nest);
     Ok(Plan::Sequence(nests.collect::<Result<_>>()?))
 }
 
@@ -156,7 +158,8 @@ fn unskew(group: &mut Group) -> Result<()> {
 }
 
 fn distribute(group: &Group, around: Around) -> Result<Plan> {
-    let cycles = group.cycles().into_iter().map(|each| cycle(each, around));
+    let nests = fusion::nests(group, around.tiled)?;
+    let cycles = nests.into_iter().map(|each| cycle(each, around));
     Ok(Plan::Sequence(cycles.collect::<Result<_>>()?))
 }
 

@@ -147,3 +147,18 @@ fn an_illegal_order_is_refused() {
         )))
     ));
 }
+
+#[test]
+fn sweeps_are_fused_if_each_point_needs_only_itself() {
+    let domain = |name| format!("{name}[i, j] : 0 <= i < p0 and 0 <= j < p1");
+    let bodies = |second| {
+        let program = mapped(&[
+            (&domain("S"), "0, i, j", "B[i, j] = A[i, j]"),
+            (&domain("T"), "1, i, j", second),
+        ]);
+        hottest(&program.body)
+    };
+    assert_eq!(bodies("C[i, j] = B[i, j]"), ("threads lanes".into(), 2));
+    assert_eq!(bodies("C[i, j] = B[i + 1, j]"), ("threads lanes".into(), 1));
+    assert_eq!(bodies("C[i, j] = D[i, j]"), ("threads lanes".into(), 1));
+}

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use super::Handler;
-use crate::{errors, huge_pages, managed, results, unwinding};
+use crate::{buffers, errors, managed, results, unwinding};
 
 /// Raises the error of loops for the CPU that have met a subscript out of bounds.
 ///
@@ -93,10 +93,23 @@ pub extern "C" fn polyacc_has_vector_units() -> i32 {
     1
 }
 
-/// Asks for huge pages for a new buffer, if it is large.
+/// `malloc`, with fewer page faults.
 #[unsafe(no_mangle)]
-pub extern "C" fn polyacc_advise_pages(address: *mut c_void, bytes: usize) {
-    huge_pages::advise(address, bytes);
+pub extern "C" fn polyacc_allocate(bytes: usize) -> *mut c_void {
+    buffers::allocate(bytes)
+}
+
+/// [`polyacc_release`](super::polyacc_release), but it may keep the buffer for [`polyacc_allocate`].
+///
+/// # Safety
+/// As for `free`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn polyacc_recycle(address: *mut c_void) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        managed::discard_in_span(address);
+        buffers::recycle(address);
+    }
 }
 
 /// `malloc`, but of managed memory if there is a device.

@@ -88,5 +88,8 @@ pub extern "C" fn polyacc_has_device_data() -> i32 {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn polyacc_release(address: *mut c_void) {
     // SAFETY: the caller's promise.
-    unsafe { managed::release_in_span(address) }
+    unsafe {
+        managed::discard_in_span(address);
+        managed::free(address);
+    }
 }
