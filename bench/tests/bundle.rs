@@ -470,7 +470,7 @@ fn npbench_is_timed_beside_cupy_or_skipped_with_the_reason() {
     assert_says(&run(1, &[]), "skipped: Python cannot import cupy");
     workshop.write("cupy.py", "");
     assert_says(&run(1, &["--minutes", "0"]), "out of time");
-    let mean = "the geometric mean of 2 is 4.00 times cupy's speed; the target of 3 is met";
+    let mean = "the geometric mean of 2 is 4.00 times CuPy's speed; the target of 3 is met";
     assert_says(&run(0, &["a", "b"]), mean);
     let said = run(1, &["--resume", "out/results.json"]);
     for text in ["resuming after 2", "failed: its results are wrong", mean] {

@@ -5,9 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import polyacc
+import pytest
 
 SCRIPT = """
 import ctypes, os, signal, sys, time

@@ -35,11 +35,11 @@ impl Kernel {
         self.found.get(field)?.as_f64()
     }
 
-    fn speedup(&self, rival: &str) -> Option<f64> {
-        Some(self.number(rival)? / self.number("polyacc")?)
+    fn speedup(&self) -> Option<f64> {
+        Some(self.number("cupy")? / self.number("polyacc")?)
     }
 
-    fn line(&self, rival: &str) -> String {
+    fn line(&self) -> String {
         let cell = |number: Option<f64>| number.map_or("-".into(), |it| format!("{it:.3}"));
         let milliseconds = |field| cell(self.number(field).map(|seconds| 1e3 * seconds));
         let mut problems = ["refused", "failed"].into_iter();
@@ -50,8 +50,8 @@ impl Kernel {
                 self.name,
                 cell(self.number("first call")),
                 milliseconds("polyacc"),
-                milliseconds(rival),
-                cell(self.speedup(rival))
+                milliseconds("cupy"),
+                cell(self.speedup())
             ),
         }
     }
@@ -59,24 +59,27 @@ impl Kernel {
 
 /// Says whether there was time for every kernel, some ran, and none failed.
 pub fn run(device: &Device, options: &Options, deadline: Instant) -> Result<bool> {
+    let has_baseline = options.baseline.is_some() || options.write_baseline.is_some();
+    if has_baseline || options.device == DeviceChoice::None {
+        return Err(
+            "baselines and --device none are for nests, and this bundle has NPBench".into(),
+        );
+    }
     let folder = &device.bundle.folder;
     let names = select(&folder.join(NPBENCH), &options.names)?;
     let mut report = Report::new(device, options.out.as_deref())?;
     if let Some(path) = options.resume.as_deref().filter(|path| path.exists()) {
         report.resume(path)?;
     }
-    // The emulator's times mean nothing, so it only checks. It offloads whatever it can.
-    let (rival, size, driver) = match (&device.card, options.device) {
-        (Some(_), _) => ("cupy", Size::Large, None),
-        (None, DeviceChoice::None) => ("numpy", Size::Small, Some("none".into())),
-        (None, _) => ("", Size::Small, Some(folder.join(EMULATOR))),
-    };
+    // The emulator's times mean nothing, so it only checks.
+    let has_card = device.card.is_some();
     let site = tempfile::tempdir()?;
     let python = || {
         let mut python = Command::new(options.python.as_deref().unwrap_or(Path::new("python3")));
         python.env("PYTHONPATH", site.path());
         python.env("POLYACC_CACHE_DIR", site.path().join("cache"));
-        python.envs(driver.iter().map(|driver| ("POLYACC_DRIVER", driver)));
+        python.env("POLYACC_REQUIRE_GPU", "1");
+        python.envs((!has_card).then(|| ("POLYACC_DRIVER", folder.join(EMULATOR))));
         python
     };
     let mut unpack = python();
@@ -86,7 +89,7 @@ pub fn run(device: &Device, options: &Options, deadline: Instant) -> Result<bool
         process::run(python().arg("-c").arg(format!("import {module}")), LIMIT)
             .map_err(|error| format!("Python cannot import {module}: {error}"))
     };
-    let ready = import(if rival.is_empty() { "numpy" } else { rival })
+    let ready = import(if has_card { "cupy" } else { "numpy" })
         .and_then(|_| process::run(&mut unpack, LIMIT).map_err(|error| error.to_string()))
         .and_then(|_| import("polyacc"));
     if let Err(reason) = ready {
@@ -98,8 +101,11 @@ pub fn run(device: &Device, options: &Options, deadline: Instant) -> Result<bool
         let mut script = python();
         script.args([NPBENCH_SCRIPT, NPBENCH].map(|part| folder.join(part)));
         // With this the script starts no process that would outlive a limit.
-        script.args(["--child", name, "--preset", preset, "--against", rival]);
-        script.args(rival.is_empty().then_some("--min-compute=0"));
+        script.args(["--child", name, "--preset", preset]);
+        match has_card {
+            true => script.arg("--against=cupy"),
+            false => script.args(["--against=", "--min-compute=0"]),
+        };
         let limit = LIMIT.min(deadline.saturating_duration_since(Instant::now()) + GRACE);
         let found = process::run(&mut script, limit).and_then(|said| {
             let record = said.lines().rev().find_map(|line| line.parse().ok());
@@ -115,15 +121,19 @@ pub fn run(device: &Device, options: &Options, deadline: Instant) -> Result<bool
         }
     };
     let mut passed = true;
-    for size in (options.sizes.iter().copied()).chain(options.sizes.is_empty().then_some(size)) {
+    let sizes = match (&options.sizes[..], has_card) {
+        ([], true) => &[Size::Large],
+        ([], false) => &[Size::Small],
+        (sizes, _) => sizes,
+    };
+    for size in sizes {
         let preset = match size {
             Size::Small => "S",
             Size::Large => "M",
             Size::ExtraLarge => "L",
         };
-        let rival_ms = format!("{} ms", if rival.is_empty() { "other" } else { rival });
         report.say(format_args!(
-            "\n{:26}first call s  polyacc ms{rival_ms:>12}   speedup",
+            "\n{:26}first call s  polyacc ms     CuPy ms   speedup",
             format!("NPBench, preset {preset}")
         ));
         for name in &names {
@@ -138,33 +148,31 @@ pub fn run(device: &Device, options: &Options, deadline: Instant) -> Result<bool
                     }));
             }
             if let Some(kernel) = report.npbench.iter().find(|kernel| is_it(kernel)) {
-                report.say(kernel.line(rival));
+                report.say(kernel.line());
                 report.save()?;
             }
         }
         let is_asked = |kernel: &&Kernel| kernel.preset == preset && names.contains(&kernel.name);
         let kernels = Vec::from_iter(report.npbench.iter().filter(is_asked));
-        let (summary, is_sound) = conclude(&kernels, names.len(), rival);
+        let (summary, is_sound) = conclude(&kernels, names.len(), has_card);
         report.say(summary);
         passed &= is_sound;
     }
     report.save().map(|()| passed)
 }
 
-fn conclude(kernels: &[&Kernel], asked: usize, rival: &str) -> (String, bool) {
+fn conclude(kernels: &[&Kernel], asked: usize, has_card: bool) -> (String, bool) {
     let count = |field| (kernels.iter().filter(|it| it.found.contains_key(field))).count();
     let (right, failed) = (count("first call"), count("failed"));
     let mut text = format!("\n{right} of {asked} kernels run and are right, and {failed} failed");
-    let ratios = Vec::from_iter(kernels.iter().filter_map(|kernel| kernel.speedup(rival)));
+    let ratios = Vec::from_iter(kernels.iter().filter_map(|kernel| kernel.speedup()));
     if !ratios.is_empty() {
         let timed = ratios.len();
         let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / timed as f64).exp();
-        text += &format!("\nthe geometric mean of {timed} is {mean:.2} times {rival}'s speed");
-        if rival == "cupy" {
-            let verdict = if mean >= TARGET { "met" } else { "missed" };
-            text += &format!("; the target of {TARGET} is {verdict}");
-        }
-    } else if rival.is_empty() {
+        let verdict = if mean >= TARGET { "met" } else { "missed" };
+        text += &format!("\nthe geometric mean of {timed} is {mean:.2} times CuPy's speed");
+        text += &format!("; the target of {TARGET} is {verdict}");
+    } else if !has_card {
         text += "\nthe times beside CuPy's are skipped: they need a GPU";
     }
     if kernels.len() < asked {

@@ -30,9 +30,6 @@ pub fn run(options: &Options) -> Result<bool> {
     let bundle = Bundle::open()?;
     let device = Device::choose(&bundle, options.device)?;
     if bundle.folder.join(NPBENCH).exists() {
-        if options.baseline.is_some() || options.write_baseline.is_some() {
-            return Err("a baseline is of nests, and this bundle has NPBench".into());
-        }
         return npbench::run(&device, options, deadline);
     }
     let cases = cases(&bundle, &device, options)?;
