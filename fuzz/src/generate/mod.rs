@@ -238,7 +238,7 @@ fn options(random: &mut Random) -> Vec<String> {
 fn scrambled(random: &mut Random) -> Vec<String> {
     let seed = random.below(10_000);
     let mut options = vec![format!("scramble={seed}")];
-    if seed % 10 == 0 {
+    if seed.is_multiple_of(10) {
         let least = [0, 10_000, 100_000, 1_000_000][seed / 10 % 4];
         options.extend(["fallback=cpu".into(), format!("min-compute={least}")]);
     }
