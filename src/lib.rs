@@ -97,8 +97,8 @@ pub use files::write_whole;
 pub use library::Library;
 pub use polyacc_launcher::Counters;
 pub use polyacc_lowering::{
-    Arch, Fallback, FloatMode, Memory, OptionError, Options, ScopId, Stage, Strategy, Target,
-    TileSize, tree,
+    Arch, Fallback, FloatMode, Memory, OptionError, Options, Processor, ScopId, Stage, Strategy,
+    Target, TileSize, tree,
 };
 pub use report::{KernelReport, Report};
 pub use request::Request;

@@ -156,8 +156,13 @@ fn outline(model: &Model, outcome: Outcome, options: &Options) -> ScopExplanatio
         }
         Outcome::Cpu(program) => {
             facts.offloaded = true;
-            facts.run_condition =
-                run_condition(model, &Needs::of_cpu(program, options)) + " && has_avx2_and_fma()";
+            facts.run_condition = run_condition(model, &Needs::of_cpu(program, options))
+                + " && has_avx2_and_fma()"
+                + if options.has_avx512() {
+                    " && has_avx512()"
+                } else {
+                    ""
+                };
             &program.arrays[..]
         }
         Outcome::Unchanged => &[],

@@ -45,8 +45,8 @@ mod views;
 
 pub use device_entry::device_entries;
 pub use options::{
-    Arch, Fallback, FloatMode, Form, KEYS, Key, Memory, Numbers, OptionError, Options, Target,
-    TileSize,
+    Arch, Fallback, FloatMode, Form, KEYS, Key, Memory, Numbers, OptionError, Options, Processor,
+    Target, TileSize,
 };
 pub use pipeline::{Stage, context, opt_main, pipeline, pipeline_of, pipeline_until, register};
 pub use polyacc_polyhedral::gpu::Strategy;

@@ -7,8 +7,9 @@ mod values;
 
 pub use key::{Key, Numbers};
 pub use text::Form;
-pub use values::{Arch, Fallback, FloatMode, Memory, OptionError, Target, TileSize};
+pub use values::{Arch, Fallback, FloatMode, Memory, OptionError, Processor, Target, TileSize};
 
+use polyacc_polyhedral::cpu;
 use polyacc_polyhedral::gpu::{Config, Strategy};
 use std::path::PathBuf;
 
@@ -24,6 +25,13 @@ key::options! {
     /// The time model weighs the device against that.
     fallback: Fallback = Fallback::Original => {
         name: "fallback", value: "CODE", passes: &["to-gpu"], page: "cpu.md",
+    }
+
+    /// What the CPU target's loops may use: AVX2, or AVX-512 too. On a lesser processor the source's loops run.
+    ///
+    /// It means nothing on other architectures.
+    processor: Processor = Processor::V3 => {
+        name: "processor", value: "LEVEL", passes: &["to-gpu", "to-cpu"], page: "cpu.md",
     }
 
     /// The architectures to make kernels for, from sm_75 up.
@@ -175,6 +183,27 @@ impl Options {
         self.threshold().unwrap_or(Self::CPU_THRESHOLD)
     }
 
+    pub(crate) fn has_avx512(&self) -> bool {
+        cfg!(target_arch = "x86_64") && self.processor == Processor::V4
+    }
+
+    pub(crate) fn cpu_config(&self) -> cpu::Config {
+        let (vector_bytes, vector_registers) = if self.has_avx512() {
+            (64, 32)
+        } else {
+            (32, 16)
+        };
+        let on_failure = match self.unwind {
+            true => cpu::OnFailure::Flag,
+            false => cpu::OnFailure::Abort,
+        };
+        cpu::Config {
+            on_failure,
+            vector_bytes,
+            vector_registers,
+        }
+    }
+
     pub(crate) fn config(&self) -> Config {
         Config {
             tile: self
@@ -186,7 +215,8 @@ impl Options {
             shared_bytes: self.shared_bytes.map(i64::from),
             disabled: self.disabled.iter().map(|each| each.name()).collect(),
             unaligned: self.unaligned,
-            has_optimised_host: self.fallback == Fallback::Cpu,
+            host_vector_bytes: (self.fallback == Fallback::Cpu)
+                .then(|| self.cpu_config().vector_bytes),
             scramble: self.scramble,
             ..Config::default()
         }

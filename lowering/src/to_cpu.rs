@@ -6,6 +6,7 @@ mod estimate;
 mod memory;
 mod nest;
 mod openmp;
+mod vectors;
 
 pub use nest::VECTOR_MATH;
 
@@ -16,7 +17,7 @@ use crate::options::Options;
 use crate::schedule::{schedule, scops};
 use crate::scop::Model;
 use polyacc_dialects::prelude::*;
-use polyacc_polyhedral::cpu::{self, Freedom, OnFailure, Program};
+use polyacc_polyhedral::cpu::{self, Freedom, Program};
 use polyacc_polyhedral::isl::Budget;
 use polyacc_polyhedral::offload::Refusal;
 use std::collections::HashSet;
@@ -70,16 +71,8 @@ fn replace<'c>(
     let original = op.entry(1).map(Block::ops).unwrap_or_default();
     let restore = |builder: Builder<'c>| original.iter().for_each(|&source| builder.insert(source));
     let budget = Budget(options.isl_budget);
-    let on_failure = match options.unwind {
-        true => OnFailure::Flag,
-        false => OnFailure::Abort,
-    };
-    match cpu::map(
-        &model.scop,
-        model.schedule.as_ref(),
-        (freedom, on_failure),
-        budget,
-    ) {
+    let (schedule_tree, config) = (model.schedule.as_ref(), options.cpu_config());
+    match cpu::map(&model.scop, schedule_tree, freedom, config, budget) {
         Ok(program) => {
             program
                 .setbacks
@@ -120,9 +113,14 @@ fn optimised<'c>(
 ) -> Value<'c> {
     let needs = Needs::of_cpu(program, options);
     let (session, mut scope) = open_checked(builder, model, &needs);
-    let is_able = symbols.call_runtime(builder, HAS_VECTOR_UNITS);
-    let is_able = builder.cmpi(Compare::Ne, is_able, builder.const_i32(0));
-    builder.require(session, is_able, "this processor lacks AVX2 or FMA");
+    let wide = options
+        .has_avx512()
+        .then_some(("polyacc_has_avx512", "AVX-512"));
+    for (test, units) in [(HAS_VECTOR_UNITS, "AVX2 or FMA")].into_iter().chain(wide) {
+        let is_able = symbols.call_runtime(builder, test);
+        let is_able = builder.cmpi(Compare::Ne, is_able, builder.const_i32(0));
+        builder.require(session, is_able, &format!("this processor lacks {units}"));
+    }
     let (views, buffers) = arrays::provide(&mut scope, session, model, program);
 
     let done = builder.close(session);

@@ -1,5 +1,6 @@
 """The compiler's options, from keywords to a command line."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ class Options(TypedDict, total=False):
 
     target: Literal["cuda", "cpu"] | None
     fallback: Literal["original", "cpu"] | None
+    processor: Literal["x86-64-v3", "x86-64-v4"] | None
     arch: str | Sequence[str] | None
     fp: Literal["reorder", "strict", "fast"] | None
     min_compute: int | None
@@ -52,7 +54,16 @@ def flags(options: Mapping[str, object]) -> list[str]:
         # Only code for a GPU reports that a required one is missing.
         for_gpu = {"target": "cuda", "fallback": "cpu"}
         chosen = (for_gpu if arch or _gpu.is_required() else {"target": "cpu"}) | chosen
+    if _has_avx512():
+        chosen.setdefault("processor", "x86-64-v4")
     return [flag for name in sorted(chosen) for flag in _spell(name, chosen[name])]
+
+
+@functools.cache
+def _has_avx512() -> bool:
+    with open("/proc/cpuinfo", "rb") as lines:
+        first = next((line for line in lines if line.startswith(b"flags")), b"")
+    return {b"avx512bw", b"avx512cd", b"avx512dq", b"avx512vl"} <= set(first.split())
 
 
 def file_contents(options: Mapping[str, object]) -> list[bytes]:

@@ -302,6 +302,9 @@ void polyacc_out_of_bounds(const char *name);
  * once polyacc_close has returned 1. */
 int32_t polyacc_has_vector_units(void);
 
+/* Whether it also has the AVX-512 of x86-64-v4. */
+int32_t polyacc_has_avx512(void);
+
 /* malloc and polyacc_release for code that has such loops, to spare it page faults. The first asks for
  * huge pages, and the second keeps up to 64 MiB of large buffers for it. free also takes those. */
 void *polyacc_allocate(size_t bytes);

@@ -58,6 +58,13 @@ impl<'c, M: Elements<'c>> Inliner<'_, 'c, M> {
         );
     }
 
+    /// Copies an operation that accesses nothing and checks nothing.
+    pub fn copy_arithmetic(&self, builder: Builder<'c>, op: Op<'c>, values: &mut ValueMap<'c>) {
+        if !self.flagged_operation(builder, op, values) {
+            builder.clone_op(op, values);
+        }
+    }
+
     /// The product of some factors of one of the instance's terms.
     pub fn factors(
         &self,

@@ -1,6 +1,6 @@
 //! How each type of value is read and written. The text is bytes, since a path may hold any.
 
-use super::{Arch, Fallback, FloatMode, Memory, OptionError, Target, TileSize};
+use super::{Arch, Fallback, FloatMode, Memory, OptionError, Processor, Target, TileSize};
 use polyacc_polyhedral::gpu::Strategy;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -52,7 +52,7 @@ macro_rules! as_displayed {
     )*};
 }
 
-as_displayed!(Arch, TileSize, Target: Self::NAMES, Fallback: Self::NAMES, FloatMode: Self::NAMES, Memory: Self::NAMES);
+as_displayed!(Arch, TileSize, Target: Self::NAMES, Fallback: Self::NAMES, Processor: Self::NAMES, FloatMode: Self::NAMES, Memory: Self::NAMES);
 
 /// Says that `text` is not `wanted`.
 pub(super) fn refusal(text: &[u8], wanted: impl ToString) -> OptionError {

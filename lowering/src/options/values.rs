@@ -58,6 +58,16 @@ choices! {
         Cpu = "cpu",
     }
 
+    /// The level of x86-64 that the CPU target's loops are for.
+    #[non_exhaustive]
+    Processor {
+        /// With AVX2 and FMA.
+        #[default]
+        V3 = "x86-64-v3",
+        /// With AVX-512.
+        V4 = "x86-64-v4",
+    }
+
     /// What may be done to floating-point arithmetic.
     #[non_exhaustive]
     FloatMode {
@@ -178,6 +188,9 @@ pub enum OptionError {
     /// Not a [`Fallback`].
     #[error("`{0}` is not a fallback: expected `{names}`", names = Fallback::NAMES.join("` or `"))]
     Fallback(String),
+    /// Not a [`Processor`].
+    #[error("`{0}` is not a processor: expected `{names}`", names = Processor::NAMES.join("` or `"))]
+    Processor(String),
     /// Not an [`Arch`].
     #[error("`{0}` is not a supported architecture: expected sm_NN, from sm_75 up")]
     Arch(String),

@@ -5,7 +5,7 @@ use crate::emit::integers::Scope;
 use polyacc_dialects::prelude::*;
 use polyacc_polyhedral::Scop;
 use polyacc_polyhedral::code::{Code, Expr, Node, Var};
-use polyacc_polyhedral::cpu::{Loop, Operation};
+use polyacc_polyhedral::cpu::{Loop, Operation, VectorOperation};
 
 /// An f64. Each loop counts as its trip count times its middle iteration.
 pub(super) fn operations<'c>(scope: &Scope<'c>, scop: &Scop, each: &Loop) -> Value<'c> {
@@ -78,6 +78,9 @@ fn sequence<'c>(mut scope: Scope<'c>, scop: &Scop, code: &Code<Operation>) -> Va
             }
             Node::Leaf(Operation::Compute(instance)) => {
                 fixed += f64::from(scop.statements[instance.statement.0].operations);
+            }
+            Node::Leaf(Operation::Vector(lanes, VectorOperation::Compute(instance))) => {
+                fixed += *lanes as f64 * scop.statements[instance.statement.0].mix.operations.float;
             }
             Node::Leaf(_) => {}
         }

@@ -64,6 +64,15 @@ impl<'a, 'c> Memory<'a, 'c> {
         self.model.arrays[array.0].element
     }
 
+    /// The elements between neighbours along the last subscript of an array.
+    pub fn last_stride(&self, address: &Address) -> Value<'c> {
+        let Address::Global(array, _) = address else {
+            unreachable!("a register tile has only arrays")
+        };
+        let strides = &self.views[self.position(*array)].strides;
+        strides[strides.len() - 1]
+    }
+
     fn position(&self, id: ArrayId) -> usize {
         let position = self.program.arrays.iter().position(|array| array.id == id);
         position.expect("a program lists its arrays")
@@ -84,7 +93,7 @@ impl<'a, 'c> Memory<'a, 'c> {
         })
     }
 
-    fn pointer(&self, scope: &mut Scope<'c>, place: &Place, element: Type<'c>) -> Value<'c> {
+    pub fn pointer(&self, scope: &mut Scope<'c>, place: &Place, element: Type<'c>) -> Value<'c> {
         let builder = scope.builder;
         match place {
             Place::Register(register) => self.slot(builder, (true, register.0), element, 1),

@@ -5,7 +5,7 @@
 
 use super::arrays::View;
 use super::memory::Memory;
-use super::{Symbols, estimate, openmp};
+use super::{Symbols, estimate, openmp, vectors};
 use crate::emit::checks::{self, Checks, new_word};
 use crate::emit::control;
 use crate::emit::integers::Scope;
@@ -24,14 +24,6 @@ use std::collections::HashSet;
 
 /// The operations below which a parallel loop is over before its threads would have started.
 const MIN_SHARED_WORK: u64 = 100_000;
-
-/// The runtime's `polyacc_has_vector_units` tests for this processor. The vector units of other
-/// architectures are in their baseline.
-const ATTRIBUTES: &str = if cfg!(target_arch = "x86_64") {
-    r#"["noinline", ["target-cpu", "x86-64-v3"]]"#
-} else {
-    r#"["noinline"]"#
-};
 
 /// The attribute of an LLVM function whose loops may call AVX2 forms of `exp` and the like.
 pub const VECTOR_MATH: &str = "polyacc-vector-math";
@@ -197,12 +189,17 @@ impl<'c> Nest<'_, 'c> {
             "llvm.linkage",
             builder.parse_attr("#llvm.linkage<internal>"),
         );
-        function.set_attr("passthrough", builder.parse_attr(ATTRIBUTES));
-        if cfg!(target_arch = "x86_64") && self.options.fp != FloatMode::Strict {
-            let mut all = function.array_attr("passthrough").unwrap_or_default();
-            all.push(builder.string_attr(VECTOR_MATH));
-            function.set_attr("passthrough", builder.array_attr(&all));
+        let mut passed = vec![builder.string_attr("noinline")];
+        // The run condition tests for this processor. Other architectures have vectors in their baseline.
+        if cfg!(target_arch = "x86_64") {
+            let processor = ["target-cpu", &self.options.processor.to_string()]
+                .map(|text| builder.string_attr(text));
+            passed.push(builder.array_attr(&processor));
+            passed.extend(
+                (self.options.fp != FloatMode::Strict).then(|| builder.string_attr(VECTOR_MATH)),
+            );
         }
+        function.set_attr("passthrough", builder.array_attr(&passed));
         function
     }
 }
@@ -266,6 +263,7 @@ impl<'c> Body<'_, '_, 'c> {
             }
             Operation::Threads { each, balanced } => self.threads(scope, each, *balanced),
             Operation::Lanes { each, reduces } => self.lanes(scope, each, *reduces),
+            Operation::Vector(lanes, step) => vectors::emit(scope, &self.inliner, *lanes, step),
         }
     }
 

@@ -35,7 +35,7 @@ impl<'c> Allocations<'c> {
         if !sessions.iter().any(|open| open.has_attr("managed")) || names("realloc") {
             let has_spans = !module.find_all("polyacc.begin_span").is_empty();
             return Self {
-                replaced: if names(HAS_VECTOR_UNITS) {
+                replaced: if !sessions.is_empty() && names(HAS_VECTOR_UNITS) {
                     &[("malloc", "polyacc_allocate"), ("free", "polyacc_recycle")]
                 } else if has_spans {
                     &[("free", "polyacc_release")]

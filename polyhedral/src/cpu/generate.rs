@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::ptr;
 
-use super::OnFailure;
 use super::jam::Kernel;
 use super::plan::{self, Part, Role};
 use super::program::{Loop, Operation, Program};
+use super::register_tiles;
 use super::storage::Layout;
+use super::{Config, OnFailure};
 use crate::SubscriptBounds;
 use crate::check::Placements;
 use crate::code::from_isl::{self, Call};
@@ -30,7 +31,7 @@ pub(super) fn program(
     scop: &Scop,
     schedule: Schedule,
     parts: &[Part],
-    on_failure: OnFailure,
+    config: Config,
     budget: Budget,
 ) -> std::result::Result<Program, Refusal> {
     let whole = budget.for_all_of(scop);
@@ -73,7 +74,7 @@ pub(super) fn program(
     let work = offload::work(scop, budget)?;
     let requirements = offload::requirements(scop, budget)?;
     let outlives_assertions =
-        on_failure == OnFailure::Flag && scop.statements.iter().any(|own| own.asserts);
+        config.on_failure == OnFailure::Flag && scop.statements.iter().any(|own| own.asserts);
     // A host array that is only read is where the source has it, so any subscript means the same.
     let needs_check = |access: &Access| {
         outlives_assertions
@@ -91,6 +92,7 @@ pub(super) fn program(
     let mut writer = Writer {
         scop,
         parts,
+        config,
         runs,
         layout,
         registers: Vec::new(),
@@ -209,6 +211,7 @@ fn in_source_loops(scop: &Scop, part: &Part, layout: &Layout) -> Result<Instance
 struct Writer<'a> {
     scop: &'a Scop,
     parts: &'a [Part],
+    config: Config,
     /// For each part, whether it has an instance.
     runs: Vec<Cond>,
     layout: Layout,
@@ -256,7 +259,8 @@ impl Writer<'_> {
         if let Some(Role::Kernel(_)) = role
             && let Some(kernel) = Kernel::of(self.scop, part, node)
         {
-            return kernel.code(&mut self.registers);
+            let tiled = register_tiles::code(&kernel, self.config, &mut self.registers);
+            return tiled.unwrap_or_else(|| kernel.code(&mut self.registers));
         }
         let (first, last) = (first.clone(), last.clone());
         if role == Some(Role::Partials) {

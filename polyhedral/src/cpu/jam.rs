@@ -14,20 +14,20 @@ use crate::scop::{AccessKind, ArrayId, Scop, Statement};
 
 /// Perfectly nested loops, each with the role of an [`Axis`].
 pub(super) struct Kernel<'a> {
-    scop: &'a Scop,
-    levels: Vec<Level<'a>>,
+    pub(super) scop: &'a Scop,
+    pub(super) levels: Vec<Level<'a>>,
     /// It has no loop.
-    body: &'a Code<Leaf>,
+    pub(super) body: &'a Code<Leaf>,
 }
 
-struct Level<'a> {
-    var: Var,
+pub(super) struct Level<'a> {
+    pub(super) var: Var,
     /// Counts through a block of unrolled iterations, where they are not jammed after all.
     offset: Var,
-    first: &'a Expr,
-    last: &'a Expr,
+    pub(super) first: &'a Expr,
+    pub(super) last: &'a Expr,
     step: i64,
-    axis: Axis,
+    pub(super) axis: Axis,
 }
 
 /// The levels whose counters stand for the first of `unroll` iterations.
@@ -248,7 +248,7 @@ impl<'a> Kernel<'a> {
 
     /// The body's statement, if it is a reduction whose elements can be in registers: no instance
     /// sees another's result, and different subscripts of the accumulator are different elements.
-    fn register_reduction(&self) -> Option<&'a Statement> {
+    pub(super) fn register_reduction(&self) -> Option<&'a Statement> {
         let [Node::Leaf((_, instance))] = &self.body[..] else {
             return None;
         };
@@ -279,7 +279,7 @@ fn copies(block: &Block) -> Vec<Bindings> {
     })
 }
 
-fn mentions(address: &Address, var: Var) -> bool {
+pub(super) fn mentions(address: &Address, var: Var) -> bool {
     address.indices().iter().any(|index| index.mentions(var))
 }
 

@@ -2,7 +2,7 @@
 //!
 //! The steps are: `group` (statements with the dependences that are still to be kept), `reorder` with `fusion`, or
 //! `as_given` (which make a `plan`: a schedule tree, and what each loop is for), the checker, and
-//! then `generate`, which with `jam` and `storage` finishes the [`Program`].
+//! then `generate`, which with `jam`, `register_tiles` and `storage` finishes the [`Program`].
 
 mod as_given;
 mod fusion;
@@ -12,12 +12,13 @@ mod jam;
 mod locality;
 mod plan;
 mod program;
+mod register_tiles;
 mod reorder;
 mod storage;
 #[cfg(test)]
 mod tests;
 
-pub use program::{Loop, Operation, Program};
+pub use program::{Loop, Operation, Program, VectorOperation};
 
 use crate::analysis::graph;
 use crate::check::check;
@@ -46,12 +47,24 @@ pub enum OnFailure {
     Flag,
 }
 
+/// What the code is made for.
+#[derive(Debug, Clone, Copy)]
+pub struct Config {
+    /// What a failed assertion does.
+    pub on_failure: OnFailure,
+    /// The size of a vector register.
+    pub vector_bytes: i64,
+    /// How many of those there are.
+    pub vector_registers: i64,
+}
+
 /// Maps `scop`, starting from `schedule`. A plan that fails gives way to a plainer one, but never to
 /// another order under [`Freedom::KeepOrder`].
 pub fn map(
     scop: &Scop,
     schedule: Option<&Schedule>,
-    (freedom, on_failure): (Freedom, OnFailure),
+    freedom: Freedom,
+    config: Config,
     budget: Budget,
 ) -> Result<Program, Refusal> {
     let whole = budget.for_all_of(scop);
@@ -67,7 +80,7 @@ pub fn map(
         };
         let (schedule, parts) = whole.spend("tree", || plan.finish(scop))?;
         whole.spend("check", || check(scop, &plan::placements(&parts)?))??;
-        generate::program(scop, schedule, &parts, on_failure, budget)
+        generate::program(scop, schedule, &parts, config, budget)
     };
     let first = attempt(schedule.unwrap_or(&scop.source_order), freedom);
     match first {

@@ -90,4 +90,19 @@ pub enum Operation {
         /// Whether it accumulates in registers, in any order.
         reduces: bool,
     },
+    /// One on registers that each hold a vector of so many lanes.
+    Vector(i64, VectorOperation),
+}
+
+/// A step of a register tile. Lanes lie along the last subscript.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum VectorOperation {
+    /// Runs an instance in each lane. Its places are registers, and it has no counter or branch.
+    Compute(Instance),
+    /// Reads one element into every lane.
+    Broadcast(Register, Address),
+    /// Reads the elements from an address on, but no more than so many.
+    Load(Register, Address, Expr),
+    /// Writes them.
+    Store(Register, Address, Expr),
 }

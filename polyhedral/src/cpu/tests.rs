@@ -8,6 +8,11 @@ use crate::testing::scop;
 use crate::{Fault, Rejection};
 
 const BUDGET: Budget = Budget(3_000_000);
+const CONFIG: Config = Config {
+    on_failure: OnFailure::Abort,
+    vector_bytes: 32,
+    vector_registers: 16,
+};
 
 type Lines<'a> = &'a [(&'a str, &'a str, &'a str)];
 
@@ -26,13 +31,7 @@ const RECURRENCE: Lines = &[(
 fn mapped(lines: Lines) -> Program {
     let optimised = optimise(&scop(lines), BUDGET);
     let schedule = optimised.schedule.as_ref();
-    let program = map(
-        &optimised.scop,
-        schedule,
-        (Freedom::Reorder, OnFailure::Abort),
-        BUDGET,
-    )
-    .unwrap();
+    let program = map(&optimised.scop, schedule, Freedom::Reorder, CONFIG, BUDGET).unwrap();
     assert_eq!(program.setbacks, [""; 0]);
     program
 }
@@ -107,21 +106,9 @@ fn a_scalar_that_was_expanded_takes_no_array() {
 
 #[test]
 fn an_order_that_must_be_kept_is_only_annotated() {
-    let program = map(
-        &scop(PRODUCT),
-        None,
-        (Freedom::KeepOrder, OnFailure::Abort),
-        BUDGET,
-    )
-    .unwrap();
+    let program = map(&scop(PRODUCT), None, Freedom::KeepOrder, CONFIG, BUDGET).unwrap();
     assert_eq!(hottest(&program.body), ("threads for sum".into(), 1));
-    let program = map(
-        &scop(RECURRENCE),
-        None,
-        (Freedom::KeepOrder, OnFailure::Abort),
-        BUDGET,
-    )
-    .unwrap();
+    let program = map(&scop(RECURRENCE), None, Freedom::KeepOrder, CONFIG, BUDGET).unwrap();
     assert_eq!(hottest(&program.body), ("for for".into(), 1));
 }
 
@@ -132,13 +119,7 @@ fn an_illegal_order_is_refused() {
     let root = crate::tree::Node::root_of(&scop.source_order).unwrap();
     let band = root.child(0).unwrap().insert_band(&[backwards]).unwrap();
     let schedule = band.schedule().unwrap();
-    let refusal = map(
-        &scop,
-        Some(&schedule),
-        (Freedom::KeepOrder, OnFailure::Abort),
-        BUDGET,
-    )
-    .err();
+    let refusal = map(&scop, Some(&schedule), Freedom::KeepOrder, CONFIG, BUDGET).err();
     assert!(matches!(
         refusal,
         Some(Refusal::Rejected(Rejection::Dependence(

@@ -22,8 +22,8 @@ config! {
     /// Whether the SCoP's arrays are not the mapper's to lay out. Their rows then have any length and
     /// only an element's alignment, so they are accessed one element at a time.
     unaligned: bool = false,
-    /// Whether the host's version is the CPU target's code.
-    has_optimised_host: bool = false,
+    /// The size of its vectors, if the host's version is the CPU target's code.
+    host_vector_bytes: Option<i64> = None,
     /// The values of the parameters, if kernels are to be tuned for them. There are then more candidates.
     sizes: Option<Vec<i64>> = None,
     /// The candidate to take at each site, outermost first, in place of the cheapest.

@@ -93,6 +93,18 @@ pub extern "C" fn polyacc_has_vector_units() -> i32 {
     1
 }
 
+/// Whether it also has the AVX-512 of x86-64's level 4.
+#[unsafe(no_mangle)]
+pub extern "C" fn polyacc_has_avx512() -> i32 {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        (has!("avx512bw") && has!("avx512cd") && has!("avx512dq") && has!("avx512vl")).into()
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    0
+}
+
 /// `malloc`, with fewer page faults.
 #[unsafe(no_mangle)]
 pub extern "C" fn polyacc_allocate(bytes: usize) -> *mut c_void {

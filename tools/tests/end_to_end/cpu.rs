@@ -61,6 +61,48 @@ fn tiles_and_their_remainders_match_stock_mlir() {
 }
 
 #[test]
+fn register_tiles_take_any_strides_and_sizes() {
+    let folder = Folder::new();
+    let program = "!any = memref<?x?xf32, strided<[?, ?]>>
+    !gaps = memref<?x?xf32, strided<[400, 2]>>
+    func.func @product(%A: !any, %B: !any, %C: !gaps, %m: index, %n: index, %l: index, %alpha: f32) {
+      affine.for %i = 0 to %m {
+        affine.for %j = 0 to %n {
+          affine.for %k = 0 to %l {
+            %a = affine.load %A[%i, %k] : !any
+            %b = affine.load %B[%k, %j] : !any
+            %c = affine.load %C[%i, %j] : !gaps
+            %scaled = arith.mulf %alpha, %a : f32
+            %term = arith.mulf %scaled, %b : f32
+            %sum = arith.addf %c, %term : f32
+            affine.store %sum, %C[%i, %j] : !gaps
+          }
+        }
+      }
+      return
+    }";
+    folder.write("input.mlir", program);
+    verify(&folder, "--arg 3=19 --arg 4=117 --arg 5=70");
+    let compile = "compile input.mlir --target cpu --processor x86-64-v4 -o out.ll";
+    folder.polyacc(compile).succeeds();
+    assert!(folder.read("out.ll").contains("scatter.v16f32"));
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "needs x86-64")]
+fn avx512_is_used_only_where_the_processor_has_it() {
+    let folder = Folder::with_input(project("bench/nests/product-f64.mlir"));
+    let command = "verify input.mlir --target cpu --processor x86-64-v4 --report report.json";
+    let sizes = "--arg 0=131 --arg 1=263 --arg 2=70";
+    let output = on_threads(&folder, "3", &format!("{command} {sizes}"));
+    output.succeeds().prints(": passed");
+    let has_it = fs::read_to_string("/proc/cpuinfo")
+        .unwrap()
+        .contains(" avx512vl");
+    assert_eq!(folder.report().total("launches"), u64::from(has_it));
+}
+
+#[test]
 fn a_sum_has_the_same_bits_on_any_number_of_threads() {
     let folder = Folder::new();
     let program = "func.func @main(%n: index) -> f32 {

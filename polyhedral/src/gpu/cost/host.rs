@@ -41,8 +41,8 @@ const LAST_CACHE_BYTES: f64 = 16e6;
 /// The time of each statement.
 pub struct HostTime {
     statements: Vec<Formula>,
-    /// Of all of them, in the CPU target's code.
-    optimised: Formula,
+    /// Of all of them in the CPU target's code, with AVX2 and with AVX-512.
+    optimised: [Formula; 2],
     /// The bytes of the largest array.
     pub largest_array: Formula,
 }
@@ -52,7 +52,7 @@ impl HostTime {
     pub fn new(scop: &Scop, budget: Budget) -> Result<Self> {
         let mut time = Self {
             statements: Vec::new(),
-            optimised: Formula::from(CHECK_CYCLES) / Rate::HostClock,
+            optimised: [CHECK_CYCLES; 2].map(|cycles| Formula::from(cycles) / Rate::HostClock),
             largest_array: Formula::default(),
         };
         for statement in &scop.statements {
@@ -69,9 +69,11 @@ impl HostTime {
 
     /// The same for the code that runs in place of the device.
     pub fn of_the_version(&self, config: &Config) -> Formula {
-        match config.has_optimised_host {
-            true => self.optimised.min(self.total()),
-            false => self.total(),
+        match config.host_vector_bytes {
+            Some(bytes) => {
+                self.optimised[usize::from(bytes as f64 > WIDE_VECTOR_BYTES)].min(self.total())
+            }
+            None => self.total(),
         }
     }
 
@@ -173,7 +175,9 @@ impl HostTime {
             footprints,
             streamed: &streamed * &instances,
         };
-        self.optimised += optimised(statement, &references, &instances, traffic)?;
+        for (total, widening) in self.optimised.iter_mut().zip([1.0, 2.0]) {
+            *total += optimised(statement, &references, &instances, &traffic, widening)?;
+        }
         Ok(instances * core.max(streamed / Rate::HostBandwidth))
     }
 }
@@ -189,12 +193,14 @@ struct Traffic {
 }
 
 /// The seconds in the CPU target's code, which is taken to have a contiguous loop that carries nothing
-/// innermost, tiles that spare it all misses, and work for every thread.
+/// innermost, tiles that spare it all misses, and work for every thread. Products have
+/// vectors of `widening` times AVX2's size.
 fn optimised(
     statement: &Statement,
     references: &[Reference],
     instances: &Formula,
-    traffic: Traffic,
+    traffic: &Traffic,
+    widening: f64,
 ) -> Result<Formula> {
     let all = statement.mix.operations;
     // As a product does, it then keeps most operands in registers, and reads each array about once.
@@ -205,7 +211,7 @@ fn optimised(
     };
     let is_direct = !references.iter().any(|own| own.element.is_indirect());
     let lanes = match is_direct && statement.speculatable && all.halves == 0.0 {
-        true => WIDE_VECTOR_BYTES / traffic.widest,
+        true => WIDE_VECTOR_BYTES / traffic.widest * if is_tiled { widening } else { 1.0 },
         false => 1.0,
     };
     let issue = ((1.0 + accesses + all.simple + all.float) / ISSUE_WIDTH)
@@ -214,7 +220,7 @@ fn optimised(
         + all.halves * HALF_CYCLES;
     let cycles = instances * (issue / lanes);
     let threads = (&cycles / CYCLES_PER_THREAD).max(1).min(Rate::HostThreads);
-    let from_memory = bytes * (traffic.footprints / LAST_CACHE_BYTES).min(1);
+    let from_memory = bytes * (&traffic.footprints / LAST_CACHE_BYTES).min(1);
     let memory = from_memory / Rate::HostBandwidth / threads.min(STREAMING_THREADS);
     Ok((cycles / threads / Rate::HostClock).max(memory))
 }
