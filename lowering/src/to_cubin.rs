@@ -145,6 +145,8 @@ fn lower_to_nvvm<'c>(context: &'c Context, holder: Op<'c>) -> Result<(), Failed>
     arithmetic::forbid_approximations(context, holder);
     arithmetic::expand_powers(context, holder);
     arithmetic::keep_signs_of_booleans(context, holder);
+    arithmetic::keep_guards_of_shifts(context, holder);
+    arithmetic::widen_conversions_to_booleans(context, holder);
     lower_is_normal(context, holder);
     holder.run_pipeline_in_parallel(&format!("builtin.module(gpu.module({TO_NVVM}))"))?;
     for gpu_module in contents(holder) {

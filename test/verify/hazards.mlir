@@ -205,3 +205,39 @@ func.func @signed_booleans(%A: memref<64xi1>, %B: memref<3x64xbf16>) {
   }
   return
 }
+
+// A shift's guard sees all of its amount, whose low half alone would pass.
+func.func @guarded_shifts(%A: memref<64xi64>, %B: memref<2x64xi64>) {
+  %c0 = arith.constant 0 : i64
+  %c33 = arith.constant 33 : i64
+  %c64 = arith.constant 64 : i64
+  affine.for %i = 0 to 64 {
+    %a = affine.load %A[%i] : memref<64xi64>
+    %low = arith.index_cast %i : index to i64
+    %n = arith.shli %a, %low : i64
+    %is_short = arith.cmpi ult, %n, %c64 : i64
+    %m = arith.select %is_short, %n, %c0 : i64
+    %left = arith.shli %a, %m : i64
+    %x = arith.select %is_short, %left, %c0 : i64
+    affine.store %x, %B[0, %i] : memref<2x64xi64>
+    %k = arith.select %is_short, %n, %c33 : i64
+    %right = arith.shrui %a, %k : i64
+    %y = arith.select %is_short, %right, %c0 : i64
+    affine.store %y, %B[1, %i] : memref<2x64xi64>
+  }
+  return
+}
+
+// One is true, and zero is false.
+func.func @floats_to_booleans(%A: memref<64xf32>, %B: memref<64xi1>) {
+  %one = arith.constant 1.0 : f32
+  affine.for %i = 0 to 64 {
+    %a = affine.load %A[%i] : memref<64xf32>
+    %magnitude = math.absf %a : f32
+    %rounded = math.round %magnitude : f32
+    %t = arith.minnumf %rounded, %one : f32
+    %c = arith.fptoui %t : f32 to i1
+    affine.store %c, %B[%i] : memref<64xi1>
+  }
+  return
+}

@@ -1,5 +1,6 @@
 //! Makes device arithmetic mean what it means on the host, where upstream's lowering does not.
 
+use crate::emit::statement::literal;
 use melior::ir::r#type::IntegerType;
 use polyacc_dialects::prelude::*;
 
@@ -39,7 +40,7 @@ pub(super) fn round_square_roots<'c>(context: &'c Context, gpu_module: Op<'c>) {
 }
 
 /// LLVM narrows `sitofp` to the types that its operand comes from and its result goes to. NVPTX then
-/// converts a true `i1` to the `bf16` 1, not -1. A `mov` hides the operand, and ptxas removes it.
+/// converts a true `i1` to the `bf16` 1, not -1.
 pub(super) fn keep_signs_of_booleans<'c>(context: &'c Context, gpu_module: Op<'c>) {
     let ops = gpu_module.walk();
     if !ops
@@ -50,20 +51,50 @@ pub(super) fn keep_signs_of_booleans<'c>(context: &'c Context, gpu_module: Op<'c
         return;
     }
     for op in ops.into_iter().filter(|op| op.name() == "arith.sitofp") {
-        let (mov, constraints, width) =
-            match IntegerType::try_from(op.operand(0).ty()).map(|ty| ty.width()) {
-                Ok(..=32) => ("mov.b32 $0, $1;", "=r,r", 32),
-                Ok(..=64) => ("mov.b64 $0, $1;", "=l,l", 64),
-                _ => continue,
-            };
-        let b = Builder::before(context, op);
-        let hidden = b
-            .op("llvm.inline_asm")
-            .operands(&[b.int_cast(op.operand(0), b.int_type(width))])
-            .attr("asm_string", b.string_attr(mov))
-            .attr("constraints", b.string_attr(constraints));
-        op.set_operands(&[hidden.value(b.int_type(width))]);
+        if let Some(hidden) = hide(Builder::before(context, op), op.operand(0)) {
+            op.set_operands(&[hidden]);
+        }
     }
+}
+
+/// NVPTX turns `n < 64 ? x << n : 0` into PTX's shift, which clamps, but sees only 32 bits of `n`.
+pub(super) fn keep_guards_of_shifts<'c>(context: &'c Context, gpu_module: Op<'c>) {
+    for op in gpu_module.walk() {
+        let is_logical = op.is("arith.shli") || op.is("arith.shrui");
+        if is_logical && literal(op.operand(1)).is_none() {
+            let (b, amount) = (Builder::before(context, op), op.operand(1));
+            if let Some(hidden) = hide(b, amount) {
+                op.set_operands(&[op.operand(0), b.int_cast(hidden, amount.ty())]);
+            }
+        }
+    }
+}
+
+/// NVPTX converts a float to an `i1` by testing it for zero, which gives the opposite.
+pub(super) fn widen_conversions_to_booleans<'c>(context: &'c Context, gpu_module: Op<'c>) {
+    for op in gpu_module.walk() {
+        let b = Builder::before(context, op);
+        if (op.is("arith.fptosi") || op.is("arith.fptoui")) && op.result(0).ty() == b.int_type(1) {
+            let wide = b.op(op.name()).operands(&op.operands());
+            op.replace_with(&[b.int_cast(wide.value(b.int_type(32)), b.int_type(1))]);
+        }
+    }
+}
+
+/// An integer in 32 or 64 bits, behind a `mov` that LLVM cannot see through and ptxas removes.
+fn hide<'c>(b: Builder<'c>, value: Value<'c>) -> Option<Value<'c>> {
+    let width = IntegerType::try_from(value.ty()).map(|ty| ty.width()).ok();
+    let (mov, constraints, width) = match width.or(value.ty().is_index().then_some(64))? {
+        ..=32 => ("mov.b32 $0, $1;", "=r,r", 32),
+        33..=64 => ("mov.b64 $0, $1;", "=l,l", 64),
+        _ => return None,
+    };
+    let hidden = b
+        .op("llvm.inline_asm")
+        .operands(&[b.int_cast(value, b.int_type(width))])
+        .attr("asm_string", b.string_attr(mov))
+        .attr("constraints", b.string_attr(constraints));
+    Some(hidden.value(b.int_type(width)))
 }
 
 /// Lowers `math.isnormal`, which no upstream pass does. It serves host code too.
