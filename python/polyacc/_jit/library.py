@@ -74,6 +74,12 @@ def reshape(b: Builder, a: Value, shape: Value) -> Value:
     return shapes.reshape(b, as_array(b, a), shape)
 
 
+def ravel(b: Builder, a: Value) -> Value:
+    if isinstance(a, View) and not shapes.is_contiguous(b, a):
+        a = shapes.snapshot(b, a)
+    return reshape(b, a, -1)
+
+
 def ascontiguousarray(b: Builder, a: Value, dtype: Value = None) -> Value:
     array = (
         creation.asarray(b, a, dtype)
@@ -271,7 +277,7 @@ FUNCTIONS: dict[Value, Callable[..., Value]] = {
             copyto,
         )
     },
-    np.ravel: lambda b, a: reshape(b, a, -1),
+    np.ravel: ravel,
     np.matmul: reductions.matmul,
     np.einsum: reductions.einsum,
     np.ascontiguousarray: ascontiguousarray,

@@ -24,8 +24,8 @@ from .values import (
 )
 
 VIEW_OR_COPY = (
-    "NumPy's reshape of an array that is not contiguous may be a view or a copy, "
-    "and this write would tell; reshape a `.copy()`"
+    "NumPy may give a view or a copy for `.real`, `.imag` or the reshape of an array that "
+    "is not contiguous, and this write would tell which; use a `.copy()`"
 )
 MEMORY_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 

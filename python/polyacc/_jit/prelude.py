@@ -112,12 +112,12 @@ def _round(a: Any, decimals: Any = 0) -> Any:
 
 @_for(np.outer)
 def _outer(a: Any, b: Any) -> Any:
-    return np.multiply.outer(np.ravel(a), np.ravel(b))
+    return np.multiply.outer(np.reshape(a, -1), np.reshape(b, -1))
 
 
 @_for(np.vdot)
 def _vdot(a: Any, b: Any, /) -> Any:
-    return np.conjugate(np.ravel(a)) @ np.ravel(b)
+    return np.conjugate(np.reshape(a, -1)) @ np.reshape(b, -1)
 
 
 @_for(np.trace)
@@ -127,7 +127,7 @@ def _trace(a: Any) -> Any:
 
 def _scan(ufunc: Any, a: Any, axis: Any, dtype: Any) -> Any:
     if axis is None:
-        return _scan(ufunc, np.ravel(a), 0, dtype)
+        return _scan(ufunc, np.reshape(a, -1), 0, dtype)
     if dtype is None and a.dtype.kind in ("b", "i", "u"):
         return _scan(ufunc, a, axis, np.uint64 if a.dtype.kind == "u" else np.int64)
     result = np.array(a, dtype)
@@ -257,7 +257,7 @@ def _vstack(tup: Any) -> Any:
 @_for(np.roll)
 def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
     if axis is None:
-        return np.roll(np.ravel(a), shift, 0).reshape(a.shape)
+        return np.roll(np.reshape(a, -1), shift, 0).reshape(a.shape)
     a, size = np.asarray(a), a.shape[axis]
     result, cut = np.empty_like(a), int(shift) % max(size, 1)
     _part(result, axis, cut, size)[...] = _part(a, axis, 0, size - cut)
@@ -268,7 +268,7 @@ def _roll(a: Any, shift: Any, axis: Any = None) -> Any:
 @_for(np.repeat)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if axis is None:
-        return np.repeat(np.ravel(a), repeats, 0)
+        return np.repeat(np.reshape(a, -1), repeats, 0)
     after = axis % a.ndim + 1
     result = np.empty((*a.shape[:after], repeats, *a.shape[after:]), a.dtype)
     result[...] = np.expand_dims(a, after)
@@ -280,7 +280,7 @@ def _histogram(a: Any, bins: Any = 10, *, weights: Any = None) -> Any:
     """Of equal bins, from the least value to the greatest."""
     if bins < 1:
         raise ValueError("`bins` must be positive, when an integer")
-    values, real = np.ravel(a), _inexact(a.dtype).type
+    values, real = np.reshape(a, -1), _inexact(a.dtype).type
     low, high = (
         (real(values.min()), real(values.max())) if len(values) else (real(0), real(1))
     )
@@ -292,7 +292,10 @@ def _histogram(a: Any, bins: Any = 10, *, weights: Any = None) -> Any:
     counts = np.zeros(bins, np.int64 if weights is None else weights.dtype)
     if weights is not None and weights.shape != a.shape:
         raise ValueError("weights should have the same shape as a.")
-    flat, scale = None if weights is None else np.ravel(weights), bins / (high - low)
+    flat, scale = (
+        None if weights is None else np.reshape(weights, -1),
+        bins / (high - low),
+    )
     for i, value in enumerate(values):
         place = min(np.int32((value - low) * scale), bins - 1)
         # Rounding may have put the value beside its bin.
@@ -400,9 +403,25 @@ def _meshgrid(*xi: Any, indexing: Any = "xy") -> Any:
     grids: Any = ()
     for axis, x in enumerate(xi):
         grid = np.full(
-            shape, np.ravel(x)[(slice(None),) + (None,) * (len(xi) - 1 - axis)]
+            shape, np.reshape(x, -1)[(slice(None),) + (None,) * (len(xi) - 1 - axis)]
         )
         grids += (
             grid.swapaxes(0, 1).copy() if indexing == "xy" and len(xi) > 1 else grid,
         )
     return grids
+
+
+@_for(any)
+def _any(items: Any, /) -> Any:
+    for item in items:
+        if item:
+            return True
+    return False
+
+
+@_for(all)
+def _all(items: Any, /) -> Any:
+    for item in items:
+        if not item:
+            return False
+    return True

@@ -66,10 +66,14 @@ def reshape(b: Builder, array: Array, shape: Value) -> Array:
         if view.is_whole:
             buffer.reshaped = view.buffer.reshaped or view.buffer
         return buffer.view
-    # NumPy gives a view here only for some strides. They differ once either is written.
-    result = memory.copy(b, view).buffer
-    b.snapshots.append((result.origins, view.buffer.origins))
-    return memory.reinterpret(b, result, sizes, ZERO, None).view
+    return memory.reinterpret(b, snapshot(b, view).buffer, sizes, ZERO, None).view
+
+
+def snapshot(b: Builder, view: View) -> View:
+    """A copy where NumPy gives a view for some strides. The two differ once either is written."""
+    result = memory.copy(b, view)
+    b.snapshots.append((result.buffer.origins, view.buffer.origins))
+    return result
 
 
 def _resolve(b: Builder, old: Index, shape: Value) -> Index:

@@ -125,3 +125,22 @@ def test_arguments_that_cannot_be_taken():
         polyacc.jit(speed=1)
     with pytest.raises(polyacc.UnsupportedError, match="source"):
         polyacc.jit(eval("lambda a: a"))(1)
+
+
+def test_a_file_that_was_edited_is_never_compiled_in_place_of_its_code(tmp_path):
+    path = tmp_path / "edited.py"
+
+    def load(expression):
+        path.write_text(f"def f(a, b):\n    return {expression}\n")
+        namespace = {}
+        exec(compile(path.read_text(), path, "exec"), namespace)  # noqa: S102
+        return namespace["f"]
+
+    def caller(function):
+        return polyacc.jit(lambda: function(5, 3))
+
+    assert caller(load("a - b"))() == 2
+    stale, fresh = load("b - a"), load("a * b + 1")
+    assert caller(fresh)() == 16
+    with pytest.raises(polyacc.UnsupportedError, match="has changed"):
+        caller(stale)()

@@ -134,7 +134,7 @@ GROUPS = {
         c.sum(); c.sum(axis=(0, -1), keepdims=True); c.max(1); np.min(c, axis=0); c.mean(axis=2)
         c.std(); np.var(a, axis=0, ddof=1); np.prod(a, 1); (a > 0).any(0); np.all(a > -9)
         a.argmax(); a.argmin(0); n.sum(); n.mean(); np.count_nonzero(n, 0); np.linalg.norm(a, axis=1)
-        n.cumsum(); np.cumprod(a, axis=1); np.trace(a); np.maximum.reduce(n); sum(u); max(u)""",
+        n.cumsum(); np.cumprod(a, axis=1); np.trace(a); np.maximum.reduce(n); sum(u); max(u); any(u > 0); all(u > 0)""",
     "products": """
         a @ a.T; a @ u; u @ u; a.T[0] @ a; c @ a.T; a @ c.swapaxes(1, 2); np.dot(a, u); np.dot(2, u)
         np.outer(u, n); np.subtract.outer(u, a); n @ n.T; np.vdot(a, a); np.einsum("ij,kj", a, n)
@@ -228,3 +228,16 @@ def test_overlapping_slices_are_read_before_they_are_written():
     a = RANDOM.normal(size=(5, 5))
     check(shift, a, np.zeros(5))
     check(shift, a, a[:, 0])
+
+
+def test_numpys_scalars_as_arguments():
+    values = [
+        np.True_,
+        np.float16(1.5),
+        np.complex64(1j),
+        np.uint64(2**64 - 1),
+        np.int8(127),
+        2**62,
+    ]
+    names = "abcdef"
+    check_expressions([f"{it} + 1" for it in names], dict(zip(names, values)))
