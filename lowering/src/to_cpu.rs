@@ -10,9 +10,10 @@ mod vectors;
 
 pub use nest::VECTOR_MATH;
 
-use crate::emit::run_condition::{Needs, open_checked};
+use crate::emit::run_condition::{Needs, is_large, open_checked};
 use crate::explain::{self, Outcome};
 use crate::import;
+use crate::loops::is_loop;
 use crate::options::Options;
 use crate::schedule::{schedule, scops};
 use crate::scop::Model;
@@ -79,7 +80,18 @@ fn replace<'c>(
                 .iter()
                 .for_each(|setback| op.remark(setback));
             explain::record(context, &model, number, Outcome::Cpu(&program), options);
-            let done = optimised(builder, &model, &program, symbols, options);
+            let mut attempt = |builder| optimised(builder, &model, &program, symbols, options);
+            // Even a session that is declined takes longer than a short nest, and a loop would pay that often.
+            let done = if options.threshold().is_none() && op.ancestors().any(is_loop) {
+                let is_large = is_large(builder, &model, &program.work, Options::CPU_THRESHOLD);
+                let (then, otherwise) = (
+                    |b| vec![attempt(b)],
+                    |b: Builder<'c>| vec![b.const_bool(false)],
+                );
+                builder.if_else(is_large, &[is_large.ty()], then, otherwise)[0]
+            } else {
+                attempt(builder)
+            };
             builder.if_then(builder.xori(done, builder.const_bool(true)), restore);
         }
         Err(Refusal::Rejected(violation)) if freedom == Freedom::KeepOrder => {

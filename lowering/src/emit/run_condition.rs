@@ -78,12 +78,27 @@ pub(crate) fn open_checked<'c>(
     needs: &Needs,
 ) -> (Value<'c>, Scope<'c>) {
     let session = builder.open(&session_name(model), needs.is_managed);
+    let mut scope = with_parameters(builder, model);
+    run_condition(&mut scope, session, model, needs);
+    (session, scope)
+}
+
+/// The part of the run condition that needs no session: whether the call has `least` operations.
+pub(crate) fn is_large<'c>(
+    builder: Builder<'c>,
+    model: &Model<'c>,
+    work: &[Work],
+    least: u64,
+) -> Value<'c> {
+    enough_work(&mut with_parameters(builder, model), work, least)
+}
+
+fn with_parameters<'c>(builder: Builder<'c>, model: &Model<'c>) -> Scope<'c> {
     let mut scope = Scope::wrapping(builder);
     for (number, &parameter) in (0..).zip(&model.parameters) {
         scope.bind(Var::Param(number), builder.int_cast(parameter, scope.ty));
     }
-    run_condition(&mut scope, session, model, needs);
-    (session, scope)
+    scope
 }
 
 fn run_condition<'c>(scope: &mut Scope<'c>, session: Value<'c>, model: &Model<'c>, needs: &Needs) {

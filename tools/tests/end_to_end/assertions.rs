@@ -27,3 +27,13 @@ fn it_stops_after_loops_on_threads() {
     run.env("OMP_WAIT_POLICY", "passive").succeeds();
     assert!(client.0.read("lowered.mlir").contains("omp.wsloop"));
 }
+
+#[test]
+fn it_stops_in_the_fallback_for_the_cpu() {
+    let client = client("fallback=cpu");
+    for driver in ["", "none"] {
+        let run = client.run("on_host_arrays").env("POLYACC_DRIVER", driver);
+        run.env("OMP_WAIT_POLICY", "passive").succeeds();
+    }
+    client.run("on_the_device").succeeds();
+}
