@@ -4,7 +4,7 @@ use polyacc_call::abi::Scalar;
 
 use crate::compiler::offload;
 use crate::error::Result;
-use crate::host::HostModule;
+use crate::host::{self, HostModule};
 use crate::interface::{Export, exports};
 use crate::unit::Unit;
 use crate::{Options, Stage, Step};
@@ -30,7 +30,7 @@ impl Symbols {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Caller {
     Rust,
-    /// It also calls each `NAME_device`.
+    /// It also calls each `NAME_device`, and shares one runtime among its libraries.
     Python,
 }
 
@@ -72,6 +72,9 @@ impl Callables {
         // With `only`, the pipeline drops what it cannot lower.
         exports.retain(|export| unit.defines(unit.symbol(&export.name)));
         let mut on_device = Vec::new();
+        if caller == Caller::Python {
+            host::import_runtime(&unit);
+        }
 
         unit.begin(Step::HostCode);
         let mut module = HostModule::translate(&mut unit)?.hide_definitions();

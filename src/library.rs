@@ -88,7 +88,7 @@ impl Compiler {
             symbols,
         } = self.callables(source, Caller::Python)?;
         let scratch = Scratch::new()?;
-        let path = host::link(&object, &scratch, "library")?;
+        let path = host::link_for_python(&object, &scratch)?;
         let bytes = std::fs::read(&path).map_err(Error::io("read", path))?;
         let entry = |(number, export): (usize, Export)| Entry {
             symbol: symbols.function(number),

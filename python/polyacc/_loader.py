@@ -49,6 +49,7 @@ def load(
             if current_key() == key:
                 header = json.dumps([manifest, warnings]).encode()
                 _cache.store(key, header + b"\n" + library)
+        _load_runtime()
         if _OPENMP.encode() in library:
             _load_openmp()
         try:
@@ -70,6 +71,12 @@ def _compiler_identity() -> list[object]:
     # A library has the symbol versions of the C library that it was linked with.
     system = os.uname().machine, os.confstr("CS_GNU_LIBC_VERSION")
     return [system, *((status.st_size, status.st_mtime_ns) for status in found)]
+
+
+@functools.cache
+def _load_runtime() -> None:
+    """All compiled code shares it, and so one pool of idle memory."""
+    ctypes.CDLL(str(_command.FOLDER / "libpolyacc_runtime.so"))
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """`polyacc.compile`: its sources, options and errors, its cache, and the command."""
 
+import ctypes
 import importlib.metadata
 import os
 import re
@@ -87,12 +88,32 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
     )
 
 
-def test_a_required_gpu_that_is_missing_is_an_error(monkeypatch):
-    monkeypatch.setenv("POLYACC_DRIVER", "/nowhere/libcuda.so.1")
-    monkeypatch.setenv("POLYACC_REQUIRE_GPU", "1")
-    matmul = polyacc.compile(MATMUL, min_compute=0, arch="sm_80", **QUICK).matmul
-    with pytest.raises(polyacc.RunError, match="no CUDA driver"):
-        multiplies(matmul)
+def test_a_required_gpu_that_is_missing_is_an_error():
+    script = f"""
+import numpy, polyacc
+matmul = polyacc.compile({MATMUL!r}, min_compute=0, arch="sm_80", **{QUICK}).matmul
+try:
+    matmul(*numpy.ones((3, 4, 4), "f"))
+except polyacc.RunError as error:
+    print(error)
+"""
+    variables = {"POLYACC_DRIVER": "/nowhere/libcuda.so.1", "POLYACC_REQUIRE_GPU": "1"}
+    command = [sys.executable, "-c", script]
+    assert b"no CUDA driver" in subprocess.check_output(
+        command, env=os.environ | variables
+    )
+
+
+@pytest.mark.emulator
+def test_libraries_share_one_pool_of_device_memory(driver):
+    def free_after_a_call():
+        multiplies(polyacc.compile(MATMUL, min_compute=0, **QUICK).matmul)
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        driver.call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+        assert free.value < total.value
+        return free.value
+
+    assert free_after_a_call() == free_after_a_call()
 
 
 def test_a_source_is_text_bytes_or_a_path(tmp_path):

@@ -41,6 +41,18 @@ pub(crate) fn protect_globals(unit: &Unit) {
     }
 }
 
+/// Lets the code call a runtime in another shared library, which a hidden declaration cannot reach.
+pub(crate) fn import_runtime(unit: &Unit) {
+    /// LLVM's number for that visibility.
+    const DEFAULT: i64 = 0;
+    for op in unit.op().find_all("llvm.func") {
+        if op.entry(0).is_none() {
+            let b = Builder::before(unit.context(), op);
+            op.set_attr("visibility_", b.i64_attr(DEFAULT));
+        }
+    }
+}
+
 /// Refuses a public name that the runtime needs, or that `object` calls in place of an instruction.
 /// `unit` is what it was made from, after [`bind_functions`].
 pub(crate) fn check_exports(unit: &Unit, object: &[u8]) -> Result<()> {

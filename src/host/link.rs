@@ -32,6 +32,32 @@ const FLAGS: [&str; 9] = [
 
 /// Links `object` into `NAME.so` in `scratch`, and returns that path.
 pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathBuf> {
+    // Of the runtime, the library exports only the ways to hear of errors.
+    let script = scratch.provide("runtime.map", HIDE_RUNTIME)?;
+    link_with(
+        object,
+        scratch,
+        name,
+        vec![flag("--version-script=", &script)],
+    )
+}
+
+/// The same, against the shared runtime that the Python wheel has beside this program. A process may
+/// load hundreds of such libraries, and each runtime would keep idle memory of its own.
+pub(crate) fn link_for_python(object: &[u8], scratch: &Scratch) -> Result<PathBuf> {
+    let mut folder = std::env::current_exe().map_err(Error::io("find", "this program"))?;
+    folder.pop();
+    let mut flags = vec![flag("-L", &folder), flag("--rpath=", &folder)];
+    flags.extend(["--no-as-needed", "-l:libpolyacc_runtime.so"].map(OsString::from));
+    link_with(object, scratch, "library", flags)
+}
+
+fn link_with(
+    object: &[u8],
+    scratch: &Scratch,
+    name: &str,
+    mut flags: Vec<OsString>,
+) -> Result<PathBuf> {
     let mut inputs = vec![
         scratch.write(&format!("{name}.o"), object)?,
         // It has the compiler's builtins too, such as 128-bit division.
@@ -40,10 +66,7 @@ pub(crate) fn link(object: &[u8], scratch: &Scratch, name: &str) -> Result<PathB
         scratch.provide("libc_nonshared.a", LIBC_NONSHARED)?,
     ];
     inputs.extend(libraries::system());
-    let mut flags = Vec::from(FLAGS.map(OsString::from));
-    // Of the runtime, the library exports only the ways to hear of errors.
-    let script = scratch.provide("runtime.map", HIDE_RUNTIME)?;
-    flags.push(flag("--version-script=", &script));
+    flags.extend(FLAGS.map(OsString::from));
     if (object.windows(OPENMP_ENTRY.len())).any(|text| text == OPENMP_ENTRY) {
         let folder = libraries::openmp()?;
         inputs.push(folder.join(libraries::OPENMP));

@@ -8,7 +8,7 @@ mod link;
 mod module;
 mod vector_math;
 
-pub(crate) use exports::{bind_functions, check_exports, protect_globals};
+pub(crate) use exports::{bind_functions, check_exports, import_runtime, protect_globals};
 pub(crate) use libraries::{openmp, require_definitions, runner_utilities};
-pub(crate) use link::{archive, link};
+pub(crate) use link::{archive, link, link_for_python};
 pub(crate) use module::HostModule;

@@ -84,6 +84,14 @@ fn stage_compiler(folder: &Path, patchelf: &Path) -> Result {
         .args(["--set-rpath", "$ORIGIN"])
         .arg(staged))?;
 
+    // Cached code finds it by this name, wherever the environment has moved.
+    const RUNTIME: &str = "libpolyacc_runtime.so";
+    let runtime = folder.join(RUNTIME);
+    fs::copy(shell::target()?.join("release").join(RUNTIME), &runtime)?;
+    run(command(patchelf)
+        .args(["--set-soname", RUNTIME])
+        .arg(runtime))?;
+
     const ZSTD: &str = "libzstd.so.1";
     let zstd = ask(command("c++").arg(format!("-print-file-name={ZSTD}")));
     fs::copy(zstd.ok_or("cannot run c++")?.trim(), folder.join(ZSTD))
