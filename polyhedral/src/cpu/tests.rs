@@ -42,7 +42,12 @@ fn hottest(code: &Code<Operation>) -> (String, usize) {
         let (path, count) = hottest(body);
         (format!("{kind} {path}"), count)
     };
-    let is_instance = |node: &&Node<Operation>| matches!(node, Node::Leaf(Operation::Compute(_)));
+    let is_instance = |node: &&Node<Operation>| {
+        matches!(
+            node,
+            Node::Leaf(Operation::Compute(_) | Operation::Vector(_, VectorOperation::Compute(_)))
+        )
+    };
     let own = (String::new(), code.iter().filter(is_instance).count());
     let nested = code.iter().filter_map(|node| match node {
         Node::For { body, .. } => Some(inside("for", body)),
@@ -58,10 +63,9 @@ fn hottest(code: &Code<Operation>) -> (String, usize) {
 }
 
 #[test]
-fn a_product_is_tiled_and_unrolled_around_its_contiguous_loop() {
-    let (path, copies) = hottest(&mapped(PRODUCT).body);
-    assert_eq!(path, "threads for for for for lanes");
-    assert!(copies >= 8);
+fn a_product_is_tiled_for_the_caches_and_then_for_the_registers() {
+    let (path, vectors) = hottest(&mapped(PRODUCT).body);
+    assert_eq!((&*path, vectors), ("threads for for for for for", 12));
 }
 
 #[test]
