@@ -297,10 +297,10 @@ def _histogram(a: Any, bins: Any = 10, *, weights: Any = None) -> Any:
         bins / (high - low),
     )
     for i, value in enumerate(values):
-        place = min(np.int32((value - low) * scale), bins - 1)
-        # Rounding may have put the value beside its bin.
-        place -= value < edges[place]
-        place += (value >= edges[place + 1]) & (place != bins - 1)
+        guess = min(max(int(np.int32((value - low) * scale)), 0), bins - 1)
+        # Rounding may have put the value beside its bin. Clamped, a subscript needs no check.
+        step = int(value >= edges[guess + 1]) - int(value < edges[guess])
+        place = min(max(guess + step, 0), bins - 1)
         counts[place] += 1 if flat is None else flat[i]
     return counts, edges
 

@@ -1,8 +1,8 @@
 //! A fresh Python environment outside the repository, with the wheel in it.
 
-use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{fs, thread};
 
 use crate::outside::Outside;
 use crate::shell::{self, command, run};
@@ -42,20 +42,24 @@ impl Environment {
         self.prefix().join("bin").join(name)
     }
 
-    /// Runs `python/tests` with no driver, and then on the emulator. `options` are pytest's.
+    /// Runs `python/tests` with no driver, and on the emulator. `options` are pytest's.
     pub fn test(&self, options: &[&str]) -> Result {
         for name in ["tests", "pyproject.toml"] {
             let original = shell::root().join("python").join(name);
             run(command("cp").arg("-R").arg(original).arg(self.0.path("")))?;
         }
-        let pytest = ["-m", "pytest", "-q", "-ra"];
+        let pytest = ["-m", "pytest", "-q", "-ra", "-p", "no:cacheprovider"];
         let mut python = self.bare("python", "home-without-driver")?;
-        run(python.args(pytest).args(options))?;
         let mut emulate = self.bare("polyacc", "home-with-emulator")?;
-        run(emulate
-            .args(["emulate", "--", "python"])
-            .args(pytest)
-            .args(options))
+        emulate.args(["emulate", "--", "python"]);
+        let test = |command: &mut Command| {
+            run(command.args(pytest).args(options)).map_err(|error| error.to_string())
+        };
+        // Each run keeps only one core busy.
+        Ok(thread::scope(|scope| {
+            let emulated = scope.spawn(|| test(&mut emulate));
+            test(&mut python).and(emulated.join().expect("running a command does not panic"))
+        })?)
     }
 
     /// One of its programs, with an empty home and no other program on `PATH`.
