@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from . import elementwise, integers, memory
+import numpy as np
+
+from . import elementwise, integers, memory, operators
 from .affine import ONE, ZERO, Affine, Index
 from .builder import Builder
 from .scalars import affine
@@ -11,6 +13,7 @@ from .values import (
     ARRAYS,
     BOOL,
     Array,
+    DType,
     Lazy,
     Masked,
     Scalar,
@@ -19,6 +22,7 @@ from .values import (
     View,
     dtype_of,
     is_number,
+    is_python,
 )
 
 Axis = tuple[int, Affine] | None
@@ -241,7 +245,21 @@ def get(b: Builder, array: Value, key: Value) -> Value:
     return part if part.shape or has_ellipsis else memory.element(b, part, ())
 
 
+def _stored(b: Builder, value: Value, dtype: DType, key: Value) -> Value:
+    """NumPy takes some numbers to an integer array by way of `int`, and raises unless they fit."""
+    if (
+        not is_number(value)
+        or dtype.kind not in "iu"
+        or np.can_cast(dtype_of(value), dtype)
+    ):
+        return value
+    if is_python(value) or dtype.kind == "i" and not _has_arrays(key):
+        return operators.to_int(b, value) if isinstance(value, Scalar) else int(value)
+    return value
+
+
 def put(b: Builder, view: View, key: Value, value: Value) -> None:
+    value = _stored(b, value, view.dtype, key)
     if _is_mask(key):
         is_alike = (
             isinstance(value, Masked)

@@ -144,3 +144,16 @@ def test_a_file_that_was_edited_is_never_compiled_in_place_of_its_code(tmp_path)
     assert caller(fresh)() == 16
     with pytest.raises(polyacc.UnsupportedError, match="has changed"):
         caller(stale)()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_number_that_is_stored_among_integers_must_fit_where_numpy_says_so():
+    @polyacc.jit
+    def store(signed, unsigned, x):
+        unsigned[0] = x[0]
+        signed[0] = x[0]
+
+    for value in (-2.5, 300, np.nan):
+        check(
+            store, np.zeros(1, np.int8), np.zeros(1, np.uint8), np.array([value], float)
+        )
