@@ -164,12 +164,17 @@ fn run_says_why_a_function_cannot_be_its_entry() {
 }
 
 #[test]
-fn only_a_library_that_prints_has_a_run_path() {
-    for (body, prints) in [("", false), ("vector.print %x : f32", true)] {
+fn only_a_library_that_prints_memrefs_has_a_run_path() {
+    let declaration = "func.func private @printMemrefF32(memref<*xf32>)";
+    for (body, prints) in [
+        ("", false),
+        ("vector.print %x : f32", false),
+        ("call @printMemrefF32(%m) : (memref<*xf32>) -> ()", true),
+    ] {
         let folder = Folder::new();
         folder.write(
             "input.mlir",
-            format!("func.func @f(%x: f32) {{ {body}\n return }}"),
+            format!("{declaration} func.func @f(%x: f32, %m: memref<*xf32>) {{ {body}\n return }}"),
         );
         folder.polyacc("compile input.mlir -o out.so").succeeds();
         let dynamic = folder
