@@ -83,9 +83,16 @@ class Builder:
         self.block.lines.append(self.locate(text))
         self.block.has_effects = True
 
-    def effect(self, text: str, hint: str = "") -> str:
+    @contextmanager
+    def at(self, location: Location) -> Iterator[None]:
+        """After an exception, the builder is left at the innermost location."""
+        outer, self.location = self.location, location
+        yield
+        self.location = outer
+
+    def effect(self, text: str) -> str:
         """The result of an operation that must stay where it is."""
-        name = self.name(hint)
+        name = self.name()
         self.emit(f"{name} = {text}")
         return name
 

@@ -232,6 +232,6 @@ def _ufunc(
         raise TypeError("return arrays must be of ArrayType")
     evaluator.settle()
     elementwise.assign_exactly(
-        b, outs[0], elementwise.apply_into(b, ufunc, operands, outs[0].dtype)
+        b, outs[0], elementwise.apply(b, ufunc, *operands, out=outs[0].dtype)
     )
     return outs[0]

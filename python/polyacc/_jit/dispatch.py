@@ -60,10 +60,11 @@ class Jitted(Compiled, Generic[P, R]):
                 raise _translate(error, checks) from None
             if result is not MISS:
                 return result
-        return self._first_call(arguments)
+        return self._first_call(arguments, key, sizes)
 
-    def _first_call(self, arguments: tuple[Any, ...]) -> R:
-        key, sizes = describe(arguments)
+    def _first_call(
+        self, arguments: tuple[Any, ...], key: Hashable, sizes: tuple[int, ...]
+    ) -> R:
         version = Version(self._function, arguments, self._constants)
         source = version.entry_source()
         compiled = compile_mlir(version.mlir, **self._options)[version.name]

@@ -224,10 +224,8 @@ def mapped(
 
     def at(index: Index) -> Scalar:
         elements = [read(index) for read in readers]
-        outer, b.location = b.location, location
-        result = number(b, function(*elements), dtype).scalar
-        b.location = outer
-        return result
+        with b.at(location):
+            return number(b, function(*elements), dtype).scalar
 
     return (
         Lazy(dtype, shape, at, (name, dtype, *map(key_of, operands)))
@@ -236,23 +234,20 @@ def mapped(
     )
 
 
-def apply(b: Builder, ufunc: np.ufunc, *operands: Value) -> Value:
-    operands = tuple(
-        as_array(b, it) if isinstance(it, tuple) else it for it in operands
-    )
-    dtype = operators.resolve(ufunc, operands)[-1]
+def with_dtype(b: Builder, value: Value) -> Value:
+    """A tuple or a list as an array. Any other operand is left as it is."""
+    return as_array(b, value) if isinstance(value, tuple) else value
+
+
+def apply(
+    b: Builder, ufunc: np.ufunc, *operands: Value, out: DType | None = None
+) -> Value:
+    """Raises if the result may not be stored in an array of `out`."""
+    operands = tuple(with_dtype(b, it) for it in operands)
+    dtype = operators.resolve(ufunc, operands, out)[-1]
     return mapped(
         b, lambda *own: operators.numpy_operation(b, ufunc, own), dtype, operands, ufunc
     )
-
-
-def apply_into(
-    b: Builder, ufunc: np.ufunc, operands: Sequence[Value], out: DType
-) -> Value:
-    """The same, if the result may be stored in an array of `out`."""
-    operands = [as_array(b, it) if isinstance(it, tuple) else it for it in operands]
-    operators.resolve(ufunc, operands, out)
-    return apply(b, ufunc, *operands)
 
 
 def cast(b: Builder, value: Value, dtype: DType) -> Value:
@@ -267,7 +262,7 @@ def cast(b: Builder, value: Value, dtype: DType) -> Value:
 
 
 def where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
-    x, y = (as_array(b, it) if isinstance(it, tuple) else it for it in (x, y))
+    x, y = with_dtype(b, x), with_dtype(b, y)
     dtype = result_type(x, y)
 
     def choose(test: Value, one: Value, other: Value) -> Scalar:

@@ -198,15 +198,13 @@ def _advanced(b: Builder, view: View, key: Value, is_written: bool) -> Gather:
     def place(index: Index) -> Index:
         inner = index[first : first + len(common)]
         rest = iter(index[:first] + index[first + len(common) :])
-        outer, b.location = b.location, location
-        result = tuple(
-            position(b, readers[axis](inner), size, axis)
-            if axis in picked
-            else next(rest)
-            for axis, size in enumerate(view.shape)
-        )
-        b.location = outer
-        return result
+        with b.at(location):
+            return tuple(
+                position(b, readers[axis](inner), size, axis)
+                if axis in picked
+                else next(rest)
+                for axis, size in enumerate(view.shape)
+            )
 
     return Gather(view, (*others[:first], *common, *others[first:]), place)
 

@@ -32,18 +32,34 @@ def _equality(one: Affine, other: Affine) -> list[Affine]:
     return [one - other, other - one]
 
 
-def minimum(b: Builder, one: Affine, other: Affine) -> Affine:
-    if b.holds(other - one):
+def _extreme(b: Builder, sign: int, one: Affine, other: Affine) -> Affine:
+    """The greater if `sign` is 1, and the lesser if it is -1."""
+    lead = (one - other) * sign
+    if b.holds(lead):
         return one
-    if b.holds(one - other):
+    if b.holds(-lead):
         return other
-    result = _binary(b, "minsi", one, other, max(one.bits, other.bits))
+    result = _binary(
+        b, "maxsi" if sign > 0 else "minsi", one, other, max(one.bits, other.bits)
+    )
     result.cases = [
-        [*_equality(result.affine, one), other - one],
-        [*_equality(result.affine, other), one - other],
+        [*_equality(result.affine, one), lead],
+        [*_equality(result.affine, other), -lead],
     ]
-    result.high = one if one.is_parametric else other
+    bound = one if one.is_parametric else other
+    if sign > 0:
+        result.low, result.unclamped = bound, one if other == ZERO else None
+    else:
+        result.high = bound
     return result.affine
+
+
+def maximum(b: Builder, one: Affine, other: Affine) -> Affine:
+    return _extreme(b, 1, one, other)
+
+
+def minimum(b: Builder, one: Affine, other: Affine) -> Affine:
+    return _extreme(b, -1, one, other)
 
 
 def least(b: Builder, one: Affine, other: Affine) -> Affine:
@@ -58,21 +74,6 @@ def least(b: Builder, one: Affine, other: Affine) -> Affine:
     return parameter(
         b, f"min({one.python}, {other.python})", min(one.example, other.example)
     )
-
-
-def maximum(b: Builder, one: Affine, other: Affine) -> Affine:
-    if b.holds(one - other):
-        return one
-    if b.holds(other - one):
-        return other
-    result = _binary(b, "maxsi", one, other, max(one.bits, other.bits))
-    result.cases = [
-        [*_equality(result.affine, one), one - other],
-        [*_equality(result.affine, other), other - one],
-    ]
-    result.low = one if one.is_parametric else other
-    result.unclamped = one if other == ZERO else None
-    return result.affine
 
 
 def select(b: Builder, test: Affine, then: Affine, otherwise: Affine) -> Affine:

@@ -50,17 +50,8 @@ def reduce(
     dtype: DType | None = None,
     keepdims: Value = False,
 ) -> Value:
-    result = np.asarray(
-        ufunc.reduce(
-            np.zeros(
-                1,
-                dtype_of(array)
-                if not isinstance(array, tuple)
-                else elementwise.as_array(b, array).dtype,
-            ),
-            dtype=dtype,
-        )
-    ).dtype
+    array = elementwise.with_dtype(b, array)
+    result = np.asarray(ufunc.reduce(np.zeros(1, dtype_of(array)), dtype=dtype)).dtype
     if (
         isinstance(array, Masked)
         and axis is None

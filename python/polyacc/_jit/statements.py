@@ -5,8 +5,8 @@ like any other, whose names no Python variable can have.
 """
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from types import FunctionType
 
@@ -60,16 +60,12 @@ class Frame:
         self.run([*definition.body, end], NONE)
         return None if self.variables[RESULT] is UNUSED else self.variables[RESULT]
 
-    @contextmanager
-    def at(self, node: ast.expr | ast.stmt) -> Iterator[None]:
-        """After an exception, the builder is left at the innermost node."""
-        outer = self.b.location
-        if self.function.__module__ != prelude.__name__:
-            self.b.location = Location(
-                self.function.__code__.co_filename, node.lineno, node.col_offset + 1
-            )
-        yield
-        self.b.location = outer
+    def at(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
+        """The prelude's code stays at the line that called it."""
+        if self.function.__module__ == prelude.__name__:
+            return self.b.at(self.b.location)
+        file = self.function.__code__.co_filename
+        return self.b.at(Location(file, node.lineno, node.col_offset + 1))
 
     def run(self, statements: Sequence[ast.stmt], live: Names) -> None:
         for position, statement in enumerate(statements):
@@ -231,8 +227,8 @@ class Frame:
             held.append(evaluator.value(source))
         old, key, operand = held
         if isinstance(old, ARRAYS) and not isinstance(op, ast.MatMult):
-            new = elementwise.apply_into(
-                b, OPERATORS[type(op)][1], (old, operand), old.dtype
+            new = elementwise.apply(
+                b, OPERATORS[type(op)][1], old, operand, out=old.dtype
             )
         else:
             new = evaluator.operate(op, old, operand)
