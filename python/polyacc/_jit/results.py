@@ -38,8 +38,6 @@ class Results:
         self.types: list[str] = []
         self.kept: list[Buffer] = []
         self.python = self._expression(result)
-        if len(self.values) == 1:
-            self.python = self.python.replace("r[0]", "r")
         joins.release(self.b, self.kept)
         operands = (
             f" {', '.join(self.values)} : {', '.join(self.types)}"

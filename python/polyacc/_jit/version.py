@@ -143,6 +143,9 @@ class Version:
         checks.append(
             f"if not ({' and '.join(f'({it})' for it in self.b.guards.tests) or True}): return MISS"
         )
+        call = f"compiled({', '.join(it.python for it in self.parameters)})"
+        # A compiled function gives a single result bare, and several as a tuple.
+        results = f"({call},)" if len(self.results.types) == 1 else call
         return "\n".join(
             [
                 "def entry(arguments, sizes):",
@@ -150,7 +153,7 @@ class Version:
                 *(f"        {line}" for line in checks),
                 "    except (AttributeError, LookupError, TypeError, ValueError): return MISS",
                 *(f"    {line}" for line in self.results.allocations),
-                f"    r = compiled({', '.join(it.python for it in self.parameters)})",
+                f"    r = {results}",
                 f"    return {self.results.python}",
             ]
         )

@@ -149,3 +149,14 @@ def test_globals_closures_and_attributes_are_read_at_each_call(monkeypatch):
     monkeypatch.setitem(globals(), "TABLE", -TABLE)
     offset = 5
     check(model, np.ones(4), types.SimpleNamespace(dt=1.5), (1, 4))
+
+
+def test_an_item_of_an_attribute_is_returned_beside_one_number():
+    @polyacc.jit
+    def split(model):
+        return model.layer[0], model.layer[1].sum()
+
+    model = types.SimpleNamespace(layer=(np.ones(2), np.ones(3)))
+    first, total = split(model)
+    assert first is model.layer[0]
+    assert total == 3.0
